@@ -1,0 +1,66 @@
+"""Dexter's SDK and extension API. What `__all__` lists is public; every other module is private.
+
+Names load on first use, so that `dexter --version` imports nothing.
+"""
+
+__version__ = "0.1.0"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dexter.agent import events, hooks
+    from dexter.agent.result import Result
+    from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
+    from dexter.ai import messages
+    from dexter.guard.limits import Limits
+    from dexter.guard.spend import Spend
+    from dexter.runtime.assembly import open_session
+    from dexter.runtime.extension_api import ExtensionAPI
+    from dexter.runtime.options import Options
+    from dexter.runtime.session import Session
+    from dexter.swarm.task import Task, run
+    from dexter.system.errors import DexterError, InputError, LimitReached
+
+__all__ = [
+    "DexterError",
+    "ExtensionAPI",
+    "InputError",
+    "LimitReached",
+    "Limits",
+    "Options",
+    "Result",
+    "Session",
+    "Spend",
+    "Task",
+    "Tool",
+    "ToolContext",
+    "ToolError",
+    "ToolOutput",
+    "events",
+    "hooks",
+    "messages",
+    "open_session",
+    "run",
+]
+
+_HOMES = {
+    "agent": ("events", "hooks"),
+    "agent.result": ("Result",),
+    "agent.tool": ("Tool", "ToolContext", "ToolError", "ToolOutput"),
+    "ai": ("messages",),
+    "guard.limits": ("Limits",),
+    "guard.spend": ("Spend",),
+    "runtime.assembly": ("open_session",),
+    "runtime.extension_api": ("ExtensionAPI",),
+    "runtime.options": ("Options",),
+    "runtime.session": ("Session",),
+    "swarm.task": ("Task", "run"),
+    "system.errors": ("DexterError", "InputError", "LimitReached"),
+}
+
+if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(__import__(f"dexter.{home}", fromlist=[name]), name)
+        raise AttributeError(f"module 'dexter' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The operating system: paths, files, locks and processes."""

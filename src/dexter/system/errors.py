@@ -1,0 +1,19 @@
+"""Errors meant for the user. Each message is one sentence with the cause and the remedy."""
+
+
+class DexterError(Exception):
+    """Something failed that the user can understand and act on."""
+
+    exit_code = 1
+
+
+class InputError(DexterError):
+    """A flag, file or setting is invalid."""
+
+    exit_code = 2
+
+
+class LimitReached(DexterError):
+    """A cap stopped the work, which can be resumed."""
+
+    exit_code = 3

@@ -1,0 +1,97 @@
+"""Reading what users give us, and writing so that a kill leaves the old content or the new."""
+
+import io
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from dexter.system.errors import InputError
+
+PRIVATE_FILE = 0o600
+PRIVATE_FOLDER = 0o700
+
+
+def open_private(path: Path, flags: int) -> int:
+    """Open one of our own files, creating it and its folder for this user alone."""
+    try:
+        return os.open(path, flags | os.O_CREAT, PRIVATE_FILE)
+    except FileNotFoundError:
+        path.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        return os.open(path, flags | os.O_CREAT, PRIVATE_FILE)
+
+
+def write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(fd, rest) :]
+
+
+def replace_file(path: Path, data: bytes, new_mode: int = PRIVATE_FILE) -> None:
+    """Give `path` the content `data`, keeping its symlinks, hard links, mode and owner."""
+    path = Path(os.path.realpath(path))
+    try:
+        before = path.stat()
+    except FileNotFoundError:
+        before = None
+        path.parent.mkdir(parents=True, exist_ok=True)
+    if before and before.st_nlink > 1:
+        _write_in_place(path, data, before.st_size)
+        return
+    temporary = path.with_name(f".dexter-{os.urandom(6).hex()}.tmp")
+    fd = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, new_mode)
+    try:
+        if before:
+            with suppress(PermissionError):
+                os.fchown(fd, before.st_uid, before.st_gid)
+            os.fchmod(fd, stat.S_IMODE(before.st_mode))
+        write_all(fd, data)
+        os.fsync(fd)
+        os.replace(temporary, path)
+    finally:
+        os.close(fd)
+        temporary.unlink(missing_ok=True)
+
+
+def _write_in_place(path: Path, data: bytes, old_size: int) -> None:
+    """A rename would split hard links. Growing first lets a full disk strike before any loss."""
+    fd = os.open(path, os.O_WRONLY)
+    try:
+        os.lseek(fd, old_size, os.SEEK_SET)
+        try:
+            write_all(fd, data[old_size:])
+        except OSError:
+            os.ftruncate(fd, old_size)
+            raise
+        os.lseek(fd, 0, os.SEEK_SET)
+        write_all(fd, data[:old_size])
+        os.ftruncate(fd, len(data))
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def read_user_bytes(path: Path, limit: int) -> bytes:
+    """A file that the user named, which may be a pipe."""
+    try:
+        with path.open("rb") as file:
+            return within_limit(file.read(limit + 1), limit, str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_user_text(path: Path, limit: int) -> str:
+    return as_text(read_user_bytes(path, limit), str(path))
+
+
+def within_limit(data: bytes, limit: int, name: str) -> bytes:
+    if len(data) > limit:
+        raise InputError(f"{name} is larger than {limit >> 20} MB; give a smaller part of it.")
+    return data
+
+
+def as_text(data: bytes, name: str) -> str:
+    """Text as people save it: any line ending, with or without a BOM."""
+    if b"\0" in data:
+        raise InputError(f"{name} is UTF-16 or binary; give it as UTF-8 text.")
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read()

@@ -1,0 +1,45 @@
+"""Locks between processes. The kernel drops them when their holder dies, so none goes stale."""
+
+import fcntl
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dexter.system.files import open_private
+from dexter.system.paths import Place
+
+# Paths share a fixed set of lock files, so the folder never grows.
+_LOCK_FILES = 256
+
+
+def try_lock(fd: int) -> bool:
+    """Lock an open file until it is closed, unless someone else holds it."""
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def locked(fd: int) -> Iterator[None]:
+    """Hold an open file for a short section that does not await."""
+    fcntl.flock(fd, fcntl.LOCK_EX)
+    try:
+        yield
+    finally:
+        fcntl.flock(fd, fcntl.LOCK_UN)
+
+
+@contextmanager
+def locked_path(path: Path) -> Iterator[None]:
+    """Hold a file, by its real path, for one read-change-write. Never nest these."""
+    number = zlib.crc32(os.fsencode(os.path.realpath(path))) % _LOCK_FILES
+    fd = open_private(Place.LOCKS.path / f"{number:02x}", os.O_RDWR)
+    try:
+        with locked(fd):
+            yield
+    finally:
+        os.close(fd)

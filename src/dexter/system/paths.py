@@ -1,0 +1,50 @@
+"""Every path that Dexter owns. The table in docs/files.md is generated from `Place`."""
+
+import os
+from enum import Enum
+from pathlib import Path
+
+AGENT_DIR_VARIABLE = "DEXTER_AGENT_DIR"
+PROJECT_DIR = ".dexter"
+
+
+def agent_dir() -> Path:
+    """The folder of the user's own state."""
+    return Path(os.environ.get(AGENT_DIR_VARIABLE) or "~/.dexter/agent").expanduser().absolute()
+
+
+class Place(Enum):
+    """A file or folder in the agent folder, with what it holds."""
+
+    SETTINGS = "settings.json", "Your settings."
+    MODELS = "models.json", "Your own providers and models, and changes to the built-in ones."
+    AUTH = "auth.json", "Stored keys."
+    SYSTEM_PROMPT = "SYSTEM.md", "Replaces the system prompt."
+    APPENDED_PROMPT = "APPEND_SYSTEM.md", "Is added to the system prompt."
+    EXTENSIONS = "extensions/", "Your extensions."
+    SESSIONS = "sessions/", "Transcripts, in one folder for each working directory."
+    LEDGERS = "ledger/", "What each run reserved and spent."
+    SERVICES = "services/", "Records and logs of processes that outlive their starter."
+    LOCAL_MODELS = "local-models/", "The starter model. Can be deleted."
+    SPILL = "spill/", "Tool output too long for the context. Can be deleted."
+    LOCKS = "locks/", "Empty lock files. Can be deleted while nothing runs."
+    DEBUG_LOG = "debug.log", "Tracebacks. Can be deleted."
+
+    @property
+    def path(self) -> Path:
+        return agent_dir() / self.value[0]
+
+
+def session_folder(cwd: Path) -> Path:
+    """Where the sessions of one working directory live, named as pi names it."""
+    name = os.fsencode(cwd).removeprefix(b"/").translate(bytes.maketrans(b"/\\:", b"---"))
+    # A file name holds 255 bytes. Folders that collide are told apart by the sessions' headers.
+    return Place.SESSIONS.path / f"--{name[-250:].decode(errors='ignore')}--"
+
+
+def project_extensions(cwd: Path) -> Path:
+    return cwd / PROJECT_DIR / "extensions"
+
+
+def project_settings(cwd: Path) -> Path:
+    return cwd / PROJECT_DIR / "settings.json"

@@ -1,0 +1,68 @@
+"""Finding and signalling processes by id.
+
+Also a script: the watcher runs it, with session ids as arguments, after Dexter was killed. So it
+imports only the standard library.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+_HAS_PROC = sys.platform == "linux"
+_KILL_ROUNDS = 100
+
+
+def birth(pid: int) -> str | None:
+    """A mark that tells this process from a later one with its id, or None if it has ended."""
+    if not _HAS_PROC:
+        state, _, started = _ps("-o", "stat=,lstart=", "-p", str(pid)).strip().partition(" ")
+        return None if not state or state.startswith("Z") else started.strip()
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    return None if not fields or fields[0] == b"Z" else fields[19].decode()
+
+
+def members(session: int) -> list[int]:
+    """The live processes of a session. A group is not enough: `timeout` starts its own."""
+    names = os.listdir("/proc") if _HAS_PROC else _ps("-axo", "pid=").split()
+    found = []
+    for pid in map(int, filter(str.isdigit, names)):
+        with suppress(OSError):
+            if os.getsid(pid) == session and birth(pid):
+                found.append(pid)
+    return found
+
+
+def signal_session(session: int, number: int) -> bool:
+    """Signal every process of a session, and say whether any could be signalled."""
+    reached = False
+    for pid in members(session):
+        with suppress(OSError):
+            os.kill(pid, number)
+            reached = True
+    return reached
+
+
+def kill_session(session: int) -> None:
+    """Kill until none is left, since a process can fork between the listing and the signal."""
+    for _ in range(_KILL_ROUNDS):
+        if not signal_session(session, signal.SIGKILL):
+            return
+        time.sleep(0.002)
+
+
+def _ps(*arguments: str) -> str:
+    fixed = {"LC_ALL": "C", "TZ": "UTC"}
+    listing = subprocess.run(["/bin/ps", *arguments], capture_output=True, text=True, env=fixed)
+    return listing.stdout
+
+
+if __name__ == "__main__":
+    for argument in sys.argv[1:]:
+        kill_session(int(argument))

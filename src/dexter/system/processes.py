@@ -1,0 +1,185 @@
+"""The one way to start a process that must not outlive us.
+
+Each runs in a session of its own, with no terminal and no input, and is ended with everything that
+it started. Only a process that calls `setsid` itself gets away.
+"""
+
+import asyncio
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexter.system import pids, watcher
+
+TERM_GRACE_SECONDS = 2.0
+DRAIN_SECONDS = 0.1
+MAX_CAPTURED_BYTES = 16 * 1024 * 1024
+_READ_BYTES = 256 * 1024
+_SWEEP_SECONDS = 1.0
+_POLL_SECONDS = 0.02
+
+# The shell gets the watcher's pipe as stdin, because `sh` cannot name a descriptor above 9.
+_REGISTER = 'echo "+$$" >&0; exec </dev/null; '
+
+
+def program(argv: Sequence[str], *, keep_stderr: bool = True) -> list[str]:
+    """A `Process` command that runs a program."""
+    redirect = "" if keep_stderr else " 2>/dev/null"
+    return ["/bin/sh", "-c", f'{_REGISTER}exec "$@"{redirect}', "sh", *argv]
+
+
+def script(shell: str, source: str) -> list[str]:
+    """A `Process` command that runs shell source."""
+    run = '_dexter_command=$1; shift; eval "$_dexter_command"'
+    return [shell, "-c", _REGISTER + run, os.path.basename(shell), source]
+
+
+class Process:
+    """A running command whose stdout and stderr go, merged, to `on_output`."""
+
+    def __init__(
+        self,
+        command: list[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        on_output: Callable[[bytes], None],
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._on_output = on_output
+        self._reader, writer = os.pipe()
+        try:
+            self._leader = subprocess.Popen(
+                command,
+                stdin=watcher.pipe(),
+                stdout=writer,
+                stderr=writer,
+                cwd=cwd,
+                env=env,
+                start_new_session=True,
+            )
+        except BaseException:
+            os.close(self._reader)
+            raise
+        finally:
+            os.close(writer)
+        self.session = self._leader.pid
+        watcher.remember(self.session)
+        self._exited = asyncio.Event()
+        self._output_closed = asyncio.Event()
+        self._stopping = asyncio.Event()
+        self._loop.add_reader(self._reader, self._read)
+        threading.Thread(target=self._reap, daemon=True).start()
+        self.gone = self._loop.create_task(self._supervise())
+        """Done once the command and all that it started have ended."""
+
+    @property
+    def returncode(self) -> int | None:
+        """The exit status; negative for a signal."""
+        return self._leader.returncode
+
+    @property
+    def output_open(self) -> bool:
+        """Whether any process can still write output."""
+        return not self._output_closed.is_set()
+
+    async def wait(self) -> int:
+        """Wait for the command itself. A child left in the background may hold the pipe open."""
+        await self._exited.wait()
+        await _within(DRAIN_SECONDS, self._output_closed)
+        return self._leader.returncode
+
+    def stop(self) -> None:
+        """Ask the whole session to end now; `gone` kills what is left after the grace period."""
+        if not self._stopping.is_set() and not self.gone.done():
+            self._stopping.set()
+            pids.signal_session(self.session, signal.SIGTERM)
+
+    async def end(self) -> None:
+        self.stop()
+        await asyncio.shield(self.gone)
+
+    async def _supervise(self) -> None:
+        try:
+            while not await _within(_SWEEP_SECONDS, self._stopping):
+                if self._exited.is_set() and not pids.members(self.session):
+                    return
+            deadline = self._loop.time() + TERM_GRACE_SECONDS
+            while pids.members(self.session) and self._loop.time() < deadline:
+                await asyncio.sleep(_POLL_SECONDS)
+            pids.kill_session(self.session)
+            await _within(TERM_GRACE_SECONDS, self._exited)
+            await _within(DRAIN_SECONDS, self._output_closed)
+        except asyncio.CancelledError:
+            pids.kill_session(self.session)
+            raise
+        finally:
+            watcher.release(self.session)
+            self._close_output()
+
+    def _reap(self) -> None:
+        self._leader.wait()
+        with suppress(RuntimeError):  # the loop may have closed
+            self._loop.call_soon_threadsafe(self._exited.set)
+
+    def _read(self) -> None:
+        if data := os.read(self._reader, _READ_BYTES):
+            self._on_output(data)
+        else:
+            self._close_output()
+
+    def _close_output(self) -> None:
+        if self.output_open:
+            self._loop.remove_reader(self._reader)
+            os.close(self._reader)
+            self._output_closed.set()
+
+
+async def _within(seconds: float, event: asyncio.Event) -> bool:
+    if not event.is_set():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await event.wait()
+    return event.is_set()
+
+
+class Finished(Struct, frozen=True):
+    """What a command left behind."""
+
+    code: int | None
+    """The exit status, or None if it was stopped for its time or the size of its output."""
+    output: str
+
+
+async def run(
+    command: list[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    max_bytes: int = MAX_CAPTURED_BYTES,
+) -> Finished:
+    """Run a command to its end and collect its output."""
+    output = bytearray()
+
+    def collect(data: bytes) -> None:
+        if len(output) <= max_bytes:
+            output.extend(data)
+        if len(output) > max_bytes:
+            process.stop()
+
+    process = Process(command, cwd, env, collect)
+    code = None
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                code = await process.wait()
+    finally:
+        process.stop()
+    await process.end()
+    text = output[:max_bytes].decode(errors="replace")
+    return Finished(None if len(output) > max_bytes else code, text)

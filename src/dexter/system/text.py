@@ -1,0 +1,33 @@
+"""Making outside text safe to store, to send and to show."""
+
+import re
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROLS = re.compile(
+    r"\x1b\[[0-?]*+[ -/]*+[@-~]"  # CSI: colours and cursor moves
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)?"  # OSC and other strings: titles, links
+    r"|\x1b[ -/]*+[0-~]"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs and turn lone surrogates, which UTF-8 cannot hold, into U+FFFD."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def printable(text: str) -> str:
+    """Remove escape sequences and every control character but tab and line feed."""
+    return _CONTROLS.sub("", text)
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """A printable, single-line excerpt of at most `limit` characters."""
+    line = " ".join(printable(well_formed(text[: limit * 8])).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def byte_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
