@@ -1,0 +1,1 @@
+"""Models: messages, the wire protocols, the catalog and credentials."""

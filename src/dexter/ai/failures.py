@@ -1,0 +1,171 @@
+"""What a failed request means, and so what to do about it."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any
+
+from dexter.system.errors import DexterError
+from dexter.system.text import one_line
+
+_MAX_MESSAGE_CHARS = 1500
+
+
+class Fault(Enum):
+    TRANSIENT = auto()
+    """The same request may pass later."""
+    FATAL = auto()
+    """Nothing that we can change will help."""
+    OVERFLOW = auto()
+    """The request must shrink."""
+    TOO_LARGE = auto()
+    """Too many bytes: images, if there are any, else like an overflow."""
+    IMAGE = auto()
+    SIGNATURE = auto()
+    """The server no longer accepts earlier thinking."""
+    THINKING_MISSING = auto()
+    """A tool loop that began without thinking cannot go on with it."""
+    SLIP = auto()
+    """The server could not parse what its own model wrote."""
+
+
+class ModelError(DexterError):
+    def __init__(
+        self,
+        message: str,
+        fault: Fault,
+        *,
+        retry_after: float | None = None,
+        window: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after
+        """Seconds that the server asked us to wait."""
+        self.window = window
+        """The token limit that the server named."""
+
+
+# The first row that matches decides, so throttling that speaks of tokens precedes overflow.
+_SIGNS = (
+    (
+        Fault.FATAL,
+        r"insufficient_quota|insufficient balance|credit balance is too low|usage limit reached"
+        r"|\bcode (1113|1308|1309|1310)\b",
+    ),
+    (Fault.OVERFLOW, r"request too large.*tokens per minute"),
+    (Fault.TRANSIENT, r"rate.?limit|too many requests|too many tokens, please wait|throttl"),
+    (
+        Fault.OVERFLOW,
+        r"prompt is too long|context_length_exceeded|model_context_window_exceeded"
+        r"|exceeds the context window|maximum context length|exceed_context_size_error"
+        r"|exceeds the available context size|greater than the context length"
+        r"|exceeded max context length|no user query found in messages"
+        r"|input token count.*exceeds the maximum|input is too long for requested model"
+        r"|prompt exceeds max length|\bcode 1261\b|reduce the length of the messages"
+        r"|maximum prompt length is|exceeded model token limit|context window exceeds limit"
+        r"|prompt token count of \d+ exceeds the limit|exceed context limit",
+    ),
+    (Fault.TOO_LARGE, r"request_too_large"),
+    (Fault.THINKING_MISSING, r"expected thinking or redacted_thinking"),
+    (
+        Fault.SIGNATURE,
+        r"invalid signature in thinking block|prefix_binding_mismatch"
+        r"|redacted_thinking blocks in the latest assistant message cannot be modified",
+    ),
+    (Fault.SLIP, r"tool_use_failed|output_parse_failed"),
+    (
+        Fault.IMAGE,
+        r"\bimage\S* .{0,60}(exceed|too large|not supported|invalid|not match)"
+        r"|(invalid|unsupported|could not process|not support)\S* ?\S* ?image",
+    ),
+)
+_NAMED_WINDOW = (
+    r"tokens > (\d+) maximum|maximum (?:context|prompt) length is (\d+)|\bn_ctx (\d+)"
+    r"|tokens allowed \((\d+)\)|with (\d+) maximum context|exceeds the limit of (\d+)"
+    r"|tokens per minute.{0,20}limit (\d+)|context limit: \d+ \+ \d+ > (\d+)"
+)
+# Errors inside a stream have no HTTP status, only a type.
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+}
+_REMEDIES = {
+    401: "check the key",
+    402: "check the account's balance",
+    404: "check the model and URL",
+}
+
+
+def from_response(status: int, headers: Mapping[str, str], body: bytes) -> ModelError:
+    """The meaning of an HTTP response that is not a stream of events."""
+    text = body.decode(errors="replace").strip()
+    try:
+        payload = json.loads(text)
+    except (ValueError, RecursionError):
+        payload = text
+    if not text and status in (400, 413):
+        return ModelError(f"HTTP {status} with an empty body", Fault.OVERFLOW)
+    error = from_payload(payload, status)
+    error.retry_after = _retry_after(headers)
+    return error
+
+
+def from_payload(payload: Any, status: int = 200) -> ModelError:
+    """The meaning of an error object, from a response's body or from inside a stream."""
+    if isinstance(payload, list) and payload:
+        payload = payload[0]
+    detail = payload.get("error") or payload if isinstance(payload, dict) else payload
+    fields = detail if isinstance(detail, dict) else {"message": detail}
+    metadata = fields.get("metadata")
+    parts = [
+        fields.get("message") or json.dumps(detail),
+        metadata.get("raw") if isinstance(metadata, dict) else None,
+    ]
+    labels = [f"{key} {fields[key]}" for key in ("type", "code", "n_ctx") if fields.get(key)]
+    said = one_line(": ".join(str(part) for part in parts if part), _MAX_MESSAGE_CHARS)
+    if labels:
+        said += f" ({one_line(', '.join(labels))})"
+    message = said if status == 200 else f"HTTP {status}: {said}"
+    if status == 200:
+        code = fields.get("code")
+        in_range = isinstance(code, int) and 400 <= code < 600
+        status = int(code or 0) if in_range else _STATUS_OF_TYPE.get(str(fields.get("type")), 500)
+    plain = said.lower().replace("`", "")
+    fault = _fault(status, plain)
+    if fault is Fault.SLIP and (attempt := fields.get("failed_generation")):
+        message += f" The attempt was: {one_line(str(attempt), _MAX_MESSAGE_CHARS)}"
+    if status in _REMEDIES:
+        message += f"; {_REMEDIES[status]}"
+    named = re.search(_NAMED_WINDOW, plain)
+    return ModelError(message, fault, window=int(named[named.lastindex or 0]) if named else None)
+
+
+def _fault(status: int, text: str) -> Fault:
+    if status in (401, 402, 403):
+        return Fault.FATAL
+    for fault, pattern in _SIGNS:
+        if re.search(pattern, text):
+            return fault
+    if status == 413:
+        return Fault.TOO_LARGE
+    return Fault.TRANSIENT if status in (408, 429) or status >= 500 else Fault.FATAL
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    try:
+        if "retry-after-ms" in headers:
+            return max(0.0, float(headers["retry-after-ms"]) / 1000)
+        value = headers.get("retry-after", "")
+        if value[:1].isdigit():
+            return float(value)
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except ValueError:
+        return None

@@ -1,0 +1,49 @@
+"""Images are checked and shrunk as they enter, because one bad image blocks every later request."""
+
+import base64
+import io
+import warnings
+
+from dexter.ai.messages import Image
+
+MAX_SIDE_PIXELS = 2000
+MAX_IMAGE_BYTES = 3 * 1024 * 1024
+"""As base64 this stays under Anthropic's 5 MB."""
+MAX_SOURCE_BYTES = 64 * 1024 * 1024
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+_SIGNATURES = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
+_JPEG_QUALITY = 80
+
+
+def looks_like_image(head: bytes) -> bool:
+    return head.startswith(_SIGNATURES) or (head[:4], head[8:12]) == (b"RIFF", b"WEBP")
+
+
+def prepare_image(data: bytes) -> Image:
+    """An image that every provider accepts. Raises ValueError with the reason otherwise."""
+    import PIL.Image
+    import PIL.ImageOps
+
+    if len(data) > MAX_SOURCE_BYTES:
+        raise ValueError(f"it is larger than {MAX_SOURCE_BYTES >> 20} MB")
+    try:
+        with warnings.catch_warnings(action="error", category=PIL.Image.DecompressionBombWarning):
+            source = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
+        source.load()
+        kind = source.format or ""
+        fits = max(source.size) <= MAX_SIDE_PIXELS and len(data) <= MAX_IMAGE_BYTES
+        if not fits or kind not in _FORMATS or getattr(source, "is_animated", False):
+            picture = PIL.ImageOps.exif_transpose(source).convert("RGBA")
+            picture.thumbnail((MAX_SIDE_PIXELS, MAX_SIDE_PIXELS))
+            flat = PIL.Image.new("RGB", picture.size, "white")
+            flat.paste(picture, mask=picture)
+            # Screenshots stay sharp as PNG; photographs need JPEG.
+            for kind in ("PNG", "JPEG"):
+                flat.save(output := io.BytesIO(), kind, quality=_JPEG_QUALITY)
+                if len(data := output.getvalue()) <= MAX_IMAGE_BYTES:
+                    break
+    except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
+        raise ValueError("it has too many pixels") from error
+    except (OSError, SyntaxError) as error:
+        raise ValueError("it is damaged, or not a PNG, JPEG, GIF or WebP image") from error
+    return Image(base64.b64encode(data).decode(), f"image/{kind.lower()}")

@@ -1,0 +1,115 @@
+"""Providers and their models: the catalog, then extensions, then the user's models.json."""
+
+import os
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from dexter.ai import catalog
+from dexter.ai.compat import known_differences
+from dexter.ai.model import Model
+from dexter.system.documents import read_document
+from dexter.system.errors import InputError
+from dexter.system.jsontext import JsonObject
+from dexter.system.paths import Place
+
+T = TypeVar("T")
+
+
+class Provider(Struct, frozen=True, kw_only=True, rename="camel"):
+    """A provider in models.json. The catalog's rows have the same shape."""
+
+    name: str = ""
+    base_url: str = ""
+    api: str = ""
+    api_key: str | None = None
+    headers: dict[str, str] = {}
+    auth_header: bool = False
+    compat: JsonObject = {}
+    models: tuple[JsonObject, ...] = ()
+    model_overrides: dict[str, JsonObject] = {}
+    env: tuple[str, ...] = ()
+    """Variables that may hold the key."""
+    url_env: str = ""
+    """A variable that may hold the address of a local server."""
+    default_model: str = ""
+    catalog: str = ""
+    """The catalog file that lists its models."""
+    local: bool = False
+    """It needs no key and costs nothing."""
+
+
+class _ModelsFile(Struct):
+    providers: dict[str, JsonObject] = {}
+
+
+class Providers:
+    def __init__(self, registered: dict[str, JsonObject]) -> None:
+        path = Place.MODELS.path
+        configured = read_document(path, _ModelsFile).providers
+        rows = catalog.provider_rows()
+        for row in rows.values():
+            if address := os.environ.get(row.get("urlEnv", "")):
+                row["baseUrl"] = _local_url(address, row["baseUrl"])
+        for layer in (registered, configured):
+            for name, row in layer.items():
+                rows[name] = merged(rows.get(name, {}), row)
+        self.configured = list({**configured, **registered})
+        """The ids that the user or an extension named, in their order."""
+        self.rows = {
+            name: _convert(row, Provider, f"The provider {name!r}") for name, row in rows.items()
+        }
+
+    def listed(self, name: str) -> dict[str, JsonObject]:
+        """A provider's models by id, as written, without asking its server."""
+        provider = self.rows[name]
+        shipped = catalog.model_rows(provider.catalog) if provider.catalog else []
+        if not all(isinstance(row.get("id"), str) for row in provider.models):
+            raise InputError(f"A model of {name!r} has no `id`; add one in {Place.MODELS.path}.")
+        return {row["id"]: row for row in (*shipped, *provider.models)}
+
+    def build(self, name: str, row: JsonObject) -> Model:
+        provider = self.rows[name]
+        shared: JsonObject = {"api": provider.api, "baseUrl": provider.base_url}
+        shared |= {"headers": provider.headers, "compat": provider.compat}
+        if provider.local:
+            shared["cost"] = {"input": 0, "output": 0}
+        row = merged(merged(shared, row), provider.model_overrides.get(row["id"], {}))
+        what = f"The model {name}/{row['id']}"
+        model = _convert({**row, "provider": name}, Model, what)
+        if not model.api or not model.base_url.startswith(("http://", "https://")):
+            raise InputError(
+                f"{what} needs an `api` and an http(s) `baseUrl`; set them in {Place.MODELS.path}."
+            )
+        compat = known_differences(name, model.base_url, model.id) | row["compat"]
+        return _convert({**row, "provider": name, "compat": compat}, Model, what)
+
+
+def merged(base: JsonObject, over: JsonObject) -> JsonObject:
+    """Objects merge one level deep; everything else is replaced."""
+    return base | {
+        key: {**base[key], **value}
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+        else value
+        for key, value in over.items()
+    }
+
+
+def _convert(row: JsonObject, shape: type[T], what: str) -> T:
+    try:
+        return msgspec.convert(row, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"{what} has a wrong value ({error}); correct it in {Place.MODELS.path}."
+        ) from error
+
+
+def _local_url(address: str, default: str) -> str:
+    """Ollama's variable may leave out the scheme, the host or the port."""
+    if "://" not in address:
+        host, colon, port = address.rstrip("/").rpartition(":")
+        if not (colon and port.isdigit()):
+            host, port = address.rstrip("/"), default.removesuffix("/v1").rpartition(":")[2]
+        address = f"http://{'127.0.0.1' if host in ('', '0.0.0.0') else host}:{port}"
+    return address.rstrip("/").removesuffix("/v1") + "/v1"

@@ -1,0 +1,165 @@
+"""Assembling one assistant message from the pieces of a stream."""
+
+import os
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dexter.ai.messages import AssistantMessage, StopReason, Text, Thinking, ToolCall, Usage
+from dexter.ai.model import Model
+from dexter.system import jsontext
+from dexter.system.clock import epoch_ms
+from dexter.system.jsontext import JsonObject
+from dexter.system.text import well_formed
+
+Kind = Literal["text", "thinking", "toolcall"]
+
+
+class Delta(Struct, frozen=True, rename="camel", omit_defaults=True):
+    """One step of a streaming reply."""
+
+    type: str
+    """`text`, `thinking` or `toolcall`, then `_start`, `_delta` or `_end`."""
+    content_index: int
+    delta: str | None = None
+    content: str | None = None
+    """The whole text, at the end of a text or thinking block."""
+    id: str | None = None
+    tool_name: str | None = None
+    tool_call: ToolCall | None = None
+
+
+class Part(Struct, eq=False):
+    """A block that is still growing."""
+
+    kind: Kind
+    index: int
+    id: str = ""
+    name: str = ""
+    signature: str = ""
+    redacted: bool = False
+    pieces: list[str] = []
+    held: str = ""
+    """The first half of a surrogate pair, kept from listeners until the second arrives."""
+    block: Text | Thinking | ToolCall | None = None
+    """Set when the part is closed."""
+
+
+class Reply:
+    """A protocol's decoder writes here; the listener hears of each step."""
+
+    def __init__(self, model: Model, listener: Callable[[Delta], None]) -> None:
+        self.model = model
+        self.parts: list[Part] = []
+        self.usage = Usage()
+        self.usage_final = False
+        self.reported_cost: float | None = None
+        self.stop_reason: StopReason | None = None
+        self.raw_stop_reason: str | None = None
+        self.billing: Literal["none", "open", "ended"] = "none"
+        """`open` while the server may be generating, `ended` once it has said that it stopped."""
+        self.received_bytes = 0
+        self._listener = listener
+        self._started = epoch_ms()
+
+    def open(self, kind: Kind, id: str = "", name: str = "") -> Part:
+        if kind == "toolcall" and (not id or any(part.id == id for part in self.parts)):
+            id = f"call_{os.urandom(12).hex()}"
+        part = Part(kind, len(self.parts), well_formed(id), well_formed(name))
+        self.parts.append(part)
+        named = kind == "toolcall"
+        self._listener(
+            Delta(f"{kind}_start", part.index, id=part.id, tool_name=part.name)
+            if named
+            else Delta(f"{kind}_start", part.index)
+        )
+        return part
+
+    def add(self, part: Part, piece: str) -> None:
+        if not piece:
+            return
+        shown, part.held = part.held + piece, ""
+        part.pieces.append(piece)
+        self.received_bytes += len(piece.encode(errors="surrogatepass"))
+        if "\ud800" <= shown[-1] <= "\udbff":
+            shown, part.held = shown[:-1], shown[-1]
+        if shown:
+            self._listener(Delta(f"{part.kind}_delta", part.index, well_formed(shown)))
+
+    def close(self, part: Part) -> None:
+        if part.block is not None:
+            return
+        block = part.block = self._block(part)
+        end = Delta(f"{part.kind}_end", part.index)
+        if isinstance(block, ToolCall):
+            self._listener(replace(end, tool_call=block))
+        else:
+            self._listener(replace(end, content=well_formed("".join(part.pieces))))
+
+    def finish(self) -> None:
+        """Close what is open and decide the stop reason from the calls received."""
+        for part in self.parts:
+            self.close(part)
+        if self.stop_reason != "length":
+            has_calls = any(part.kind == "toolcall" for part in self.parts)
+            self.stop_reason = "toolUse" if has_calls else "stop"
+
+    def message(self, stop_reason: StopReason, error: str | None = None) -> AssistantMessage:
+        return AssistantMessage(
+            content=tuple(part.block or self._block(part) for part in self.parts),
+            api=self.model.api,
+            provider=self.model.provider,
+            model=self.model.id,
+            usage=self.usage,
+            stop_reason=stop_reason,
+            error_message=error,
+            raw_stop_reason=self.raw_stop_reason and well_formed(self.raw_stop_reason),
+            timestamp=self._started,
+        )
+
+    def _block(self, part: Part) -> Text | Thinking | ToolCall:
+        text = "".join(part.pieces)
+        match part.kind:
+            case "text":
+                return Text(well_formed(text))
+            case "thinking":
+                joined = text.encode("utf-16-le", "surrogatepass").decode(
+                    "utf-16-le", "surrogatepass" if _is_signed(part) else "replace"
+                )
+                return Thinking(joined, part.signature, part.redacted)
+            case "toolcall":
+                cut_before_arguments = self.stop_reason == "length" and part is self.parts[-1]
+                arguments = parse_arguments(text if cut_before_arguments else text.strip() or "{}")
+                invalid = well_formed(text) if arguments is None else None
+                return ToolCall(part.id, part.name, arguments or {}, invalid)
+
+
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+"""Where chat-completions servers put thinking. The field's name stands in for a signature."""
+
+MAX_ARGUMENT_DEPTH = 64
+
+
+def _is_signed(part: Part) -> bool:
+    return part.signature not in ("", *REASONING_FIELDS)
+
+
+def parse_arguments(text: str) -> JsonObject | None:
+    """The arguments, or None unless the text is one whole JSON object. Nothing is closed up."""
+    try:
+        value = jsontext.loads(text)
+        if isinstance(value, str):  # encoded twice
+            value = jsontext.loads(value)
+    except ValueError:
+        return None
+    if value is None:
+        return {}
+    return value if isinstance(value, dict) and _fits(value, MAX_ARGUMENT_DEPTH) else None
+
+
+def _fits(value: object, depth: int) -> bool:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return not isinstance(value, list) or (depth > 0 and all(_fits(v, depth - 1) for v in value))

@@ -1,0 +1,124 @@
+"""Turning a prompt into a request body, at a cost that grows only with what is new."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from dexter.ai.messages import AssistantMessage, Image, Message
+from dexter.ai.model import Model
+from dexter.ai.prompt import Prompt, exchange, opens_exchange
+from dexter.ai.wire import Tuning, wire_for
+from dexter.system import jsontext
+from dexter.system.jsontext import JsonObject
+
+MAX_IMAGE_TOKENS = 8000
+"""The most that a shrunk image is taken to cost; its size in bytes says nothing about that."""
+_MARKED_EXCHANGES = 2
+"""The end of the previous request is marked to read the cache, and the new end to write it."""
+
+
+class Draft(Struct, frozen=True):
+    """A request that lacks only its output limit."""
+
+    model: Model
+    fields: JsonObject
+    messages: tuple[bytes | bytearray, ...]
+    """Runs of encoded messages, to be joined with commas."""
+    max_input: int
+    """No server counts more input tokens than this."""
+
+    def body(self, max_output: int) -> bytes:
+        fields = dict(self.fields)
+        wire_for(self.model).limit_output(self.model, fields, max_output)
+        runs = [piece for run in self.messages if run for piece in (b",", run)][1:]
+        return b"".join([jsontext.encode(fields)[:-1], b',"messages":[', *runs, b"]}"])
+
+    def payload(self) -> JsonObject:
+        """The body as plain data, for an extension to change."""
+        payload: JsonObject = jsontext.loads(self.body(self.model.max_tokens))
+        return payload
+
+    def with_payload(self, payload: JsonObject, images: Iterable[Image]) -> "Draft":
+        """The same request with another body, which may hold some of `images`."""
+        fields = {name: value for name, value in payload.items() if name != "messages"}
+        messages = _encode_run(payload.get("messages", []))
+        kept = [image for image in images if image.data.encode() in messages]
+        bound = len(jsontext.encode(fields)) + _token_bound(messages, kept)
+        return Draft(self.model, fields, (messages,), bound)
+
+
+class _Run(Struct, frozen=True):
+    """One encoded exchange."""
+
+    data: bytes
+    token_bound: int
+    call_ids: list[str]
+
+
+class Drafter:
+    """Remembers the encoded form of every exchange that can no longer change."""
+
+    def __init__(self) -> None:
+        self._reset(None, [], 0)
+
+    def _reset(self, model: Model | None, messages: list[Message], rewritten: int) -> None:
+        self._model, self._messages, self._rewritten = model, messages, rewritten
+        self._sealed = bytearray()
+        self._sealed_bound = 0
+        self._taken: set[str] = set()
+        self._starts = [-1]  # of the exchanges not yet sealed; the first has no reply
+        self._scanned = 0
+
+    def draft(self, model: Model, prompt: Prompt, tuning: Tuning) -> Draft:
+        messages = prompt.messages
+        same = model is self._model and messages is self._messages
+        if not same or prompt.rewritten != self._rewritten:
+            self._reset(model, messages, prompt.rewritten)
+        new = range(self._scanned, len(messages))
+        starts = self._starts + [index for index in new if opens_exchange(messages[index])]
+        self._scanned = len(messages)
+        spans = list(zip(starts, [*starts[1:], len(messages)], strict=True))
+        for start, end in spans[:-_MARKED_EXCHANGES]:
+            run = self._encode(model, prompt, start, end, None)
+            self._sealed += b"," + run.data if self._sealed else run.data
+            self._sealed_bound += run.token_bound
+        self._starts = starts[-_MARKED_EXCHANGES:]
+        tail = [
+            self._encode(model, prompt, start, end, tuning.cache_mark)
+            for start, end in spans[-_MARKED_EXCHANGES:]
+        ]
+        self._taken.difference_update(*(run.call_ids for run in tail))
+
+        fields = wire_for(model).fields(model, prompt, tuning)
+        leading = _encode_run(fields.pop("messages"))
+        if reported := _reported_input(model, prompt, starts[-1]):
+            bound = reported + tail[-1].token_bound
+        else:
+            fixed = len(jsontext.encode(fields)) + len(leading)
+            bound = fixed + self._sealed_bound + sum(run.token_bound for run in tail)
+        return Draft(model, fields, (leading, self._sealed, *(run.data for run in tail)), bound)
+
+    def _encode(
+        self, model: Model, prompt: Prompt, start: int, end: int, mark: JsonObject | None
+    ) -> _Run:
+        normal = exchange(prompt, max(start, 0), end, model, self._taken)
+        data = _encode_run(wire_for(model).messages(model, normal, mark))
+        call_ids = [result.tool_call_id for result in normal.results]
+        return _Run(data, _token_bound(data, normal.images), call_ids)
+
+
+def _reported_input(model: Model, prompt: Prompt, last_reply: int) -> int:
+    """What the server counted for everything before the last reply, if that still holds."""
+    reply = prompt.messages[last_reply] if last_reply >= prompt.rewritten else None
+    if isinstance(reply, AssistantMessage) and model.wrote(reply) and not reply.usage.estimated:
+        return reply.usage.prompt
+    return 0
+
+
+def _encode_run(messages: list[JsonObject]) -> bytes:
+    return jsontext.encode(messages)[1:-1]
+
+
+def _token_bound(data: bytes, images: Iterable[Image]) -> int:
+    """A token for each byte, and a fixed amount for each image."""
+    return len(data) + sum(MAX_IMAGE_TOKENS - len(image.data) for image in images)

@@ -1,0 +1,32 @@
+"""Server-sent events, framed on bytes so that no character or Unicode line separator splits one."""
+
+MAX_EVENT_BYTES = 16 * 1024 * 1024
+
+
+class EventStream:
+    """Turns chunks into the `data` of each event. Both protocols name an event inside its data."""
+
+    def __init__(self) -> None:
+        self._line = bytearray()
+        self._data = bytearray()
+        self._after_cr = False
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        if self._after_cr:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        *ended, rest = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
+        events = []
+        for piece in ended:
+            self._line += piece
+            line = self._line.removeprefix(b"\xef\xbb\xbf")
+            if line.startswith(b"data:"):
+                self._data += line[5:].removeprefix(b" ") + b"\n"
+            elif not line and self._data:
+                events.append(bytes(self._data[:-1]))
+                self._data.clear()
+            self._line.clear()
+        self._line += rest
+        if len(self._line) + len(self._data) > MAX_EVENT_BYTES:
+            raise ValueError(f"an event is larger than {MAX_EVENT_BYTES} bytes")
+        return events

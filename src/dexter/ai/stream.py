@@ -1,0 +1,105 @@
+"""Sending one request and reading its reply."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+
+from dexter.ai import failures
+from dexter.ai.failures import Fault, ModelError
+from dexter.ai.model import is_loopback
+from dexter.ai.reply import Reply
+from dexter.ai.sse import EventStream
+from dexter.ai.transport import Response, Transport, TransportError
+from dexter.ai.wire import Decoder, wire_for
+
+IDLE_SECONDS = 300.0
+LOCAL_IDLE_SECONDS = 1800.0
+"""A model on this machine may take this long to load and to read a prompt."""
+MAX_REPLY_BYTES = 32 * 1024 * 1024
+_DRAIN_SECONDS = 0.25
+_ERROR_BODY_BYTES = 64 * 1024
+
+
+async def stream(
+    transport: Transport,
+    headers: Mapping[str, str],
+    body: bytes,
+    reply: Reply,
+    idle_seconds: float | None = None,
+) -> None:
+    """Fill `reply`, or raise `ModelError`. Only the protocol's own ending counts as success."""
+    model = reply.model
+    wire = wire_for(model)
+    decoder = wire.decoder(reply)
+    if idle_seconds is None:
+        idle_seconds = LOCAL_IDLE_SECONDS if is_loopback(model.base_url) else IDLE_SECONDS
+    reader = _Reader(reply, decoder, idle_seconds)
+    trouble = "The stream ended before the reply did"
+    with transport.request(wire.url(model), headers, body) as response:
+        reply.billing = "open"
+        try:
+            await reader.read(response)
+        except TimeoutError:
+            trouble = f"The model sent nothing for {idle_seconds:g} seconds"
+        except TransportError as error:
+            trouble = f"The request to {model.base_url} failed: {error}"
+            if not error.sent:
+                reply.billing = "none"
+    refused = response.status >= 300
+    if refused:
+        reply.billing = "none"
+    if refused or (not reader.events and reader.head.lstrip().startswith((b"{", b"<"))):
+        raise failures.from_response(response.status, response.headers, reader.head)
+    if not (reader.events and decoder.end(reader.said_done)):
+        raise ModelError(trouble, Fault.TRANSIENT)
+    reply.billing = "ended"
+    reply.finish()
+    if model.compat.accepts_overflow and reply.usage.prompt > model.context_window:
+        raise ModelError("The server cut a prompt that was larger than its window", Fault.OVERFLOW)
+
+
+class _Reader:
+    def __init__(self, reply: Reply, decoder: Decoder, idle_seconds: float) -> None:
+        self._reply, self._decoder, self._idle_seconds = reply, decoder, idle_seconds
+        self._events = EventStream()
+        self.head = b""
+        """The start of the body, which explains a response that is no stream."""
+        self.events = 0
+        self.said_done = False
+
+    @property
+    def _over(self) -> bool:
+        return self.said_done or self._decoder.over
+
+    async def read(self, response: Response) -> None:
+        now = asyncio.get_running_loop().time
+        async with asyncio.timeout(self._idle_seconds) as idle:
+            async for chunk in response:
+                if len(self.head) < _ERROR_BODY_BYTES and not self.events:
+                    self.head += chunk
+                if response.status < 300 and not self._over and self._feed(chunk):
+                    # After the last event, reading on to the end keeps the connection.
+                    wait = _DRAIN_SECONDS if self._over else self._idle_seconds
+                    if not idle.expired():
+                        idle.reschedule(now() + wait)
+        self._feed(b"\n\n")
+
+    def _feed(self, chunk: bytes) -> bool:
+        progress = False
+        try:
+            for data in self._events.feed(chunk):
+                if self._over or not data.strip():
+                    continue
+                self.events += 1
+                if data.strip() == b"[DONE]":
+                    self.said_done = progress = True
+                elif isinstance(event := json.loads(data.decode(errors="replace")), dict):
+                    progress |= self._decoder.feed(event)
+        except ModelError:
+            self._reply.billing = "ended"
+            raise
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            raise ModelError(f"The stream is malformed ({error!r})", Fault.TRANSIENT) from error
+        if self._reply.received_bytes > MAX_REPLY_BYTES:
+            raise ModelError("The server ignored the output limit", Fault.FATAL)
+        return progress

@@ -1,0 +1,150 @@
+"""HTTP, through libcurl. Nothing else in Dexter knows which client we use."""
+
+import asyncio
+import io
+import re
+from collections import deque
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from curl_cffi import AsyncCurl, Curl, CurlECode, CurlError, CurlOpt
+
+from dexter import __version__
+from dexter.ai.model import is_loopback
+from dexter.system.errors import InputError
+
+CONNECT_TIMEOUT_MS = 30_000
+_UPLOAD_BUFFER_BYTES = 512 * 1024
+_NEVER_SENT = (
+    CurlECode.UNSUPPORTED_PROTOCOL,
+    CurlECode.URL_MALFORMAT,
+    CurlECode.COULDNT_RESOLVE_PROXY,
+    CurlECode.COULDNT_RESOLVE_HOST,
+    CurlECode.COULDNT_CONNECT,
+    CurlECode.OPERATION_TIMEDOUT,  # libcurl times only the connecting
+    CurlECode.SSL_CONNECT_ERROR,
+    CurlECode.PEER_FAILED_VERIFICATION,
+)
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [^\r\n\0]*", re.ASCII)
+
+
+class TransportError(Exception):
+    def __init__(self, cause: CurlError) -> None:
+        reason = str(cause).partition(") ")[2].partition(". See https:")[0]
+        rewound = cause.code == CurlECode.SEND_FAIL_REWIND
+        super().__init__("the connection closed without an answer" if rewound else reason)
+        self.sent = cause.code not in _NEVER_SENT
+        """Whether the server may have received the request."""
+
+
+class Response:
+    """A response as it arrives. `status` and `headers` are set before the first chunk."""
+
+    def __init__(self) -> None:
+        self.status = 0
+        self.headers: dict[str, str] = {}
+        self._chunks: deque[bytes] = deque()
+        self._changed = asyncio.Event()
+        self._transfer: asyncio.Future[None] | None = None
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        assert self._transfer
+        while self._chunks or not self._transfer.done():
+            if self._chunks:
+                yield self._chunks.popleft()
+            else:
+                self._changed.clear()
+                await self._changed.wait()
+        try:
+            self._transfer.result()
+        except CurlError as error:
+            raise TransportError(error) from error
+
+    async def read(self, limit: int) -> bytes:
+        """The body, or about its first `limit` bytes."""
+        body = bytearray()
+        async for chunk in self:
+            body += chunk
+            if len(body) >= limit:
+                break
+        return bytes(body)
+
+    def _follow(self, transfer: "asyncio.Future[None]") -> None:
+        self._transfer = transfer
+        transfer.add_done_callback(self._on_done)
+
+    def _on_done(self, transfer: "asyncio.Future[None]") -> None:
+        if not transfer.cancelled():
+            transfer.exception()  # marks it as seen, for a reader that has left
+        self._changed.set()
+
+    def _on_header(self, line: bytes) -> int:
+        text = line.decode("latin-1")
+        if text.startswith("HTTP/"):
+            self.status, self.headers = int(text.split()[1]), {}
+        elif ":" in text:
+            name, _, value = text.partition(":")
+            self.headers[name.lower()] = value.strip()
+        return len(line)
+
+    def _on_body(self, chunk: bytes) -> int:
+        self._chunks.append(chunk)
+        self._changed.set()
+        return len(chunk)
+
+
+class Transport:
+    """Keeps connections alive between requests. Follows no redirect, so a key has one host."""
+
+    def __init__(self) -> None:
+        self._pool: AsyncCurl | None = None
+
+    @contextmanager
+    def request(
+        self, url: str, headers: Mapping[str, str], body: bytes | None = None
+    ) -> Iterator[Response]:
+        """GET, or POST a JSON body. Leaving the block early closes the connection."""
+        fields = {"user-agent": f"dexter/{__version__}"}
+        response = Response()
+        curl = Curl()
+        if body is not None:
+            fields["content-type"] = "application/json"
+            curl.setopt(CurlOpt.POST, 1)
+            curl.setopt(CurlOpt.POSTFIELDSIZE_LARGE, len(body))
+            curl.setopt(CurlOpt.UPLOAD_BUFFERSIZE, _UPLOAD_BUFFER_BYTES)
+            # Given a body that it can rewind, libcurl sends it again, unseen by the ledger, when
+            # a kept connection dies unanswered.
+            curl.setopt(CurlOpt.READFUNCTION, io.BytesIO(body).read)
+        fields.update((name.lower(), value) for name, value in headers.items())
+        curl.setopt(CurlOpt.URL, url)
+        curl.setopt(CurlOpt.HTTPHEADER, [b"expect:", *map(_header_line, fields.items())])
+        curl.setopt(CurlOpt.CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS)
+        curl.setopt(CurlOpt.TCP_KEEPALIVE, 1)
+        curl.setopt(CurlOpt.SUPPRESS_CONNECT_HEADERS, 1)
+        curl.setopt(CurlOpt.HEADERFUNCTION, response._on_header)
+        curl.setopt(CurlOpt.WRITEFUNCTION, response._on_body)
+        if is_loopback(url):
+            curl.setopt(CurlOpt.NOPROXY, "*")
+        pool = self._pool = self._pool or AsyncCurl()
+        transfer = pool.add_handle(curl)
+        response._follow(transfer)
+        try:
+            yield response
+        finally:
+            if not transfer.done():
+                with suppress(CurlError):
+                    pool.remove_handle(curl)
+            curl.close()
+
+    async def close(self) -> None:
+        """Drop the kept connections. A later request opens new ones."""
+        pool, self._pool = self._pool, None
+        if pool:
+            await pool.close()  # type: ignore[no-untyped-call]
+
+
+def _header_line(field: tuple[str, str]) -> bytes:
+    line = ": ".join(field)
+    if not _HEADER.fullmatch(line):
+        raise InputError(f"The header {field[0]!r} holds a line break or a bad name; correct it.")
+    return line.encode(errors="replace")

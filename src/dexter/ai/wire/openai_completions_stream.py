@@ -1,0 +1,189 @@
+"""OpenAI's chat completions, and the many servers that imitate it: the reply side."""
+
+import json
+from typing import Literal
+
+from dexter.ai import failures
+from dexter.ai.failures import Fault, ModelError
+from dexter.ai.messages import Usage
+from dexter.ai.reply import REASONING_FIELDS, Kind, Part, Reply, parse_arguments
+from dexter.system.jsontext import JsonObject
+from dexter.system.text import well_formed
+
+_FAILED_FINISH = {
+    "error": Fault.TRANSIENT,
+    "network_error": Fault.TRANSIENT,
+    "insufficient_system_resource": Fault.TRANSIENT,
+    "model_context_window_exceeded": Fault.OVERFLOW,
+    "content_filter": Fault.FATAL,
+    "sensitive": Fault.FATAL,
+}
+_CUT_FINISH = ("length", "model_length", "max_tokens")
+_THINK_OPEN, _THINK_CLOSE = "<think>", "</think>"
+
+
+class ChunkDecoder:
+    over = False  # only `[DONE]` ends this protocol, since usage follows the finish reason
+
+    def __init__(self, reply: Reply) -> None:
+        self._reply = reply
+        self._prose: Part | None = None
+        self._tags = _ThinkTags()
+        self._details: list[JsonObject] = []
+        self._by_index: dict[int, Part] = {}
+        self._sent_ids: dict[Part, str] = {}
+        self._last_call: Part | None = None
+
+    def feed(self, event: JsonObject) -> bool:
+        choice = (event.get("choices") or [{}])[0]
+        if usage := event.get("usage") or choice.get("usage") or _groq_usage(event):
+            self._take_usage(usage)
+        if error := event.get("error") or choice.get("error"):
+            raise failures.from_payload({"error": error})
+        delta = choice.get("delta") or {}
+        field = next((name for name in REASONING_FIELDS if delta.get(name)), None)
+        if field:
+            self._say("thinking", delta[field]).signature = field
+        for detail in delta.get("reasoning_details") or ():
+            self._take_detail(detail)
+        for kind, piece in self._tags.split(delta.get("content") or delta.get("refusal") or ""):
+            self._say(kind, piece)
+        for call in delta.get("tool_calls") or ():
+            self._take_call(call)
+        if finish := choice.get("finish_reason"):
+            self._reply.raw_stop_reason = finish = str(finish)
+            self._reply.stop_reason = "length" if finish in _CUT_FINISH else "stop"
+        return bool(finish or any(value for key, value in delta.items() if key != "role"))
+
+    def end(self, said_done: bool) -> bool:
+        reply = self._reply
+        finish = reply.raw_stop_reason
+        if finish in _FAILED_FINISH:
+            reply.billing = "ended"
+            raise ModelError(f"The reply ended with the reason {finish!r}", _FAILED_FINISH[finish])
+        excused = not reply.model.compat.supports_finish_reason or (said_done and self._last_call)
+        if not finish and not excused:
+            reply.usage_final = False  # a running count, which the cut reply may have outgrown
+            return False
+        for kind, piece in self._tags.flush():
+            self._say(kind, piece)
+        if self._details:
+            thought = next(part for part in reply.parts if part.kind == "thinking")
+            thought.signature = json.dumps(self._details)
+            thought.block = None
+        return True
+
+    def _say(self, kind: Kind, piece: str) -> Part:
+        if self._prose is None or self._prose.kind != kind:
+            self._end_prose()
+            self._prose = self._reply.open(kind)
+        self._reply.add(self._prose, piece)
+        return self._prose
+
+    def _end_prose(self) -> None:
+        if self._prose:
+            self._reply.close(self._prose)
+            self._prose = None
+
+    def _take_detail(self, detail: JsonObject) -> None:
+        """OpenRouter streams each item of `reasoning_details` in pieces and wants it back whole."""
+        if not any(part.kind == "thinking" for part in self._reply.parts):
+            self._say("thinking", "")
+        last = self._details[-1] if self._details else {}
+        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
+        if key and (last.get("type"), last.get("index")) == (detail["type"], detail.get("index")):
+            joined = (last.get(key) or "") + (detail.get(key) or "")
+            last.update({name: value for name, value in detail.items() if value}, **{key: joined})
+        else:
+            self._details.append(detail)
+
+    def _take_call(self, call: JsonObject) -> None:
+        function = call.get("function") or {}
+        sent_id, name, index = call.get("id") or "", function.get("name") or "", call.get("index")
+        arguments = function.get("arguments") or ""
+        if not isinstance(arguments, str):
+            arguments = json.dumps(arguments)
+        part = self._last_call if index is None else self._by_index.get(index)
+        if part and sent_id and self._sent_ids[part] not in ("", sent_id):
+            part = next((p for p, known in self._sent_ids.items() if known == sent_id), None)
+        if part and name and arguments.lstrip().startswith("{") and _is_whole(part):
+            part = None  # the server numbers no call, or every call alike
+        if part is None:
+            self._end_prose()
+            part = self._reply.open("toolcall", str(sent_id), name)
+        self._sent_ids[part] = self._sent_ids.get(part) or sent_id
+        part.name = part.name or well_formed(name)
+        self._reply.add(part, arguments)
+        self._last_call = part
+        if index is not None:
+            self._by_index[index] = part
+
+    def _take_usage(self, usage: JsonObject) -> None:
+        prompt = int(usage.get("prompt_tokens") or 0)
+        if not prompt:
+            return
+        details = usage.get("prompt_tokens_details") or {}
+        read = int(
+            details.get("cached_tokens")
+            or usage.get("prompt_cache_hit_tokens")
+            or usage.get("cached_tokens")
+            or 0
+        )
+        written = int(details.get("cache_write_tokens") or 0)
+        # xAI counts reasoning in the total only.
+        output = max(
+            int(usage.get("completion_tokens") or 0), int(usage.get("total_tokens") or 0) - prompt
+        )
+        reasoning = int((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
+        fresh = max(0, prompt - read - written)
+        self._reply.usage = Usage(fresh, output, read, written, reasoning=reasoning)
+        self._reply.usage_final = True
+        # With the user's own upstream key, OpenRouter's `cost` is only its fee.
+        if isinstance(cost := usage.get("cost"), int | float) and not usage.get("is_byok"):
+            self._reply.reported_cost = cost
+
+
+def _groq_usage(event: JsonObject) -> JsonObject | None:
+    usage: JsonObject | None = (event.get("x_groq") or {}).get("usage")
+    return usage
+
+
+def _is_whole(part: Part) -> bool:
+    ends = bool(part.pieces) and part.pieces[-1].rstrip().endswith("}")
+    return ends and parse_arguments("".join(part.pieces)) is not None
+
+
+class _ThinkTags:
+    """Tells a leading `<think>…</think>` from the answer, wherever the chunks were cut."""
+
+    def __init__(self) -> None:
+        self._state: Literal["start", "inside", "after", "text"] = "start"
+        self._held = ""
+
+    def split(self, piece: str) -> list[tuple[Kind, str]]:
+        text, self._held = self._held + piece, ""
+        found: list[tuple[Kind, str]] = []
+        if self._state == "start":
+            lead = text.lstrip()
+            if lead.startswith(_THINK_OPEN):
+                self._state, text = "inside", lead.removeprefix(_THINK_OPEN)
+            elif _THINK_OPEN.startswith(lead):
+                self._held, text = text, ""
+            else:
+                self._state = "text"
+        if self._state == "inside":
+            thought, closed, text = text.partition(_THINK_CLOSE)
+            cut = thought.rfind("<")
+            if closed:
+                self._state = "after"
+            elif cut >= 0 and _THINK_CLOSE.startswith(thought[cut:]):
+                thought, self._held = thought[:cut], thought[cut:]
+            found.append(("thinking", thought))
+        if self._state == "after" and (text := text.lstrip()):
+            self._state = "text"
+        found.append(("text", text))
+        return [(kind, said) for kind, said in found if said]
+
+    def flush(self) -> list[tuple[Kind, str]]:
+        kind: Kind = "thinking" if self._state == "inside" else "text"
+        return [(kind, self._held)] if self._held.strip() else []
