@@ -1,0 +1,1 @@
+"""What protects the user: the ledger, and the environment that commands get."""

@@ -1,0 +1,72 @@
+"""The environment of every command that a model or an extension runs."""
+
+import os
+import sys
+from pathlib import Path
+
+from dexter.ai.credentials import Credentials
+
+# Keys of model providers beyond the catalog, and what would send a nested agent to our endpoint.
+OTHER_PROVIDER_VARIABLES = frozenset(
+    {
+        "AI_GATEWAY_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_BASE_URL",
+        "ANTHROPIC_OAUTH_TOKEN",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "AZURE_OPENAI_API_KEY",
+        "CEREBRAS_API_KEY",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "FIREWORKS_API_KEY",
+        "GEMINI_API_KEY",
+        "GROQ_API_KEY",
+        "KIMI_API_KEY",
+        "MINIMAX_API_KEY",
+        "MISTRAL_API_KEY",
+        "MOONSHOT_API_KEY",
+        "OPENAI_BASE_URL",
+        "TOGETHER_API_KEY",
+        "XAI_API_KEY",
+        "ZAI_CODING_CN_API_KEY",
+    }
+)
+
+# Nobody is there to answer a pager, an editor or a password prompt.
+UNATTENDED = {
+    "GIT_EDITOR": "true",
+    "GIT_PAGER": "cat",
+    "GIT_SEQUENCE_EDITOR": "false",
+    "GIT_TERMINAL_PROMPT": "0",
+    "PAGER": "cat",
+}
+
+
+def command_environment(credentials: Credentials, cwd: Path) -> dict[str, str]:
+    """The user's own environment, without provider keys and without what launched Dexter."""
+    hidden = OTHER_PROVIDER_VARIABLES | credentials.variables()
+    secrets = credentials.secrets()
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in hidden and not (name not in _ESSENTIAL and any(s in value for s in secrets))
+    }
+    ours = Path(sys.prefix)
+    # `activate` sets the prompt variable; `uv run` and its kind do not.
+    chosen_by_user = "VIRTUAL_ENV_PROMPT" in env or ours.is_relative_to(cwd)
+    if sys.prefix != sys.base_prefix and not chosen_by_user:
+        _drop_entry(env, "VIRTUAL_ENV", ours)
+        _drop_entry(env, "PATH", ours / "bin")
+    if not (source := Path(__file__).parents[2]).is_relative_to(cwd):
+        _drop_entry(env, "PYTHONPATH", source)
+    return env | UNATTENDED
+
+
+# A placeholder key, such as `lm-studio`, can also be part of a folder's name.
+_ESSENTIAL = ("PATH", "HOME", "PWD", "TMPDIR")
+
+
+def _drop_entry(env: dict[str, str], name: str, folder: Path) -> None:
+    if name in env:
+        kept = [entry for entry in env.pop(name).split(os.pathsep) if Path(entry) != folder]
+        if kept:
+            env[name] = os.pathsep.join(kept)

@@ -1,0 +1,112 @@
+"""The ledger's records, and what they add up to."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec import Struct
+
+from dexter.ai.messages import Usage
+from dexter.system import pids
+
+LEDGER_VERSION = 1
+
+
+class Spend(Struct, frozen=True, rename="camel"):
+    """What some requests used."""
+
+    requests: int = 0
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    known_cost: float = 0
+    """US dollars, for the requests whose price is known."""
+    unpriced: int = 0
+    """Requests whose price is unknown."""
+    estimated: int = 0
+    """Requests for which the server reported no full usage."""
+
+    @classmethod
+    def of(cls, usage: Usage) -> "Spend":
+        counts = usage.input, usage.output, usage.cache_read, usage.cache_write
+        return cls(1, *counts, usage.cost.total, int(usage.cost.unknown), int(usage.estimated))
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    @property
+    def cost(self) -> float | None:
+        """US dollars, or None if any price is unknown."""
+        return None if self.unpriced else self.known_cost
+
+    def __add__(self, other: "Spend") -> "Spend":
+        mine, theirs = msgspec.structs.astuple(self), msgspec.structs.astuple(other)
+        return Spend(*(a + b for a, b in zip(mine, theirs, strict=True)))
+
+    def cost_text(self) -> str:
+        known = f"{'~' if self.estimated else ''}${self.known_cost:.4f}"
+        if not self.unpriced:
+            return known
+        return "unknown" if self.unpriced == self.requests else f"{known} + unknown"
+
+
+class _Record(Struct, frozen=True, tag_field="type", rename="camel"):
+    pass
+
+
+class Opening(_Record, frozen=True, tag="ledger"):
+    version: int
+    project: str
+
+
+class Reservation(_Record, frozen=True, tag="reserve"):
+    """The most that one request can use."""
+
+    id: str
+    time: int
+    """Epoch milliseconds."""
+    pid: int
+    birth: str
+    """With `pid`, names the process that must settle it."""
+    model: str
+    purpose: str
+    input: int
+    output: int
+    input_rate: float | None
+    """US dollars a token. None if the price is unknown."""
+    output_rate: float | None
+
+    @property
+    def abandoned(self) -> bool:
+        return pids.birth(self.pid) != self.birth
+
+    def cost(self, input: int, output: int) -> float:
+        return input * (self.input_rate or 0) + output * (self.output_rate or 0)
+
+    def in_full(self) -> Spend:
+        cost = self.cost(self.input, self.output)
+        unpriced = int(self.input_rate is None)
+        return Spend(1, self.input, self.output, known_cost=cost, unpriced=unpriced, estimated=1)
+
+
+class Settlement(_Record, frozen=True, tag="settle"):
+    id: str
+    spend: Spend
+    """What the request used, or our best estimate."""
+    charged_tokens: int
+    """What counts against the caps: the same, but the upper bound in place of an estimate."""
+    charged_cost: float
+
+
+Record = Opening | Reservation | Settlement
+_decoder = msgspec.json.Decoder(Record)
+
+
+def parse_records(lines: Iterable[bytes]) -> Iterator[Record]:
+    """Skips a torn line: its request never left, or else its reservation still counts."""
+    for line in lines:
+        try:
+            yield _decoder.decode(line.strip(b"\0"))
+        except ValueError:
+            continue
