@@ -1,0 +1,1 @@
+"""The agent: its loop, events, dispatch, compaction and session log."""

@@ -1,0 +1,179 @@
+"""The gate for tool calls, whatever their source: hooks, argument checks and output caps."""
+
+import asyncio
+import base64
+import itertools
+import time
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from dexter.agent import arguments, events, hooks, truncation
+from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
+from dexter.ai.images import prepare_image
+from dexter.ai.messages import Image, Text, ToolCall, ToolResultMessage
+from dexter.ai.prompt import INTERRUPTED
+from dexter.system import debuglog, jsontext
+from dexter.system.errors import LimitReached
+from dexter.system.jsontext import JsonObject
+from dexter.system.text import well_formed
+
+_SHOWN_ARGUMENT_CHARS = 400
+_MAX_NESTING = 8
+_NOT_RUN = "The call was not run, because the work was stopped before it."
+
+
+class Dispatch:
+    def __init__(
+        self, tools: Iterable[Tool], cwd: Path, interceptors: hooks.Hooks, emit: events.Listener
+    ) -> None:
+        self.tools = {tool.name: tool for tool in tools}
+        self._cwd, self._hooks, self._emit = cwd, interceptors, emit
+
+    async def run_batch(
+        self,
+        calls: Sequence[ToolCall],
+        window_tokens: int,
+        record: Callable[[ToolResultMessage], None],
+    ) -> list[ToolOutput]:
+        """Run a reply's calls and record a result for each, in order, also when cancelled.
+
+        Neighbouring calls that only read run together. Every other call runs alone.
+        """
+        budget = truncation.result_budget(window_tokens, len(calls))
+        outputs: dict[int, ToolOutput] = {}
+        recorded = 0
+
+        def record_up_to(end: int) -> None:
+            nonlocal recorded
+            while recorded < end:
+                call = calls[recorded]
+                output = outputs.get(recorded) or ToolOutput(_NOT_RUN, is_error=True)
+                recorded += 1
+                content = _content(output)
+                record(
+                    ToolResultMessage(call.id, call.name, content, output.is_error, output.details)
+                )
+
+        try:
+            for group in self._groups(calls):
+                runs = [self._announced(calls[n], budget, outputs, n) for n in group]
+                await (runs[0] if len(runs) == 1 else _together(runs))
+                record_up_to(group[-1] + 1)
+        finally:
+            record_up_to(len(calls))
+        return [outputs[n] for n in range(len(calls))]
+
+    def _groups(self, calls: Sequence[ToolCall]) -> Iterable[list[int]]:
+        def key(n: int) -> int:
+            tool = self.tools.get(calls[n].name)
+            return -1 if tool and tool.read_only else n
+
+        return (list(group) for _, group in itertools.groupby(range(len(calls)), key))
+
+    async def _announced(
+        self, call: ToolCall, budget: int, outputs: dict[int, ToolOutput], slot: int
+    ) -> None:
+        so_far = ""
+
+        def update(text: str) -> None:
+            nonlocal so_far
+            so_far = well_formed(text)
+            partial = events.ToolContent((Text(so_far),))
+            self._emit(events.ToolExecutionUpdate(call.id, call.name, call.arguments, partial))
+
+        self._emit(events.ToolExecutionStart(call.id, call.name, call.arguments))
+        started = time.monotonic()
+        try:
+            outputs[slot] = await self._call(call, budget, update, 0)
+        finally:
+            if slot not in outputs:
+                text = truncation.capped(f"{so_far}\n{INTERRUPTED}".lstrip(), budget)
+                outputs[slot] = ToolOutput(text, is_error=True)
+            output, elapsed = outputs[slot], round((time.monotonic() - started) * 1000)
+            result = events.ToolContent(_content(output), output.details)
+            self._emit(
+                events.ToolExecutionEnd(call.id, call.name, result, output.is_error, elapsed)
+            )
+
+    async def _call(
+        self, call: ToolCall, budget: int, update: Callable[[str], None], depth: int
+    ) -> ToolOutput:
+        async def nested(name: str, given: JsonObject) -> ToolOutput:
+            if depth >= _MAX_NESTING:
+                raise ToolError(f"Tools call tools more than {_MAX_NESTING} deep.")
+            return await self._call(ToolCall(call.id, name, given), budget, update, depth + 1)
+
+        given = call.arguments
+        try:
+            tool = self._tool_for(call)
+            given = arguments.normalised(tool, given)
+            asked = await self._hooks.run(hooks.ToolCall(call.id, call.name, given))
+            if asked.blocked is not None:
+                raise ToolError(f"The call was blocked: {asked.blocked}")
+            given = asked.arguments
+            tools = tuple(self.tools.values())
+            context = ToolContext(self._cwd, call.id, budget, update, nested, tools)
+            output = _checked(await tool.run(arguments.parsed(tool, given), context))
+        except ToolError as error:
+            output = ToolOutput(str(error), is_error=True)
+        except LimitReached:
+            raise
+        except OSError as error:
+            where = f": {error.filename}" if error.filename else ""
+            output = ToolOutput(f"{error.strerror or error}{where}", is_error=True)
+        except (Exception, SystemExit) as error:
+            output = ToolOutput(f"{call.name} failed: {debuglog.record(error)}", is_error=True)
+        seen = await self._hooks.run(
+            hooks.ToolResult(call.id, call.name, given, output.text, output.images, output.is_error)
+        )
+        images, notes = _valid_images(seen.images)
+        text = truncation.capped(well_formed("\n".join([seen.text, *notes])), budget)
+        return replace(output, text=text, images=images, is_error=seen.is_error)
+
+    def _tool_for(self, call: ToolCall) -> Tool:
+        if (text := call.invalid_arguments) is not None:
+            half = _SHOWN_ARGUMENT_CHARS // 2
+            shown = text if len(text) <= 2 * half else f"{text[:half]} … {text[-half:]}"
+            raise ToolError(
+                "Not run: the arguments are not one whole JSON object. If they were cut off, "
+                f"send smaller pieces. Received: {shown}"
+            )
+        if call.name not in self.tools:
+            raise ToolError(f"There is no tool {call.name!r}. Tools: {', '.join(self.tools)}")
+        return self.tools[call.name]
+
+
+async def _together(runs: Sequence[Coroutine[None, None, None]]) -> None:
+    try:
+        async with asyncio.TaskGroup() as group:
+            for run in runs:
+                group.create_task(run)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+
+
+def _checked(output: object) -> ToolOutput:
+    if isinstance(output, str):
+        return ToolOutput(output)
+    if not isinstance(output, ToolOutput) or not isinstance(output.text, str):
+        raise TypeError("a tool must return a str or a ToolOutput")
+    return replace(
+        output, details=jsontext.scrub(msgspec.to_builtins(output.details, enc_hook=str))
+    )
+
+
+def _valid_images(images: Iterable[Image]) -> tuple[tuple[Image, ...], list[str]]:
+    valid, notes = [], []
+    for image in images:
+        try:
+            valid.append(prepare_image(base64.b64decode(image.data)))
+        except ValueError as reason:
+            notes.append(f"(An image is left out: {reason}.)")
+    return tuple(valid), notes
+
+
+def _content(output: ToolOutput) -> tuple[Text | Image, ...]:
+    return (Text(output.text), *output.images)

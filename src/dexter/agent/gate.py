@@ -1,0 +1,185 @@
+"""The one way to a model: each attempt passes the hooks and the ledger, and outages are retried."""
+
+import asyncio
+import math
+import random
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from dexter.agent import events, hooks, size
+from dexter.agent.policy import Policy
+from dexter.ai.credentials import Credentials
+from dexter.ai.failures import Fault, ModelError
+from dexter.ai.messages import AssistantMessage, Image, StopReason, blocks_of
+from dexter.ai.model import Model, ThinkingLevel
+from dexter.ai.prompt import Prompt
+from dexter.ai.reply import Delta, Reply
+from dexter.ai.request import Draft, Drafter
+from dexter.ai.stream import stream
+from dexter.ai.transport import Transport
+from dexter.ai.wire import Tuning
+from dexter.guard.ledger import USEFUL_REPLY_TOKENS, Ledger
+from dexter.guard.spend import Reservation, Spend
+from dexter.system.errors import DexterError
+
+MAX_OUTPUT_TOKENS = 64_000
+MAX_SERVER_WAIT_SECONDS = 60.0
+_ESTIMATE_MARGIN = 1.1
+"""Input may be this much larger than we think, which leaves less of the window for output."""
+
+Recorder = Callable[[AssistantMessage], None]
+
+
+def output_room(model: Model, prompt_tokens: int) -> int:
+    """The output limit that still fits the window."""
+    left = model.context_window - round(prompt_tokens * _ESTIMATE_MARGIN)
+    return min(model.max_tokens, MAX_OUTPUT_TOKENS, max(left, USEFUL_REPLY_TOKENS))
+
+
+class Gate:
+    def __init__(
+        self,
+        transport: Transport,
+        credentials: Credentials,
+        ledger: Ledger,
+        interceptors: hooks.Hooks,
+        policy: Policy,
+        emit: events.Listener,
+    ) -> None:
+        self.ledger = ledger
+        self._transport, self._credentials, self._hooks = transport, credentials, interceptors
+        self._policy, self._emit = policy, emit
+        self._drafter = Drafter()
+
+    async def ask(
+        self,
+        model: Model,
+        prompt: Prompt,
+        thinking: ThinkingLevel,
+        session_id: str,
+        record: Recorder | None = None,
+    ) -> AssistantMessage:
+        """One reply. With `record` it is a turn of the conversation: it streams as events, and
+        each attempt, failed or not, is recorded. Without, it is a silent side request."""
+        retry = self._policy.retry
+        tuning = Tuning(
+            thinking,
+            self._policy.thinking_budgets,
+            self._policy.cache_retention if record else "none",
+            session_id,
+            hold_price=self.ledger.limits.max_cost is not None,
+        )
+        attempt = 0
+        try:
+            while True:
+                try:
+                    message = await self._attempt(model, prompt, tuning, record)
+                    break
+                except ModelError as error:
+                    exhausted = not retry.enabled or attempt >= retry.max_retries
+                    if error.fault is not Fault.TRANSIENT or exhausted:
+                        raise
+                    delay = self._delay(error, attempt)
+                    attempt += 1
+                    fields = attempt, retry.max_retries, round(delay * 1000), str(error)
+                    self._emit(events.AutoRetryStart(*fields))
+                await asyncio.sleep(delay)
+        except BaseException as error:
+            if attempt:
+                self._emit(events.AutoRetryEnd(False, attempt, str(error) or "Stopped"))
+            raise
+        if attempt:
+            self._emit(events.AutoRetryEnd(True, attempt))
+        return message
+
+    def _delay(self, error: ModelError, attempt: int) -> float:
+        asked = error.retry_after or 0
+        if asked > MAX_SERVER_WAIT_SECONDS:
+            raise DexterError(f"{error}; the server asks for a wait of {asked:.0f} seconds")
+        retry = self._policy.retry
+        ceiling = min(retry.base_delay_ms << min(attempt, 30), retry.max_agent_delay_ms) / 1000
+        return max(asked, ceiling * random.uniform(0.5, 1))
+
+    async def _attempt(
+        self, model: Model, prompt: Prompt, tuning: Tuning, record: Recorder | None
+    ) -> AssistantMessage:
+        headers = await self._credentials.headers(model)
+        draft = await self._draft(model, prompt, tuning, is_turn=record is not None)
+        expected = size.prompt_tokens(prompt)
+        purpose = "turn" if record else "summary"
+        wanted = output_room(model, expected)
+
+        def on_delta(delta: Delta) -> None:
+            if record:
+                self._emit(events.MessageUpdate(reply.usage, delta))
+
+        reply = Reply(model, on_delta)
+        held = await self.ledger.reserve(
+            model, purpose, draft.max_input, wanted, hour_cache=tuning.cache == "long"
+        )
+        stop: StopReason = "aborted"
+        failure: str | None = None
+        try:
+            if record:
+                self._emit(events.MessageStart(reply.message("pending")))
+            body = draft.body(held.output)
+            await stream(self._transport, headers, body, reply, self._idle_seconds())
+            stop = reply.stop_reason or "stop"
+        except Exception as error:
+            stop, failure = "error", self._without_keys(str(error))
+            if isinstance(error, ModelError):
+                error.args = (failure,)
+            raise
+        finally:
+            self._settle(held, reply, expected, hidden_output=tuning.thinking != "off")
+            message = reply.message(stop, failure)
+            if record:
+                record(message)
+        return message
+
+    async def _draft(self, model: Model, prompt: Prompt, tuning: Tuning, is_turn: bool) -> Draft:
+        intercepted = hooks.BeforeProviderRequest in self._hooks
+        if is_turn and hooks.Context in self._hooks:
+            changed = await self._hooks.run(hooks.Context(list(prompt.messages)))
+            prompt, intercepted = replace(prompt, messages=changed.messages), True
+        draft = (self._drafter if is_turn else Drafter()).draft(model, prompt, tuning)
+        if not intercepted:
+            return draft
+        # What the server counted last time says nothing about a request that a hook has changed.
+        sent = await self._hooks.run(hooks.BeforeProviderRequest(draft.payload()))
+        blocks = (block for message in prompt.messages for block in blocks_of(message))
+        return draft.with_payload(sent.payload, (b for b in blocks if isinstance(b, Image)))
+
+    def _settle(self, held: Reservation, reply: Reply, expected: int, hidden_output: bool) -> None:
+        model, usage = reply.model, reply.usage
+        if reply.billing == "none":
+            reply.usage = model.priced(usage)
+            self.ledger.settle(held, Spend())
+        elif reply.usage_final:
+            usage = model.priced(usage)
+            if reply.reported_cost is not None:
+                total = max(0, reply.reported_cost)
+                usage = replace(usage, cost=replace(usage.cost, total=total, unknown=False))
+            reply.usage = usage
+            self.ledger.settle(held, Spend.of(usage))
+        else:
+            seen = -(-reply.received_bytes // size.BYTES_PER_TOKEN)
+            guess = replace(usage, output=min(max(usage.output, seen), held.output), estimated=True)
+            reply.usage = model.priced(guess if usage.prompt else replace(guess, input=expected))
+            # Unless the server said that it had stopped, it may have gone on to the limit.
+            unseen = hidden_output or reply.billing == "open"
+            output = held.output if unseen else min(held.output, reply.received_bytes)
+            self.ledger.settle(held, Spend.of(reply.usage), (usage.prompt or held.input, output))
+
+    def _idle_seconds(self) -> float | None:
+        setting = self._policy.http_idle_timeout_ms
+        if setting is None:
+            return None
+        return math.inf if setting in ("disabled", 0) else int(setting) / 1000
+
+    def _without_keys(self, text: str) -> str:
+        """Some servers quote the key that they reject."""
+        for key in self._credentials.secrets():
+            text = text.replace(key, "[key]")
+        return text

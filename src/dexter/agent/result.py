@@ -1,0 +1,23 @@
+"""How a run ended."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from dexter.agent.events import Status
+from dexter.guard.spend import Spend
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    status: Status
+    """`done` means that the model finished, not that its work is right."""
+    answer: str = ""
+    """The model's last words, also when it did not finish."""
+    output: Any = None
+    """The submitted value, when there is an output schema."""
+    error: str | None = None
+    """Why the status is not `done`."""
+    usage: Spend = Spend()
+    """Everything spent since the session was opened."""
+    transcript: Path | None = None

@@ -1,0 +1,55 @@
+"""What a tool is."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from dexter.ai.messages import Image
+from dexter.system.jsontext import JsonObject
+
+
+class ToolError(Exception):
+    """A failure whose message tells the model what to do instead."""
+
+
+class ToolOutput(Struct, frozen=True):
+    text: str
+    images: tuple[Image, ...] = ()
+    details: Any = None
+    """JSON data for front ends and extensions. The model does not see it."""
+    is_error: bool = False
+    waited: bool = False
+    """The call waited on something still running, so repeating it is not a loop."""
+    final: bool = False
+    """The run ends with this call, and `details` is its output."""
+
+
+class ToolContext(Struct, frozen=True):
+    """What a running tool can use."""
+
+    cwd: Path
+    call_id: str
+    max_bytes: int
+    """Text beyond this is moved to a file. A tool that can page should stay within it."""
+    update: Callable[[str], None]
+    """Report the output so far. If the call is interrupted, the model gets the last report."""
+    call: Callable[[str, JsonObject], Awaitable[ToolOutput]]
+    """Call another tool by name, through the same hooks and caps."""
+    tools: "tuple[Tool, ...]"
+    """Every enabled tool."""
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: type[Struct] | JsonObject
+    """A msgspec struct, of which `run` gets an instance, or a JSON schema, and it gets a dict."""
+    run: Callable[[Any, ToolContext], Awaitable[ToolOutput | str]]
+    read_only: bool = False
+    """It changes nothing, so it may run beside others of its kind."""
+    listed: bool = False
+    """It is described in every request. Other tools are found with `tool_search`."""
+    prepare: Callable[[JsonObject], JsonObject] | None = None
+    """Rewrites the arguments before they are checked, to accept another form."""

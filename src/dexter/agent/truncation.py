@@ -1,0 +1,95 @@
+"""Keeping tool output small, and keeping the rest in a file."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from dexter.system.files import open_private, write_all
+from dexter.system.paths import Place
+from dexter.system.text import byte_length
+
+MAX_RESULT_BYTES = 50 * 1024
+MAX_RESULT_LINES = 2000
+MIN_RESULT_BYTES = 1024
+MAX_BATCH_BYTES = 400 * 1024
+NOTE_BYTES = 512
+"""Room that a tool may use beyond its budget to say what it left out."""
+NOTE_LINES = 10
+SPILL_KEEP_SECONDS = 7 * 24 * 3600
+SPILL_KEEP_BYTES = 1024 * 1024 * 1024
+SPILL_NAME = re.compile(r"output-[0-9a-f]{12}\.txt")
+_HEAD_SHARE = 4
+"""A quarter goes to the start of the output. Errors and totals come at its end."""
+
+
+def result_budget(window_tokens: int, calls: int) -> int:
+    """Bytes for each result of a batch. A byte for each token is about a quarter of the window."""
+    share = min(window_tokens, MAX_BATCH_BYTES) // max(calls, 1)
+    return max(MIN_RESULT_BYTES, min(MAX_RESULT_BYTES, share))
+
+
+def fits(text: str, max_bytes: int, max_lines: int = MAX_RESULT_LINES) -> bool:
+    return byte_length(text) <= max_bytes and text.count("\n") <= max_lines
+
+
+def ends(start: str, end: str, max_bytes: int, note: str) -> str:
+    """The first lines of `start` and the last lines of `end`, around a note."""
+    head_bytes, head_lines = max_bytes // _HEAD_SHARE, MAX_RESULT_LINES // _HEAD_SHARE
+    tail_bytes, tail_lines = max_bytes - head_bytes, MAX_RESULT_LINES - head_lines
+    head = start[:head_bytes].encode()[:head_bytes].decode(errors="ignore").split("\n")
+    tail = end[-tail_bytes:].encode()[-tail_bytes:].decode(errors="ignore").split("\n")
+    # The pieces at the two cuts are parts of lines, kept only when there is nothing else.
+    head, tail = head[:-1] or head, tail[1:] if any(tail[1:]) else tail
+    return "\n".join([*head[:head_lines], f"[… {note} …]", *tail[-tail_lines:]])
+
+
+def capped(text: str, max_bytes: int) -> str:
+    """The text if it fits, else its two ends and the path of the whole."""
+    if fits(text, max_bytes + NOTE_BYTES, MAX_RESULT_LINES + NOTE_LINES):
+        return text
+    spill = Spill()
+    spill.write(text.encode())
+    return ends(text, text, max_bytes, spill.close())
+
+
+class Spill:
+    """A file for output that the context has no room for. A full disk loses only the file."""
+
+    def __init__(self) -> None:
+        self.path = Place.SPILL.path / f"output-{os.urandom(6).hex()}.txt"
+        self._size = 0
+        self._fd: int | None = None
+        self._failure: str | None = None
+        _remove_old_files(Place.SPILL.path)
+
+    def write(self, data: bytes) -> None:
+        self._size += len(data)
+        if self._failure is None:
+            try:
+                if self._fd is None:
+                    self._fd = open_private(self.path, os.O_WRONLY)
+                write_all(self._fd, data)
+            except OSError as error:
+                self._failure = error.strerror
+
+    def close(self) -> str:
+        """Returns a note that tells the model where the output is."""
+        if self._fd is not None:
+            os.close(self._fd)
+            self._fd = None
+        where = f"could not be saved ({self._failure})" if self._failure else f"is in {self.path}"
+        return f"the middle is left out; the whole output, {self._size} bytes, {where}"
+
+
+def _remove_old_files(folder: Path) -> None:
+    with suppress(OSError):
+        files = sorted(
+            ((path.stat(), path) for path in folder.iterdir()), key=lambda f: -f[0].st_mtime
+        )
+        total = 0
+        for status, path in files:
+            total += status.st_size
+            if total > SPILL_KEEP_BYTES or time.time() - status.st_mtime > SPILL_KEEP_SECONDS:
+                path.unlink()
