@@ -1,0 +1,59 @@
+"""A command's output: bounded in memory, complete in a file, and fit for a model to read."""
+
+import codecs
+
+from dexter.agent.truncation import MAX_RESULT_BYTES, Spill, ends, fits
+from dexter.system.text import printable
+
+_END_BYTES = 2 * MAX_RESULT_BYTES
+_PREVIEW_BYTES = 8 * 1024
+
+
+class Capture:
+    def __init__(self) -> None:
+        self.total_bytes = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._head = b""
+        self._recent = bytearray()
+        self._spill: Spill | None = None
+
+    def __bool__(self) -> bool:
+        """Whether there is output that has not been taken."""
+        return bool(self._recent)
+
+    def feed(self, data: bytes) -> None:
+        self.total_bytes += len(data)
+        self._recent += data
+        if self._spill:
+            self._spill.write(data)
+        elif len(self._recent) > 2 * _END_BYTES:
+            self._head = bytes(self._recent[:_END_BYTES])
+            self._spill = Spill()
+            self._spill.write(bytes(self._recent))
+        if self._spill:
+            del self._recent[:-_END_BYTES]
+
+    def preview(self) -> str:
+        return _readable(self._recent[-_PREVIEW_BYTES:].decode(errors="replace"))
+
+    def take(self, max_bytes: int, final: bool) -> str:
+        """The output since the last call, cut to size."""
+        raw, spill = bytes(self._recent), self._spill
+        self._recent.clear()
+        self._spill = None
+        start = _readable(self._decoder.decode(self._head)) if spill else ""
+        end = _readable(self._decoder.decode(raw, final))
+        if spill is None:
+            if fits(end, max_bytes):
+                return end
+            start, spill = end, Spill()
+            spill.write(raw)
+        return ends(start, end, max_bytes, spill.close())
+
+
+def _readable(text: str) -> str:
+    """What a terminal would show: no escape codes, and only the last state of a redrawn line."""
+    if "\r" in text:
+        states = (reversed(line.split("\r")) for line in text.split("\n"))
+        text = "\n".join(next(filter(printable, line), "") for line in states)
+    return printable(text)

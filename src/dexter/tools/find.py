@@ -1,0 +1,47 @@
+"""The `find` tool."""
+
+import asyncio
+import os
+import time
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from dexter.agent.tool import Tool, ToolContext
+from dexter.tools import tree
+from dexter.tools.listing import listing
+from dexter.tools.workspace import require_existing, resolve
+
+_PATHS_BETWEEN_PAUSES = 200
+
+
+class Arguments(Struct):
+    pattern: Annotated[str, Meta(description="A glob, such as *.py or src/**/*.{ts,tsx}")]
+    path: str = ""
+    limit: Annotated[int, Meta(ge=1)] = 1000
+
+
+async def _run(args: Arguments, context: ToolContext) -> str:
+    root = resolve(context.cwd, args.path or ".")
+    require_existing(root)
+    matches = tree.glob_matcher(args.pattern.removeprefix(f"{root}/"))
+    deadline = time.monotonic() + tree.SEARCH_SECONDS
+    found: list[str] = []
+    note = ""
+    for count, path in enumerate(tree.walk(root)):
+        if matches(str(path.relative_to(root))):
+            shown = path.relative_to(context.cwd) if path.is_relative_to(context.cwd) else path
+            found.append(f"{shown}{'/' * os.path.isdir(path)}")
+        if len(found) > args.limit:
+            break
+        if count % _PATHS_BETWEEN_PAUSES == 0:
+            await asyncio.sleep(0)
+            if time.monotonic() > deadline:
+                note = f"\n[Stopped after {tree.SEARCH_SECONDS:g} s; search a smaller folder.]"
+                break
+    more = len(found) > args.limit
+    return listing(sorted(found[: args.limit]), context.max_bytes, more, "No files match.") + note
+
+
+_DESCRIPTION = "Find files and folders by name with a glob. Honours .gitignore."
+TOOL = Tool("find", _DESCRIPTION, Arguments, _run, read_only=True)

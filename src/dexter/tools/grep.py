@@ -1,0 +1,116 @@
+"""The `grep` tool: ripgrep if it is installed, else a stand-in that prints the same."""
+
+import asyncio
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from dexter.agent.tool import Tool, ToolContext, ToolError
+from dexter.agent.truncation import MAX_RESULT_LINES
+from dexter.system import processes
+from dexter.tools import tree
+from dexter.tools.listing import listing
+from dexter.tools.shell import Shell
+from dexter.tools.workspace import require_existing, require_file, resolve
+
+MAX_LINE_CHARS = 500
+_HIT = re.compile(r"([^\0]*)\0(\d+)([:-])(.*)", re.DOTALL)
+_BAD_PATTERN = 2
+
+
+class Arguments(Struct, rename="camel"):
+    pattern: Annotated[str, Meta(description="A regular expression")]
+    path: str = ""
+    glob: Annotated[str, Meta(description="Only files that match, such as *.py")] = ""
+    ignore_case: bool = False
+    literal: bool = False
+    context: Annotated[int, Meta(description="Lines around each match", ge=0)] = 0
+    limit: Annotated[int, Meta(ge=1)] = 100
+
+
+def tool(shell: Shell) -> Tool:
+    async def run(args: Arguments, context: ToolContext) -> str:
+        if "\0" in args.pattern + args.glob:
+            raise ToolError("The pattern holds a NUL character.")
+        root = resolve(context.cwd, args.path or ".")
+        (require_existing if root.is_dir() else require_file)(root)
+        env = shell.environment()
+        hits = _Hits(args, root, context.cwd, lambda: search.stop())
+        command = _command(args, root, shutil.which("rg", path=env.get("PATH")))
+        search = processes.Process(processes.program(command), Path("/"), env, hits.feed)
+        note = ""
+        try:
+            async with asyncio.timeout(tree.SEARCH_SECONDS):
+                await search.wait()
+        except TimeoutError:
+            note = f"\n[Stopped after {tree.SEARCH_SECONDS:g} s; search a smaller folder.]"
+        finally:
+            search.stop()
+        await search.end()
+        if search.returncode == _BAD_PATTERN and not hits.lines and "regex" in hits.complaints:
+            raise ToolError(f"{hits.complaints}To search for plain text, set literal.")
+        if hits.complaints:
+            note += f"\n[{hits.complaints.partition(chr(10))[0]}]"
+        return listing(hits.lines, context.max_bytes, hits.more, "No matches.") + note
+
+    description = "Search the text in files. Gives path:line:text and honours .gitignore."
+    return Tool("grep", description, Arguments, run, read_only=True)
+
+
+def _command(args: Arguments, root: Path, ripgrep: str | None) -> list[str]:
+    if not ripgrep:
+        pattern = re.escape(args.pattern) if args.literal else args.pattern
+        flags = str(re.IGNORECASE.value if args.ignore_case else 0)
+        stand_in = [sys.executable, "-P", "-m", "dexter.tools.grep_stand_in"]
+        return [*stand_in, pattern, flags, str(args.context), args.glob, str(root)]
+    command = [ripgrep, "--no-config", "--null", "--line-number", "--with-filename", "--sort=path"]
+    command += ["--hidden", "--glob=!.git", "--no-require-git", "--crlf", "--no-context-separator"]
+    command += [f"--max-columns={MAX_LINE_CHARS * 4}", "--max-columns-preview"]
+    command += [f"--context={args.context}"]
+    command += ["--ignore-case"] * args.ignore_case + ["--fixed-strings"] * args.literal
+    # `--glob` would override the ignore files. A file type narrows the search without doing so.
+    names = [option.rpartition("/")[2] for option in tree.alternatives(args.glob)]
+    if not args.glob.startswith("!") and all(re.fullmatch(r"\*?[\w.-]+", name) for name in names):
+        command += [*(f"--type-add=wanted:{name}" for name in names), "--type=wanted"]
+    return [*command, "-e", args.pattern, "--", str(root)]
+
+
+class _Hits:
+    """Reads the search's output and stops it at the limit."""
+
+    def __init__(self, args: Arguments, root: Path, cwd: Path, stop: Callable[[], None]) -> None:
+        self.lines: list[str] = []
+        self.complaints = ""
+        self.more = False
+        self._left, self._stop = args.limit, stop
+        self._wanted = tree.glob_matcher(args.glob or "*")
+        self._root, self._cwd = f"{root if root.is_dir() else root.parent}/", f"{cwd}/"
+        self._rest = b""
+
+    def feed(self, data: bytes) -> None:
+        *lines, self._rest = (self._rest + data).split(b"\n")
+        for line in lines:
+            if not self.more:
+                self._take(line.decode(errors="replace"))
+
+    def _take(self, line: str) -> None:
+        hit = _HIT.fullmatch(line)
+        if not hit:
+            self.complaints = f"{self.complaints}{line}\n"[: MAX_LINE_CHARS * 2]
+            return
+        path, number, mark, text = hit.groups()
+        if not self._wanted(path.removeprefix(self._root)):
+            return
+        self._left -= mark == ":"
+        if self._left < 0 or len(self.lines) > MAX_RESULT_LINES:
+            self.more = True
+            self._stop()
+            return
+        text = text.rstrip("\r")
+        shown = text if len(text) <= MAX_LINE_CHARS else f"{text[:MAX_LINE_CHARS]}[…]"
+        self.lines.append(f"{path.removeprefix(self._cwd)}{mark}{number}{mark}{shown}")

@@ -1,0 +1,97 @@
+"""The `read` tool."""
+
+import asyncio
+import base64
+import io
+from typing import Annotated, BinaryIO
+
+from msgspec import Meta, Struct
+
+from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
+from dexter.agent.truncation import MAX_RESULT_LINES
+from dexter.ai.images import MAX_SOURCE_BYTES, looks_like_image
+from dexter.ai.messages import Image
+from dexter.tools.workspace import (
+    BOM,
+    MAX_EDITABLE_BYTES,
+    SeenFiles,
+    require_file,
+    require_text,
+    resolve,
+)
+
+MAX_LINE_BYTES = 8000
+_CHUNK_BYTES = 1024 * 1024
+
+
+class Arguments(Struct):
+    path: str
+    offset: Annotated[int, Meta(description="First line, from 1")] | None = None
+    limit: Annotated[int, Meta(description="Number of lines")] | None = None
+
+
+def tool(seen: SeenFiles) -> Tool:
+    async def run(args: Arguments, context: ToolContext) -> ToolOutput:
+        if (args.offset or 0) < 0 or (args.limit or 0) < 0:
+            raise ToolError("offset and limit cannot be negative.")
+        path = resolve(context.cwd, args.path)
+        size = require_file(path).st_size
+        with path.open("rb") as file:
+            head = file.read(MAX_EDITABLE_BYTES + 1 if size <= MAX_EDITABLE_BYTES else _CHUNK_BYTES)
+            whole = max(size, len(head)) <= MAX_EDITABLE_BYTES
+            details = seen.note(path, head) if whole else None
+            if looks_like_image(head):
+                data = base64.b64encode(head + file.read(MAX_SOURCE_BYTES)).decode()
+                # The dispatch checks and shrinks it, and finds its type.
+                return ToolOutput(f"An image of {size} bytes.", (Image(data, ""),), details)
+            require_text(path, head, size)
+            file.seek(0)
+            extent = f"{_line_count(head)} lines" if whole else f"{size} bytes"
+            text = await _page(io.BytesIO(head) if whole else file, args, context.max_bytes, extent)
+        return ToolOutput(text, details=details)
+
+    description = "Read a text file or an image. Long files come in pages."
+    return Tool("read", description, Arguments, run, read_only=True, listed=True)
+
+
+def _line_count(data: bytes) -> int:
+    return data.count(b"\n") + (not data.endswith(b"\n") and bool(data))
+
+
+async def _page(file: BinaryIO, args: Arguments, max_bytes: int, extent: str) -> str:
+    first = args.offset or 1
+    await _skip_lines(file, first - 1)
+    lines: list[str] = []
+    line_bytes = min(MAX_LINE_BYTES, max_bytes // 3)  # an invalid byte decodes to three
+    more = ""
+    while raw := file.readline(line_bytes):
+        line = raw.decode(errors="replace")
+        if len(raw) == line_bytes and not raw.endswith(b"\n"):
+            start = file.tell()
+            await _skip_lines(file, 1)
+            left_out = file.tell() - start
+            line += f"[… {left_out} more bytes on this line]\n" if left_out > 1 else "\n"
+        max_bytes -= len(line.encode())
+        if len(lines) == min(args.limit or MAX_RESULT_LINES, MAX_RESULT_LINES) or (
+            lines and max_bytes < 0
+        ):
+            following = first + len(lines)
+            more = (
+                f"[Lines {first}-{following - 1} of a file of {extent}. Next: offset={following}]"
+            )
+            break
+        lines.append(line)
+    if not lines and first > 1:
+        raise ToolError(f"offset {first} is past the end; the file has {extent}.")
+    text = "".join(lines).replace("\r\n", "\n")
+    return (text.removeprefix(BOM) if first == 1 else text) + more or "(The file is empty.)"
+
+
+async def _skip_lines(file: BinaryIO, count: int) -> None:
+    while count and (chunk := file.read(_CHUNK_BYTES if count > 1 else 64 * 1024)):
+        found = chunk.count(b"\n")
+        if found >= count:
+            file.seek(-len(chunk.split(b"\n", count)[-1]), io.SEEK_CUR)
+            return
+        count -= found
+        await asyncio.sleep(0)

@@ -1,0 +1,94 @@
+"""Applying a list of replacements to a text: all of them or none."""
+
+import itertools
+import re
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
+from dexter.agent.tool import ToolError
+from dexter.tools.matching import Matcher, Span, nearest_region
+
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their endings. Only a line feed ends one, as for grep and compilers."""
+    return _LINE.findall(text)
+
+
+def apply_edits(text: str, edits: Sequence[tuple[str, str]]) -> str:
+    """Replace each old text, as found in the original, by its new text. Raises `ToolError`."""
+    matcher = Matcher(text)
+    located = []
+    for number, (old, new) in enumerate(edits):
+        label = f"edits[{number}].oldText" if len(edits) > 1 else "oldText"
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+        located.append((_locate(text, matcher, label, old, new), number, old, new))
+    located.sort()
+    for (first, a, *_), (second, b, *_) in itertools.pairwise(located):
+        if second[0] < first[1]:
+            line = _line_at(text, second[0])
+            raise ToolError(
+                f"edits[{a}] and edits[{b}] overlap at line {line}; make them one edit."
+            )
+    pieces, done = [], 0
+    for (start, end), _, old, new in located:
+        fitted = _fitted(text[start:end], old, new, _local_ending(text, start))
+        pieces += [text[done:start], fitted]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def require_no_lost_bytes(before: str, after: str) -> None:
+    """`read` shows a byte that is not UTF-8 as U+FFFD. Writing that back would destroy the byte."""
+    if "\ufffd" in after and _UNDECODED.search(before):
+        raise ToolError(
+            "Not changed: the file is not UTF-8, and this would overwrite the characters shown "
+            "as \ufffd. Use edit on the text around them."
+        )
+
+
+def _locate(text: str, matcher: Matcher, label: str, old: str, new: str) -> Span:
+    if not old:
+        raise ToolError(f"{label} is empty. To add text, include a neighbouring line.")
+    spans = matcher.find(old)
+    if not spans:
+        region = nearest_region(text, old)
+        hint = (
+            f" The nearest text (· is a space, → a tab):\n{region}" if region else " Read the file."
+        )
+        raise ToolError(f"{label} was not found.{hint}")
+    if len(spans) > 1:
+        lines = ", ".join(str(_line_at(text, start)) for start, _ in spans)
+        raise ToolError(f"{label} matches at lines {lines}. Include more text to make it unique.")
+    if old == new:
+        raise ToolError(f"{label} at line {_line_at(text, spans[0][0])} equals its newText.")
+    return spans[0]
+
+
+def _fitted(found: str, old: str, new: str, ending: str) -> str:
+    """The new text, in which each line that the model left alone keeps its real bytes."""
+    real: defaultdict[str, deque[str]] = defaultdict(deque)
+    for written, actual in zip(split_lines(old), split_lines(found), strict=False):
+        real[written].append(actual)
+    lines = []
+    for line in split_lines(new):
+        if real[line]:
+            lines.append(real[line].popleft())
+        else:
+            if "\ufffd" in line:
+                require_no_lost_bytes(found, line)
+            lines.append(line.replace("\n", ending))
+    return "".join(lines)
+
+
+def _local_ending(text: str, at: int) -> str:
+    newline = text.find("\n", at)
+    if newline < 0:
+        newline = text.rfind("\n")
+    return "\r\n" if newline > 0 and text[newline - 1] == "\r" else "\n"
+
+
+def _line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1

@@ -1,0 +1,115 @@
+"""The commands that a session has started."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import signal
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from dexter.agent.tool import ToolError
+from dexter.system import processes
+from dexter.tools.capture import Capture
+
+MAX_OUTPUT_BYTES = 256 * 1024 * 1024
+MAX_JOBS = 64
+_MAX_ARGUMENT_BYTES = 100 * 1024  # Linux refuses a single argument above 128 KiB
+
+
+class Job:
+    """One command and its output."""
+
+    def __init__(self, command: list[str], cwd: Path, env: Mapping[str, str]) -> None:
+        self.output = Capture()
+        self.stopped_because: str | None = None
+        self.on_output: Callable[[], None] | None = None
+        self.process = processes.Process(command, cwd, env, self._feed)
+
+    def stop(self, reason: str) -> None:
+        self.stopped_because = self.stopped_because or reason
+        self.process.stop()
+
+    @property
+    def running(self) -> bool:
+        return self.process.returncode is None or self.process.output_open
+
+    def report(self, max_bytes: int) -> str:
+        """The output since the last report, and then how the command itself ended."""
+        text = self.output.take(max_bytes, final=not self.running)
+        return text + ("\n" if text and not text.endswith("\n") else "") + f"[{self._ending()}]"
+
+    def _ending(self) -> str:
+        code = self.process.returncode
+        if self.stopped_because:
+            return f"stopped: {self.stopped_because}"
+        if code is None:
+            return "still running"
+        if code < 0:
+            return f"killed by signal {-code} ({signal.strsignal(-code)})"
+        return f"exit code {code}" + (", children still running" if self.running else "")
+
+    def _feed(self, data: bytes) -> None:
+        if self.output.total_bytes < MAX_OUTPUT_BYTES:
+            self.output.feed(data)
+            if self.on_output:
+                self.on_output()
+        else:
+            self.stop(f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB")
+
+
+class Shell:
+    def __init__(
+        self,
+        cwd: Path,
+        environment: Callable[[], Mapping[str, str]],
+        path: str | None = None,
+        prefix: str = "",
+    ) -> None:
+        self.cwd, self.environment = cwd, environment
+        self._path, self._prefix = path and os.path.expanduser(path), prefix
+        self._live: set[Job] = set()
+        self._named: dict[str, Job] = {}
+
+    def start(self, command: str) -> tuple[Job, str]:
+        """The running job, and a note for the model if it could not start where it should."""
+        if "\0" in command:
+            raise ToolError("The command holds a NUL character. Write it as $'\\0' or use printf.")
+        if sum(job.running for job in self._named.values()) >= MAX_JOBS:
+            raise ToolError(f"{MAX_JOBS} jobs are running; stop one with kill_shell.")
+        env = self.environment()
+        self._path = self._path or shutil.which("bash", path=env.get("PATH")) or "/bin/sh"
+        cwd = next(folder for folder in (self.cwd, *self.cwd.parents) if folder.is_dir())
+        source = f"{self._prefix}\n{command}" if self._prefix else command
+        script = None
+        if len(source.encode()) > _MAX_ARGUMENT_BYTES:
+            with tempfile.NamedTemporaryFile("wb", prefix="dexter-", delete=False) as file:
+                file.write(source.encode())
+            script, source = Path(file.name), f". {shlex.quote(file.name)}"
+        job = Job(processes.script(self._path, source), cwd, env)
+        self._live.add(job)
+
+        def forget(_: object) -> None:
+            self._live.discard(job)
+            if script:
+                script.unlink(missing_ok=True)
+
+        job.process.gone.add_done_callback(forget)
+        return job, "" if cwd == self.cwd else f"[{self.cwd} no longer exists; this ran in {cwd}]\n"
+
+    def name(self, job: Job) -> str:
+        """Give a job an id, by which later calls reach it."""
+        id = f"job{len(self._named) + 1}"
+        self._named[id] = job
+        return id
+
+    def named(self, id: str) -> Job:
+        if id not in self._named:
+            known = ", ".join(self._named) or "none; jobs end with the run that started them"
+            raise ToolError(f"There is no job {id!r}. Jobs: {known}.")
+        return self._named[id]
+
+    async def close(self) -> None:
+        """End everything that is still running."""
+        await asyncio.gather(*(job.process.end() for job in self._live))

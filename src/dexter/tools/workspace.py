@@ -1,0 +1,105 @@
+"""The folder that the file tools work in, and what the model has seen of it."""
+
+import hashlib
+import os
+import stat
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from dexter.agent.tool import ToolError
+from dexter.ai.messages import Message, ToolResultMessage
+from dexter.system.files import replace_file
+from dexter.system.jsontext import JsonObject
+from dexter.system.text import well_formed
+
+MAX_EDITABLE_BYTES = 32 * 1024 * 1024
+BOM = "\ufeff"
+_SNIFF_BYTES = 8192
+_MAX_NEIGHBOURS = 5000
+_NEW_FILE_MODE = 0o666  # before the umask
+_KINDS = (
+    (stat.S_ISDIR, "a directory; use ls"),
+    (stat.S_ISFIFO, "a FIFO"),
+    (stat.S_ISSOCK, "a socket"),
+)
+
+
+def resolve(cwd: Path, given: str) -> Path:
+    """The path as written if it exists, else a spelling of it that does, else as written."""
+    if not given or "\0" in given:
+        raise ToolError("The path is empty or holds a NUL character.")
+    literal = cwd / given
+    bare = given.removeprefix("@")
+    spellings = [bare, bare.replace(" AM.", "\u202fAM.").replace(" PM.", "\u202fPM.")]
+    spellings += [text.replace("'", "\u2019") for text in spellings]
+    spellings += [unicodedata.normalize(form, t) for t in spellings for form in ("NFD", "NFC")]
+    candidates = (literal, *(cwd / os.path.expanduser(text) for text in spellings))
+    return next(filter(os.path.lexists, candidates), cwd / os.path.expanduser(given))
+
+
+def require_existing(path: Path) -> os.stat_result:
+    try:
+        return path.stat()
+    except FileNotFoundError:
+        import difflib
+
+        names = os.listdir(path.parent)[:_MAX_NEIGHBOURS] if path.parent.is_dir() else []
+        near = difflib.get_close_matches(path.name, names)
+        hint = f" Near names: {', '.join(near)}" if near else ""
+        raise ToolError(f"{path} does not exist.{hint}") from None
+
+
+def require_file(path: Path) -> os.stat_result:
+    """Checked before opening, since opening a FIFO or a device can block for ever."""
+    status = require_existing(path)
+    if not stat.S_ISREG(status.st_mode):
+        kind = next((name for test, name in _KINDS if test(status.st_mode)), "a device")
+        raise ToolError(f"{path} is not a regular file but {kind}.")
+    return status
+
+
+def require_text(path: Path, head: bytes, size: int) -> None:
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise ToolError(f"{path} is UTF-16; convert it first, as with `iconv -f UTF-16 -t UTF-8`.")
+    if b"\0" in head[:_SNIFF_BYTES]:
+        raise ToolError(f"{path} is a binary file of {size} bytes, starting with {head[:8]!r}.")
+
+
+def load_for_change(path: Path) -> bytes:
+    status = require_file(path)
+    if not status.st_mode & 0o222 or not os.access(path, os.W_OK):
+        raise ToolError(f"{path} is read-only.")
+    if status.st_size > MAX_EDITABLE_BYTES:
+        raise ToolError(f"{path} is larger than {MAX_EDITABLE_BYTES >> 20} MB; use bash.")
+    return path.read_bytes()
+
+
+def save(path: Path, data: bytes) -> None:
+    replace_file(path, data, _NEW_FILE_MODE)
+
+
+class SeenFiles:
+    """Hashes of files as the model last saw them. Results carry them, so they survive a resume."""
+
+    def __init__(self, history: Iterable[Message] = ()) -> None:
+        self._hashes: dict[str, str] = {}
+        for message in history:
+            details = message.details if isinstance(message, ToolResultMessage) else None
+            if isinstance(details, dict) and "sha256" in details:
+                self._hashes[str(details.get("path"))] = details["sha256"]
+
+    def note(self, path: Path, data: bytes) -> JsonObject:
+        """Returns the `details` for the tool's result."""
+        digest = self._hashes[_key(path)] = hashlib.sha256(data).hexdigest()
+        return {"path": _key(path), "sha256": digest}
+
+    def ever(self, path: Path) -> bool:
+        return _key(path) in self._hashes
+
+    def current(self, path: Path, data: bytes) -> bool:
+        return self._hashes.get(_key(path)) == hashlib.sha256(data).hexdigest()
+
+
+def _key(path: Path) -> str:
+    return well_formed(os.path.realpath(path))

@@ -1,0 +1,44 @@
+"""The `write` tool."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
+from dexter.system.locks import locked_path
+from dexter.tools.replacement import require_no_lost_bytes
+from dexter.tools.workspace import BOM, SeenFiles, load_for_change, resolve, save
+
+
+class Arguments(Struct):
+    path: str
+    content: str
+
+
+def tool(seen: SeenFiles) -> Tool:
+    async def run(args: Arguments, context: ToolContext) -> ToolOutput:
+        path = resolve(context.cwd, args.path)
+        with locked_path(path):
+            before = load_for_change(path) if path.exists() else b""
+            data = _in_style_of(before, args.content).encode()
+            if before and data != before:
+                _require_seen(seen, path, before)
+            save(path, data)
+        return ToolOutput(f"Wrote {len(data)} bytes to {args.path}.", details=seen.note(path, data))
+
+    description = "Create a file, or replace one that you have read. Makes missing folders."
+    return Tool("write", description, Arguments, run, listed=True)
+
+
+def _require_seen(seen: SeenFiles, path: Path, before: bytes) -> None:
+    if not seen.current(path, before):
+        why = "changed since you read it" if seen.ever(path) else "exists and you have not read it"
+        raise ToolError(f"Not written: {path} {why}. Read it first.")
+
+
+def _in_style_of(before: bytes, content: str) -> str:
+    """`read` hides a BOM and CRLF endings, so `write` puts them back."""
+    require_no_lost_bytes(before.decode(errors="surrogateescape"), content)
+    if before.count(b"\r\n") * 2 > before.count(b"\n"):
+        content = content.replace("\r\n", "\n").replace("\n", "\r\n")
+    return BOM + content.removeprefix(BOM) if before.startswith(BOM.encode()) else content
