@@ -1,0 +1,82 @@
+"""What a scripted server can be told to answer, and what it records."""
+
+import functools
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, TypeAlias
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool call. Arguments given as a string are sent as they are, valid or not."""
+
+    name: str
+    arguments: Mapping[str, Any] | str = field(default_factory=dict)
+    id: str | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A well-formed reply, in the protocol of the request. It is cut at the output limit."""
+
+    text: str = ""
+    calls: Sequence[Call] = ()
+    _: KW_ONLY
+    thinking: str = ""
+    input_tokens: int | None = None
+    """The whole prompt, cached or not. By default, a token for four bytes of the request."""
+    cached_tokens: int = 0
+    output_tokens: int | None = None
+    """By default, a token for four characters. Never reported above the output limit."""
+    piece_chars: int = 64
+    """How much text each event carries."""
+    pause: float = 0
+    """Seconds between events."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An HTTP error. `error` is its message, or the whole `error` object of its body."""
+
+    status: int
+    error: str | Mapping[str, Any] = "scripted failure"
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A response spelled out. Bytes are sent as they are, and a mapping as one event."""
+
+    chunks: Iterable[bytes | Mapping[str, Any]]
+    _: KW_ONLY
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+    then: Literal["end", "drop", "hang"] = "end"
+    """End the body properly, drop the connection, or stay silent until the client leaves."""
+    pause: float = 0
+    """Seconds between chunks."""
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict[str, str]
+    """With names in lower case."""
+    body: bytes
+    time: float
+    """`time.monotonic()` when its first line arrived."""
+    abandoned: bool = False
+    """The client closed the connection before the response ended."""
+
+    @functools.cached_property
+    def json(self) -> Any:
+        return json.loads(self.body.decode())
+
+    @property
+    def api(self) -> str:
+        return "anthropic-messages" if self.path.endswith("/messages") else "openai-completions"
+
+
+Step: TypeAlias = "str | Call | Reply | Failure | Raw | Callable[[Request], Step]"
+"""A string or a call is short for a `Reply` with nothing else."""

@@ -1,0 +1,193 @@
+"""The scripted server's socket side."""
+
+import json
+import select
+import socket
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, Self
+
+from dexter.testing import rules
+from dexter.testing.script import Call, Failure, Raw, Reply, Request, Step
+from dexter.testing.streams import events_for
+
+_POLL_SECONDS = 0.01
+_MODEL_PATHS = ("/chat/completions", "/v1/messages")
+
+
+class ScriptedServer:
+    """Answers each model request with the next step. Use it as a context manager.
+
+    A request that a real server would refuse, or one after the script's end, gets a 400, and
+    leaving the `with` block then raises `AssertionError`.
+    """
+
+    def __init__(self, *steps: Step, otherwise: "Step | None" = None) -> None:
+        self.requests: list[Request] = []
+        """The model requests so far."""
+        self.refusals: list[str] = []
+        """Why requests were refused. A test that expects a refusal clears this."""
+        self.otherwise = otherwise
+        """The step for every request after the script's end."""
+        self.pages: dict[str, Any] = {}
+        """JSON for other paths, such as `/v1/models`, or a function from `Request` to JSON."""
+        self._steps = deque(steps)
+        self._lock = threading.Lock()
+        self._socket = _Listener(self)
+        self._thread = threading.Thread(
+            target=self._socket.serve_forever, args=(_POLL_SECONDS,), daemon=True
+        )
+        self.url = f"http://127.0.0.1:{self._socket.server_port}"
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._socket.close()
+        if self.refusals and kind is None:
+            raise AssertionError(f"The scripted server refused: {'; '.join(self.refusals)}")
+
+    def script(self, *steps: Step) -> None:
+        """Add steps to the end of the script."""
+        self._steps.extend(steps)
+
+    def install(self, agent_dir: Path, **fields: Any) -> None:
+        """Write a models.json with `scripted/model`, the default, and `scripted-anthropic/model`.
+
+        `fields` are those of a model in that file, such as `contextWindow` or `cost`.
+        """
+        model = {"id": "model", "contextWindow": 128_000, **fields}
+        shared = {"apiKey": "scripted-key", "models": [model]}
+        providers = {
+            "scripted": {"api": "openai-completions", "baseUrl": f"{self.url}/v1", **shared},
+            "scripted-anthropic": {"api": "anthropic-messages", "baseUrl": self.url, **shared},
+        }
+        agent_dir.mkdir(parents=True, exist_ok=True)
+        (agent_dir / "models.json").write_text(json.dumps({"providers": providers}, indent=2))
+
+    def _answer(self, request: Request) -> Raw:
+        if not request.path.endswith(_MODEL_PATHS):
+            page = self.pages.get(request.path)
+            page = page(request) if callable(page) else page
+            return _as_json({"error": "not found"}, 404) if page is None else _as_json(page, 200)
+        problems = rules.problems(request)
+        with self._lock:
+            self.requests.append(request)
+            serial = len(self.requests)
+            step = self._steps.popleft() if self._steps and not problems else self.otherwise
+        try:
+            while callable(step) and not problems:
+                step = step(request)
+        except Exception as error:
+            problems = [f"a step raised {error!r}"]
+        if step is None or callable(step) or problems:
+            reason = f"request {serial}: {', '.join(problems) or 'the script has ended'}"
+            self.refusals.append(reason)
+            step = Failure(400, {"type": "invalid_request_error", "message": reason})
+        return _as_raw(step, request, serial)
+
+
+def _as_raw(step: str | Call | Reply | Failure | Raw, request: Request, serial: int) -> Raw:
+    match step:
+        case str():
+            return _as_raw(Reply(step), request, serial)
+        case Call():
+            return _as_raw(Reply(calls=[step]), request, serial)
+        case Reply():
+            return Raw(events_for(step, request, serial), pause=step.pause)
+        case Failure():
+            error = {"message": step.error} if isinstance(step.error, str) else step.error
+            return _as_json({"type": "error", "error": error}, step.status, step.headers)
+        case Raw():
+            return step
+
+
+def _as_json(value: object, status: int, headers: Mapping[str, str] = {}) -> Raw:
+    fields = {"content-type": "application/json", **headers}
+    return Raw([json.dumps(value).encode()], status=status, headers=fields)
+
+
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self, owner: ScriptedServer) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.owner = owner
+        self.connections: set[socket.socket] = set()
+
+    def server_bind(self) -> None:
+        """Without the base class's look-up of the host's name, which can take seconds."""
+        self.socket.bind(self.server_address)
+        self.server_port = self.socket.getsockname()[1]
+
+    def close(self) -> None:
+        self.shutdown()
+        for connection in list(self.connections):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Listener
+
+    def handle(self) -> None:
+        self.server.connections.add(self.connection)
+        try:
+            with suppress(OSError):
+                super().handle()
+        finally:
+            self.server.connections.discard(self.connection)
+
+    def do_POST(self) -> None:
+        arrived, length = time.monotonic(), int(self.headers.get("content-length", 0))
+        body = self.rfile.read(length)
+        if len(body) < length:
+            raise ConnectionError("the client left in the middle of its request")
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(self.path.partition("?")[0], headers, body, arrived)
+        try:
+            self._send(self.server.owner._answer(request))
+        except OSError:
+            request.abandoned = True
+            raise
+
+    do_GET = do_POST
+
+    def _send(self, response: Raw) -> None:
+        self.send_response(response.status)
+        fields = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
+        for name, value in {**fields, **response.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        for chunk in response.chunks:
+            if data := chunk if isinstance(chunk, bytes) else _event(chunk):
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+            if response.pause:
+                self._wait(response.pause)
+        if response.then == "hang":
+            self._wait(None)
+        if response.then == "end":
+            self.wfile.write(b"0\r\n\r\n")
+        else:
+            self.close_connection = True
+
+    def _wait(self, seconds: float | None) -> None:
+        if select.select([self.connection], [], [], seconds)[0]:
+            raise ConnectionError("the client left")
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Tests want no access log."""
+
+
+def _event(data: Mapping[str, Any]) -> bytes:
+    name = f"event: {data['type']}\n" if "type" in data else ""
+    return f"{name}data: {json.dumps(data)}\n\n".encode()
