@@ -1,0 +1,43 @@
+# Every target sets up what it needs, inside this folder. Only Python 3.11+, git and make are needed.
+
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: try test lint test-live bench docs lock
+
+try: $(READY)
+	@$(BIN)/python -m scripts.try_it
+
+test: lint
+	$(BIN)/python -m scripts.peers pi rg
+	$(BIN)/pytest -q -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-live: $(READY)
+	$(BIN)/python -m scripts.peers llama-server ollama
+	$(BIN)/pytest -m live -v
+
+bench: $(READY)
+	$(BIN)/python -m bench
+
+docs: $(READY)
+	$(BIN)/python -m scripts.docs
+
+lock: $(READY)
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --group dev --extra local --universal \
+		--python-version 3.11 --no-header --no-annotate --quiet -o requirements.lock
+
+$(READY): requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Dexter needs Python 3.11 or later; run make with PYTHON=/path/to/it.")'
+	@echo "Installing into .venv ..."
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.lock
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@touch $@

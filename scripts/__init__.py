@@ -1,0 +1,1 @@
+"""Development commands, run through the Makefile."""

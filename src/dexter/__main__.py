@@ -1,0 +1,3 @@
+from dexter.cli import main
+
+main()

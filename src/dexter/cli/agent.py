@@ -1,0 +1,101 @@
+"""`dexter -p`: run prompts and exit."""
+
+import argparse
+import asyncio
+import os
+from pathlib import Path
+
+from dexter import __version__
+from dexter.agent import events
+from dexter.agent.result import Result
+from dexter.cli import flags
+from dexter.cli.signals import interruptible
+from dexter.cli.stdin import piped_text
+from dexter.frontends.json_mode import JsonMode
+from dexter.frontends.print_mode import PrintMode
+from dexter.frontends.stdio import Stdout
+from dexter.runtime.assembly import assemble
+from dexter.runtime.extensions import Extensions
+from dexter.runtime.session import Session
+from dexter.runtime.settings import load_settings
+from dexter.system.errors import DexterError, InputError, LimitReached
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    parser = flags.build_parser()
+    args = flags.parse(parser, arguments, strict=False)
+    if args.version:
+        stdout.print(__version__)
+        return 0
+    settings = load_settings()
+    extensions = Extensions(settings, args.extension, discover=not args.no_extensions)
+    flags.add_extension_flags(parser, extensions)
+    args = flags.parse(parser, arguments, strict=True)
+    if args.help:
+        stdout.print(parser.format_help())
+        return 0
+    if args.list_models is not None:
+        from dexter.cli.list_models import list_models
+
+        return asyncio.run(list_models(args.list_models, extensions, stdout))
+    options = flags.options_from(args)
+    prompts, files = _prompts(args)
+    frontend = (
+        JsonMode(stdout)
+        if args.mode == "json"
+        else PrintMode(stdout, extensions.all.renderers, structured=options.schema is not None)
+    )
+
+    async def work() -> None:
+        async with assemble(options, settings, extensions, frontend.on_event) as session:
+            frontend.start(session)
+            _hide_arguments_from_tools(session)
+            result = await session.prompt(prompts[0], files)
+            for prompt in prompts[1:]:
+                if result.status == "done":
+                    result = await session.prompt(prompt)
+            frontend.finish(session, result)
+            _raise_unless_done(result, session)
+
+    return asyncio.run(interruptible(work()))
+
+
+def _prompts(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
+    if not (args.print or args.mode) and os.isatty(0):
+        raise InputError('There is no interactive mode; run `dexter -p "PROMPT"`.')
+    named = [word for word in args.words if _is_file_reference(word)]
+    files = [Path(word[1:]).expanduser().absolute() for word in named]
+    prompts = [word for word in args.words if word not in named and word != "-"] + args.literal
+    piped = piped_text(required="-" in args.words or not (prompts or files or os.isatty(0)))
+    first = "\n\n".join(filter(None, [piped, *prompts[:1]]))
+    if not first.strip() and not files:
+        raise InputError('There is no prompt; run `dexter -p "PROMPT"` or pipe one in.')
+    return [first, *prompts[1:]], files
+
+
+def _is_file_reference(word: str) -> bool:
+    """`@decorator fails, why?` is a prompt."""
+    spaced = len(word.split()) > 1
+    return word.startswith("@") and (not spaced or os.path.exists(os.path.expanduser(word[1:])))
+
+
+def _hide_arguments_from_tools(session: Session) -> None:
+    """Else `pkill -f node` would end an agent whose prompt mentions node. It also overwrites the
+    copy of the environment, with its keys, that /proc shows."""
+
+    def on_event(event: events.Event) -> None:
+        if isinstance(event, events.ToolExecutionStart):
+            import setproctitle
+
+            setproctitle.setproctitle("dexter")
+            unsubscribe()
+
+    unsubscribe = session.subscribe(on_event)
+
+
+def _raise_unless_done(result: Result, session: Session) -> None:
+    if result.status == "limit":
+        resume = f'; go on with `dexter --session {session.id[:8]} -p "continue"`'
+        raise LimitReached(f"{result.error}{resume if result.transcript else ''}")
+    if result.status != "done":
+        raise DexterError(result.error)

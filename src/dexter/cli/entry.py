@@ -1,0 +1,56 @@
+"""Choosing the command, and turning any way in which it ends into an exit code."""
+
+import atexit
+import gc
+import importlib
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from dexter.frontends.stdio import Stdout, tell
+from dexter.system import debuglog
+from dexter.system.errors import DexterError
+from dexter.system.paths import Place
+
+COMMANDS = ("local", "usage")
+SIGNAL_EXIT = 128
+
+
+def run_and_exit(arguments: list[str]) -> NoReturn:
+    code = _run(arguments)
+    # Everything is on disk, so the interpreter's slow teardown is skipped.
+    atexit._run_exitfuncs()
+    with suppress(OSError, ValueError):
+        sys.stderr.flush()
+    os._exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "agent"
+    try:
+        command = importlib.import_module(f"dexter.cli.{name}")
+        gc.freeze()
+        gc.enable()
+        code: int = command.main(arguments, Stdout())
+        return code
+    except DexterError as error:
+        tell(f"dexter: {sentence(str(error))}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        return SIGNAL_EXIT + signal.SIGINT
+    except BrokenPipeError:
+        return SIGNAL_EXIT + signal.SIGPIPE
+    except OSError as error:
+        debuglog.record(error)
+        where = f" ({error.filename})" if error.filename else ""
+        tell(f"dexter: {error.strerror or error}{where}.")
+    except Exception as error:
+        fault = debuglog.record(error)
+        tell(f"dexter: An internal error occurred ({fault}); see {Place.DEBUG_LOG.path}.")
+    return DexterError.exit_code
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."

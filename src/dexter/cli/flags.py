@@ -1,0 +1,144 @@
+"""The flags of `dexter` itself, and the options that they stand for."""
+
+import argparse
+import os
+from pathlib import Path
+
+from dexter.ai.model import THINKING_LEVELS
+from dexter.cli.parsing import Parser, count, dollars, duration, names
+from dexter.guard.limits import Limits
+from dexter.runtime.extensions import Extensions
+from dexter.runtime.instructions import read_instructions
+from dexter.runtime.options import Options
+from dexter.system.documents import read_document
+from dexter.system.errors import InputError
+from dexter.system.jsontext import JsonObject
+
+_USAGE = """dexter -p [options] [@file...] PROMPT...
+       dexter usage    what was spent, by day, model and project
+       dexter local    run a model on this machine"""
+_ABOUT = "A coding agent. Piped input and each @file go with the first prompt."
+_EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 stopped by a cap, 128+N signal N."
+_EXTENSION_FLAG = "extension flag "
+
+
+def build_parser() -> Parser:
+    parser = Parser("dexter", _USAGE, _ABOUT, _EXIT_CODES)
+    switch = "store_true"
+    add = parser.add_argument
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    add("-v", "--version", action=switch, help="show the version")
+    add("-p", "--print", action=switch, help="do the work, print the answer and exit")
+    add("--mode", choices=("text", "json"), help="json prints every event, one on each line")
+    add("--schema", metavar="FILE", help="print a JSON value that fits this JSON schema")
+
+    add = parser.add_argument_group("model").add_argument
+    add("--model", metavar="[PROVIDER/]ID[:THINKING]", help="the model, or a part of its id")
+    add("--provider", metavar="NAME", help="the provider of --model")
+    levels = ", ".join(THINKING_LEVELS)
+    add("--thinking", metavar="LEVEL", type=str.lower, choices=THINKING_LEVELS, help=levels)
+    add("--api-key", metavar="KEY", help="the key for --model")
+    add("--list-models", metavar="TEXT", nargs="?", const="", help="list models and prices")
+
+    add = parser.add_argument_group("caps").add_argument
+    add("--max-cost", metavar="USD", type=dollars, help="never spend more")
+    add("--max-tokens", metavar="N", type=count, help="input and output together, such as 500k")
+    add("--max-turns", metavar="N", type=count, help="replies of the model")
+    add("--max-time", metavar="DURATION", type=duration, help="such as 90s, 10m or 1h30m")
+
+    add = parser.add_argument_group("session").add_argument
+    add("-c", "--continue", dest="latest", action=switch, help="resume this directory's latest")
+    add("--session", metavar="PATH|ID", help="resume this one, in its own directory")
+    add("--fork", metavar="PATH|ID", help="go on here, in a copy of this one")
+    add("--no-session", action=switch, help="save no transcript")
+    add("--session-dir", metavar="DIR", help="keep sessions here")
+
+    add = parser.add_argument_group("tools and prompt").add_argument
+    add("-t", "--tools", metavar="LIST", type=names, help="only these, or +name and -name")
+    add("-xt", "--exclude-tools", metavar="LIST", type=names, default=[], help="not these")
+    add("-nt", "--no-tools", action=switch, help="no tools but those of --tools")
+    add("--system-prompt", metavar="TEXT|FILE", help="replace the system prompt")
+    add(
+        "--append-system-prompt", metavar="TEXT|FILE", action="append", default=[], help="add to it"
+    )
+    add("-nc", "--no-context-files", action=switch, help="read no AGENTS.md or CLAUDE.md")
+    add("-e", "--extension", metavar="PATH", action="append", default=[], help="load this too")
+    add("-ne", "--no-extensions", action=switch, help="load only those of -e")
+    return parser
+
+
+def parse(parser: Parser, arguments: list[str], strict: bool) -> argparse.Namespace:
+    """`words` are the prompts and files; `literal` is what follows `--`."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    flags: list[str] = []
+    for argument in arguments[:end]:
+        if flags and flags[-1] in ("-t", "--tools"):  # its value may start with a minus
+            flags[-1] = f"--tools={argument}"
+        else:
+            flags.append(argument)
+    args, unknown = parser.parse_known_intermixed_args(flags)
+    if unknown and strict:
+        parser.error(f"unknown flag {unknown[0].partition('=')[0]}")
+    args.literal = arguments[end + 1 :]
+    return args
+
+
+def add_extension_flags(parser: Parser, extensions: Extensions) -> None:
+    group = parser.add_argument_group("extensions")
+    for name, flag in extensions.all.flags.items():
+        try:
+            option, dest = f"--{name}", _EXTENSION_FLAG + name
+            help = flag.description.replace("%", "%%")
+            if isinstance(flag.default, bool):
+                group.add_argument(option, dest=dest, action="store_const", const=True, help=help)
+            else:
+                group.add_argument(option, dest=dest, metavar="VALUE", help=help)
+        except argparse.ArgumentError:
+            owner = extensions.owners["flags", name]
+            extensions.bus.warn(f"The extension {owner} cannot have --{name}, which is Dexter's.")
+
+
+def options_from(args: argparse.Namespace) -> Options:
+    model = args.model
+    if args.provider and not model:
+        raise InputError("--provider needs --model; add it.")
+    if args.provider and not model.lower().startswith(f"{args.provider.lower()}/"):
+        model = f"{args.provider}/{model}"
+    return Options(
+        model=model,
+        thinking=args.thinking,
+        api_key=args.api_key,
+        tools=[] if args.no_tools and args.tools is None else args.tools,
+        exclude_tools=args.exclude_tools,
+        system_prompt=args.system_prompt and _text_or_file(args.system_prompt),
+        append_system_prompt=[_text_or_file(text) for text in args.append_system_prompt],
+        context_files=not args.no_context_files,
+        flags={
+            name.removeprefix(_EXTENSION_FLAG): value
+            for name, value in vars(args).items()
+            if name.startswith(_EXTENSION_FLAG) and value is not None
+        },
+        limits=Limits(
+            max_cost=args.max_cost,
+            max_tokens=args.max_tokens,
+            max_turns=args.max_turns,
+            max_time=args.max_time,
+        ),
+        schema=None if args.schema is None else _schema(Path(args.schema)),
+        continue_latest=args.latest,
+        session=args.session,
+        fork=args.fork,
+        save=not args.no_session,
+        session_dir=args.session_dir,
+    )
+
+
+def _text_or_file(given: str) -> str:
+    path = os.path.expanduser(given)
+    return read_instructions(Path(path)) if os.path.isfile(path) else given
+
+
+def _schema(path: Path) -> JsonObject:
+    if not (schema := read_document(path, JsonObject)):
+        raise InputError(f"{path} is missing or empty; --schema needs a JSON schema file.")
+    return schema

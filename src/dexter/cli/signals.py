@@ -1,0 +1,31 @@
+"""Ending in good order on a signal."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Coroutine
+
+from dexter.cli.entry import SIGNAL_EXIT
+
+
+async def interruptible(work: Coroutine[None, None, None]) -> int:
+    """Run `work` and return the exit code. A first signal cancels it; a second ends us at once."""
+    loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
+    code = 0
+
+    def on_signal(number: int) -> None:
+        nonlocal code
+        if code:
+            os._exit(code)  # the watcher ends our commands
+        code = SIGNAL_EXIT + number
+        task.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            loop.add_signal_handler(number, on_signal, number)
+    try:
+        await task
+    except asyncio.CancelledError:
+        if not code:
+            raise
+    return code

@@ -1,0 +1,61 @@
+"""`dexter usage`."""
+
+from datetime import date
+
+import msgspec
+
+from dexter.cli.parsing import Parser
+from dexter.cli.table import table
+from dexter.frontends.stdio import Stdout
+from dexter.guard.history import GROUPINGS, totals
+from dexter.guard.spend import Spend
+from dexter.system import jsontext
+
+REPORT_VERSION = 1
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    parser = Parser("dexter usage", "dexter usage [options]", "Show what was spent.")
+    parser.add_argument("--by", choices=GROUPINGS, help="only this table")
+    parser.add_argument(
+        "--since", metavar="YYYY-MM-DD", type=day, default=date.min, help="from this day on"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    args = parser.parse_args(arguments)
+    if args.help:
+        stdout.print(parser.format_help())
+        return 0
+    groups = totals(args.since)
+    total = sum(groups["day"].values(), Spend())
+    shown = {name: group for name, group in groups.items() if args.by in (None, name)}
+    if args.json:
+        report = {name: {k: _fields(v) for k, v in group.items()} for name, group in shown.items()}
+        stdout.print(jsontext.dumps({"version": REPORT_VERSION, "total": _fields(total), **report}))
+    elif not total.requests:
+        stdout.print("Nothing was spent.")
+    else:
+        stdout.print(_text(shown, total))
+    return 0
+
+
+def day(text: str) -> date:
+    return date.fromisoformat(text)
+
+
+def _fields(spend: Spend) -> jsontext.JsonObject:
+    return {**msgspec.to_builtins(spend), "tokens": spend.tokens, "cost": spend.cost}
+
+
+def _text(groups: dict[str, dict[str, Spend]], total: Spend) -> str:
+    headings = ["requests", "input", "cached", "output", "cost"]
+    blank = [""] * (len(headings) + 1)
+    rows = []
+    for name, group in groups.items():
+        rows += [[name, *headings], *(_row(key, spend) for key, spend in group.items()), blank]
+    note = f"\n\n~ includes {total.estimated} request(s) whose usage had to be estimated."
+    return table([*rows, _row("total", total)]) + (note if total.estimated else "")
+
+
+def _row(label: str, spend: Spend) -> list[str]:
+    counts = spend.requests, spend.input + spend.cache_write, spend.cache_read, spend.output
+    return [label, *(f"{count:,}" for count in counts), spend.cost_text()]

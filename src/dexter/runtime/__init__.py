@@ -1,0 +1,1 @@
+"""Assembles a session: settings, instructions, extensions, tools and the prompt."""

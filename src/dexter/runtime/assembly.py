@@ -1,0 +1,109 @@
+"""Putting a session together, and taking it down."""
+
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from dexter.agent import events, hooks
+from dexter.agent.compaction import Compactor
+from dexter.agent.conversation import Conversation
+from dexter.agent.dispatch import Dispatch
+from dexter.agent.gate import Gate
+from dexter.agent.loop import Agent
+from dexter.agent.recovery import Recovery
+from dexter.ai.choice import Models
+from dexter.ai.credentials import Credentials
+from dexter.ai.providers import Providers
+from dexter.ai.transport import Transport
+from dexter.guard.environment import command_environment
+from dexter.guard.ledger import Ledger, new_ledger_path
+from dexter.runtime.briefing import Briefing
+from dexter.runtime.extensions import Extensions
+from dexter.runtime.first_model import first_model
+from dexter.runtime.opening import open_log
+from dexter.runtime.options import Options
+from dexter.runtime.session import Parts, Session
+from dexter.runtime.settings import Settings, load_settings
+from dexter.runtime.toolbox import Toolbox, core_tools
+from dexter.system.paths import agent_dir, project_extensions, project_settings
+from dexter.tools import submit
+from dexter.tools.shell import Shell
+
+
+def open_session(
+    options: Options | None = None, on_event: events.Listener | None = None
+) -> AbstractAsyncContextManager[Session]:
+    """Open a session for an `async with` block. Leaving it ends every process that it started."""
+    options, settings = options or Options(), load_settings()
+    extensions = Extensions(settings, options.extensions, options.discover_extensions)
+    return assemble(options, settings, extensions, on_event)
+
+
+@asynccontextmanager
+async def assemble(
+    options: Options, settings: Settings, extensions: Extensions, on_event: events.Listener | None
+) -> AsyncIterator[Session]:
+    bus, added = extensions.bus, extensions.all
+    if on_event:
+        bus.subscribe(on_event)
+    bus.release()
+    extensions.set_flags(options.flags)
+    async with AsyncExitStack() as closing:
+        providers = Providers(added.providers)
+        credentials, transport = Credentials(providers), Transport()
+        closing.push_async_callback(transport.close)
+        log, cwd = open_log(options, settings, bus.warn)
+        closing.callback(log.close)
+        _mention_project_files(cwd, extensions)
+        ledger = Ledger(new_ledger_path(), options.limits, cwd)
+        closing.callback(ledger.close)
+        shell = Shell(
+            cwd,
+            lambda: command_environment(credentials, cwd),
+            settings.shell_path,
+            settings.shell_command_prefix,
+        )
+        closing.push_async_callback(shell.close)
+        toolbox = Toolbox(
+            [*core_tools(shell, log.view.messages), *added.tools.values()],
+            settings.default_tools if options.tools is None else options.tools,
+            options.exclude_tools,
+            [] if options.schema is None else [submit.tool(options.schema)],
+        )
+
+        models = Models(providers, credentials, transport)
+        model, thinking = await first_model(options, settings, log.view, models, credentials)
+        gate = Gate(transport, credentials, ledger, extensions.hooks, settings, bus.emit)
+        conversation = Conversation(log, gate, model, bus.emit)
+        briefing = Briefing(options, cwd)
+        compactor = Compactor(
+            conversation, settings.compaction, extensions.hooks, briefing.reloaded
+        )
+        dispatch = Dispatch(toolbox.enabled, cwd, extensions.hooks, bus.emit)
+        agent = Agent(conversation, Recovery(conversation, compactor), dispatch, options.limits)
+        parts = Parts(
+            conversation=conversation,
+            agent=agent,
+            compactor=compactor,
+            models=models,
+            credentials=credentials,
+            briefing=briefing,
+            toolbox=toolbox,
+            shell=shell,
+            bus=bus,
+            hooks=extensions.hooks,
+            commands=added.commands,
+            needs_output=options.schema is not None,
+        )
+        session = extensions.session = Session(parts)
+        await session._use(model, thinking)
+        closing.push_async_callback(extensions.hooks.run, hooks.SessionShutdown())
+        await extensions.hooks.run(hooks.SessionStart(resumed=bool(log.view.messages)))
+        yield session
+
+
+def _mention_project_files(cwd: Path, extensions: Extensions) -> None:
+    """They could run a stranger's code or send a key elsewhere, so they are not loaded."""
+    for path in (project_extensions(cwd), project_settings(cwd)):
+        if path.exists() and path.parent != agent_dir():
+            extensions.bus.warn(f"{path} is not loaded, because it belongs to the project.")

@@ -1,0 +1,68 @@
+"""The system prompt. Once a session has one, it changes only when it must, to keep the cache."""
+
+from datetime import date
+from pathlib import Path
+
+from dexter.agent.session.entries import CustomMessage, CustomMessageEntry
+from dexter.agent.session.view import OVERRIDE_SECTION, Preamble, View
+from dexter.runtime.instructions import project_instructions, read_instructions
+from dexter.runtime.options import Options
+from dexter.system.paths import Place
+from dexter.system.text import well_formed
+
+_BASE, _APPENDED, _INSTRUCTIONS, _PLACE = "dexter", "appended", "instructions", "place"
+_CHANGED_INSTRUCTIONS = "dexter.instructions"
+
+
+class Briefing:
+    def __init__(self, options: Options, cwd: Path) -> None:
+        self._options, self._cwd = options, cwd
+
+    def sections(self, stored: Preamble, lean: bool) -> dict[str, str]:
+        """What the session has, changed only by a flag, another folder or another window."""
+        options, where = self._options, well_formed(f"Working directory: {self._cwd}\n")
+        sections = {k: v for k, v in stored.sections.items() if k != OVERRIDE_SECTION}
+        if _BASE not in sections:  # a new session, or one of pi's
+            sections = {
+                _BASE: read_instructions(Place.SYSTEM_PROMPT.path) or _shipped(lean),
+                _APPENDED: read_instructions(Place.APPENDED_PROMPT.path),
+            }
+        if options.system_prompt:
+            sections[_BASE] = options.system_prompt
+        elif sections[_BASE] == _shipped(not lean):
+            sections[_BASE] = _shipped(lean)
+        if options.append_system_prompt:
+            sections[_APPENDED] = "\n\n".join(options.append_system_prompt)
+        if not sections.get(_PLACE, "").startswith(where):
+            sections[_INSTRUCTIONS] = self._instructions()
+            sections[_PLACE] = f"{where}The session began on {date.today()}."
+        if not options.context_files:
+            sections.pop(_INSTRUCTIONS, None)
+        return {name: well_formed(text) for name, text in sections.items() if text}
+
+    def reloaded(self, preamble: Preamble) -> Preamble:
+        """With the instructions as they now are on disk. For a compaction, which costs the cache
+        anyway."""
+        sections = {**preamble.sections, _INSTRUCTIONS: self._instructions()}
+        return Preamble({name: text for name, text in sections.items() if text}, preamble.tools)
+
+    def news(self, view: View, preamble: Preamble) -> list[CustomMessage]:
+        """A message with the instructions, if they have changed since the model was told."""
+        notes = (
+            entry.details
+            for entry in reversed(view.sources)
+            if isinstance(entry, CustomMessageEntry) and entry.custom_type == _CHANGED_INSTRUCTIONS
+        )
+        present = self._instructions()
+        if present == next(notes, preamble.sections.get(_INSTRUCTIONS, "")):
+            return []
+        text = f"The project's instructions have changed. They now are:\n\n{present or '(none)'}"
+        return [CustomMessage(_CHANGED_INSTRUCTIONS, text, display=False, details=present)]
+
+    def _instructions(self) -> str:
+        return well_formed(project_instructions(self._cwd)) if self._options.context_files else ""
+
+
+def _shipped(lean: bool) -> str:
+    name = "lean.md" if lean else "system.md"
+    return (Path(__file__).with_name("prompts") / name).read_text("utf-8").strip()

@@ -1,0 +1,148 @@
+"""What an extension's `setup(api)` can do."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from dexter.agent import events, hooks
+from dexter.agent.arguments import checker, spec_of
+from dexter.agent.tool import Tool
+from dexter.ai.providers import Provider
+from dexter.runtime.commands import Command
+from dexter.runtime.session import Session
+from dexter.system import jsontext
+from dexter.system.jsontext import JsonObject
+from dexter.system.processes import Finished
+
+H = TypeVar("H", bound=hooks.Hook)
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+class Flag(Struct, frozen=True):
+    description: str
+    default: bool | str
+
+
+class Renderer(Struct, frozen=True):
+    owner: str
+    call: Callable[[JsonObject], str] | None
+    result: Callable[[events.ToolContent], str] | None
+
+
+class Contributions(Struct):
+    """All that one extension registered, or all of them together."""
+
+    tools: dict[str, Tool] = {}
+    commands: dict[str, Command] = {}
+    flags: dict[str, Flag] = {}
+    providers: dict[str, JsonObject] = {}
+    renderers: dict[str, Renderer] = {}
+    handlers: list[tuple[type[hooks.Hook], str, hooks.Handler[hooks.Hook]]] = []
+    listeners: list[tuple[str, events.Listener]] = []
+
+
+class Host(Protocol):
+    """The side of the API that exists once, for all extensions."""
+
+    @property
+    def session(self) -> Session: ...
+
+    def flag(self, name: str) -> bool | str: ...
+
+    def emit(self, event: events.Event) -> None: ...
+
+
+class ExtensionAPI:
+    """Register things inside `setup`. If it raises, nothing of the extension takes effect."""
+
+    def __init__(self, name: str, host: Host, contributions: Contributions) -> None:
+        self.name = name
+        """The extension's path, or its function's name."""
+        self._host = host
+        self._contributions: Contributions | None = contributions
+
+    def register_tool(self, tool: Tool) -> None:
+        """Add a tool, or replace the built-in one of its name."""
+        schema = spec_of(tool).parameters
+        if schema.get("type") != "object" or schema.keys() & {"oneOf", "anyOf", "allOf"}:
+            raise ValueError(f"the parameters of {tool.name} must be a plain object")
+        if isinstance(tool.parameters, dict):
+            checker(schema)
+        self._open.tools[_valid(tool.name)] = tool
+
+    def register_command(
+        self,
+        name: str,
+        handler: Callable[[str], Awaitable[str | None] | str | None],
+        description: str = "",
+    ) -> None:
+        """`/name rest` calls `handler(rest)`, and what it returns is shown to the user."""
+        self._open.commands[_valid(name)] = Command(self.name, handler, description)
+
+    def register_flag(self, name: str, description: str = "", default: bool | str = False) -> None:
+        """Add `--name`: a switch if `default` is a bool, else a flag that takes a value."""
+        self._open.flags[_valid(name.removeprefix("--"))] = Flag(description, default)
+
+    def register_provider(self, name: str, provider: Mapping[str, object]) -> None:
+        """Add a provider, written as in models.json. That file can still change it."""
+        row: JsonObject = jsontext.loads(jsontext.encode(dict(provider)))
+        msgspec.convert(row, Provider, strict=False)
+        self._open.providers[name] = row
+
+    def register_renderer(
+        self,
+        tool: str,
+        *,
+        call: Callable[[JsonObject], str] | None = None,
+        result: Callable[[events.ToolContent], str] | None = None,
+    ) -> None:
+        """Say how a tool's arguments and result are shown to the user, as plain text."""
+        self._open.renderers[tool] = Renderer(self.name, call, result)
+
+    def on(self, hook: type[H], handler: hooks.Handler[H]) -> None:
+        """Intercept one of the points in `dexter.hooks`."""
+        if not (isinstance(hook, type) and issubclass(hook, hooks.Hook)):
+            raise TypeError(f"{hook!r} is not a class of dexter.hooks")
+        self._open.handlers.append((hook, self.name, handler))  # type: ignore[arg-type]
+
+    def subscribe(self, listener: events.Listener) -> None:
+        """Hear every event of `dexter.events`."""
+        self._open.listeners.append((self.name, listener))
+
+    @property
+    def session(self) -> Session:
+        """The open session. It exists from `SessionStart` on, not during `setup`."""
+        return self._host.session
+
+    def flag(self, name: str) -> bool | str:
+        """A flag's value. It is known from `SessionStart` on."""
+        return self._host.flag(name.removeprefix("--"))
+
+    def notify(self, message: str) -> None:
+        """Tell the user something. The model does not see it."""
+        self._host.emit(events.Notice(message, "info"))
+
+    async def exec(
+        self, argv: Sequence[str], *, cwd: Path | None = None, timeout: float = 60
+    ) -> Finished:
+        """Run a program without provider keys. The result has `code` and `output`."""
+        return await self.session._exec(argv, cwd, timeout)
+
+    @property
+    def _open(self) -> Contributions:
+        if self._contributions is None:
+            raise RuntimeError("register things inside setup(), not later")
+        return self._contributions
+
+    def _seal(self) -> None:
+        self._contributions = None
+
+
+def _valid(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ValueError(f"{name!r} is not a name: use up to 64 letters, digits, _ and -")
+    return name

@@ -1,0 +1,137 @@
+"""Finding and loading extensions, and keeping their faults from ending the session."""
+
+import importlib
+import importlib.util
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from dexter.agent import events
+from dexter.agent.hooks import Hooks
+from dexter.runtime.bus import Bus
+from dexter.runtime.extension_api import Contributions, ExtensionAPI
+from dexter.runtime.options import ExtensionSource
+from dexter.runtime.session import Session
+from dexter.runtime.settings import Settings
+from dexter.system import debuglog
+from dexter.system.errors import InputError
+from dexter.system.paths import Place, agent_dir
+
+# They lie in a layer above this one and are found by name, as a user's are by path.
+BUILT_IN = {
+    "builtin:tool-search": "dexter.extensions.tool_search",
+    "builtin:local": "dexter.extensions.local",
+}
+_KINDS = ("tools", "commands", "flags", "providers", "renderers")
+Setup = Callable[[ExtensionAPI], object]
+
+
+class Extensions:
+    """The extensions of one session."""
+
+    def __init__(self, settings: Settings, given: Sequence[ExtensionSource], discover: bool):
+        self.bus = Bus()
+        self.all = Contributions()
+        self.owners: dict[tuple[str, str], str] = {}
+        """The extension behind each kind and name of thing."""
+        self.hooks = Hooks(self.bus.warn)
+        self._session: Session | None = None
+        self._values: Mapping[str, bool | str] | None = None
+        for name, module in BUILT_IN.items():
+            if discover or name in given:
+                self._load(name, importlib.import_module(module).setup)
+        given = [source for source in given if source not in BUILT_IN]
+        for source in dict.fromkeys([*self._discovered(settings, discover), *_named(given)]):
+            self._load(getattr(source, "__qualname__", str(source)), source)
+
+    def set_flags(self, values: Mapping[str, bool | str]) -> None:
+        if unknown := values.keys() - self.all.flags.keys():
+            raise InputError(f"No extension has the flag --{min(unknown)}; remove it.")
+        self._values = {name: flag.default for name, flag in self.all.flags.items()} | dict(values)
+
+    def flag(self, name: str) -> bool | str:
+        if self._values is None:
+            raise RuntimeError("flags are known from SessionStart on, not inside setup()")
+        return self._values[name]
+
+    @property
+    def session(self) -> Session:
+        if self._session is None:
+            raise RuntimeError("the session exists from SessionStart on, not inside setup()")
+        return self._session
+
+    @session.setter
+    def session(self, session: Session) -> None:
+        self._session = session
+
+    def emit(self, event: events.Event) -> None:
+        self.bus.emit(event)
+
+    def _discovered(self, settings: Settings, discover: bool) -> Iterator[Path]:
+        if not discover:
+            return
+        yield from _modules_at(Place.EXTENSIONS.path)
+        for entry in settings.extensions:
+            path = agent_dir() / os.path.expanduser(entry)
+            if not path.exists():
+                self.bus.warn(f"The extension {path} in settings.json does not exist.")
+            yield from _modules_at(path)
+
+    def _load(self, name: str, source: Path | Setup) -> None:
+        added = Contributions()
+        api = ExtensionAPI(name, self, added)
+        try:
+            setup = _import_setup(source) if isinstance(source, Path) else source
+            if inspect.iscoroutinefunction(setup):
+                raise TypeError("setup() cannot be async; await things in a SessionStart handler")
+            setup(api)
+        except (Exception, SystemExit) as error:
+            self.bus.warn(f"The extension {name} did not load: {debuglog.record(error)}")
+            return
+        finally:
+            api._seal()
+        for kind in _KINDS:
+            for key, value in getattr(added, kind).items():
+                if (earlier := self.owners.get((kind, key))) and earlier not in BUILT_IN:
+                    self.bus.warn(f"The extension {name} replaces {key!r} of {earlier}.")
+                self.owners[kind, key] = name
+                getattr(self.all, kind)[key] = value
+        for hook, owner, handler in added.handlers:
+            self.hooks.handlers.setdefault(hook, []).append((owner, handler))
+        for owner, listener in added.listeners:
+            self.bus.subscribe(listener, owner)
+
+
+def _named(sources: Sequence[ExtensionSource]) -> Iterator[Path | Setup]:
+    for source in sources:
+        if callable(source):
+            yield source
+        elif found := _modules_at(Path(source).expanduser()):
+            yield from found
+        else:
+            raise InputError(f"There is no extension at {source}; name a Python file or a folder.")
+
+
+def _modules_at(path: Path) -> list[Path]:
+    """A file, a package, or else the files and packages in a folder."""
+    if path.is_file() or (path / "__init__.py").is_file():
+        return [path.resolve()]
+    inside = sorted(path.glob("[!._]*"))
+    return [p.resolve() for p in inside if p.suffix == ".py" or (p / "__init__.py").is_file()]
+
+
+def _import_setup(path: Path) -> Setup:
+    name = f"dexter_extension_{os.urandom(4).hex()}"
+    spec = importlib.util.spec_from_file_location(
+        name, path / "__init__.py" if path.is_dir() else path
+    )
+    if spec is None or spec.loader is None:
+        raise ImportError("it is not a Python file")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    setup: Setup | None = getattr(module, "setup", None)
+    if setup is None:
+        raise ImportError("it has no setup(api) function")
+    return setup

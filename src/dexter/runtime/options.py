@@ -1,0 +1,61 @@
+"""How a session is to be set up."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from dexter.ai.model import THINKING_LEVELS, ThinkingLevel
+from dexter.guard.limits import Limits
+from dexter.system.errors import InputError
+from dexter.system.jsontext import JsonObject
+
+ExtensionSource = str | Path | Callable[[Any], None]
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """Each field matches a command-line flag. None leaves the choice to the session or settings."""
+
+    cwd: str | Path | None = None
+    """The working directory. By default, that of the session named, else the process's."""
+    model: str | None = None
+    """`[provider/]id[:thinking]`."""
+    thinking: ThinkingLevel | None = None
+    api_key: str | None = None
+    tools: Sequence[str] | None = None
+    """Names or `*` patterns, which replace the default set; or only `+name` and `-name`."""
+    exclude_tools: Sequence[str] = ()
+    system_prompt: str | None = None
+    append_system_prompt: Sequence[str] = ()
+    context_files: bool = True
+    """Whether AGENTS.md and CLAUDE.md are read."""
+    extensions: Sequence[ExtensionSource] = ()
+    """Paths, `builtin:NAME`, or `setup` functions."""
+    discover_extensions: bool = True
+    """Whether the built-in extensions load too, and those of the agent folder and settings."""
+    flags: Mapping[str, bool | str] = {}
+    """Values for the flags that extensions register."""
+    limits: Limits = Limits()
+    schema: JsonObject | None = None
+    """A JSON schema. A run then ends by submitting a value that fits it."""
+    continue_latest: bool = False
+    """Resume the working directory's latest session, if it has one."""
+    session: str | Path | None = None
+    """Resume this session: a path, or the start of an id."""
+    fork: str | Path | None = None
+    """Start from a copy of this session."""
+    save: bool = True
+    """Whether the session is written to disk."""
+    session_dir: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.thinking not in (None, *THINKING_LEVELS):
+            raise InputError(f"--thinking must be one of {', '.join(THINKING_LEVELS)}.")
+        if self.continue_latest + (self.session is not None) + (self.fork is not None) > 1:
+            raise InputError("--continue, --session and --fork exclude each other; keep one.")
+        if self.api_key is not None and self.model is None:
+            raise InputError("--api-key needs --model, so that the key goes to the right provider.")
+        for name in ("tools", "exclude_tools", "append_system_prompt", "extensions"):
+            if isinstance(getattr(self, name), str):
+                raise InputError(f"`{name}` takes a list; put the string in one.")

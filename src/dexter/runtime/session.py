@@ -1,0 +1,194 @@
+"""An open session, as the SDK, extensions and front ends use it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dexter.agent import events, hooks, size
+from dexter.agent.compaction import Compactor
+from dexter.agent.conversation import Conversation
+from dexter.agent.loop import Agent
+from dexter.agent.result import Result
+from dexter.agent.session.entries import AnyMessage, CustomMessage
+from dexter.agent.session.view import OVERRIDE_SECTION, Preamble
+from dexter.ai.choice import Models
+from dexter.ai.credentials import Credentials
+from dexter.ai.messages import Message, Text, UserMessage
+from dexter.ai.model import Model, ThinkingLevel
+from dexter.ai.prompt import Prompt
+from dexter.guard.spend import Spend
+from dexter.runtime.attachments import attach
+from dexter.runtime.briefing import Briefing
+from dexter.runtime.bus import Bus
+from dexter.runtime.commands import Command, split_command
+from dexter.runtime.toolbox import Toolbox
+from dexter.system import processes
+from dexter.system.errors import DexterError, InputError
+from dexter.system.text import well_formed
+from dexter.tools.shell import Shell
+
+LEAN_WINDOW_TOKENS = 16_384
+"""A window of at most this size gets the lean prompt and tool list."""
+
+
+class Parts(Struct, frozen=True, kw_only=True):
+    """What a session is made of."""
+
+    conversation: Conversation
+    agent: Agent
+    compactor: Compactor
+    models: Models
+    credentials: Credentials
+    briefing: Briefing
+    toolbox: Toolbox
+    shell: Shell
+    bus: Bus
+    hooks: hooks.Hooks
+    commands: Mapping[str, Command]
+    needs_output: bool
+
+
+class Session:
+    """One conversation. Get one from `open_session`."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._conversation = parts.conversation
+        self._busy = False
+
+    @property
+    def id(self) -> str:
+        return self._conversation.log.header.id
+
+    @property
+    def cwd(self) -> Path:
+        return self._parts.shell.cwd
+
+    @property
+    def transcript(self) -> Path | None:
+        """The session file, once there is one."""
+        log = self._conversation.log
+        return log.path if log.saved else None
+
+    @property
+    def model(self) -> str:
+        """`provider/id`."""
+        return str(self._conversation.model)
+
+    @property
+    def thinking(self) -> ThinkingLevel:
+        return self._conversation.thinking
+
+    @property
+    def usage(self) -> Spend:
+        """Everything spent since the session was opened."""
+        return self._conversation.gate.ledger.spend
+
+    @property
+    def messages(self) -> list[Message]:
+        """The conversation as the model now sees it."""
+        return list(self._conversation.log.view.messages)
+
+    def subscribe(self, listener: events.Listener) -> Callable[[], None]:
+        """Hear every event from now on. Returns the function that unsubscribes."""
+        return self._parts.bus.subscribe(listener)
+
+    async def prompt(self, text: str, files: Sequence[str | Path] = ()) -> Result:
+        """Work on a prompt, or run a `/command`, to its end. Raises `InputError` for bad input;
+        any other ending is in the result's status."""
+        name, rest = split_command(text)
+        if command := self._parts.commands.get(name):
+            result = Result(status="done", answer=await command.run(rest))
+        else:
+            with self._alone():
+                result = await self._run(text, files)
+        return replace(result, usage=self.usage, transcript=self.transcript)
+
+    def abort(self) -> None:
+        """End the prompt that is under way, with the status `aborted`."""
+        self._parts.agent.abort()
+
+    async def set_model(self, name: str, thinking: ThinkingLevel | None = None) -> None:
+        """Use `[provider/]id[:thinking]` from the next request on."""
+        model, level = await self._parts.models.named(name)
+        await self._use(model, thinking or level or self._wanted_thinking)
+
+    async def compact(self, focus: str = "") -> bool:
+        """Summarise the older messages now, and say whether the context shrank."""
+        with self._alone():
+            return bool(self.messages) and await self._parts.compactor.compact("manual", focus)
+
+    async def _use(self, model: Model, thinking: ThinkingLevel) -> None:
+        await self._parts.credentials.headers(model)  # fails now if there is no key
+        needed = _tokens(self._preamble(model))
+        if needed > self._parts.compactor.threshold_for(model):
+            raise InputError(
+                f"The system prompt and tools take about {needed} tokens, which leaves no room in "
+                f"the {model.context_window} of {model}; shorten AGENTS.md or use a larger window."
+            )
+        self._conversation.use(model, thinking)
+        self._wanted_thinking = thinking
+
+    async def _run(self, text: str, files: Sequence[str | Path]) -> Result:
+        parts, conversation = self._parts, self._conversation
+        said = await parts.hooks.run(hooks.Input(well_formed(text)))
+        if said.handled:
+            return Result(status="done")
+        attached, images = attach(self.cwd / Path(file).expanduser() for file in files)
+        text = well_formed(attached + said.text)
+        if not text.strip():
+            raise InputError("The prompt is empty; say what to do.")
+        message = UserMessage((Text(text), *images))
+        preamble = self._preamble(conversation.model)
+        self._require_room(_tokens(preamble) + size.message_tokens(message))
+        if images and "image" not in conversation.model.input:
+            parts.bus.warn(f"{self.model} reads only text, so it will not see the images.")
+        start = await parts.hooks.run(hooks.BeforeAgentStart(text, preamble.text))
+        if start.system_prompt != preamble.text:
+            override = {OVERRIDE_SECTION: well_formed(start.system_prompt)}
+            preamble = replace(preamble, sections={**preamble.sections, **override})
+        view = conversation.log.view
+        opening: list[AnyMessage] = []
+        if preamble != view.preamble:
+            opening.append(view.preamble.patch_to(preamble))
+        opening += [*parts.briefing.news(view, preamble), message]
+        if start.message:
+            opening.append(CustomMessage("extension", well_formed(start.message), display=False))
+        return await parts.agent.run(opening, parts.needs_output)
+
+    def _preamble(self, model: Model) -> Preamble:
+        lean = model.context_window <= LEAN_WINDOW_TOKENS
+        sections = self._parts.briefing.sections(self._conversation.log.view.preamble, lean)
+        return Preamble(sections, self._parts.toolbox.specs(lean))
+
+    def _require_room(self, tokens: int) -> None:
+        """Refused here, since no compaction could ever make it fit."""
+        window = self._conversation.model.context_window
+        if tokens > window:
+            raise InputError(
+                f"The prompt takes about {tokens} tokens and the window of {self.model} holds "
+                f"{window}; name the files in the prompt instead, so that they are read in parts."
+            )
+
+    async def _exec(
+        self, argv: Sequence[str], cwd: Path | None, timeout: float
+    ) -> processes.Finished:
+        env = self._parts.shell.environment()
+        return await processes.run(processes.program(argv), cwd or self.cwd, env, timeout)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        if self._busy:
+            raise DexterError("The session is busy; await the earlier call first.")
+        self._busy = True
+        try:
+            yield
+        finally:
+            self._busy = False
+
+
+def _tokens(preamble: Preamble) -> int:
+    return size.preamble_tokens(Prompt(preamble.text, preamble.tools, []))

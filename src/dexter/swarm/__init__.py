@@ -1,0 +1,1 @@
+"""Running agents as tasks."""
