@@ -65,7 +65,7 @@ class Request:
     """With names in lower case."""
     body: bytes
     time: float
-    """`time.monotonic()` when its first line arrived."""
+    """`time.monotonic()` when all of it had arrived."""
     abandoned: bool = False
     """The client closed the connection before the response ended."""
 

@@ -1,5 +1,6 @@
 """The scripted server's socket side."""
 
+import itertools
 import json
 import select
 import socket
@@ -37,6 +38,7 @@ class ScriptedServer:
         self.pages: dict[str, Any] = {}
         """JSON for other paths, such as `/v1/models`, or a function from `Request` to JSON."""
         self._steps = deque(steps)
+        self._serials = itertools.count(1)
         self._lock = threading.Lock()
         self._socket = _Listener(self)
         self._thread = threading.Thread(
@@ -79,7 +81,7 @@ class ScriptedServer:
         problems = rules.problems(request)
         with self._lock:
             self.requests.append(request)
-            serial = len(self.requests)
+            serial = next(self._serials)
             step = self._steps.popleft() if self._steps and not problems else self.otherwise
         try:
             while callable(step) and not problems:
@@ -148,8 +150,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.connections.discard(self.connection)
 
     def do_POST(self) -> None:
-        arrived, length = time.monotonic(), int(self.headers.get("content-length", 0))
-        body = self.rfile.read(length)
+        length = int(self.headers.get("content-length", 0))
+        body, arrived = self.rfile.read(length), time.monotonic()
         if len(body) < length:
             raise ConnectionError("the client left in the middle of its request")
         headers = {name.lower(): value for name, value in self.headers.items()}

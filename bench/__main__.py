@@ -1,0 +1,35 @@
+"""Usage: python -m bench [PART...]. Exits with 1 if a target is missed."""
+
+import gc
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import headless, long_sessions
+from bench.contenders import install_dexter, install_pi
+from bench.report import HEADING
+from dexter.testing import ScriptedServer
+
+PARTS = {"headless": headless.measure, "long-sessions": long_sessions.measure}
+
+
+def main(names: list[str]) -> int:
+    if not PARTS.keys() >= set(names):
+        sys.exit(f"The parts are {', '.join(PARTS)}.")
+    missed = False
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder, ScriptedServer() as server:
+        dexter, pi = install_dexter(Path(folder)), install_pi()
+        gc.freeze()
+        system = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+        print(f"{system}, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}\n")
+        print(HEADING)
+        for name in names or PARTS:
+            for row in PARTS[name](server, dexter, pi):
+                print(row, flush=True)
+                missed |= row.missed
+    return int(missed)
+
+
+sys.exit(main(sys.argv[1:]))

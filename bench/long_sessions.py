@@ -1,0 +1,87 @@
+"""Resuming a large session, and the cost of a late turn."""
+
+import http.client
+import json
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from bench.contenders import Contender, Home
+from bench.headless import ShellTurns, first_request
+from bench.report import Row, in_turn
+from dexter.testing import ScriptedServer
+
+SESSION_BYTES = 20 * 1024 * 1024
+RESULT_LINES = 60
+RESUME_ROUNDS = 5
+LATE_TURN = 2000
+SAMPLED_TURNS = 100
+LATE_TURN_TARGET = 1.25
+"""Equal would be 1. The rest allows for the load changing between the two samples."""
+
+
+def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:
+    with dexter.home(server) as mine, pi.home(server) as peer:
+        ours, theirs = in_turn(RESUME_ROUNDS, *(partial(_resume, server, h) for h in (mine, peer)))
+        yield Row("Resume 20 MB, to the request", "ms", ours[0], theirs[0], "pi", 1.0)
+        late = ShellTurns(server, mine, LATE_TURN + SAMPLED_TURNS // 2)
+        early = ShellTurns(server, mine, SAMPLED_TURNS)
+        allowed = median(early.gaps_ms) + _upload_ms(server, late.last_body)
+        against = f"an early turn, plus a bare upload of {len(late.last_body) // 1000} kB"
+        taken = median(late.gaps_ms[-SAMPLED_TURNS:])
+        yield Row(f"Turn {LATE_TURN:,}", "ms", taken, allowed, against, LATE_TURN_TARGET)
+
+
+def _resume(server: ScriptedServer, home: Home) -> tuple[float]:
+    path = home.folder / "large.jsonl"
+    _write_session(path, home.project)
+    elapsed, sent = first_request(server, home, "--session", str(path))
+    assert sent > SESSION_BYTES * 0.7, "the request must carry the whole session"
+    return (elapsed,)
+
+
+def _write_session(path: Path, cwd: Path) -> None:
+    stamp = {"timestamp": "2026-01-01T00:00:00.000Z"}
+    with path.open("w") as file:
+        header = {"type": "session", "version": 3, "id": "bench", "cwd": str(cwd), **stamp}
+        print(json.dumps(header), file=file)
+        parent = None
+        for number, message in enumerate(_messages()):
+            if file.tell() > SESSION_BYTES and message["role"] == "assistant":
+                return
+            entry = {"type": "message", "id": f"{number:08x}", "parentId": parent, **stamp}
+            print(json.dumps({**entry, "message": {**message, "timestamp": 1}}), file=file)
+            parent = entry["id"]
+
+
+def _messages() -> Iterator[dict[str, object]]:
+    yield {"role": "user", "content": "Read the project."}
+    counts = {"input": 1, "output": 1, "cacheRead": 0, "cacheWrite": 0}
+    usage = {**counts, "totalTokens": 2, "cost": {**counts, "total": 2}}
+    origin = {"api": "openai-completions", "provider": "scripted", "model": "model"}
+    for turn in range(SESSION_BYTES):
+        id = f"call_{turn}"
+        call = {"type": "toolCall", "id": id, "name": "read", "arguments": {"path": f"{turn}.py"}}
+        ending = {"usage": usage, "stopReason": "toolUse"}
+        yield {"role": "assistant", "content": [call], **origin, **ending}
+        lines = (
+            f'    value_{n} = compute("file {turn}", line={n})  # é\n' for n in range(RESULT_LINES)
+        )
+        result = {"content": [{"type": "text", "text": "".join(lines)}], "isError": False}
+        yield {"role": "toolResult", "toolCallId": id, "toolName": "read", **result}
+
+
+def _upload_ms(server: ScriptedServer, body: bytes) -> float:
+    """What a plain client takes to deliver these bytes to the same server."""
+    server.otherwise = "done"
+    connection = http.client.HTTPConnection(server.url.removeprefix("http://"))
+    samples = []
+    for _ in range(SAMPLED_TURNS):
+        started = time.monotonic()
+        connection.request("POST", "/v1/chat/completions", body)
+        connection.getresponse().read()
+        samples.append((server.requests.pop().time - started) * 1000)
+    connection.close()
+    return median(samples)
