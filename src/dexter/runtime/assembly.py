@@ -97,6 +97,7 @@ async def assemble(
         )
         session = extensions.session = Session(parts)
         await session._use(model, thinking)
+        closing.push_async_callback(session._close)
         closing.push_async_callback(extensions.hooks.run, hooks.SessionShutdown())
         await extensions.hooks.run(hooks.SessionStart(resumed=bool(log.view.messages)))
         yield session

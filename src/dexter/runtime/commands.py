@@ -5,24 +5,32 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
+from dexter.agent.events import Status
+from dexter.agent.result import Result
 from dexter.system import debuglog
-from dexter.system.errors import DexterError
+from dexter.system.errors import DexterError, InputError, LimitReached
+
+CommandHandler = Callable[[str], Awaitable[Result | str | None] | Result | str | None]
 
 
 class Command(Struct, frozen=True):
     owner: str
-    handler: Callable[[str], Awaitable[str | None] | str | None]
+    handler: CommandHandler
     description: str
 
-    async def run(self, arguments: str) -> str:
+    async def run(self, arguments: str) -> Result:
         try:
             answer = self.handler(arguments)
-            return str((await answer if inspect.isawaitable(answer) else answer) or "")
-        except DexterError:
+            answer = await answer if inspect.isawaitable(answer) else answer
+        except InputError:
             raise
+        except DexterError as error:
+            status: Status = "limit" if isinstance(error, LimitReached) else "failed"
+            return Result(status=status, error=str(error))
         except (Exception, SystemExit) as error:
-            fault = debuglog.record(error)
-            raise DexterError(f"A command of the extension {self.owner} failed: {fault}") from error
+            fault = f"A command of the extension {self.owner} failed: {debuglog.record(error)}"
+            return Result(status="failed", error=fault)
+        return answer if isinstance(answer, Result) else Result(status="done", answer=answer or "")
 
 
 def split_command(text: str) -> tuple[str, str]:

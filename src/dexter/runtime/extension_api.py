@@ -1,7 +1,7 @@
 """What an extension's `setup(api)` can do."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -12,7 +12,7 @@ from dexter.agent import events, hooks
 from dexter.agent.arguments import checker, spec_of
 from dexter.agent.tool import Tool
 from dexter.ai.providers import Provider
-from dexter.runtime.commands import Command
+from dexter.runtime.commands import Command, CommandHandler
 from dexter.runtime.session import Session
 from dexter.system import jsontext
 from dexter.system.jsontext import JsonObject
@@ -74,13 +74,8 @@ class ExtensionAPI:
             checker(schema)
         self._open.tools[_valid(tool.name)] = tool
 
-    def register_command(
-        self,
-        name: str,
-        handler: Callable[[str], Awaitable[str | None] | str | None],
-        description: str = "",
-    ) -> None:
-        """`/name rest` calls `handler(rest)`, and what it returns is shown to the user."""
+    def register_command(self, name: str, handler: CommandHandler, description: str = "") -> None:
+        """`/name rest` calls `handler(rest)`, which returns text for the user or a `Result`."""
         self._open.commands[_valid(name)] = Command(self.name, handler, description)
 
     def register_flag(self, name: str, description: str = "", default: bool | str = False) -> None:

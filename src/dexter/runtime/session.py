@@ -1,5 +1,6 @@
 """An open session, as the SDK, extensions and front ends use it."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,6 +33,7 @@ from dexter.tools.shell import Shell
 
 LEAN_WINDOW_TOKENS = 16_384
 """A window of at most this size gets the lean prompt and tool list."""
+_ABORT_POLL_SECONDS = 0.01
 
 
 class Parts(Struct, frozen=True, kw_only=True):
@@ -57,7 +59,8 @@ class Session:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._conversation = parts.conversation
-        self._busy = False
+        self._busy = self._closed = False
+        self._wanted_thinking: ThinkingLevel = "off"
 
     @property
     def id(self) -> str:
@@ -101,7 +104,7 @@ class Session:
         any other ending is in the result's status."""
         name, rest = split_command(text)
         if command := self._parts.commands.get(name):
-            result = Result(status="done", answer=await command.run(rest))
+            result = await command.run(rest)
         else:
             with self._alone():
                 result = await self._run(text, files)
@@ -179,8 +182,17 @@ class Session:
         env = self._parts.shell.environment()
         return await processes.run(processes.program(argv), cwd or self.cwd, env, timeout)
 
+    async def _close(self) -> None:
+        """A prompt that the caller left running must not go on spending."""
+        self._closed = True
+        while self._busy:
+            self.abort()
+            await asyncio.sleep(_ABORT_POLL_SECONDS)
+
     @contextmanager
     def _alone(self) -> Iterator[None]:
+        if self._closed:
+            raise DexterError("The session is closed; use it inside its `async with` block.")
         if self._busy:
             raise DexterError("The session is busy; await the earlier call first.")
         self._busy = True

@@ -1,0 +1,30 @@
+"""What a start may load. The times themselves are measured by `make bench`."""
+
+import os
+import sys
+
+from tests.support.command import dexter
+
+ALLOWED_LIBRARIES = {"dexter", "msgspec", "curl_cffi", "_cffi_backend", "cffi", "certifi"}
+
+
+def imported(*arguments):
+    done = dexter(*arguments, env={**os.environ, "PYTHONVERBOSE": "1"})
+    assert done.returncode == 0
+    lines = (line for line in done.stderr.splitlines() if line.startswith("import '"))
+    return {line.split("'")[1] for line in lines}
+
+
+def test_version_loads_no_library():
+    modules = imported("--version")
+    assert {name for name in modules if name.startswith("dexter")} == {"dexter", "dexter.cli"}
+    assert not modules & {"asyncio", "argparse", "msgspec", "curl_cffi"}
+
+
+def test_a_run_loads_only_msgspec_and_the_http_client(server):
+    server.script("ok")
+    added = {name.partition(".")[0] for name in imported("-p", "hi") - imported("--version")}
+    libraries = {name for name in added - sys.stdlib_module_names if "sysconfigdata" not in name}
+    # The two use these only if something else has installed them.
+    optional = {"typing_extensions", "charset_normalizer", "orjson"}
+    assert {"msgspec", "curl_cffi"} <= libraries <= ALLOWED_LIBRARIES | optional
