@@ -19,11 +19,11 @@ def open_log(
     cwd = _directory(options.cwd)
     chosen = options.session_dir or settings.session_dir
     folder = cwd / os.path.expanduser(chosen) if chosen else None
+    if folder and folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is not a directory; name another for the sessions.")
     reference = options.session if options.fork is None else options.fork
     if reference is None:
         source = latest_session(cwd, folder) if options.continue_latest else None
-    elif isinstance(reference, Path):
-        source = reference.absolute()
     else:
         source = find_session(reference, cwd, folder)
     if source and options.session is not None and options.cwd is None:
@@ -48,7 +48,7 @@ def open_log(
 
 def _directory(given: str | Path | None) -> Path:
     try:
-        path = Path(given or ".").expanduser().resolve()
+        path = Path(os.path.expanduser(given or ".")).resolve()
     except FileNotFoundError:
         raise InputError("The working directory was deleted; change to another.") from None
     if not path.is_dir():

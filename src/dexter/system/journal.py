@@ -1,39 +1,61 @@
 """An append-only file of JSON lines that survives a kill in the middle of a line."""
 
+import codecs
 import os
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from dexter.system import jsontext
 from dexter.system.errors import DexterError
 from dexter.system.files import open_private, write_all
 
+_BETWEEN_NULS = re.compile(rb"[^\0]+")
+
 
 class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.fd = open_private(path, os.O_RDWR | os.O_APPEND)
+        with self._writing():
+            self.fd = open_private(path, os.O_RDWR | os.O_APPEND)
 
     def append(self, *records: object, durable: bool = False) -> None:
         """Add the records in one write. With `durable`, they also survive a power cut."""
-        data = b"".join(jsontext.encode(record) + b"\n" for record in records)
-        try:
+        self.append_lines([jsontext.encode(record) for record in records], durable)
+
+    def append_lines(self, lines: list[bytes], durable: bool = False) -> None:
+        with self._writing():
             size = os.fstat(self.fd).st_size
-            if size and os.pread(self.fd, 1, size - 1) != b"\n":
-                data = b"\n" + data
-            write_all(self.fd, data)
+            torn = size and os.pread(self.fd, 1, size - 1) != b"\n"
+            write_all(self.fd, b"\n".join([b"", *lines, b""] if torn else [*lines, b""]))
             if durable:
                 os.fsync(self.fd)
-        except OSError as error:
-            raise DexterError(f"Cannot write {self.path}: {error.strerror}.") from error
+
+    def rename(self, path: Path) -> None:
+        with self._writing():
+            self.path = self.path.rename(path)
 
     def close(self) -> None:
-        os.close(self.fd)
+        """Later writes fail, rather than reach another file that was given this descriptor."""
+        if self.fd >= 0:
+            os.close(self.fd)
+            self.fd = -1
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise DexterError(
+                f"Cannot write {self.path} ({error.strerror}); check its disk and permissions."
+            ) from error
 
 
 def read_lines(path: Path) -> Iterator[bytes]:
-    """The lines that hold anything, without what a crash (NULs) or an editor (a BOM) adds."""
+    """The lines that hold anything. A run of NULs, which a power cut leaves, also ends a line."""
     with path.open("rb") as file:
         for line in file:
-            if line := line.strip(b"\0 \t\r\n").removeprefix(b"\xef\xbb\xbf"):
-                yield line
+            for part in _BETWEEN_NULS.findall(line) if 0 in line else (line,):
+                if part := part.removeprefix(codecs.BOM_UTF8).strip():
+                    yield part

@@ -57,6 +57,10 @@ def scrub(value: Any) -> Any:
         return well_formed(value)
     if isinstance(value, list):
         return [scrub(item) for item in value]
-    if isinstance(value, dict) and not value.get("thinkingSignature"):
-        return {scrub(key): scrub(item) for key, item in value.items()}
+    if isinstance(value, dict):
+        signed = value.get("type") == "thinking" and value.get("thinkingSignature")
+        return {
+            scrub(key): item if signed and key == "thinking" else scrub(item)
+            for key, item in value.items()
+        }
     return value

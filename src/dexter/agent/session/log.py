@@ -1,6 +1,8 @@
 """An open session: the tree in memory and its one writer on disk."""
 
 import os
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,12 +16,13 @@ from dexter.agent.session.entries import (
     Entry,
     Header,
     MessageEntry,
+    ModelChange,
+    ThinkingLevelChange,
 )
 from dexter.agent.session.store import read_entries, read_header
 from dexter.agent.session.view import View
 from dexter.system import jsontext
 from dexter.system.clock import file_stamp, iso_now
-from dexter.system.files import PRIVATE_FOLDER, replace_file
 from dexter.system.journal import Journal, read_lines
 from dexter.system.locks import try_lock
 from dexter.system.text import well_formed
@@ -39,6 +42,8 @@ class SessionLog:
         self.view = View()
         self.damaged_lines = 0
         self._journal: Journal | None = None
+        self._unwritten = [jsontext.encode(header)]
+        """The lines of a file that does not exist yet."""
 
     @classmethod
     def create(cls, cwd: Path, folder: Path | None, parent: Path | None = None) -> "SessionLog":
@@ -52,18 +57,22 @@ class SessionLog:
     @classmethod
     def resume(cls, path: Path) -> "SessionLog":
         log = cls(read_header(path), path)
-        log._open(path)
-        log._load(path)
+        log._journal = journal = Journal(path)
+        if not try_lock(journal.fd):
+            journal.close()
+            raise SessionBusy
+        log._load(islice(read_lines(path), 1, None))
         return log
 
     @classmethod
     def fork(cls, source: Path, cwd: Path, folder: Path | None) -> "SessionLog":
-        """A new session with a copy of every line of `source`, which stays untouched."""
+        """A new session that starts with every line of `source`, which stays untouched."""
         read_header(source)
         log = cls.create(cwd, folder, source)
+        lines = list(read_lines(source))[1:]
+        log._load(lines)
         if log.path:
-            log._create(log.path, list(read_lines(source))[1:])
-        log._load(log.path or source)
+            log._unwritten += lines
         return log
 
     @property
@@ -99,30 +108,35 @@ class SessionLog:
             leaf = id
         if self._journal:
             self._journal.append(*entries.values())
+        elif self.path:
+            lines = [*self._unwritten, *map(jsontext.encode, entries.values())]
+            if all(isinstance(draft, ModelChange | ThinkingLevelChange) for draft in drafts):
+                self._unwritten = lines
+            else:
+                self._journal, self._unwritten = _publish(self.path, lines), []
         self.entries.update(entries)
         self.leaf = leaf
         self.view.extend(entries.values())
-        if self.path and not self._journal and self.view.messages:
-            self._create(self.path, [jsontext.encode(entry) for entry in self.entries.values()])
 
     def close(self) -> None:
         if self._journal:
             self._journal.close()
-            self._journal = None
 
-    def _create(self, path: Path, lines: list[bytes]) -> None:
-        path.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-        replace_file(path, b"\n".join([jsontext.encode(self.header), *lines, b""]))
-        self._open(path)
-
-    def _open(self, path: Path) -> None:
-        journal = Journal(path)
-        if not try_lock(journal.fd):
-            journal.close()
-            raise SessionBusy
-        self._journal = journal
-
-    def _load(self, path: Path) -> None:
-        self.entries, self.damaged_lines = read_entries(path)
+    def _load(self, lines: Iterable[bytes]) -> None:
+        self.entries, self.damaged_lines = read_entries(lines)
         self.leaf = next(reversed(self.entries), None)
         self.view = View(self.branch())
+
+
+def _publish(path: Path, lines: list[bytes]) -> Journal:
+    """The file gets its name only once it is whole and locked, so no `-c` can slip in before."""
+    journal = Journal(path.with_suffix(".tmp"))
+    try:
+        try_lock(journal.fd)
+        journal.append_lines(lines)
+        journal.rename(path)
+    except BaseException:
+        journal.close()
+        journal.path.unlink(missing_ok=True)
+        raise
+    return journal

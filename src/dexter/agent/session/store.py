@@ -1,16 +1,24 @@
 """Finding and reading session files."""
 
+import codecs
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from dexter.agent.session.entries import SESSION_VERSION, Entry, Header, KnownEntry
+from dexter.agent.session.entries import (
+    SESSION_VERSION,
+    AnyMessage,
+    Compaction,
+    Entry,
+    Header,
+    KnownEntry,
+)
 from dexter.system import jsontext
 from dexter.system.errors import InputError
-from dexter.system.journal import read_lines
 from dexter.system.paths import Place, session_folder
 from dexter.system.text import well_formed
 
@@ -18,20 +26,24 @@ _MAX_HEADER_BYTES = 64 * 1024
 _known = msgspec.json.Decoder(KnownEntry)
 _any = msgspec.json.Decoder(Entry)
 _KNOWN_TYPES = {kind.__struct_config__.tag for kind in KnownEntry.__args__}
+_KNOWN_ROLES = {kind.__struct_config__.tag for kind in AnyMessage.__args__}
 
 
 def read_header(path: Path) -> Header:
     if not path.is_file():
         raise InputError(f"{path} is not a file; name a session file or id.")
-    with path.open("rb") as file:
-        line = file.read(_MAX_HEADER_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")
     try:
-        fields = jsontext.loads(line[0])
+        with path.open("rb") as file:
+            start = file.read(_MAX_HEADER_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}); check its permissions.") from None
+    try:
+        fields = jsontext.loads(start.partition(b"\n")[0])
         if fields["type"] != "session":
             raise ValueError
         header = msgspec.convert({"version": 1, **fields}, Header)
     except (ValueError, TypeError, KeyError):
-        raise InputError(f"{path} is not a session: it lacks the header line.") from None
+        raise InputError(f"{path} lacks the header line of a session; name another file.") from None
     if header.version != SESSION_VERSION:
         older = header.version < SESSION_VERSION
         remedy = "open it once in pi, which upgrades it" if older else "update Dexter"
@@ -39,13 +51,12 @@ def read_header(path: Path) -> Header:
     return header
 
 
-def read_entries(path: Path) -> tuple[dict[str, Entry], int]:
+def read_entries(lines: Iterable[bytes]) -> tuple[dict[str, Entry], int]:
     """The entries by id, in file order, and the number of lines that could not be read."""
     entries: dict[str, Entry] = {}
+    heirs: dict[str, str] = {}  # the first child of each entry that was lost
     damaged = 0
     last: str | None = None
-    lines = read_lines(path)
-    next(lines, None)
     for line in lines:
         entry, whole = _parse(line)
         damaged += not whole
@@ -53,7 +64,10 @@ def read_entries(path: Path) -> tuple[dict[str, Entry], int]:
             continue
         # A parent comes before its child, so this also rules out cycles.
         if entry.parent_id is not None and entry.parent_id not in entries:
+            heirs.setdefault(entry.parent_id, entry.id)
             entry = replace(entry, parent_id=last)
+        if isinstance(entry, Compaction) and entry.first_kept_entry_id in heirs:
+            entry = replace(entry, first_kept_entry_id=heirs[entry.first_kept_entry_id])
         entries[entry.id] = entry
         last = entry.id
     return entries, damaged
@@ -67,20 +81,32 @@ def _parse(line: bytes) -> tuple[Entry | None, bool]:
     except ValueError:
         try:
             entry = jsontext.decode(line, _any)
-            whole = jsontext.loads(line).get("type") not in _KNOWN_TYPES
-        except (ValueError, TypeError):
+            whole = _is_foreign(jsontext.loads(line))
+        except ValueError:
             return None, False
     return (entry, whole) if entry.id else (None, False)
 
 
+def _is_foreign(fields: object) -> bool:
+    """pi and its extensions have entry types and message roles that are nothing to the model."""
+    match fields:
+        case {"type": "message", "message": {"role": str(role)}}:
+            return role not in _KNOWN_ROLES
+        case {"type": str(kind)}:
+            return kind not in _KNOWN_TYPES
+        case _:
+            return False
+
+
 def sessions_in(folder: Path) -> Iterator[tuple[Path, Header]]:
     """The sessions in a folder, newest first, from their first lines alone."""
-    files = [path for path in folder.glob("*.jsonl") if path.is_file()]
-    for path in sorted(files, key=os.path.getmtime, reverse=True):
-        try:
+    dated = []
+    for path in folder.glob("*.jsonl"):
+        with suppress(OSError):
+            dated.append((path.stat().st_mtime_ns, path))
+    for _, path in sorted(dated, reverse=True):
+        with suppress(InputError):
             yield path, read_header(path)
-        except (InputError, OSError):
-            continue
 
 
 def latest_session(cwd: Path, folder: Path | None) -> Path | None:
@@ -88,15 +114,18 @@ def latest_session(cwd: Path, folder: Path | None) -> Path | None:
     return next((path for path, header in sessions if header.cwd == well_formed(str(cwd))), None)
 
 
-def find_session(reference: str, cwd: Path, folder: Path | None) -> Path:
+def find_session(reference: str | Path, cwd: Path, folder: Path | None) -> Path:
     """A session by its path or the start of its id. This directory's sessions come first."""
-    if "/" in reference or reference.endswith(".jsonl"):
-        return Path(reference).expanduser().absolute()
+    if isinstance(reference, Path) or "/" in reference or reference.endswith(".jsonl"):
+        return Path(os.path.expanduser(reference)).absolute()
     for folders in ([folder or session_folder(cwd)], Place.SESSIONS.path.glob("*")):
-        sessions = (session for place in folders for session in sessions_in(place))
-        found = [path for path, header in sessions if reference and header.id.startswith(reference)]
+        ids = {path: header.id for place in folders for path, header in sessions_in(place)}
+        found = [path for path, id in ids.items() if reference and id.startswith(reference)]
+        found = [path for path in found if ids[path] == reference] or found
         if len(found) > 1:
-            raise InputError(f"{len(found)} session ids start with {reference!r}; give more of it.")
+            raise InputError(
+                f"{len(found)} session ids start with {reference!r}; give more of it, or the path."
+            )
         if found:
             return found[0]
     raise InputError(f"No session id starts with {reference!r}; give the file's path.")

@@ -89,10 +89,11 @@ class View:
             self._ordinals[entry.id] = len(self._ordinals)
             if isinstance(entry, ContextEdit):
                 edits[entry.target_id] = entry
-                continue
+                self.rewritten = len(self.messages)
+            else:
+                self._add(entry)
+        if edits:
             self._edit(edits)
-            self._add(entry)
-        self._edit(edits)
 
     def _add(self, entry: Entry) -> None:
         match entry:
@@ -144,24 +145,28 @@ class View:
         if entry.system_message:
             self.preamble = Preamble().patched(entry.system_message)
 
-    def _edit(self, edits: dict[str, ContextEdit]) -> None:
-        if not edits:
-            return
-        pairs = []
-        for source, message in zip(self.sources, self.messages, strict=True):
-            if (edit := edits.get(source.id)) is None:
-                pairs.append((source, message))
-            elif edit.replacement:
-                content = edit.replacement.content
-                blocks = (Text(content),) if isinstance(content, str) else content
-                pairs.append((source, replace(message, content=blocks)))
+    def _edit(self, edits: Mapping[str, ContextEdit]) -> None:
+        pairs, rewritten = [], 0
+        for index, (source, message) in enumerate(zip(self.sources, self.messages, strict=True)):
+            if shown := edited(message, edits.get(source.id)):
+                pairs.append((source, shown))
+                rewritten += index < self.rewritten
         self._rewrite(pairs)
-        edits.clear()
+        self.rewritten = rewritten
 
     def last_model(self) -> tuple[str, str] | None:
         """The chosen model, else the one that answered last."""
         replies = (m for m in reversed(self.messages) if isinstance(m, AssistantMessage))
         return self.model or next(((reply.provider, reply.model) for reply in replies), None)
+
+
+def edited(message: Message, edit: ContextEdit | None) -> Message | None:
+    if edit is None:
+        return message
+    if edit.replacement is None:
+        return None
+    content = edit.replacement.content
+    return replace(message, content=(Text(content),) if isinstance(content, str) else content)
 
 
 def summary_message(summary: str) -> UserMessage:
