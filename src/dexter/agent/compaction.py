@@ -3,26 +3,31 @@
 Both steps only append records, so the original messages stay in the session file.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from dexter.agent import events, hooks, size
 from dexter.agent.conversation import Conversation
 from dexter.agent.policy import CompactionPolicy
 from dexter.agent.session.entries import Compaction, ContextEdit, Entry, MessageEntry, Replacement
 from dexter.agent.session.view import Preamble, summary_message
-from dexter.agent.summary import SummaryFailed, summarise
-from dexter.ai.messages import Text, ToolResultMessage, UserMessage, blocks_of, text_of
+from dexter.agent.summary import SummaryFailed, is_users, summarise, users_words
+from dexter.ai.messages import AssistantMessage, Message, Text, ToolResultMessage, UserMessage
 from dexter.ai.model import Model
 from dexter.ai.prompt import opens_exchange
 from dexter.system.errors import DexterError, LimitReached
+from dexter.system.text import well_formed
 
 MAX_FAILURES = 3
-MASK = "(Old output, removed to make room. Repeat the call if you need it.)"
+MASK = (Text("(Old output, removed to make room.)"),)
 _WORTH_MASKING_TOKENS = 64
 _MASKING_SUFFICES = 0.6
 """Of the threshold. Above it, masking would soon be due again, and each time costs the cache."""
 _USER_WORDS_SHARE = 0.5
-"""Of the room for messages: what the user's own words may take after a summary."""
+"""Of the room that the recent part leaves: what the user's own words may take."""
+_USER_WORDS_LEAST_TOKENS = 600
+"""However small the room, the task itself must survive."""
+_LAST_EXCHANGE_SHARE = 0.5
+"""Of the room for messages. Up to this size the last exchange stays: its results are unread."""
 _SMALL_WINDOW_SHARE = 4
 """The reserve and the recent part each take at most a quarter of the window."""
 
@@ -37,7 +42,8 @@ class Compactor:
     ) -> None:
         self._conversation, self._policy, self._hooks = conversation, policy, interceptors
         self._reload = reload
-        self._failures = 0
+        self._attempts = 0
+        """Compactions since a request was last within the threshold."""
 
     @property
     def threshold(self) -> int:
@@ -51,17 +57,19 @@ class Compactor:
         """Compact if the prompt is near the window. A failure is not fatal until it repeats."""
         view = self._conversation.log.view
         if not self._policy.enabled or size.prompt_tokens(view.prompt) <= self.threshold:
-            self._failures = 0
+            self._attempts = 0
             return
-        if self._failures >= MAX_FAILURES:
-            self._failures = 0
+        if self._last_request_fitted():
+            self._attempts = 0
+        if self._attempts >= MAX_FAILURES:
+            self._attempts = 0
             raise DexterError(
                 f"The context is still too large after {MAX_FAILURES} compactions; start a new "
                 "session or choose a model with a larger window"
             )
         if self._has_history():
+            self._attempts += 1
             await self.compact("threshold")
-            self._failures += size.prompt_tokens(view.prompt) > self.threshold
 
     async def after_overflow(self) -> bool:
         """Say whether the prompt shrank."""
@@ -103,97 +111,102 @@ class Compactor:
         emit(events.CompactionEnd(reason, False, will_retry, result if shrank else None, failure))
         return shrank
 
+    def _last_request_fitted(self) -> bool:
+        """By the server's count. Our estimate could call every compaction a success."""
+        replies = (
+            message
+            for message in reversed(self._conversation.log.view.messages)
+            if isinstance(message, AssistantMessage) and message.usable
+        )
+        return next((reply.usage.prompt <= self.threshold for reply in replies), False)
+
     def _has_history(self) -> bool:
-        return any(map(opens_exchange, self._conversation.log.view.messages))
+        return self._newest() > 0
+
+    def _newest(self) -> int:
+        """Where the last reply is, or the user's last message if that came later."""
+        view = self._conversation.log.view
+        places = reversed(range(len(view.messages)))
+        return next(
+            (n for n in places if opens_exchange(view.messages[n]) or is_users(view.sources[n])), 0
+        )
 
     def _estimate(self) -> int:
         prompt = self._conversation.log.view.prompt
-        return size.preamble_tokens(prompt) + sum(map(size.message_tokens, prompt.messages))
+        return size.preamble_tokens(prompt) + _tokens(prompt.messages)
+
+    def _room(self, scale: float) -> float:
+        """For messages, in estimated tokens."""
+        return self.threshold / scale - size.preamble_tokens(self._conversation.log.view.prompt)
 
     def _cut(self, scale: float) -> int:
         """Where the recent part starts: at a reply or a user's message, never at a result."""
-        messages = self._conversation.log.view.messages
+        view = self._conversation.log.view
+        messages, cut = view.messages, self._newest()
+        total = _tokens(messages[cut:])
+        # What the user has just asked stays at any size.
+        if not is_users(view.sources[cut]) and total > self._room(scale) * _LAST_EXCHANGE_SHARE:
+            return len(messages)
         window = self._conversation.model.context_window
         keep = min(self._policy.keep_recent_tokens, window // _SMALL_WINDOW_SHARE) / scale
-        cut, total, answered = len(messages), 0, False
-        for index in reversed(range(1, len(messages))):
-            message = messages[index]
-            total += size.message_tokens(message)
-            answered |= opens_exchange(message) or isinstance(message, ToolResultMessage)
-            if total > keep and answered:  # what the user has just asked always stays
+        for index in reversed(range(1, cut)):
+            if (total := total + size.message_tokens(messages[index])) > keep:
                 break
-            if opens_exchange(message) or isinstance(message, UserMessage):
+            if opens_exchange(messages[index]) or isinstance(messages[index], UserMessage):
                 cut = index
         return cut
 
     def _mask(self, cut: int) -> int:
         log = self._conversation.log
-        messages = log.view.messages
-        replies = [index for index, message in enumerate(messages) if opens_exchange(message)]
-        seen = min(cut, replies[-1] if replies else 0)  # the last results are still unread
+        seen = min(cut, self._newest())
         edits = [
-            ContextEdit(source.id, Replacement((Text(MASK),)))
-            for source, message in zip(log.view.sources[:seen], messages, strict=False)
+            ContextEdit(source.id, Replacement(MASK))
+            for source, message in zip(log.view.sources[:seen], log.view.messages, strict=False)
             if isinstance(message, ToolResultMessage)
             and size.message_tokens(message) > _WORTH_MASKING_TOKENS
         ]
-        log.append(*edits)
+        if edits:
+            log.append(*edits)
         return len(edits)
 
     async def _summarise(self, cut: int, tokens_before: int, scale: float, focus: str) -> str:
-        log = self._conversation.log
+        conversation, log = self._conversation, self._conversation.log
         view = log.view
-        earlier = view.sources[0] if isinstance(view.sources[0], Compaction) else None
-        # The summary is written from the originals, not from their masks.
-        old = [
-            source.message
-            if isinstance(source, MessageEntry) and isinstance(source.message, ToolResultMessage)
-            else message
-            for source, message in zip(view.sources[:cut], view.messages, strict=False)
-            if source is not earlier
-        ]
-        if not any(map(opens_exchange, old)):
-            raise SummaryFailed("there is nothing old enough to summarise")
-        notes = (await self._hooks.run(hooks.BeforeCompact(old))).summary
-        notes = notes or await summarise(self._conversation, old, _notes_of(earlier), focus)
         first_kept = view.sources[cut].id if cut < len(view.sources) else ""
-        room = self.threshold / scale - size.preamble_tokens(view.prompt)
-        summary = self._user_words(first_kept, room * _USER_WORDS_SHARE) + notes
-        if size.message_tokens(summary_message(summary)) >= sum(
-            map(size.message_tokens, view.messages[:cut])
-        ):
+        budget = (self._room(scale) - _tokens(view.messages[cut:])) * _USER_WORDS_SHARE
+        quoted, lost = users_words(log.branch(), first_kept, max(budget, _USER_WORDS_LEAST_TOKENS))
+        if lost:
+            where = f"; they are whole in {log.path}" if log.path else ""
+            quoted += f"({lost} long message(s) had to be cut or left out{where}.)\n"
+        words = f"# The user's messages, word for word\n{quoted}\n# Notes\n"
+        replaced = _tokens(view.messages[:cut])
+        if size.message_tokens(summary_message(words)) >= replaced:
+            raise SummaryFailed("there is too little that is old enough to summarise")
+        earlier = view.sources[0] if isinstance(view.sources[0], Compaction) else None
+        old = list(map(_unmasked, view.sources[:cut], view.messages))[bool(earlier) :]
+        notes = well_formed((await self._hooks.run(hooks.BeforeCompact(old))).summary or "").strip()
+        window = conversation.model.context_window / scale
+        notes = notes or await summarise(conversation, old, _notes_of(earlier), focus, window)
+        summary = words + notes
+        if size.message_tokens(summary_message(summary)) >= replaced:
             raise SummaryFailed("the summary is no shorter than what it would replace")
         checkpoint = Preamble().patch_to(self._reload(view.preamble))
         log.append(Compaction(summary, first_kept, tokens_before, checkpoint, {"notes": notes}))
+        if lost:
+            conversation.emit(
+                events.Notice(f"{lost} of your longest messages no longer fit word for word.")
+            )
         return summary
 
-    def _user_words(self, first_kept: str, budget: float) -> str:
-        """Every message of the user's before the cut. Past the budget, short ones come first,
-        since rules such as "do not push" are short and pasted material is long."""
-        log = self._conversation.log
-        said: list[str] = []
-        for entry in log.branch():
-            if entry.id == first_kept:
-                break
-            if text := _users_text(entry):
-                said.append(text)
-        kept = set()
-        for index in sorted(range(len(said)), key=lambda n: (len(said[n]), -n)):
-            if (budget := budget - size.text_tokens(said[index]) - size.MESSAGE_TOKENS) >= 0:
-                kept.add(index)
-        quoted = [f"<user>\n{said[index]}\n</user>\n" for index in sorted(kept)]
-        if left_out := len(said) - len(kept):
-            where = f" They are in {log.path}." if log.path else ""
-            quoted.append(f"({left_out} long messages no longer fit.{where})\n")
-            notice = f"{left_out} of your longest messages no longer fit and were only summarised."
-            self._conversation.emit(events.Notice(notice))
-        return f"# The user's messages, word for word\n{''.join(quoted)}\n# Notes\n"
+
+def _tokens(messages: Iterable[Message]) -> int:
+    return sum(map(size.message_tokens, messages))
 
 
-def _users_text(entry: Entry) -> str:
-    if isinstance(entry, MessageEntry) and isinstance(entry.message, UserMessage):
-        return text_of(blocks_of(entry.message))
-    return ""
+def _unmasked(source: Entry, shown: Message) -> Message:
+    """Notes are written from what a mask hides. Any other edit may be a redaction, and stands."""
+    original = source.message if isinstance(source, MessageEntry) else None
+    return original if isinstance(original, ToolResultMessage) and shown.content == MASK else shown
 
 
 def _notes_of(entry: Compaction | None) -> str:
