@@ -43,15 +43,9 @@ class Agent:
         conversation.added, self._aborting = [], False
         status: events.Status = "aborted"
         error: str | None = "The run was interrupted"
-        conversation.emit(events.AgentStart())
         try:
-            async with asyncio.timeout_at(self._deadline) as self._timer:
-                while not await self._turn(opening, referee):
-                    opening = ()
-            status, error = "done", None
-        except TimeoutError:
-            if not self._aborting:
-                status, error = "limit", f"The run reached --max-time {self._limits.max_time:g}s"
+            if await self._take_turns(opening, referee):
+                status, error = "done", None
         except Exception as failure:
             status, error = "limit" if isinstance(failure, LimitReached) else "failed", str(failure)
             if isinstance(failure, InputError) or not isinstance(failure, DexterError):
@@ -63,6 +57,23 @@ class Agent:
                 events.AgentSettled(status == "aborted", status, error, referee.output)
             )
         return Result(status=status, answer=referee.answer, output=referee.output, error=error)
+
+    async def _take_turns(self, opening: Sequence[AnyMessage], referee: Referee) -> bool:
+        """Say whether the work came to its end, rather than being aborted."""
+        try:
+            async with asyncio.timeout_at(self._deadline) as self._timer:
+                self._conversation.emit(events.AgentStart())
+                while not await self._turn(opening, referee):
+                    opening = ()
+        except TimeoutError:
+            if self._aborting:
+                return False
+            if self._timer and (self._timer.expired() or self._late):
+                raise LimitReached(
+                    f"The run reached --max-time {self._limits.max_time:g}s"
+                ) from None
+            raise
+        return True
 
     async def _turn(self, opening: Sequence[AnyMessage], referee: Referee) -> bool:
         conversation = self._conversation
@@ -76,6 +87,8 @@ class Agent:
             self._check_caps()
             self._turns += 1
             reply = await self._recovery.next_reply()
+            if reply.calls:
+                self._check_clock()
             window = conversation.model.context_window
             outputs = await self._dispatch.run_batch(reply.calls, window, conversation.add)
         finally:
@@ -88,10 +101,16 @@ class Agent:
     def _check_caps(self) -> None:
         if self._limits.max_turns is not None and self._turns >= self._limits.max_turns:
             raise LimitReached(f"The run reached --max-turns {self._limits.max_turns}")
-        # A timer fires only at the next wait, by which time a request would have left.
-        late = self._deadline is not None and asyncio.get_running_loop().time() >= self._deadline
-        if late or self._aborting:
+        self._check_clock()
+
+    def _check_clock(self) -> None:
+        """The timer fires only at the next wait, by when a request or a call would have begun."""
+        if self._late or self._aborting:
             raise TimeoutError
+
+    @property
+    def _late(self) -> bool:
+        return self._deadline is not None and asyncio.get_running_loop().time() >= self._deadline
 
     def _end_turn(self, messages: list[AnyMessage]) -> None:
         if replies := [message for message in messages if isinstance(message, AssistantMessage)]:

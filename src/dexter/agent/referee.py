@@ -46,7 +46,9 @@ class Referee:
         """Raises `DexterError` when the model is stuck."""
         if reply.text.strip():
             self.answer = self._cut_text + reply.text
-        self._cut_text = ""
+        if reply.usable:
+            cut = reply.stop_reason == "length" and not reply.calls
+            self._cut_text = self.answer if cut else ""
         if final := next((out for out in outputs if out.final and not out.is_error), None):
             self.output = final.details
             return Verdict(done=True)
@@ -54,7 +56,6 @@ class Referee:
             self._nudges = 0
             return self._judge_repeats(reply, outputs)
         if reply.stop_reason == "length":
-            self._cut_text = self.answer if reply.text.strip() else ""
             return self._nudge(
                 "kept reaching its output limit", "You were cut off. Go on from there."
             )
@@ -81,6 +82,7 @@ class Referee:
                 call.name,
                 jsontext.encode(sorted(call.arguments.items())),
                 _VOLATILE.sub("", out.text),
+                out.images,
             )
             for call, out in zip(reply.calls, outputs, strict=True)
             if not out.waited
