@@ -6,7 +6,7 @@ import msgspec
 
 from dexter.cli.parsing import Parser
 from dexter.cli.table import table
-from dexter.frontends.stdio import Stdout
+from dexter.frontends.stdio import Stdout, tell
 from dexter.guard.history import GROUPINGS, totals
 from dexter.guard.spend import Spend
 from dexter.system import jsontext
@@ -25,7 +25,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     if args.help:
         stdout.print(parser.format_help())
         return 0
-    groups = totals(args.since)
+    groups = totals(args.since, lambda message: tell(f"warning: {message}"))
     total = sum(groups["day"].values(), Spend())
     shown = {name: group for name, group in groups.items() if args.by in (None, name)}
     if args.json:

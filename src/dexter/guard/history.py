@@ -1,33 +1,42 @@
 """Past spend, read from every ledger."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
 from pathlib import Path
 
 from dexter.guard.spend import Opening, Reservation, Settlement, Spend, parse_records
+from dexter.system.errors import InputError
 from dexter.system.journal import read_lines
 from dexter.system.paths import Place
 
 GROUPINGS = ("day", "model", "project")
 
 
-def totals(since: date = date.min) -> dict[str, dict[str, Spend]]:
+def totals(since: date, warn: Callable[[str], None]) -> dict[str, dict[str, Spend]]:
     """Spend for each of `GROUPINGS`, by local day, `provider/id` and folder."""
+    cells: dict[tuple[str, str, str], Spend] = defaultdict(Spend)
+    for path in sorted(Place.LEDGERS.path.glob("*.jsonl")):
+        try:
+            for project, held, spend in _requests(path):
+                day = date.fromtimestamp(held.time / 1000)
+                if day >= since and spend.requests:
+                    cells[str(day), held.model, project] += spend
+        except InputError as error:
+            warn(f"Not counted: {error}")
+        except OSError as error:
+            warn(f"Not counted: {path} cannot be read ({error.strerror}).")
     groups: dict[str, dict[str, Spend]] = {name: defaultdict(Spend) for name in GROUPINGS}
-    for path in Place.LEDGERS.path.glob("*.jsonl"):
-        for project, held, spend in _requests(path):
-            day = date.fromtimestamp(held.time / 1000)
-            if day >= since and spend.requests:
-                for name, key in zip(GROUPINGS, (str(day), held.model, project), strict=True):
-                    groups[name][key] += spend
+    for keys, spend in cells.items():
+        for name, key in zip(GROUPINGS, keys, strict=True):
+            groups[name][key] += spend
     return {name: dict(sorted(group.items())) for name, group in groups.items()}
 
 
 def _requests(path: Path) -> Iterator[tuple[str, Reservation, Spend]]:
     project = "(unknown)"
     unsettled: dict[str, Reservation] = {}
-    for record in parse_records(read_lines(path)):
+    for record in parse_records(read_lines(path), path):
         match record:
             case Opening():
                 project = record.project

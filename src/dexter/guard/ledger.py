@@ -130,8 +130,7 @@ class Ledger:
     def _catch_up(self, journal: Journal) -> None:
         size = os.fstat(journal.fd).st_size
         lines = os.pread(journal.fd, size - self._offset, self._offset).split(b"\n")
-        self._offset = size
-        for record in parse_records(filter(None, lines)):
+        for record in parse_records(filter(None, lines), self.path):
             if isinstance(record, Reservation):
                 self._open[record.id] = record
             elif isinstance(record, Settlement) and record.id in self._open:
@@ -139,3 +138,4 @@ class Ledger:
                 self._settled += record.spend
                 self._charged_tokens += record.charged_tokens
                 self._charged_cost += record.charged_cost
+        self._offset = size

@@ -1,14 +1,18 @@
 """The ledger's records, and what they add up to."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from dexter.ai.messages import Usage
 from dexter.system import pids
+from dexter.system.errors import InputError
 
 LEDGER_VERSION = 1
+_YEAR_9000_MS = 221_845_392_000_000
 
 
 class Spend(Struct, frozen=True, rename="camel"):
@@ -57,14 +61,14 @@ class _Record(Struct, frozen=True, tag_field="type", rename="camel"):
 
 class Opening(_Record, frozen=True, tag="ledger"):
     version: int
-    project: str
+    project: str = ""
 
 
 class Reservation(_Record, frozen=True, tag="reserve"):
     """The most that one request can use."""
 
     id: str
-    time: int
+    time: Annotated[int, Meta(ge=0, lt=_YEAR_9000_MS)]
     """Epoch milliseconds."""
     pid: int
     birth: str
@@ -103,10 +107,13 @@ Record = Opening | Reservation | Settlement
 _decoder = msgspec.json.Decoder(Record)
 
 
-def parse_records(lines: Iterable[bytes]) -> Iterator[Record]:
+def parse_records(lines: Iterable[bytes], path: Path) -> Iterator[Record]:
     """Skips a torn line: its request never left, or else its reservation still counts."""
     for line in lines:
         try:
-            yield _decoder.decode(line.strip(b"\0"))
-        except ValueError:
+            record: Record = _decoder.decode(line.strip(b"\0"))
+        except (ValueError, RecursionError):
             continue
+        if isinstance(record, Opening) and record.version != LEDGER_VERSION:
+            raise InputError(f"{path} is a version {record.version} ledger; update Dexter.")
+        yield record
