@@ -4,19 +4,22 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
-from dexter.system import jsontext, pids
-from dexter.system.documents import read_document
+from dexter.system import pids
 from dexter.system.errors import DexterError
 from dexter.system.files import open_private, replace_file
 from dexter.system.locks import locked_path
 from dexter.system.paths import Place
 
+RECORD_VERSION = 1
 STOP_GRACE_SECONDS = 5.0
+_POLL_SECONDS = 0.02
 
 
 class Service(Struct, frozen=True):
@@ -40,46 +43,72 @@ def _record_path(name: str) -> Path:
 
 
 def find(name: str) -> Service | None:
-    """The service of this name, if it runs."""
-    path = _record_path(name)
-    service = read_document(path, Service) if path.exists() else None
-    return service if service and service.alive else None
+    """The service of this name, if it runs. A damaged record names no process."""
+    try:
+        service = msgspec.json.decode(_record_path(name).read_bytes(), type=Service)
+    except (FileNotFoundError, ValueError):
+        return None
+    return service if service.alive else None
 
 
-def start(
+@contextmanager
+def starting(
     name: str, argv: Sequence[str], env: Mapping[str, str], details: dict[str, str]
-) -> Service:
-    """Start a detached process. It waits for its record, so none ever runs unregistered."""
-    with locked_path(_record_path(name)):
-        if find(name):
-            raise DexterError(f"The {name} service is already running; stop it first.")
-        with open(open_private(log_path(name), os.O_WRONLY | os.O_TRUNC), "wb") as log:
-            process = subprocess.Popen(
-                ["/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "sh", *argv],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                cwd="/",
-                env=env,
-                start_new_session=True,
-            )
-        assert process.stdin
-        with process.stdin as gate:
-            service = Service(1, process.pid, pids.birth(process.pid) or "", details)
-            replace_file(_record_path(name), jsontext.encode(service))
-            gate.write(b"\n")
-        return service
+) -> Iterator[Service]:
+    """Start a detached process, which stays only if the block ends without an error.
+
+    It waits for its record before it runs, so none ever runs unregistered.
+    """
+    service = None
+    try:
+        with locked_path(_record_path(name)):
+            if find(name):
+                raise DexterError(f"The {name} service is already running; stop it first.")
+            process = _gated(argv, env, log_path(name))
+            assert process.stdin
+            with process.stdin as gate:
+                service = Service(
+                    RECORD_VERSION, process.pid, pids.birth(process.pid) or "", details
+                )
+                replace_file(_record_path(name), msgspec.json.encode(service))
+                gate.write(b"\n")
+        yield service
+    except BaseException:
+        if service:
+            pids.kill_session(service.pid)
+            process.wait()
+            _forget_unless_running(name)
+        raise
 
 
 def stop(name: str) -> Service | None:
     """End the service and return it, or None if it was not running."""
+    if service := find(name):
+        pids.signal_session(service.pid, signal.SIGTERM)
+        deadline = time.monotonic() + STOP_GRACE_SECONDS
+        while service.alive and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        pids.kill_session(service.pid)
+    _forget_unless_running(name)
+    return service
+
+
+def _gated(argv: Sequence[str], env: Mapping[str, str], log: Path) -> subprocess.Popen[bytes]:
+    """A process that becomes `argv` after a line on its stdin, and ends if none comes."""
+    with open(open_private(log, os.O_WRONLY | os.O_TRUNC), "wb") as output:
+        return subprocess.Popen(
+            ["/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "sh", *argv],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            cwd="/",
+            env=env,
+            start_new_session=True,
+        )
+
+
+def _forget_unless_running(name: str) -> None:
+    """Someone else may have started the service again in the meantime."""
     with locked_path(_record_path(name)):
-        service = find(name)
-        if service:
-            pids.signal_session(service.pid, signal.SIGTERM)
-            deadline = time.monotonic() + STOP_GRACE_SECONDS
-            while service.alive and time.monotonic() < deadline:
-                time.sleep(0.05)
-            pids.kill_session(service.pid)
-        _record_path(name).unlink(missing_ok=True)
-        return service
+        if not find(name):
+            _record_path(name).unlink(missing_ok=True)
