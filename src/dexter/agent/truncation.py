@@ -38,11 +38,15 @@ def ends(start: str, end: str, max_bytes: int, note: str) -> str:
     """The first lines of `start` and the last lines of `end`, around a note."""
     head_bytes, head_lines = max_bytes // _HEAD_SHARE, MAX_RESULT_LINES // _HEAD_SHARE
     tail_bytes, tail_lines = max_bytes - head_bytes, MAX_RESULT_LINES - head_lines
-    head = start[:head_bytes].encode()[:head_bytes].decode(errors="ignore").split("\n")
-    tail = end[-tail_bytes:].encode()[-tail_bytes:].decode(errors="ignore").split("\n")
-    # The pieces at the two cuts are parts of lines, kept only when there is nothing else.
-    head, tail = head[:-1] or head, tail[1:] if any(tail[1:]) else tail
-    return "\n".join([*head[:head_lines], f"[… {note} …]", *tail[-tail_lines:]])
+    head = start[:head_bytes].encode()[:head_bytes].decode(errors="ignore")
+    tail = end[-tail_bytes:].encode()[-tail_bytes:].decode(errors="ignore")
+    # A cut moves to a line break, unless that would lose most of what there is to show.
+    if head != start and (at := head.rfind("\n")) > len(head) // 2:
+        head = head[:at]
+    if tail != end and 0 <= (at := tail.find("\n")) < len(tail) // 2:
+        tail = tail[at + 1 :]
+    first, last = head.split("\n")[:head_lines], tail.split("\n")[-tail_lines:]
+    return "\n".join([*first, f"[… {note} …]", *last])
 
 
 def capped(text: str, max_bytes: int) -> str:

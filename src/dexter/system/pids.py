@@ -39,12 +39,28 @@ def members(session: int) -> list[int]:
     return found
 
 
+def group_exists(group: int) -> bool:
+    """Zombies count."""
+    try:
+        os.killpg(group, 0)
+    except OSError:
+        return False
+    return True
+
+
 def signal_session(session: int, number: int) -> bool:
-    """Signal every process of a session, and say whether any could be signalled."""
-    reached = False
+    """Signal every process of a session, and say whether any could be signalled.
+
+    A group is signalled at once, so that no shell sees its child end and runs its next command.
+    """
+    groups = set()
     for pid in members(session):
         with suppress(OSError):
-            os.kill(pid, number)
+            groups.add(os.getpgid(pid))
+    reached = False
+    for group in sorted(groups, key=lambda group: group != session):
+        with suppress(OSError):
+            os.killpg(group, number)
             reached = True
     return reached
 

@@ -28,16 +28,23 @@ _POLL_SECONDS = 0.02
 _REGISTER = 'echo "+$$" >&0; exec </dev/null; '
 
 
-def program(argv: Sequence[str], *, keep_stderr: bool = True) -> list[str]:
-    """A `Process` command that runs a program."""
+class Command(Struct, frozen=True):
+    """What a `Process` runs. Make one with `program` or `script`."""
+
+    argv: list[str]
+    variables: dict[str, str] = {}
+
+
+def program(argv: Sequence[str], *, keep_stderr: bool = True) -> Command:
     redirect = "" if keep_stderr else " 2>/dev/null"
-    return ["/bin/sh", "-c", f'{_REGISTER}exec "$@"{redirect}', "sh", *argv]
+    return Command(["/bin/sh", "-c", f'{_REGISTER}exec "$@"{redirect}', "sh", *argv])
 
 
-def script(shell: str, source: str) -> list[str]:
-    """A `Process` command that runs shell source."""
-    run = '_dexter_command=$1; shift; eval "$_dexter_command"'
-    return [shell, "-c", _REGISTER + run, os.path.basename(shell), source]
+def script(shell: str, source: str) -> Command:
+    """The source is not an argument, or each `pgrep -f` in it would find its own shell."""
+    run = '_dexter_source=$DEXTER_SOURCE; unset DEXTER_SOURCE; eval "$_dexter_source"'
+    argv = [shell, "-c", _REGISTER + run, os.path.basename(shell)]
+    return Command(argv, {"DEXTER_SOURCE": source})
 
 
 class Process:
@@ -45,7 +52,7 @@ class Process:
 
     def __init__(
         self,
-        command: list[str],
+        command: Command,
         cwd: Path,
         env: Mapping[str, str],
         on_output: Callable[[bytes], None],
@@ -55,12 +62,12 @@ class Process:
         self._reader, writer = os.pipe()
         try:
             self._leader = subprocess.Popen(
-                command,
+                command.argv,
                 stdin=watcher.pipe(),
                 stdout=writer,
                 stderr=writer,
                 cwd=cwd,
-                env=env,
+                env={**env, **command.variables},
                 start_new_session=True,
             )
         except BaseException:
@@ -84,9 +91,13 @@ class Process:
         return self._leader.returncode
 
     @property
-    def output_open(self) -> bool:
-        """Whether any process can still write output."""
-        return not self._output_closed.is_set()
+    def alive(self) -> bool:
+        """Whether the command, or something that it started, is still running."""
+        if self.returncode is None:
+            return True
+        # Listing processes is slow, so two cheap signs spare it after an ordinary command.
+        likely = not self._output_closed.is_set() or pids.group_exists(self.session)
+        return likely and not self.gone.done() and bool(pids.members(self.session))
 
     async def wait(self) -> int:
         """Wait for the command itself. A child left in the background may hold the pipe open."""
@@ -108,12 +119,9 @@ class Process:
         try:
             while not await _within(_SWEEP_SECONDS, self._stopping):
                 if self._exited.is_set() and not pids.members(self.session):
-                    return
-            deadline = self._loop.time() + TERM_GRACE_SECONDS
-            while pids.members(self.session) and self._loop.time() < deadline:
-                await asyncio.sleep(_POLL_SECONDS)
-            pids.kill_session(self.session)
-            await _within(TERM_GRACE_SECONDS, self._exited)
+                    break
+            else:
+                await self._kill_after_grace()
             await _within(DRAIN_SECONDS, self._output_closed)
         except asyncio.CancelledError:
             pids.kill_session(self.session)
@@ -121,6 +129,13 @@ class Process:
         finally:
             watcher.release(self.session)
             self._close_output()
+
+    async def _kill_after_grace(self) -> None:
+        deadline = self._loop.time() + TERM_GRACE_SECONDS
+        while pids.members(self.session) and self._loop.time() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
+        pids.kill_session(self.session)
+        await _within(TERM_GRACE_SECONDS, self._exited)
 
     def _reap(self) -> None:
         self._leader.wait()
@@ -134,7 +149,7 @@ class Process:
             self._close_output()
 
     def _close_output(self) -> None:
-        if self.output_open:
+        if not self._output_closed.is_set():
             self._loop.remove_reader(self._reader)
             os.close(self._reader)
             self._output_closed.set()
@@ -157,7 +172,7 @@ class Finished(Struct, frozen=True):
 
 
 async def run(
-    command: list[str],
+    command: Command,
     cwd: Path,
     env: Mapping[str, str],
     timeout: float,

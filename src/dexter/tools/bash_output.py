@@ -31,7 +31,9 @@ def tool(shell: Shell) -> Tool:
         deadline = time.monotonic() + (DEFAULT_WAIT_SECONDS if args.wait is None else args.wait)
         while job.running and not (until_output and job.output) and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_SECONDS)
-        return ToolOutput(job.report(context.max_bytes), waited=job.running and args.wait != 0)
+        if not (running := job.running):
+            await job.process.wait()  # for the last of its output
+        return ToolOutput(job.report(context.max_bytes), waited=running and args.wait != 0)
 
     description = (
         "Read what a background job has printed since the last read, and its status. Without "

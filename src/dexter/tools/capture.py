@@ -33,6 +33,11 @@ class Capture:
         if self._spill:
             del self._recent[:-_END_BYTES]
 
+    def close(self) -> None:
+        """No more will come. What has not been taken still can be."""
+        if self._spill:
+            self._spill.close()
+
     def preview(self) -> str:
         return _readable(self._recent[-_PREVIEW_BYTES:].decode(errors="replace"))
 

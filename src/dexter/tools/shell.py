@@ -21,7 +21,7 @@ _MAX_ARGUMENT_BYTES = 100 * 1024  # Linux refuses a single argument above 128 Ki
 class Job:
     """One command and its output."""
 
-    def __init__(self, command: list[str], cwd: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, command: processes.Command, cwd: Path, env: Mapping[str, str]) -> None:
         self.output = Capture()
         self.stopped_because: str | None = None
         self.on_output: Callable[[], None] | None = None
@@ -33,14 +33,15 @@ class Job:
 
     @property
     def running(self) -> bool:
-        return self.process.returncode is None or self.process.output_open
+        return self.process.alive
 
     def report(self, max_bytes: int) -> str:
         """The output since the last report, and then how the command itself ended."""
-        text = self.output.take(max_bytes, final=not self.running)
-        return text + ("\n" if text and not text.endswith("\n") else "") + f"[{self._ending()}]"
+        running = self.running
+        text = self.output.take(max_bytes, final=not running)
+        return text + "\n" * (text[-1:] not in ("", "\n")) + f"[{self._ending(running)}]"
 
-    def _ending(self) -> str:
+    def _ending(self, running: bool) -> str:
         code = self.process.returncode
         if self.stopped_because:
             return f"stopped: {self.stopped_because}"
@@ -48,7 +49,7 @@ class Job:
             return "still running"
         if code < 0:
             return f"killed by signal {-code} ({signal.strsignal(-code)})"
-        return f"exit code {code}" + (", children still running" if self.running else "")
+        return f"exit code {code}" + (", children still running" if running else "")
 
     def _feed(self, data: bytes) -> None:
         if self.output.total_bytes < MAX_OUTPUT_BYTES:
@@ -68,19 +69,24 @@ class Shell:
         prefix: str = "",
     ) -> None:
         self.cwd, self.environment = cwd, environment
-        self._path, self._prefix = path and os.path.expanduser(path), prefix
+        self._wanted, self._prefix = path and os.path.expanduser(path), prefix
+        self._path = ""
         self._live: set[Job] = set()
         self._named: dict[str, Job] = {}
 
     def start(self, command: str) -> tuple[Job, str]:
-        """The running job, and a note for the model if it could not start where it should."""
+        """The running job, and a note for the model if it did not start as it should."""
         if "\0" in command:
             raise ToolError("The command holds a NUL character. Write it as $'\\0' or use printf.")
-        if sum(job.running for job in self._named.values()) >= MAX_JOBS:
+        if sum(job in self._live and job.running for job in self._named.values()) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running; stop one with kill_shell.")
         env = self.environment()
-        self._path = self._path or shutil.which("bash", path=env.get("PATH")) or "/bin/sh"
-        cwd = next(folder for folder in (self.cwd, *self.cwd.parents) if folder.is_dir())
+        note = "" if self._path else self._find_shell(env)
+        cwd = self.cwd
+        while not cwd.is_dir():
+            cwd = cwd.parent
+        if cwd != self.cwd:
+            note += f"[{self.cwd} no longer exists; this ran in {cwd}]\n"
         source = f"{self._prefix}\n{command}" if self._prefix else command
         script = None
         if len(source.encode()) > _MAX_ARGUMENT_BYTES:
@@ -92,11 +98,22 @@ class Shell:
 
         def forget(_: object) -> None:
             self._live.discard(job)
+            job.output.close()
             if script:
                 script.unlink(missing_ok=True)
 
         job.process.gone.add_done_callback(forget)
-        return job, "" if cwd == self.cwd else f"[{self.cwd} no longer exists; this ran in {cwd}]\n"
+        return job, note
+
+    def _find_shell(self, env: Mapping[str, str]) -> str:
+        wanted = self._wanted or "bash"
+        if found := shutil.which(wanted, path=env.get("PATH")):
+            self._path = os.path.abspath(found)
+            return ""
+        if self._wanted:
+            raise ToolError(f"The shellPath setting, {wanted}, is not a program; correct it.")
+        self._path = "/bin/sh"
+        return "[There is no bash on PATH; commands run in /bin/sh]\n"
 
     def name(self, job: Job) -> str:
         """Give a job an id, by which later calls reach it."""
