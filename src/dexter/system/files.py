@@ -1,15 +1,17 @@
 """Reading what users give us, and writing so that a kill leaves the old content or the new."""
 
+import errno
 import io
 import os
 import stat
-from contextlib import suppress
 from pathlib import Path
 
 from dexter.system.errors import InputError
 
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
+# The folder is not ours to write, the owner is not ours to give, or the file is a mount point.
+_CANNOT_BE_SWAPPED = (errno.EACCES, errno.EPERM, errno.EBUSY, errno.EROFS)
 
 
 def open_private(path: Path, flags: int) -> int:
@@ -35,15 +37,23 @@ def replace_file(path: Path, data: bytes, new_mode: int = PRIVATE_FILE) -> None:
     except FileNotFoundError:
         before = None
         path.parent.mkdir(parents=True, exist_ok=True)
-    if before and before.st_nlink > 1:
+    if before and before.st_nlink > 1:  # a rename would split them
         _write_in_place(path, data, before.st_size)
         return
+    try:
+        _swap(path, data, before, PRIVATE_FILE if before else new_mode)
+    except OSError as error:
+        if not before or error.errno not in _CANNOT_BE_SWAPPED:
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        _write_in_place(path, data, before.st_size)
+
+
+def _swap(path: Path, data: bytes, before: os.stat_result | None, mode: int) -> None:
     temporary = path.with_name(f".dexter-{os.urandom(6).hex()}.tmp")
-    fd = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, new_mode)
+    fd = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
         if before:
-            with suppress(PermissionError):
-                os.fchown(fd, before.st_uid, before.st_gid)
+            os.fchown(fd, before.st_uid, before.st_gid)
             os.fchmod(fd, stat.S_IMODE(before.st_mode))
         write_all(fd, data)
         os.fsync(fd)
@@ -54,7 +64,7 @@ def replace_file(path: Path, data: bytes, new_mode: int = PRIVATE_FILE) -> None:
 
 
 def _write_in_place(path: Path, data: bytes, old_size: int) -> None:
-    """A rename would split hard links. Growing first lets a full disk strike before any loss."""
+    """Growing first lets a full disk strike before any loss."""
     fd = os.open(path, os.O_WRONLY)
     try:
         os.lseek(fd, old_size, os.SEEK_SET)

@@ -6,8 +6,16 @@ from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
 from dexter.system.jsontext import JsonObject
 from dexter.system.locks import locked_path
 from dexter.tools import diff
-from dexter.tools.replacement import apply_edits
-from dexter.tools.workspace import BOM, SeenFiles, load_for_change, require_text, resolve, save
+from dexter.tools.replacement import UNDECODED, changes_for, spliced
+from dexter.tools.workspace import (
+    BOM,
+    SeenFiles,
+    load_for_change,
+    require_text,
+    resolve,
+    save,
+    shown,
+)
 
 
 class Edit(Struct, rename="camel"):
@@ -31,15 +39,20 @@ def tool(seen: SeenFiles) -> Tool:
             # This decoding round-trips any bytes, whatever the file's real encoding.
             whole = stored.decode(errors="surrogateescape")
             before = whole.removeprefix(BOM)
-            after = apply_edits(before, [(edit.old_text, edit.new_text) for edit in args.edits])
+            changes = changes_for(before, [(edit.old_text, edit.new_text) for edit in args.edits])
+            if (after := spliced(before, changes)) == before:
+                raise ToolError("Not changed: the file already holds the new text.")
             data = (whole[: len(whole) - len(before)] + after).encode(errors="surrogateescape")
             save(path, data)
-        line = diff.first_changed_line(before, after)
-        details = {"diff": diff.unified(before, after), "firstChangedLine": line}
+        line = diff.first_changed_line(before, changes)
+        details = {"diff": diff.unified(before, changes), "firstChangedLine": line}
         # An edit does not show the model what someone else changed meanwhile.
         if seen.current(path, stored):
             details |= seen.note(path, data)
-        return ToolOutput(f"Edited {args.path} at line {line}.", details=details)
+        text = f"Edited {shown(context.cwd, path)} at line {line}."
+        if not all(edit.new_text.isascii() for edit in args.edits) and UNDECODED.search(before):
+            text += " The file is not UTF-8, but the new text was written as UTF-8."
+        return ToolOutput(text, details=details)
 
     description = (
         "Replace text in a file. Each oldText must occur exactly once in the file as it is now; "
@@ -49,8 +62,10 @@ def tool(seen: SeenFiles) -> Tool:
 
 
 def _accept_single_edit(arguments: JsonObject) -> JsonObject:
-    if "oldText" in arguments and "edits" not in arguments:
-        arguments["edits"] = [{k: arguments.pop(k, None) for k in ("oldText", "newText")}]
-    elif isinstance(arguments.get("edits"), dict):
-        arguments["edits"] = [arguments["edits"]]
+    edits = arguments.get("edits") or []
+    if isinstance(edits, dict):
+        edits = arguments["edits"] = [edits]
+    if arguments.get("oldText") is not None and isinstance(edits, list):
+        single = {key: arguments.pop(key, None) for key in ("oldText", "newText")}
+        arguments["edits"] = edits if single in edits else [*edits, single]
     return arguments

@@ -1,6 +1,7 @@
 """Finding a model's text in a file. Normalising only locates; offsets refer to the real text."""
 
 import bisect
+import heapq
 import re
 import unicodedata
 from collections import Counter
@@ -8,14 +9,16 @@ from collections.abc import Callable
 
 Span = tuple[int, int]
 _MAX_MATCHES = 10
-_MAX_COMPARED_LINES = 5000
+_MAX_COMPARED_LINES = 50
+_MAX_COMPARED_WORDS = 12
 _MAX_SHOWN_LINES = 30
 _MAX_SHOWN_CHARS = 300
-_VISIBLE = str.maketrans({" ": "·", "\t": "→"})
+_VISIBLE = str.maketrans({" ": "·", "\t": "→", "\r": "␍"})
 _CRLF = re.compile("\r\n")
-_LOOSE = re.compile(
+_WORD = re.compile(r"[^\W_]+")
+_LOOSE = (
     r"(?<![ \t])[ \t]++\r?\n|\r\n"  # trailing blanks, with the line break that they precede
-    r"|[^\n\r \t][\u0300-\u036f]++|[^\x00-\x7f]"
+    r"|[^\n\r \t][\u0300-\u036f]{1,8}+"
 )
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b", "'")
@@ -35,7 +38,6 @@ class _Normalised:
     """A normalised copy of a text that can map its offsets back."""
 
     def __init__(self, text: str, pattern: re.Pattern[str], change: Callable[[str], str]) -> None:
-        self._pattern, self._change = pattern, change
         # For each piece whose length changed: its span in the copy, and its end in the original.
         self._starts: list[int] = []
         self._ends: list[tuple[int, int]] = []
@@ -50,17 +52,17 @@ class _Normalised:
                 self._ends.append((found.end() + shift, found.end()))
             return new
 
-        self._text = pattern.sub(substitute, text)
+        self.text = pattern.sub(substitute, text)
 
-    def find(self, wanted: str) -> list[Span]:
-        needle = self._pattern.sub(lambda found: self._change(found[0]), wanted)
+    def find(self, needle: str) -> list[Span]:
+        """Where a text that is normalised in the same way lies in the original."""
         spans: list[Span] = []
-        at = self._text.find(needle)
+        at = self.text.find(needle)
         while at >= 0 and len(spans) < _MAX_MATCHES:
             start, end = self._original(at), self._original(at + len(needle))
             if start is not None and end is not None:
                 spans.append((start, end))
-            at = self._text.find(needle, at + 1)
+            at = self.text.find(needle, at + 1)
         return spans
 
     def _original(self, offset: int) -> int | None:
@@ -70,6 +72,14 @@ class _Normalised:
             return offset
         end, original_end = self._ends[index]
         return original_end + offset - end if offset >= end else None
+
+
+def _loosened(text: str) -> _Normalised:
+    """Each match of a pattern costs a call, so it is kept for what changes the length."""
+    forms = {char: _loosen(char) for char in set(text)}
+    swapped = text.translate({ord(char): new for char, new in forms.items() if len(new) == 1})
+    growing = "".join(sorted(char for char, new in forms.items() if len(new) > 1))
+    return _Normalised(swapped, re.compile(_LOOSE + f"|[{growing}]" * bool(growing)), _loosen)
 
 
 class Matcher:
@@ -83,14 +93,12 @@ class Matcher:
         and lookalike characters. Indentation and line breaks always count."""
         if spans := self._exact.find(wanted):
             return spans
-        self._loose = self._loose or _Normalised(self._text, _LOOSE, _loosen)
-        return self._loose.find(wanted)
+        self._loose = self._loose or _loosened(self._text)
+        return self._loose.find(_loosened(wanted).text)
 
 
 def nearest_region(text: str, wanted: str) -> str:
     """The lines most like `wanted`, numbered and with their whitespace shown; or nothing."""
-    import difflib
-
     lines = text.split("\n")
     wanted_lines = wanted.strip("\n").split("\n")
     places = {"".join(line.split()): n for n, line in enumerate(wanted_lines) if line.strip()}
@@ -102,8 +110,7 @@ def nearest_region(text: str, wanted: str) -> str:
     if not votes and places:
         longest = max(places, key=len)
         holders = [line for line in squeezed if longest in line]
-        short = [line for line in squeezed[:_MAX_COMPARED_LINES] if len(line) < _MAX_SHOWN_CHARS]
-        for line in holders[:1] or difflib.get_close_matches(longest[:_MAX_SHOWN_CHARS], short, 1):
+        for line in holders[:1] or _most_like(wanted_lines[places[longest]], squeezed):
             votes[squeezed.index(line) - places[longest]] = 1
     if not votes:
         return ""
@@ -113,3 +120,16 @@ def nearest_region(text: str, wanted: str) -> str:
         f"{number}: {line[:_MAX_SHOWN_CHARS].rstrip(chr(13)).translate(_VISIBLE)}"
         for number, line in enumerate(region, first + 1)
     )
+
+
+def _most_like(wanted: str, squeezed: list[str]) -> list[str]:
+    """At most one line. Comparing is slow, so only lines that share the most words take part."""
+    import difflib
+
+    wanted = wanted[:_MAX_SHOWN_CHARS]
+    words = _WORD.findall(wanted)[:_MAX_COMPARED_WORDS]
+    short = (line for line in squeezed if 0 < len(line) < _MAX_SHOWN_CHARS)
+    likely = heapq.nlargest(
+        _MAX_COMPARED_LINES, short, lambda line: sum([len(w) for w in words if w in line])
+    )
+    return difflib.get_close_matches("".join(wanted.split()), likely, 1)

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import codecs
 import io
 from typing import Annotated, BinaryIO
 
@@ -39,16 +40,17 @@ def tool(seen: SeenFiles) -> Tool:
         with path.open("rb") as file:
             head = file.read(MAX_EDITABLE_BYTES + 1 if size <= MAX_EDITABLE_BYTES else _CHUNK_BYTES)
             whole = max(size, len(head)) <= MAX_EDITABLE_BYTES
-            details = seen.note(path, head) if whole else None
             if looks_like_image(head):
+                if size > MAX_SOURCE_BYTES:
+                    raise ToolError(f"{path} is an image of {size} bytes; make a smaller copy.")
                 data = base64.b64encode(head + file.read(MAX_SOURCE_BYTES)).decode()
                 # The dispatch checks and shrinks it, and finds its type.
-                return ToolOutput(f"An image of {size} bytes.", (Image(data, ""),), details)
+                return ToolOutput(f"An image of {size} bytes.", (Image(data, ""),))
             require_text(path, head, size)
             file.seek(0)
             extent = f"{_line_count(head)} lines" if whole else f"{size} bytes"
             text = await _page(io.BytesIO(head) if whole else file, args, context.max_bytes, extent)
-        return ToolOutput(text, details=details)
+        return ToolOutput(text, details=seen.note(path, head) if whole else None)
 
     description = "Read a text file or an image. Long files come in pages."
     return Tool("read", description, Arguments, run, read_only=True, listed=True)
@@ -64,13 +66,7 @@ async def _page(file: BinaryIO, args: Arguments, max_bytes: int, extent: str) ->
     lines: list[str] = []
     line_bytes = min(MAX_LINE_BYTES, max_bytes // 3)  # an invalid byte decodes to three
     more = ""
-    while raw := file.readline(line_bytes):
-        line = raw.decode(errors="replace")
-        if len(raw) == line_bytes and not raw.endswith(b"\n"):
-            start = file.tell()
-            await _skip_lines(file, 1)
-            left_out = file.tell() - start
-            line += f"[… {left_out} more bytes on this line]\n" if left_out > 1 else "\n"
+    while line := await _next_line(file, line_bytes):
         max_bytes -= len(line.encode())
         if len(lines) == min(args.limit or MAX_RESULT_LINES, MAX_RESULT_LINES) or (
             lines and max_bytes < 0
@@ -85,6 +81,16 @@ async def _page(file: BinaryIO, args: Arguments, max_bytes: int, extent: str) ->
         raise ToolError(f"offset {first} is past the end; the file has {extent}.")
     text = "".join(lines).replace("\r\n", "\n")
     return (text.removeprefix(BOM) if first == 1 else text) + more or "(The file is empty.)"
+
+
+async def _next_line(file: BinaryIO, max_bytes: int) -> str:
+    raw = file.readline(max_bytes + len(b"\r\n"))
+    if len(raw.rstrip(b"\r\n")) <= max_bytes and (raw.endswith(b"\n") or len(raw) <= max_bytes):
+        return raw.decode(errors="replace")
+    text, kept = codecs.utf_8_decode(raw[:max_bytes], "replace", False)  # whole characters
+    start = file.seek(kept - len(raw), io.SEEK_CUR)
+    await _skip_lines(file, 1)
+    return f"{text}[… {file.tell() - start} more bytes on this line]\n"
 
 
 async def _skip_lines(file: BinaryIO, count: int) -> None:

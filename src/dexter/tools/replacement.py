@@ -4,12 +4,19 @@ import itertools
 import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dexter.agent.tool import ToolError
 from dexter.tools.matching import Matcher, Span, nearest_region
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_UNDECODED = re.compile("[\udc80-\udcff]")
+UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class Change(NamedTuple):
+    start: int
+    end: int
+    text: str
 
 
 def split_lines(text: str) -> list[str]:
@@ -17,8 +24,8 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def apply_edits(text: str, edits: Sequence[tuple[str, str]]) -> str:
-    """Replace each old text, as found in the original, by its new text. Raises `ToolError`."""
+def changes_for(text: str, edits: Sequence[tuple[str, str]]) -> list[Change]:
+    """What replaces each old text, in the order of the file. Raises `ToolError`."""
     matcher = Matcher(text)
     located = []
     for number, (old, new) in enumerate(edits):
@@ -32,17 +39,24 @@ def apply_edits(text: str, edits: Sequence[tuple[str, str]]) -> str:
             raise ToolError(
                 f"edits[{a}] and edits[{b}] overlap at line {line}; make them one edit."
             )
-    pieces, done = [], 0
-    for (start, end), _, old, new in located:
-        fitted = _fitted(text[start:end], old, new, _local_ending(text, start))
-        pieces += [text[done:start], fitted]
-        done = end
-    return "".join([*pieces, text[done:]])
+    return [
+        Change(start, end, _fitted(text[start:end], old, new, _local_ending(text, start)))
+        for (start, end), _, old, new in located
+    ]
+
+
+def spliced(text: str, changes: Sequence[Change], start: int = 0, end: int | None = None) -> str:
+    """`text[start:end]` after the changes, which lie within it."""
+    pieces = []
+    for change in changes:
+        pieces += [text[start : change.start], change.text]
+        start = change.end
+    return "".join([*pieces, text[start:end]])
 
 
 def require_no_lost_bytes(before: str, after: str) -> None:
     """`read` shows a byte that is not UTF-8 as U+FFFD. Writing that back would destroy the byte."""
-    if "\ufffd" in after and _UNDECODED.search(before):
+    if "\ufffd" in after and UNDECODED.search(before):
         raise ToolError(
             "Not changed: the file is not UTF-8, and this would overwrite the characters shown "
             "as \ufffd. Use edit on the text around them."
@@ -53,6 +67,9 @@ def _locate(text: str, matcher: Matcher, label: str, old: str, new: str) -> Span
     if not old:
         raise ToolError(f"{label} is empty. To add text, include a neighbouring line.")
     spans = matcher.find(old)
+    if not spans and old.endswith("\n") and old.strip() and not text.endswith("\n"):
+        # The model cannot see that the last line has no line break.
+        spans = [span for span in matcher.find(old[:-1]) if span[1] == len(text)]
     if not spans:
         region = nearest_region(text, old)
         hint = (
@@ -71,15 +88,19 @@ def _fitted(found: str, old: str, new: str, ending: str) -> str:
     """The new text, in which each line that the model left alone keeps its real bytes."""
     real: defaultdict[str, deque[str]] = defaultdict(deque)
     for written, actual in zip(split_lines(old), split_lines(found), strict=False):
-        real[written].append(actual)
-    lines = []
+        real[written.removesuffix("\n")].append(actual)
+    if old.endswith("\n") and not found.endswith("\n"):
+        new = new.removesuffix("\n")
+    lines, fresh = [], []
     for line in split_lines(new):
-        if real[line]:
-            lines.append(real[line].popleft())
-        else:
-            if "\ufffd" in line:
-                require_no_lost_bytes(found, line)
+        if not real[body := line.removesuffix("\n")]:
+            fresh.append(body)
             lines.append(line.replace("\n", ending))
+        elif (actual := real[body].popleft()).endswith("\n"):
+            lines.append(actual if line != body else actual[:-1].removesuffix("\r"))
+        else:
+            lines.append(actual + ending * (line != body))
+    require_no_lost_bytes(found, "".join(fresh))
     return "".join(lines)
 
 

@@ -15,7 +15,7 @@ from dexter.system.text import well_formed
 
 MAX_EDITABLE_BYTES = 32 * 1024 * 1024
 BOM = "\ufeff"
-_SNIFF_BYTES = 8192
+SNIFF_BYTES = 8192
 _MAX_NEIGHBOURS = 5000
 _NEW_FILE_MODE = 0o666  # before the umask
 _KINDS = (
@@ -29,13 +29,19 @@ def resolve(cwd: Path, given: str) -> Path:
     """The path as written if it exists, else a spelling of it that does, else as written."""
     if not given or "\0" in given:
         raise ToolError("The path is empty or holds a NUL character.")
-    literal = cwd / given
-    bare = given.removeprefix("@")
+    if os.path.lexists(literal := cwd / given):
+        return literal
+    # `@types/a.ts` may be a new file in a real folder, and `types/a.ts` another file.
+    bare = given if os.path.lexists(cwd / given.partition("/")[0]) else given.removeprefix("@")
     spellings = [bare, bare.replace(" AM.", "\u202fAM.").replace(" PM.", "\u202fPM.")]
     spellings += [text.replace("'", "\u2019") for text in spellings]
     spellings += [unicodedata.normalize(form, t) for t in spellings for form in ("NFD", "NFC")]
-    candidates = (literal, *(cwd / os.path.expanduser(text) for text in spellings))
+    candidates = (cwd / os.path.expanduser(text) for text in spellings)
     return next(filter(os.path.lexists, candidates), cwd / os.path.expanduser(given))
+
+
+def shown(cwd: Path, path: Path) -> str:
+    return str(path).removeprefix(os.path.join(cwd, ""))
 
 
 def require_existing(path: Path) -> os.stat_result:
@@ -50,6 +56,11 @@ def require_existing(path: Path) -> os.stat_result:
         raise ToolError(f"{path} does not exist.{hint}") from None
 
 
+def require_folder(path: Path) -> None:
+    if not stat.S_ISDIR(require_existing(path).st_mode):
+        raise ToolError(f"{path} is not a directory.")
+
+
 def require_file(path: Path) -> os.stat_result:
     """Checked before opening, since opening a FIFO or a device can block for ever."""
     status = require_existing(path)
@@ -62,7 +73,7 @@ def require_file(path: Path) -> os.stat_result:
 def require_text(path: Path, head: bytes, size: int) -> None:
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise ToolError(f"{path} is UTF-16; convert it first, as with `iconv -f UTF-16 -t UTF-8`.")
-    if b"\0" in head[:_SNIFF_BYTES]:
+    if b"\0" in head[:SNIFF_BYTES]:
         raise ToolError(f"{path} is a binary file of {size} bytes, starting with {head[:8]!r}.")
 
 

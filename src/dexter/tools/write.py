@@ -7,7 +7,15 @@ from msgspec import Struct
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
 from dexter.system.locks import locked_path
 from dexter.tools.replacement import require_no_lost_bytes
-from dexter.tools.workspace import BOM, SeenFiles, load_for_change, resolve, save
+from dexter.tools.workspace import (
+    BOM,
+    SeenFiles,
+    load_for_change,
+    require_text,
+    resolve,
+    save,
+    shown,
+)
 
 
 class Arguments(Struct):
@@ -17,14 +25,18 @@ class Arguments(Struct):
 
 def tool(seen: SeenFiles) -> Tool:
     async def run(args: Arguments, context: ToolContext) -> ToolOutput:
+        if args.path.endswith("/"):
+            raise ToolError(f"{args.path} names a folder; add the file's name.")
         path = resolve(context.cwd, args.path)
         with locked_path(path):
             before = load_for_change(path) if path.exists() else b""
+            require_text(path, before, len(before))
             data = _in_style_of(before, args.content).encode()
             if before and data != before:
                 _require_seen(seen, path, before)
             save(path, data)
-        return ToolOutput(f"Wrote {len(data)} bytes to {args.path}.", details=seen.note(path, data))
+        text = f"Wrote {len(data)} bytes to {shown(context.cwd, path)}."
+        return ToolOutput(text, details=seen.note(path, data))
 
     description = "Create a file, or replace one that you have read. Makes missing folders."
     return Tool("write", description, Arguments, run, listed=True)
