@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from dexter.agent.tool import Tool, ToolContext
 from dexter.tools import tree
 from dexter.tools.listing import listing
-from dexter.tools.workspace import require_existing, resolve
+from dexter.tools.workspace import require_folder, resolve, shown
 
 _PATHS_BETWEEN_PAUSES = 200
 
@@ -23,15 +23,14 @@ class Arguments(Struct):
 
 async def _run(args: Arguments, context: ToolContext) -> str:
     root = resolve(context.cwd, args.path or ".")
-    require_existing(root)
+    require_folder(root)
     matches = tree.glob_matcher(args.pattern.removeprefix(f"{root}/"))
     deadline = time.monotonic() + tree.SEARCH_SECONDS
     found: list[str] = []
     note = ""
     for count, path in enumerate(tree.walk(root)):
-        if matches(str(path.relative_to(root))):
-            shown = path.relative_to(context.cwd) if path.is_relative_to(context.cwd) else path
-            found.append(f"{shown}{'/' * os.path.isdir(path)}")
+        if matches(shown(root, path)):
+            found.append(shown(context.cwd, path) + "/" * os.path.isdir(path))
         if len(found) > args.limit:
             break
         if count % _PATHS_BETWEEN_PAUSES == 0:

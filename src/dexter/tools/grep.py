@@ -1,6 +1,7 @@
 """The `grep` tool: ripgrep if it is installed, else a stand-in that prints the same."""
 
 import asyncio
+import os
 import re
 import shutil
 import sys
@@ -16,10 +17,11 @@ from dexter.system import processes
 from dexter.tools import tree
 from dexter.tools.listing import listing
 from dexter.tools.shell import Shell
-from dexter.tools.workspace import require_existing, require_file, resolve
+from dexter.tools.workspace import SNIFF_BYTES, require_file, require_text, resolve
 
 MAX_LINE_CHARS = 500
 _HIT = re.compile(r"([^\0]*)\0(\d+)([:-])(.*)", re.DOTALL)
+_NO_MATCH = 1
 _BAD_PATTERN = 2
 
 
@@ -37,11 +39,18 @@ def tool(shell: Shell) -> Tool:
     async def run(args: Arguments, context: ToolContext) -> str:
         if "\0" in args.pattern + args.glob:
             raise ToolError("The pattern holds a NUL character.")
+        if "\n" in args.pattern:
+            raise ToolError("A pattern matches within one line; leave out the line break.")
         root = resolve(context.cwd, args.path or ".")
-        (require_existing if root.is_dir() else require_file)(root)
-        env = shell.environment()
+        if not root.is_dir():
+            size = require_file(root).st_size
+            with root.open("rb") as file:
+                require_text(root, file.read(SNIFF_BYTES), size)
+        # The stand-in must find our modules, which a command's environment does not lead to.
+        env = {**shell.environment(), "PYTHONPATH": os.pathsep.join(sys.path)}
         hits = _Hits(args, root, context.cwd, lambda: search.stop())
-        command = _command(args, root, shutil.which("rg", path=env.get("PATH")))
+        ripgrep = shutil.which("rg", path=env.get("PATH"))
+        command = _command(args, root, ripgrep)
         search = processes.Process(processes.program(command), Path("/"), env, hits.feed)
         note = ""
         try:
@@ -54,6 +63,9 @@ def tool(shell: Shell) -> Tool:
         await search.end()
         if search.returncode == _BAD_PATTERN and not hits.lines and "regex" in hits.complaints:
             raise ToolError(f"{hits.complaints}To search for plain text, set literal.")
+        usual = (0, _BAD_PATTERN, _NO_MATCH) if ripgrep else (0, _BAD_PATTERN)
+        if search.returncode not in usual and not (note or hits.more):
+            raise ToolError(f"The search ended with status {search.returncode}. {hits.complaints}")
         if hits.complaints:
             note += f"\n[{hits.complaints.partition(chr(10))[0]}]"
         return listing(hits.lines, context.max_bytes, hits.more, "No matches.") + note
@@ -69,7 +81,14 @@ def _command(args: Arguments, root: Path, ripgrep: str | None) -> list[str]:
         stand_in = [sys.executable, "-P", "-m", "dexter.tools.grep_stand_in"]
         return [*stand_in, pattern, flags, str(args.context), args.glob, str(root)]
     command = [ripgrep, "--no-config", "--null", "--line-number", "--with-filename", "--sort=path"]
-    command += ["--hidden", "--glob=!.git", "--no-require-git", "--crlf", "--no-context-separator"]
+    command += [
+        "--hidden",
+        "--glob=!.git",
+        "--crlf",
+        "--no-ignore-messages",
+        "--no-context-separator",
+    ]
+    command += ["--no-require-git"] * (not tree.in_repository(root))
     command += [f"--max-columns={MAX_LINE_CHARS * 4}", "--max-columns-preview"]
     command += [f"--context={args.context}"]
     command += ["--ignore-case"] * args.ignore_case + ["--fixed-strings"] * args.literal
@@ -89,7 +108,8 @@ class _Hits:
         self.more = False
         self._left, self._stop = args.limit, stop
         self._wanted = tree.glob_matcher(args.glob or "*")
-        self._root, self._cwd = f"{root if root.is_dir() else root.parent}/", f"{cwd}/"
+        self._root = os.path.join(root if root.is_dir() else root.parent, "")
+        self._cwd = os.path.join(cwd, "")
         self._rest = b""
 
     def feed(self, data: bytes) -> None:

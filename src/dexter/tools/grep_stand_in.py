@@ -3,6 +3,8 @@
 It is a process of its own because nothing else can stop a regular expression that runs away.
 """
 
+import codecs
+import io
 import os
 import re
 import sys
@@ -14,13 +16,26 @@ from pathlib import Path
 from dexter.tools import tree
 
 _MAX_SHOWN_CHARS = 2000
-_SNIFF_BYTES = 8192
+_SNIFF_CHARS = 64 * 1024
+_POSIX_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": r" \t",
+    "digit": "0-9",
+    "lower": "a-z",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r" \t-\r",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+_POSIX_CLASS = re.compile(rf"\[:({'|'.join(_POSIX_CLASSES)}):\]")
 
 
 def main(pattern: str, flags: str, context: str, glob: str, given: str) -> int:
+    pattern = _POSIX_CLASS.sub(lambda found: _POSIX_CLASSES[found[1]], pattern)
     try:
         regex = re.compile(pattern, int(flags))
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         print(f"regex parse error: {error}")
         return 2
     root = Path(given)
@@ -36,13 +51,17 @@ def main(pattern: str, flags: str, context: str, glob: str, given: str) -> int:
 
 
 def _search(path: Path, regex: re.Pattern[str], context: int) -> Iterator[str]:
-    with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
-        if "\0" in file.read(_SNIFF_BYTES):
+    with path.open("rb") as raw:
+        wide = raw.peek().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        file = io.TextIOWrapper(raw, "utf-16" if wide else "utf-8-sig", "replace", "\n")
+        if "\0" in file.read(_SNIFF_CHARS):
             return
         file.seek(0)
         before: deque[str] = deque(maxlen=context)
         after = 0
         for number, line in enumerate(file, 1):
+            if "\0" in line:
+                return
             line = line.rstrip("\r\n")
             if regex.search(line):
                 yield from (*before, f"{number}:{line[:_MAX_SHOWN_CHARS]}")

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from dexter.agent.tool import Tool, ToolContext
 from dexter.tools.listing import listing
-from dexter.tools.workspace import require_existing, resolve
+from dexter.tools.workspace import require_folder, resolve
 
 
 class Arguments(Struct):
@@ -17,7 +17,7 @@ class Arguments(Struct):
 
 async def _run(args: Arguments, context: ToolContext) -> str:
     folder = resolve(context.cwd, args.path or ".")
-    require_existing(folder)
+    require_folder(folder)
     names = sorted(os.listdir(folder), key=lambda name: (name.lower(), name))
     lines = [name + "/" * os.path.isdir(folder / name) for name in names[: args.limit]]
     return listing(lines, context.max_bytes, len(names) > args.limit, "(The folder is empty.)")

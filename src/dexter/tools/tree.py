@@ -1,13 +1,22 @@
 """Walking a project as git would, and matching its paths against globs."""
 
 import fnmatch
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from dexter.agent.tool import ToolError
+
 SEARCH_SECONDS = 30.0
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MAX_ALTERNATIVES = 256
+
+
+def in_repository(path: Path) -> bool:
+    """Within one, a .gitignore above its top does not count. That of `~` often names everything."""
+    real = path.resolve()
+    return any(os.path.exists(folder / ".git") for folder in (real, *real.parents))
 
 
 def walk(root: Path) -> Iterator[Path]:
@@ -17,13 +26,13 @@ def walk(root: Path) -> Iterator[Path]:
     found = rignore.walk(
         root,
         ignore_hidden=False,
-        require_git=False,
-        should_exclude_entry=lambda path: path.name == ".git",
+        require_git=in_repository(root),
+        overrides=["!.git"],
     )
     while True:
         try:
             path = next(found, None)
-        except OSError:  # an unreadable folder
+        except (OSError, ValueError):  # an unreadable folder, or a name that is not UTF-8
             continue
         if path is None:
             return
@@ -32,12 +41,13 @@ def walk(root: Path) -> Iterator[Path]:
 
 
 def glob_matcher(glob: str) -> Callable[[str], bool]:
-    """A test for relative paths. A glob without a slash matches a name at any depth."""
+    """A test for relative paths. A glob without a slash matches a name at any depth, and one
+    that starts with `!` leaves out what it matches and all below that."""
     negated = glob.startswith("!")
     options = []
     for pattern in alternatives(glob.removeprefix("!").removeprefix("./")):
         parts = pattern.strip("/").split("/")
-        options.append(parts if "/" in pattern.rstrip("/") else ["**", *parts])
+        options.append(["**"] * ("/" not in pattern.rstrip("/")) + parts + ["**"] * negated)
     return lambda path: any(_matches(parts, path.split("/")) for parts in options) != negated
 
 
@@ -45,7 +55,9 @@ def alternatives(glob: str) -> list[str]:
     """Expand `{a,b}`."""
     pending = [glob]
     done: list[str] = []
-    while pending and len(done) < _MAX_ALTERNATIVES:
+    while pending:
+        if len(pending) + len(done) > _MAX_ALTERNATIVES:
+            raise ToolError(f"The glob has more than {_MAX_ALTERNATIVES} alternatives; split it.")
         pattern = pending.pop()
         if found := _BRACES.search(pattern):
             before, after = pattern[: found.start()], pattern[found.end() :]
@@ -61,9 +73,12 @@ def _matches(parts: Sequence[str], names: Sequence[str]) -> bool:
         if part == "**":
             reached = set(range(min(reached), len(names) + 1))
         else:
-            reached = {
-                n + 1 for n in reached if n < len(names) and fnmatch.fnmatchcase(names[n], part)
-            }
+            reached = {n + 1 for n in reached if n < len(names) and _fits(names[n], part)}
         if not reached:
             return False
     return len(names) in reached
+
+
+def _fits(name: str, part: str) -> bool:
+    """A name such as `[slug]` also matches as it is written."""
+    return name == part or fnmatch.fnmatchcase(name, part)
