@@ -48,12 +48,14 @@ def _struct_schema(shape: type[Struct]) -> JsonObject:
             return slim(options[0] | node, within)
         if options:
             node["anyOf"] = [slim(option, within) for option in options]
+        if "prefixItems" in node:
+            node["prefixItems"] = [slim(item, within) for item in node["prefixItems"]]
         if "properties" in node:
             node["properties"] = {k: slim(v, within) for k, v in node["properties"].items()}
         for key in ("items", "additionalProperties"):
             if isinstance(node.get(key), dict):
                 node[key] = slim(node[key], within)
-        idle = {"title"} | {key for key in ("default", "required") if not node.get(key)}
+        idle = {"title", "discriminator"} | {k for k in ("default", "required") if not node.get(k)}
         return {key: value for key, value in node.items() if key not in idle}
 
     return slim({"$ref": schema["$ref"]}, ())
@@ -97,6 +99,14 @@ def parsed(tool: Tool, arguments: JsonObject) -> object:
             problems = [str(error)]
     expected = jsontext.dumps(spec_of(tool).parameters)
     raise ToolError(f"Invalid arguments for {tool.name}: {'; '.join(problems)}\nSchema: {expected}")
+
+
+def unknown(tool: Tool, arguments: JsonObject) -> list[str]:
+    """The names that `parsed` drops. A tool with a JSON schema gets every argument."""
+    if isinstance(tool.parameters, dict):
+        return []
+    known = (*tool.parameters.__struct_encode_fields__, tool.parameters.__struct_config__.tag_field)
+    return [name for name in arguments if name not in known]
 
 
 def _coerce(value: Any, schema: Any) -> Any:

@@ -22,6 +22,7 @@ from dexter.system.text import well_formed
 
 _SHOWN_ARGUMENT_CHARS = 400
 _MAX_NESTING = 8
+_MAX_TOGETHER = 16
 _NOT_RUN = "The call was not run, because the work was stopped before it."
 
 
@@ -69,7 +70,7 @@ class Dispatch:
     def _groups(self, calls: Sequence[ToolCall]) -> Iterable[list[int]]:
         def key(n: int) -> int:
             tool = self.tools.get(calls[n].name)
-            return -1 if tool and tool.read_only else n
+            return -1 - n // _MAX_TOGETHER if tool and tool.read_only else n
 
         return (list(group) for _, group in itertools.groupby(range(len(calls)), key))
 
@@ -106,7 +107,7 @@ class Dispatch:
                 raise ToolError(f"Tools call tools more than {_MAX_NESTING} deep.")
             return await self._call(ToolCall(call.id, name, given), budget, update, depth + 1)
 
-        given = call.arguments
+        given, ignored = call.arguments, []
         try:
             tool = self._tool_for(call)
             given = arguments.normalised(tool, given)
@@ -117,19 +118,27 @@ class Dispatch:
             tools = tuple(self.tools.values())
             context = ToolContext(self._cwd, call.id, budget, update, nested, tools)
             output = _checked(await tool.run(arguments.parsed(tool, given), context))
+            ignored = arguments.unknown(tool, given)
         except ToolError as error:
             output = ToolOutput(str(error), is_error=True)
         except LimitReached:
             raise
         except OSError as error:
             where = f": {error.filename}" if error.filename else ""
-            output = ToolOutput(f"{error.strerror or error}{where}", is_error=True)
-        except (Exception, SystemExit) as error:
+            cause = error.strerror or str(error) or type(error).__name__
+            output = ToolOutput(cause + where, is_error=True)
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            # A tool that awaits a task cancelled by its own code has failed; nobody stopped us.
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+                raise
             output = ToolOutput(f"{call.name} failed: {debuglog.record(error)}", is_error=True)
         seen = await self._hooks.run(
             hooks.ToolResult(call.id, call.name, given, output.text, output.images, output.is_error)
         )
         images, notes = _valid_images(seen.images)
+        if ignored:
+            notes.append(f"({call.name} ignored unknown arguments: {', '.join(ignored)}.)")
         text = truncation.capped(well_formed("\n".join([seen.text, *notes])), budget)
         return replace(output, text=text, images=images, is_error=seen.is_error)
 
@@ -160,9 +169,10 @@ def _checked(output: object) -> ToolOutput:
         return ToolOutput(output)
     if not isinstance(output, ToolOutput) or not isinstance(output.text, str):
         raise TypeError("a tool must return a str or a ToolOutput")
-    return replace(
-        output, details=jsontext.scrub(msgspec.to_builtins(output.details, enc_hook=str))
-    )
+    details = jsontext.scrub(msgspec.to_builtins(output.details, enc_hook=str))
+    if not all(isinstance(image, Image) for image in output.images):
+        raise TypeError("a tool's images must be dexter.messages.Image values")
+    return replace(output, details=details)
 
 
 def _valid_images(images: Iterable[Image]) -> tuple[tuple[Image, ...], list[str]]:

@@ -9,6 +9,7 @@ from dexter.agent.arguments import spec_of
 from dexter.agent.tool import Tool, ToolContext, ToolOutput
 from dexter.runtime.extension_api import ExtensionAPI
 from dexter.system import jsontext
+from dexter.system.jsontext import JsonObject
 
 MAX_RESULTS = 5
 _MAX_NAMES = 200
@@ -32,7 +33,7 @@ def setup(api: ExtensionAPI) -> None:
     )
     use = "Call a tool that is not listed here."
     api.register_tool(Tool("tool_search", search, Search, _search, read_only=True, listed=True))
-    api.register_tool(Tool("use_tool", use, Use, _use, listed=True))
+    api.register_tool(Tool("use_tool", use, Use, _use, listed=True, prepare=_nested))
 
 
 async def _search(args: Search, context: ToolContext) -> str:
@@ -59,6 +60,13 @@ async def _search(args: Search, context: ToolContext) -> str:
 
 async def _use(args: Use, context: ToolContext) -> ToolOutput:
     return await context.call(args.name, args.arguments)
+
+
+def _nested(given: JsonObject) -> JsonObject:
+    """Models also put the tool's arguments beside `name`."""
+    if "arguments" in given or "name" not in given:
+        return given
+    return {"name": given.pop("name"), "arguments": given}
 
 
 def _stems(text: str) -> set[str]:
