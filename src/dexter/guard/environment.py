@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from dexter.ai.credentials import Credentials
+from dexter.ai.credentials import MIN_SECRET_CHARS, Credentials
 
 # Keys of model providers beyond the catalog, and what would send a nested agent to our endpoint.
 OTHER_PROVIDER_VARIABLES = frozenset(
@@ -40,29 +40,34 @@ UNATTENDED = {
     "PAGER": "cat",
 }
 
+# A placeholder key, such as `lm-studio`, can also be part of a folder's name.
+_ESSENTIAL = ("PATH", "HOME", "PWD", "TMPDIR")
+
 
 def command_environment(credentials: Credentials, cwd: Path) -> dict[str, str]:
     """The user's own environment, without provider keys and without what launched Dexter."""
     hidden = OTHER_PROVIDER_VARIABLES | credentials.variables()
-    secrets = credentials.secrets()
+    given = dict(os.environ)
+    keys = (given[name].strip() for name in hidden & given.keys() if not name.endswith("_URL"))
+    secrets = credentials.secrets() | {key for key in keys if len(key) >= MIN_SECRET_CHARS}
     env = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in given.items()
         if name not in hidden and not (name not in _ESSENTIAL and any(s in value for s in secrets))
     }
     ours = Path(sys.prefix)
     # `activate` sets the prompt variable; `uv run` and its kind do not.
-    chosen_by_user = "VIRTUAL_ENV_PROMPT" in env or ours.is_relative_to(cwd)
-    if sys.prefix != sys.base_prefix and not chosen_by_user:
+    if sys.prefix != sys.base_prefix and not ("VIRTUAL_ENV_PROMPT" in env or _serves(ours, cwd)):
         _drop_entry(env, "VIRTUAL_ENV", ours)
         _drop_entry(env, "PATH", ours / "bin")
-    if not (source := Path(__file__).parents[2]).is_relative_to(cwd):
+    if (source := Path(__file__).parents[2]).parent != cwd:
         _drop_entry(env, "PYTHONPATH", source)
     return env | UNATTENDED
 
 
-# A placeholder key, such as `lm-studio`, can also be part of a folder's name.
-_ESSENTIAL = ("PATH", "HOME", "PWD", "TMPDIR")
+def _serves(venv: Path, cwd: Path) -> bool:
+    """Whether it is the project's own. Lying somewhere below is not enough: `cwd` may be `~`."""
+    return venv.parent == cwd or (venv.name == ".venv" and cwd.is_relative_to(venv.parent))
 
 
 def _drop_entry(env: dict[str, str], name: str, folder: Path) -> None:
