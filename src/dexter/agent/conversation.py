@@ -2,14 +2,18 @@
 
 from msgspec.structs import replace
 
-from dexter.agent import events
-from dexter.agent.gate import Gate
+from dexter.agent import events, size
+from dexter.agent.gate import Gate, Recorder, output_room
 from dexter.agent.session.entries import AnyMessage, CustomMessage, ModelChange, ThinkingLevelChange
 from dexter.agent.session.log import SessionLog
+from dexter.ai.failures import Fault, ModelError
 from dexter.ai.messages import AssistantMessage
 from dexter.ai.model import Model, ThinkingLevel
 from dexter.ai.prompt import Prompt
 from dexter.ai.wire import wire_for
+
+_LEAST_LOWERED_OUTPUT_TOKENS = 1024
+"""With less room than this for a reply, it is the prompt that must shrink."""
 
 
 class Conversation:
@@ -30,13 +34,6 @@ class Conversation:
         if view.thinking_level != self.thinking:
             self.log.append(ThinkingLevelChange(self.thinking))
 
-    def learn_window(self, tokens: int | None) -> bool:
-        """Believe a server that names a smaller window than we knew."""
-        smaller = tokens is not None and 0 < tokens < self.model.context_window
-        if smaller:
-            self.model = replace(self.model, context_window=tokens)
-        return smaller
-
     def add(self, message: AnyMessage) -> None:
         self.emit(events.MessageStart(message))
         self._record(message)
@@ -49,14 +46,31 @@ class Conversation:
         """The model's next reply, recorded."""
         view = self.log.view
         thinking = self.model.supported_level("off") if view.thinking_paused else self.thinking
-        return await self.gate.ask(
-            self.model, view.prompt, thinking, self.log.header.id, self._record
-        )
+        return await self._ask(view.prompt, thinking, self._record)
 
     async def ask_aside(self, prompt: Prompt) -> AssistantMessage:
         """A reply to a prompt that is no part of the conversation, with the least thinking."""
-        thinking = self.model.supported_level("off")
-        return await self.gate.ask(self.model, prompt, thinking, self.log.header.id)
+        return await self._ask(prompt, self.model.supported_level("off"), None)
+
+    async def _ask(
+        self, prompt: Prompt, thinking: ThinkingLevel, record: Recorder | None
+    ) -> AssistantMessage:
+        """Believes a server that names a smaller window, and lowers an output limit that the server
+        counts against it. The limit is halved, because our count of the prompt is a guess."""
+        expected = size.prompt_tokens(prompt)
+        output = output_room(self.model, expected)
+        while True:
+            try:
+                session_id = self.log.header.id
+                return await self.gate.ask(self.model, prompt, thinking, session_id, output, record)
+            except ModelError as error:
+                if error.fault is not Fault.OVERFLOW:
+                    raise
+                if error.window and error.window < self.model.context_window:
+                    self.model = replace(self.model, context_window=error.window)
+                output = min(output // 2, output_room(self.model, expected))
+                if not error.counts_output or output < _LEAST_LOWERED_OUTPUT_TOKENS:
+                    raise
 
     def _record(self, message: AnyMessage) -> None:
         self.log.add_message(message)

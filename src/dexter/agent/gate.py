@@ -21,7 +21,6 @@ from dexter.ai.transport import Transport
 from dexter.ai.wire import Tuning
 from dexter.guard.ledger import USEFUL_REPLY_TOKENS, Ledger
 from dexter.guard.spend import Reservation, Spend
-from dexter.system.errors import DexterError
 
 MAX_OUTPUT_TOKENS = 64_000
 MAX_SERVER_WAIT_SECONDS = 60.0
@@ -58,6 +57,7 @@ class Gate:
         prompt: Prompt,
         thinking: ThinkingLevel,
         session_id: str,
+        max_output: int,
         record: Recorder | None = None,
     ) -> AssistantMessage:
         """One reply. With `record` it is a turn of the conversation: it streams as events, and
@@ -70,13 +70,17 @@ class Gate:
             session_id,
             hold_price=self.ledger.limits.max_cost is not None,
         )
-        attempt = 0
+        attempt, renewed = 0, False
         try:
             while True:
                 try:
-                    message = await self._attempt(model, prompt, tuning, record)
+                    message = await self._attempt(model, prompt, tuning, max_output, record)
                     break
                 except ModelError as error:
+                    if error.status == 401 and not renewed:
+                        renewed = True
+                        if await self._credentials.renew(model):
+                            continue
                     exhausted = not retry.enabled or attempt >= retry.max_retries
                     if error.fault is not Fault.TRANSIENT or exhausted:
                         raise
@@ -96,19 +100,19 @@ class Gate:
     def _delay(self, error: ModelError, attempt: int) -> float:
         asked = error.retry_after or 0
         if asked > MAX_SERVER_WAIT_SECONDS:
-            raise DexterError(f"{error}; the server asks for a wait of {asked:.0f} seconds")
+            error.args = (f"{error}; the server asks for a wait of {asked:.0f} seconds",)
+            raise error
         retry = self._policy.retry
         ceiling = min(retry.base_delay_ms << min(attempt, 30), retry.max_agent_delay_ms) / 1000
         return max(asked, ceiling * random.uniform(0.5, 1))
 
     async def _attempt(
-        self, model: Model, prompt: Prompt, tuning: Tuning, record: Recorder | None
+        self, model: Model, prompt: Prompt, tuning: Tuning, wanted: int, record: Recorder | None
     ) -> AssistantMessage:
         headers = await self._credentials.headers(model)
         draft = await self._draft(model, prompt, tuning, is_turn=record is not None)
         expected = size.prompt_tokens(prompt)
         purpose = "turn" if record else "summary"
-        wanted = output_room(model, expected)
 
         def on_delta(delta: Delta) -> None:
             if record:
@@ -159,7 +163,7 @@ class Gate:
         elif reply.usage_final:
             usage = model.priced(usage)
             if reply.reported_cost is not None:
-                total = max(0, reply.reported_cost)
+                total = reply.reported_cost
                 usage = replace(usage, cost=replace(usage.cost, total=total, unknown=False))
             reply.usage = usage
             self.ledger.settle(held, Spend.of(usage))
@@ -180,6 +184,6 @@ class Gate:
 
     def _without_keys(self, text: str) -> str:
         """Some servers quote the key that they reject."""
-        for key in self._credentials.secrets():
+        for key in sorted(self._credentials.secrets(), key=len, reverse=True):
             text = text.replace(key, "[key]")
         return text

@@ -2,10 +2,11 @@
 
 from collections import Counter
 
+from msgspec.structs import replace
+
 from dexter.agent import events, size
 from dexter.agent.compaction import Compactor
 from dexter.agent.conversation import Conversation
-from dexter.agent.gate import output_room
 from dexter.agent.session.entries import (
     THINKING_DROPPED,
     THINKING_PAUSED,
@@ -14,8 +15,8 @@ from dexter.agent.session.entries import (
     Replacement,
 )
 from dexter.ai.failures import Fault, ModelError
-from dexter.ai.messages import AssistantMessage, Image, Text, blocks_of
-from dexter.ai.prompt import opens_exchange
+from dexter.ai.messages import AssistantMessage, Image, Text, Thinking, blocks_of
+from dexter.ai.prompt import Prompt, opens_exchange
 from dexter.system.errors import DexterError
 
 _TRIES = {Fault.SLIP: 2, Fault.IMAGE: 2, Fault.TOO_LARGE: 2}
@@ -29,6 +30,7 @@ class Recovery:
     def __init__(self, conversation: Conversation, compactor: Compactor) -> None:
         self._conversation, self._compactor = conversation, compactor
         self._warned_of_cut = False
+        self._last_count = 0
 
     async def next_reply(self) -> AssistantMessage:
         conversation = self._conversation
@@ -39,8 +41,6 @@ class Recovery:
             try:
                 reply = await conversation.ask()
             except ModelError as error:
-                if self._lower_output(error, sent):
-                    continue
                 tries[error.fault] += 1
                 if tries[error.fault] > _TRIES.get(error.fault, 1) or not await self._repair(error):
                     if error.fault in (Fault.OVERFLOW, Fault.TOO_LARGE):
@@ -52,14 +52,6 @@ class Recovery:
             else:
                 self._check_not_cut(reply, sent)
                 return reply
-
-    def _lower_output(self, error: ModelError, sent: int) -> bool:
-        """Some servers count the output limit against the window, and then less of it is enough."""
-        conversation = self._conversation
-        asked = output_room(conversation.model, sent)
-        if error.fault is not Fault.OVERFLOW or not conversation.learn_window(error.window):
-            return False
-        return sent <= self._compactor.threshold and output_room(conversation.model, sent) < asked
 
     async def _repair(self, error: ModelError) -> bool:
         conversation = self._conversation
@@ -102,8 +94,15 @@ class Recovery:
         return bool(edits)
 
     def _check_not_cut(self, reply: AssistantMessage, sent: int) -> None:
-        counted = reply.usage.prompt
-        if _SMALLEST_WINDOW_TOKENS <= counted < sent / _CUT_FACTOR and not self._warned_of_cut:
+        """`sent` builds on the server's last count, so it hides a cut that came by small steps.
+        Such a cut shows in a count that stops growing, and only then is the prompt measured."""
+        counted, last = reply.usage.prompt, self._last_count
+        self._last_count = counted
+        suspect = counted <= last or counted < sent / _CUT_FACTOR
+        if self._warned_of_cut or counted < _SMALLEST_WINDOW_TOKENS or not suspect:
+            return
+        sent = _text_tokens(self._conversation.log.view.prompt)
+        if counted < sent / _CUT_FACTOR:
             self._warned_of_cut = True
             self._conversation.emit(
                 events.Notice(
@@ -112,6 +111,15 @@ class Recovery:
                     "`contextWindow` in models.json."
                 )
             )
+
+
+def _text_tokens(prompt: Prompt) -> int:
+    """Of all but the last reply. Servers count images and old thinking each in their own way."""
+    texts = (
+        replace(m, content=tuple(b for b in blocks_of(m) if not isinstance(b, Image | Thinking)))
+        for m in prompt.messages[:-1]
+    )
+    return size.preamble_tokens(prompt) + sum(map(size.message_tokens, texts))
 
 
 def _is_image(block: object) -> bool:

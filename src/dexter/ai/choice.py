@@ -1,125 +1,170 @@
 """From what the user typed, or from nothing, to one model."""
 
+from collections.abc import Callable
+from contextlib import suppress
+
 from dexter.ai.credentials import Credentials
 from dexter.ai.discovery import Server
 from dexter.ai.model import THINKING_LEVELS, Model, ThinkingLevel, is_loopback
 from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
+from dexter.ai.wire import wire_for
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
+from dexter.system.text import one_line
+
+_MAX_SUGGESTIONS = 8
+_WHY_NO_MODELS = {
+    200: "has no model; load one",
+    401: "refused to list its models; check the key",
+    403: "refused to list its models; check the key",
+    503: "is still loading; try again shortly",
+}
+
+Match = tuple[str, str]
+"""A provider's id and a model's."""
 
 
 class Models:
     def __init__(self, providers: Providers, credentials: Credentials, transport: Transport):
         self._providers, self._credentials, self._transport = providers, credentials, transport
+        self._order = list(dict.fromkeys([*providers.configured, *providers.rows]))
+        self._servers: dict[tuple[str, str], Server] = {}
+        """Kept for one look-up, so that a silent address costs one wait."""
 
     async def named(self, name: str) -> tuple[Model, ThinkingLevel | None]:
         """Resolve `[provider/]id[:thinking]`. An id may itself hold `/` and `:`."""
+        self._servers.clear()
         stem, _, suffix = name.rpartition(":")
-        level = next((level for level in THINKING_LEVELS if level == suffix.lower()), None)
-        if found := await self._matches(name):
+        level = next((level for level in THINKING_LEVELS if stem and level == suffix.lower()), None)
+        if found := await self._matches(name, _is_named):
             level = None
-        elif level and stem:
-            found = await self._matches(name := stem)
-        found = found or await self._matches(name, loosely=True)
+        elif level:
+            found = await self._matches(name := stem, _is_named)
+        if not found and (owner := self._provider(name.removesuffix("/"))):
+            found = [(owner, chosen)] if (chosen := await self._first_choice(owner)) else []
+        elif not found and name.strip():
+            found = await self._matches(name, _holds)
         if not found:
             raise await self._unknown(name)
         usable = [match for match in found if self._credentials.available(match[0])] or found
+        usable = [match for match in usable if name in (match[1], "/".join(match))] or usable
         if len({model_id for _, model_id in usable}) > 1:
-            options = ", ".join("/".join(match) for match in usable[:8])
+            options = ", ".join("/".join(match) for match in usable[:_MAX_SUGGESTIONS])
             raise InputError(f"{name!r} matches several models; choose one of {options}.")
         return await self._load(*usable[0]), level
 
     async def default(self) -> Model:
         """The user's own provider, else one with a key, else a server on this machine."""
+        self._servers.clear()
         rows = self._providers.rows
-        order = dict.fromkeys([*self._providers.configured, *rows])
-        for name in sorted(order, key=lambda name: rows[name].local and not rows[name].models):
-            if not self._credentials.available(name) or not self._has_models(name):
-                continue
-            provider = rows[name]
-            own = provider.models[0].get("id") if provider.models else None
-            chosen = own or provider.default_model or await (await self._server(name)).best_model()
-            if chosen:
+        for name in sorted(self._order, key=lambda n: rows[n].local and not rows[n].models):
+            if self._credentials.available(name) and (chosen := await self._first_choice(name)):
                 return await self._load(name, chosen)
-        keys = ", ".join(dict.fromkeys(row.env[0] for row in rows.values() if row.default_model))
+        keyed = (name for name in self._order if not rows[name].local)
+        keys = ", ".join(dict.fromkeys(filter(None, map(self._credentials.missing, keyed))))
         raise InputError(
             f"No model is set up; set one of {keys}, start Ollama or llama.cpp with a model that "
             "calls tools, or run `dexter local start`."
         )
 
-    async def listing(self) -> list[tuple[Model, bool]]:
-        """Every model and whether it can be used now, the usable first."""
+    async def listing(self, warn: Callable[[str], None]) -> list[Model]:
+        """Every model, those with a key first. One that is set up wrongly gives a warning."""
+        self._servers.clear()
         found = []
-        for name in self._providers.rows:
-            usable = self._credentials.available(name)
-            for row in (await self._rows(name)).values() if usable or not self._asks(name) else ():
-                found.append((self._providers.build(name, row), usable))
-        return sorted(found, key=lambda entry: not entry[1])
+        for name in sorted(self._order, key=lambda name: not self._credentials.available(name)):
+            try:
+                rows = await self._rows(name) if self._can_list(name) else {}
+            except InputError as error:
+                warn(str(error))
+                continue
+            for row in rows.values():
+                try:
+                    wire_for(model := self._providers.build(name, row))
+                    found.append(model)
+                except InputError as error:
+                    warn(str(error))
+        return found
 
-    async def _matches(self, name: str, loosely: bool = False) -> list[tuple[str, str]]:
-        def fits(wanted: str, model_id: str) -> bool:
-            if loosely:
-                return wanted in model_id.lower()
-            return model_id.lower() in (wanted, f"{wanted}:latest")
+    def _provider(self, name: str) -> str | None:
+        return next((known for known in self._order if known.lower() == name.lower()), None)
 
+    async def _first_choice(self, name: str) -> str | None:
+        provider = self._providers.rows[name]
+        if provider.default_model:
+            return provider.default_model
+        if self._asks(name):
+            return await (await self._server(name)).best_model()
+        listed = self._providers.listed(name)
+        return provider.models[0]["id"] if provider.models else next(iter(listed), None)
+
+    async def _matches(self, name: str, fits: Callable[[str, JsonObject], bool]) -> list[Match]:
         prefix, slash, rest = name.lower().partition("/")
-        names = list(self._providers.rows)
-        owner = next((n for n in names if slash and n.lower() == prefix), None)
-        own = [(owner, i) for i in await self._rows(owner) if fits(rest, i)] if owner else []
         # `anthropic/x` may also be an id at a router, but code goes there only when asked.
-        if owner:
-            return own
+        if slash and (owner := self._provider(prefix)):
+            return [(owner, i) for i, row in (await self._rows(owner)).items() if fits(rest, row)]
+        found: list[Match] = []
         for asks in (False, True):
-            group = [n for n in names if self._asks(n) == asks]
-            group = [n for n in group if not asks or self._credentials.available(n)]
-            if found := [
-                (n, i) for n in group for i in await self._rows(n) if fits(name.lower(), i)
-            ]:
-                return found
-        return []
+            for owner in self._order:
+                if self._asks(owner) == asks and self._can_list(owner):
+                    with suppress(InputError):  # a provider's fault shows when it is named
+                        rows = await self._rows(owner)
+                        found += [(owner, i) for i in rows if fits(name.lower(), rows[i])]
+            if found:
+                break
+        return found
 
     async def _unknown(self, name: str) -> InputError:
         import difflib
 
-        owner = name.partition("/")[0]
-        if owner in self._providers.rows and self._asks(owner):
-            offered = ", ".join(await self._rows(owner))
-            url = self._providers.rows[owner].base_url
-            if offered:
+        owner = self._provider(name.partition("/")[0])
+        if owner and self._asks(owner):
+            server, url = await self._server(owner), self._providers.rows[owner].base_url
+            if offered := one_line(", ".join(await server.models()), 1000):
                 return InputError(f"{url} has no model {name!r}; it offers {offered}.")
+            if why := _WHY_NO_MODELS.get(server.status):
+                return InputError(f"The server at {url} {why}.")
             return InputError(f"No model server answers at {url}; start it and load a model.")
-        known = [f"{n}/{i}" for n in self._providers.rows for i in self._providers.listed(n)]
+        known = [f"{n}/{i}" for n in self._order for i in self._providers.listed(n)]
         near = difflib.get_close_matches(name, known, cutoff=0.5)
-        hint = f"did you mean {' or '.join(near)}?" if near else "see `dexter --list-models`."
-        return InputError(f"There is no model {name!r}; {hint}")
-
-    def _has_models(self, name: str) -> bool:
-        provider = self._providers.rows[name]
-        return bool(provider.models or provider.catalog or provider.base_url)
+        hint = f"choose {' or '.join(near)}" if near else "see `dexter --list-models`"
+        return InputError(f"There is no model {name!r}; {hint}, or add it to models.json.")
 
     def _asks(self, name: str) -> bool:
         """Whether the provider's models are known only to its server."""
         provider = self._providers.rows[name]
         return bool(provider.base_url) and not provider.models and not provider.catalog
 
+    def _can_list(self, name: str) -> bool:
+        return not self._asks(name) or self._credentials.available(name)
+
     async def _rows(self, name: str) -> dict[str, JsonObject]:
         if not self._asks(name):
             return self._providers.listed(name)
-        return {
-            model_id: {"id": model_id} for model_id in await (await self._server(name)).models()
-        }
+        return {id: {"id": id} for id in await (await self._server(name)).models()}
 
     async def _server(self, name: str, row: JsonObject | None = None) -> Server:
-        model = self._providers.build(name, row or {"id": ""})
-        return Server(self._transport, model.base_url, await self._credentials.headers(model))
+        model = self._providers.build(name, row or {"id": "*"})
+        root = wire_for(model).root(model)
+        if (name, root) not in self._servers:
+            headers = await self._credentials.headers(model)
+            self._servers[name, root] = Server(self._transport, root, headers)
+        return self._servers[name, root]
 
     async def _load(self, name: str, model_id: str) -> Model:
+        provider = self._providers.rows[name]
         row = self._providers.listed(name).get(model_id, {"id": model_id})
         model = self._providers.build(name, row)
-        override = self._providers.rows[name].model_overrides.get(model_id, {})
-        unsized = "contextWindow" not in row and "contextWindow" not in override
-        if self._asks(name) or (unsized and is_loopback(model.base_url)):
+        unsized = "contextWindow" not in row | provider.model_overrides.get(model_id, {})
+        if self._asks(name) or (unsized and (provider.local or is_loopback(model.base_url))):
             told = await (await self._server(name, row)).describe(model_id)
             return self._providers.build(name, told | row)
         return model
+
+
+def _is_named(wanted: str, row: JsonObject) -> bool:
+    return row["id"].lower() in (wanted, f"{wanted}:latest")
+
+
+def _holds(wanted: str, row: JsonObject) -> bool:
+    return wanted in row["id"].lower() or wanted in str(row.get("name", "")).lower()

@@ -78,7 +78,8 @@ _KNOWN: tuple[tuple[tuple[str, ...], JsonObject], ...] = (
 def known_differences(provider: str, base_url: str, model_id: str) -> JsonObject:
     """The `compat` fields that a user need not write for a well-known server."""
     host = urlsplit(base_url).hostname
-    found = next((row for names, row in _KNOWN if host in names or provider in names), {})
-    if found.get("thinkingFormat") == "openrouter" and model_id.startswith("anthropic/"):
+    found = next((row for name in (host, provider) for names, row in _KNOWN if name in names), {})
+    is_claude = model_id.removeprefix("~").startswith("anthropic/")
+    if found.get("thinkingFormat") == "openrouter" and is_claude:
         return {**found, "cacheControlFormat": "anthropic"}
     return found

@@ -37,15 +37,20 @@ class ModelError(DexterError):
         message: str,
         fault: Fault,
         *,
+        status: int | None = None,
         retry_after: float | None = None,
         window: int | None = None,
+        counts_output: bool = False,
     ) -> None:
         super().__init__(message)
         self.fault = fault
+        self.status = status
         self.retry_after = retry_after
         """Seconds that the server asked us to wait."""
         self.window = window
         """The token limit that the server named."""
+        self.counts_output = counts_output
+        """The server adds the output limit to the prompt, so a lower limit may be enough."""
 
 
 # The first row that matches decides, so throttling that speaks of tokens precedes overflow.
@@ -55,7 +60,7 @@ _SIGNS = (
         r"insufficient_quota|insufficient balance|credit balance is too low|usage limit reached"
         r"|\bcode (1113|1308|1309|1310)\b",
     ),
-    (Fault.OVERFLOW, r"request too large.*tokens per minute"),
+    (Fault.OVERFLOW, r"request too large.*tokens per min"),
     (Fault.TRANSIENT, r"rate.?limit|too many requests|too many tokens, please wait|throttl"),
     (
         Fault.OVERFLOW,
@@ -66,7 +71,8 @@ _SIGNS = (
         r"|input token count.*exceeds the maximum|input is too long for requested model"
         r"|prompt exceeds max length|\bcode 1261\b|reduce the length of the messages"
         r"|maximum prompt length is|exceeded model token limit|context window exceeds limit"
-        r"|prompt token count of \d+ exceeds the limit|exceed context limit",
+        r"|prompt token count of \d+ exceeds the limit|exceed context limit"
+        r"|context size has been exceeded",
     ),
     (Fault.TOO_LARGE, r"request_too_large"),
     (Fault.THINKING_MISSING, r"expected thinking or redacted_thinking"),
@@ -79,14 +85,18 @@ _SIGNS = (
     (
         Fault.IMAGE,
         r"\bimage\S* .{0,60}(exceed|too large|not supported|invalid|not match)"
-        r"|(invalid|unsupported|could not process|not support)\S* ?\S* ?image",
+        r"|(invalid|unsupported|could not process|not support)\S* ?\S* ?image"
+        r"|that support image input|unknown variant image_url|image_url is only supported",
     ),
+    (Fault.FATAL, r"\bcode (1210|1214)\b"),
 )
 _NAMED_WINDOW = (
-    r"tokens > (\d+) maximum|maximum (?:context|prompt) length is (\d+)|\bn_ctx (\d+)"
+    r"tokens > (\d+) maximum|maximum (?:context|prompt) length is (\d+)|\bn_ctx:? (\d+)"
     r"|tokens allowed \((\d+)\)|with (\d+) maximum context|exceeds the limit of (\d+)"
-    r"|tokens per minute.{0,20}limit (\d+)|context limit: \d+ \+ \d+ > (\d+)"
+    r"|(?<!output )tokens per min.{0,20}limit (\d+)|context limit: \d+ \+ \d+ > (\d+)"
+    r"|token limit: (\d+)"
 )
+_COUNTS_OUTPUT = r"in the (completion|output)|max_tokens|output tokens|tokens per min"
 # Errors inside a stream have no HTTP status, only a type.
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -95,6 +105,7 @@ _STATUS_OF_TYPE = {
     "permission_error": 403,
     "not_found_error": 404,
 }
+_ERROR_KEYS = {"error", "message", "code"}
 _REMEDIES = {
     401: "check the key",
     402: "check the account's balance",
@@ -111,7 +122,14 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Model
         payload = text
     if not text and status in (400, 413):
         return ModelError(f"HTTP {status} with an empty body", Fault.OVERFLOW)
-    error = from_payload(payload, status)
+    if 300 <= status < 400:
+        target = one_line(headers.get("location", "another address"))
+        advice = "a key is sent to one host only, so correct `baseUrl`"
+        return ModelError(f"HTTP {status}: redirected to {target}; {advice}", Fault.FATAL)
+    if status < 300 and not (isinstance(payload, dict) and payload.keys() & _ERROR_KEYS):
+        said = f"The server sent {one_line(text, 80)!r} in place of a stream"
+        return ModelError(f"{said}; check `baseUrl` and `api`", Fault.FATAL)
+    error = from_payload(payload if text else "no explanation", status)
     error.retry_after = _retry_after(headers)
     return error
 
@@ -133,9 +151,8 @@ def from_payload(payload: Any, status: int = 200) -> ModelError:
         said += f" ({one_line(', '.join(labels))})"
     message = said if status == 200 else f"HTTP {status}: {said}"
     if status == 200:
-        code = fields.get("code")
-        in_range = isinstance(code, int) and 400 <= code < 600
-        status = int(code or 0) if in_range else _STATUS_OF_TYPE.get(str(fields.get("type")), 500)
+        code = re.fullmatch("[45][0-9][0-9]", str(fields.get("code")))
+        status = int(code[0]) if code else _STATUS_OF_TYPE.get(str(fields.get("type")), 500)
     plain = said.lower().replace("`", "")
     fault = _fault(status, plain)
     if fault is Fault.SLIP and (attempt := fields.get("failed_generation")):
@@ -143,7 +160,13 @@ def from_payload(payload: Any, status: int = 200) -> ModelError:
     if status in _REMEDIES:
         message += f"; {_REMEDIES[status]}"
     named = re.search(_NAMED_WINDOW, plain)
-    return ModelError(message, fault, window=int(named[named.lastindex or 0]) if named else None)
+    return ModelError(
+        message,
+        fault,
+        status=status,
+        window=int(named[named.lastindex or 0]) if named else None,
+        counts_output=bool(re.search(_COUNTS_OUTPUT, plain)),
+    )
 
 
 def _fault(status: int, text: str) -> Fault:
@@ -167,5 +190,5 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         if value[:1].isdigit():
             return float(value)
         return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    except ValueError:
+    except (ValueError, OverflowError):
         return None

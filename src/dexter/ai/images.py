@@ -27,7 +27,8 @@ def prepare_image(data: bytes) -> Image:
     if len(data) > MAX_SOURCE_BYTES:
         raise ValueError(f"it is larger than {MAX_SOURCE_BYTES >> 20} MB")
     try:
-        with warnings.catch_warnings(action="error", category=PIL.Image.DecompressionBombWarning):
+        with warnings.catch_warnings(action="ignore"):
+            warnings.simplefilter("error", PIL.Image.DecompressionBombWarning)
             source = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
         source.load()
         kind = source.format or ""
@@ -44,6 +45,6 @@ def prepare_image(data: bytes) -> Image:
                     break
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
         raise ValueError("it has too many pixels") from error
-    except (OSError, SyntaxError) as error:
+    except Exception as error:  # Pillow's decoders raise many kinds
         raise ValueError("it is damaged, or not a PNG, JPEG, GIF or WebP image") from error
     return Image(base64.b64encode(data).decode(), f"image/{kind.lower()}")

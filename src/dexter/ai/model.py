@@ -1,5 +1,6 @@
 """A model: where it lives, what it can do and what it costs."""
 
+import math
 from typing import Literal, get_args
 from urllib.parse import urlsplit
 
@@ -27,8 +28,9 @@ class Rates(Struct, frozen=True, kw_only=True, rename="camel"):
     cache_write: float | None = None
 
     def __post_init__(self) -> None:
-        if min(self.input, self.output, self.cache_read or 0, self.cache_write or 0) < 0:
-            raise ValueError("a price cannot be negative")
+        rates = self.input, self.output, self.cache_read or 0, self.cache_write or 0
+        if not all(0 <= rate < math.inf for rate in rates):
+            raise ValueError("a price must be a number, and not negative")
 
 
 class Tier(Rates, frozen=True, kw_only=True):
@@ -68,6 +70,7 @@ class Model(Struct, frozen=True, kw_only=True, rename="camel"):
     context_window: int = 128_000
     max_tokens: int = 16_384
     sampling_params: JsonObject = {}
+    sampling_params_by_thinking_level: dict[str, JsonObject] = {}
     headers: dict[str, str] = {}
     compat: Compat = Compat()
 

@@ -1,7 +1,9 @@
 """Providers and their models: the catalog, then extensions, then the user's models.json."""
 
 import os
+import re
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
@@ -34,6 +36,7 @@ class Provider(Struct, frozen=True, kw_only=True, rename="camel"):
     url_env: str = ""
     """A variable that may hold the address of a local server."""
     default_model: str = ""
+    """By default, the first of `models`."""
     catalog: str = ""
     """The catalog file that lists its models."""
     local: bool = False
@@ -50,11 +53,12 @@ class Providers:
         configured = read_document(path, _ModelsFile).providers
         rows = catalog.provider_rows()
         for row in rows.values():
-            if address := os.environ.get(row.get("urlEnv", "")):
+            if address := os.environ.get(row.get("urlEnv", ""), "").strip():
                 row["baseUrl"] = _local_url(address, row["baseUrl"])
         for layer in (registered, configured):
             for name, row in layer.items():
-                rows[name] = merged(rows.get(name, {}), row)
+                own = {"defaultModel": ""} if row.get("models") else {}
+                rows[name] = merged(rows.get(name, {}), own | row)
         self.configured = list({**configured, **registered})
         """The ids that the user or an extension named, in their order."""
         self.rows = {
@@ -65,7 +69,8 @@ class Providers:
         """A provider's models by id, as written, without asking its server."""
         provider = self.rows[name]
         shipped = catalog.model_rows(provider.catalog) if provider.catalog else []
-        if not all(isinstance(row.get("id"), str) for row in provider.models):
+        shipped = [merged(row, {"compat": provider.compat}) for row in shipped]
+        if not all(row.get("id") and isinstance(row["id"], str) for row in provider.models):
             raise InputError(f"A model of {name!r} has no `id`; add one in {Place.MODELS.path}.")
         return {row["id"]: row for row in (*shipped, *provider.models)}
 
@@ -78,11 +83,12 @@ class Providers:
         row = merged(merged(shared, row), provider.model_overrides.get(row["id"], {}))
         what = f"The model {name}/{row['id']}"
         model = _convert({**row, "provider": name}, Model, what)
-        if not model.api or not model.base_url.startswith(("http://", "https://")):
+        if not model.api or not _is_http(model.base_url):
             raise InputError(
                 f"{what} needs an `api` and an http(s) `baseUrl`; set them in {Place.MODELS.path}."
             )
-        compat = known_differences(name, model.base_url, model.id) | row["compat"]
+        written = {field: value for field, value in row["compat"].items() if value != "auto"}
+        compat = known_differences(name, model.base_url, model.id) | written
         return _convert({**row, "provider": name, "compat": compat}, Model, what)
 
 
@@ -103,6 +109,15 @@ def _convert(row: JsonObject, shape: type[T], what: str) -> T:
         raise InputError(
             f"{what} has a wrong value ({error}); correct it in {Place.MODELS.path}."
         ) from error
+
+
+def _is_http(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_host = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return has_host and parts.scheme in ("http", "https") and not re.search(r"[\x00- ]", url)
 
 
 def _local_url(address: str, default: str) -> str:

@@ -62,11 +62,13 @@ class Reply:
         """`open` while the server may be generating, `ended` once it has said that it stopped."""
         self.received_bytes = 0
         self._listener = listener
+        self._ids: set[str] = set()
         self._started = epoch_ms()
 
     def open(self, kind: Kind, id: str = "", name: str = "") -> Part:
-        if kind == "toolcall" and (not id or any(part.id == id for part in self.parts)):
+        if kind == "toolcall" and (not id or id in self._ids):
             id = f"call_{os.urandom(12).hex()}"
+        self._ids.add(id)
         part = Part(kind, len(self.parts), well_formed(id), well_formed(name))
         self.parts.append(part)
         named = kind == "toolcall"
@@ -142,6 +144,11 @@ REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 MAX_ARGUMENT_DEPTH = 64
 
 
+def token_count(counts: JsonObject | None, name: str) -> int:
+    """A count from a server's usage. A negative one would pay money back into the ledger."""
+    return max(0, int((counts or {}).get(name) or 0))
+
+
 def _is_signed(part: Part) -> bool:
     return part.signature not in ("", *REASONING_FIELDS)
 
@@ -151,7 +158,7 @@ def parse_arguments(text: str) -> JsonObject | None:
     try:
         value = jsontext.loads(text)
         if isinstance(value, str):  # encoded twice
-            value = jsontext.loads(value)
+            value = jsontext.loads(value.strip() or "{}")
     except ValueError:
         return None
     if value is None:

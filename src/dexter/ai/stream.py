@@ -11,13 +11,16 @@ from dexter.ai.reply import Reply
 from dexter.ai.sse import EventStream
 from dexter.ai.transport import Response, Transport, TransportError
 from dexter.ai.wire import Decoder, wire_for
+from dexter.system.text import one_line
 
 IDLE_SECONDS = 300.0
 LOCAL_IDLE_SECONDS = 1800.0
 """A model on this machine may take this long to load and to read a prompt."""
 MAX_REPLY_BYTES = 32 * 1024 * 1024
+MAX_REPLY_BLOCKS = 4096
 _DRAIN_SECONDS = 0.25
 _ERROR_BODY_BYTES = 64 * 1024
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 async def stream(
@@ -45,6 +48,8 @@ async def stream(
             trouble = f"The request to {model.base_url} failed: {error}"
             if not error.sent:
                 reply.billing = "none"
+            if error.remedy:
+                raise ModelError(f"{trouble}; {error.remedy}", Fault.FATAL) from error
     refused = response.status >= 300
     if refused:
         reply.billing = "none"
@@ -77,6 +82,8 @@ class _Reader:
             async for chunk in response:
                 if len(self.head) < _ERROR_BODY_BYTES and not self.events:
                     self.head += chunk
+                if response.status >= 300 and len(self.head) >= _ERROR_BODY_BYTES:
+                    return
                 if response.status < 300 and not self._over and self._feed(chunk):
                     # After the last event, reading on to the end keeps the connection.
                     wait = _DRAIN_SECONDS if self._over else self._idle_seconds
@@ -88,18 +95,20 @@ class _Reader:
         progress = False
         try:
             for data in self._events.feed(chunk):
-                if self._over or not data.strip():
+                if self._over or not (text := data.decode(errors="replace").strip()):
                     continue
                 self.events += 1
-                if data.strip() == b"[DONE]":
+                if text == "[DONE]":
                     self.said_done = progress = True
-                elif isinstance(event := json.loads(data.decode(errors="replace")), dict):
-                    progress |= self._decoder.feed(event)
+                elif text.startswith("{"):  # anything else is a proxy's own keep-alive
+                    progress |= self._decoder.feed(json.loads(text, strict=False))
         except ModelError:
             self._reply.billing = "ended"
             raise
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-            raise ModelError(f"The stream is malformed ({error!r})", Fault.TRANSIENT) from error
-        if self._reply.received_bytes > MAX_REPLY_BYTES:
+        except _MALFORMED as error:
+            reason = one_line(repr(error))
+            raise ModelError(f"The stream is malformed ({reason})", Fault.TRANSIENT) from error
+        reply = self._reply
+        if reply.received_bytes > MAX_REPLY_BYTES or len(reply.parts) > MAX_REPLY_BLOCKS:
             raise ModelError("The server ignored the output limit", Fault.FATAL)
         return progress

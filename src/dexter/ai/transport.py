@@ -15,15 +15,20 @@ from dexter.system.errors import InputError
 
 CONNECT_TIMEOUT_MS = 30_000
 _UPLOAD_BUFFER_BYTES = 512 * 1024
+# The failures that no wait cures, and what does.
+_REMEDIES: dict[int, str] = {
+    CurlECode.UNSUPPORTED_PROTOCOL: "check `baseUrl` and the proxy",
+    CurlECode.URL_MALFORMAT: "check `baseUrl` and the proxy",
+    CurlECode.PEER_FAILED_VERIFICATION: "name the certificate's authority in SSL_CERT_FILE",
+    CurlECode.SSL_CACERT_BADFILE: "check SSL_CERT_FILE",
+}
 _NEVER_SENT = (
-    CurlECode.UNSUPPORTED_PROTOCOL,
-    CurlECode.URL_MALFORMAT,
+    *_REMEDIES,
     CurlECode.COULDNT_RESOLVE_PROXY,
     CurlECode.COULDNT_RESOLVE_HOST,
     CurlECode.COULDNT_CONNECT,
     CurlECode.OPERATION_TIMEDOUT,  # libcurl times only the connecting
     CurlECode.SSL_CONNECT_ERROR,
-    CurlECode.PEER_FAILED_VERIFICATION,
 )
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [^\r\n\0]*", re.ASCII)
 
@@ -35,6 +40,8 @@ class TransportError(Exception):
         super().__init__("the connection closed without an answer" if rewound else reason)
         self.sent = cause.code not in _NEVER_SENT
         """Whether the server may have received the request."""
+        self.remedy = _REMEDIES.get(cause.code)
+        """What the user must do, if trying again cannot help."""
 
 
 class Response:
@@ -105,19 +112,21 @@ class Transport:
     ) -> Iterator[Response]:
         """GET, or POST a JSON body. Leaving the block early closes the connection."""
         fields = {"user-agent": f"dexter/{__version__}"}
+        if body is not None:
+            fields["content-type"] = "application/json"
+        fields.update((name.lower(), value) for name, value in headers.items())
+        lines = [b"expect:", *map(_header_line, fields.items())]
         response = Response()
         curl = Curl()
         if body is not None:
-            fields["content-type"] = "application/json"
             curl.setopt(CurlOpt.POST, 1)
             curl.setopt(CurlOpt.POSTFIELDSIZE_LARGE, len(body))
             curl.setopt(CurlOpt.UPLOAD_BUFFERSIZE, _UPLOAD_BUFFER_BYTES)
             # Given a body that it can rewind, libcurl sends it again, unseen by the ledger, when
             # a kept connection dies unanswered.
             curl.setopt(CurlOpt.READFUNCTION, io.BytesIO(body).read)
-        fields.update((name.lower(), value) for name, value in headers.items())
         curl.setopt(CurlOpt.URL, url)
-        curl.setopt(CurlOpt.HTTPHEADER, [b"expect:", *map(_header_line, fields.items())])
+        curl.setopt(CurlOpt.HTTPHEADER, lines)
         curl.setopt(CurlOpt.CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS)
         curl.setopt(CurlOpt.TCP_KEEPALIVE, 1)
         curl.setopt(CurlOpt.SUPPRESS_CONNECT_HEADERS, 1)

@@ -50,6 +50,9 @@ class Decoder(Protocol):
 class Wire(Protocol):
     """What a protocol's module offers."""
 
+    def root(self, model: Model) -> str:
+        """The address under which the server has `/models`."""
+
     def url(self, model: Model) -> str: ...
 
     def headers(self, key: str | None) -> dict[str, str]: ...

@@ -7,7 +7,7 @@ from dexter.ai.failures import Fault, ModelError
 from dexter.ai.messages import Image, Text, Thinking, ToolCall, ToolResultMessage, Usage
 from dexter.ai.model import Model
 from dexter.ai.prompt import Exchange, Prompt
-from dexter.ai.reply import Part, Reply
+from dexter.ai.reply import Part, Reply, token_count
 from dexter.ai.wire import Decoder, Tuning
 from dexter.system.jsontext import JsonObject
 
@@ -21,6 +21,7 @@ _FAILED_STOP = {
     "schema_enforcement_failed": Fault.SLIP,
 }
 _CUT_STOP = ("max_tokens", "pause_turn")
+_PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _DELTA_FIELD = {
     "text_delta": "text",
     "thinking_delta": "thinking",
@@ -28,8 +29,12 @@ _DELTA_FIELD = {
 }
 
 
+def root(model: Model) -> str:
+    return model.base_url.rstrip("/").removesuffix("/v1") + "/v1"
+
+
 def url(model: Model) -> str:
-    return f"{model.base_url.rstrip('/').removesuffix('/v1')}/v1/messages"
+    return f"{root(model)}/messages"
 
 
 def headers(key: str | None) -> dict[str, str]:
@@ -181,7 +186,7 @@ class _EventDecoder:
             case "thinking" | "redacted_thinking":
                 part = reply.open("thinking")
                 part.redacted = "data" in block
-                part.signature = block.get("data") or block.get("signature") or ""
+                part.signature += block.get("data") or block.get("signature") or ""
                 reply.add(part, block.get("thinking") or "")
             case "tool_use":
                 part = reply.open("toolcall", block.get("id") or "", block.get("name") or "")
@@ -191,16 +196,19 @@ class _EventDecoder:
         self._parts[index] = part
 
     def _take_usage(self, usage: JsonObject | None) -> None:
-        """Counts are running totals, and proxies leave some out or zero them."""
+        """Counts are running totals. Proxies leave some out, or zero those of the prompt."""
         counts = self._counts
-        counts.update((name, value) for name, value in (usage or {}).items() if value)
+        has_prompt = any(token_count(usage, name) for name in _PROMPT_COUNTS)
+        for name, value in (usage or {}).items():
+            if value or (value == 0 and has_prompt and name in _PROMPT_COUNTS):
+                counts[name] = value
+        fresh, read, written = (token_count(counts, name) for name in _PROMPT_COUNTS)
+        for_an_hour = token_count(counts.get("cache_creation"), "ephemeral_1h_input_tokens")
         self._reply.usage = Usage(
-            input=int(counts.get("input_tokens", 0)),
-            output=int(counts.get("output_tokens", 0)),
-            cache_read=int(counts.get("cache_read_input_tokens", 0)),
-            cache_write=int(counts.get("cache_creation_input_tokens", 0)),
-            cache_write_1h=int(
-                counts.get("cache_creation", {}).get("ephemeral_1h_input_tokens") or 0
-            ),
-            reasoning=int(counts.get("output_tokens_details", {}).get("thinking_tokens") or 0),
+            input=fresh,
+            output=token_count(counts, "output_tokens"),
+            cache_read=read,
+            cache_write=written,
+            cache_write_1h=min(for_an_hour, written),
+            reasoning=token_count(counts.get("output_tokens_details"), "thinking_tokens"),
         )

@@ -1,6 +1,7 @@
 """OpenAI's chat completions, and the many servers that imitate it: the request side."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from dexter.ai.messages import Image, Text, Thinking, ToolCall, text_of
 from dexter.ai.model import Model
@@ -31,8 +32,12 @@ _THINKING_SWITCH: dict[str, Callable[[bool], JsonObject]] = {
 }
 
 
+def root(model: Model) -> str:
+    return model.base_url.rstrip("/")
+
+
 def url(model: Model) -> str:
-    return f"{model.base_url.rstrip('/')}/chat/completions"
+    return f"{root(model)}/chat/completions"
 
 
 def headers(key: str | None) -> dict[str, str]:
@@ -71,7 +76,8 @@ def fields(model: Model, prompt: Prompt, tuning: Tuning) -> JsonObject:
         body["provider"] = routing
     if model.reasoning:
         body |= _thinking(model, tuning)
-    return body | model.sampling_params
+    by_level = model.sampling_params_by_thinking_level.get(tuning.thinking, {})
+    return body | model.sampling_params | by_level
 
 
 def _thinking(model: Model, tuning: Tuning) -> JsonObject:
@@ -138,7 +144,7 @@ def _user_content(blocks: Sequence[Text | Image]) -> str | list[JsonObject]:
 
 def _assistant(model: Model, blocks: Sequence[Text | Thinking | ToolCall]) -> JsonObject:
     compat = model.compat
-    text = text_of(blocks)
+    text = "".join(block.text for block in blocks if isinstance(block, Text))
     thoughts = [block for block in blocks if isinstance(block, Thinking)]
     if compat.requires_thinking_as_text:
         text = "\n\n".join(filter(None, [*(block.thinking for block in thoughts), text]))
@@ -150,7 +156,8 @@ def _assistant(model: Model, blocks: Sequence[Text | Thinking | ToolCall]) -> Js
         if signature in REASONING_FIELDS:
             message[signature] = message.get(signature, "") + thought.thinking
         elif signature.startswith("["):
-            message["reasoning_details"] = jsontext.loads(signature)
+            with suppress(ValueError):  # a session file may hold anything
+                message["reasoning_details"] = jsontext.loads(signature)
     if model.reasoning and compat.requires_reasoning_content_on_assistant_messages:
         message.setdefault("reasoning_content", "")
     calls = [

@@ -1,12 +1,16 @@
 """OpenAI's chat completions, and the many servers that imitate it: the reply side."""
 
 import json
-from typing import Literal
+import math
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from dexter.ai import failures
 from dexter.ai.failures import Fault, ModelError
-from dexter.ai.messages import Usage
-from dexter.ai.reply import REASONING_FIELDS, Kind, Part, Reply, parse_arguments
+from dexter.ai.messages import Thinking, Usage
+from dexter.ai.reply import REASONING_FIELDS, Kind, Part, Reply, parse_arguments, token_count
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import well_formed
 
@@ -19,6 +23,7 @@ _FAILED_FINISH = {
     "sensitive": Fault.FATAL,
 }
 _CUT_FINISH = ("length", "model_length", "max_tokens")
+_DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _THINK_OPEN, _THINK_CLOSE = "<think>", "</think>"
 
 
@@ -29,7 +34,8 @@ class ChunkDecoder:
         self._reply = reply
         self._prose: Part | None = None
         self._tags = _ThinkTags()
-        self._details: list[JsonObject] = []
+        self._details: list[tuple[JsonObject, list[str]]] = []
+        """Each item of `reasoning_details`, and the pieces of its text."""
         self._by_index: dict[int, Part] = {}
         self._sent_ids: dict[Part, str] = {}
         self._last_call: Part | None = None
@@ -40,19 +46,23 @@ class ChunkDecoder:
             self._take_usage(usage)
         if error := event.get("error") or choice.get("error"):
             raise failures.from_payload({"error": error})
+        if event.get("object") == "error":
+            raise failures.from_payload(event)
         delta = choice.get("delta") or {}
         field = next((name for name in REASONING_FIELDS if delta.get(name)), None)
         if field:
             self._say("thinking", delta[field]).signature = field
         for detail in delta.get("reasoning_details") or ():
             self._take_detail(detail)
-        for kind, piece in self._tags.split(delta.get("content") or delta.get("refusal") or ""):
+        for kind, piece in self._content(delta.get("content") or delta.get("refusal") or ""):
             self._say(kind, piece)
         for call in delta.get("tool_calls") or ():
             self._take_call(call)
         if finish := choice.get("finish_reason"):
             self._reply.raw_stop_reason = finish = str(finish)
             self._reply.stop_reason = "length" if finish in _CUT_FINISH else "stop"
+        # Before the finish, a count is a running one, which a cut reply may have outgrown.
+        self._reply.usage_final = bool(self._reply.usage.prompt and self._reply.raw_stop_reason)
         return bool(finish or any(value for key, value in delta.items() if key != "role"))
 
     def end(self, said_done: bool) -> bool:
@@ -63,15 +73,23 @@ class ChunkDecoder:
             raise ModelError(f"The reply ended with the reason {finish!r}", _FAILED_FINISH[finish])
         excused = not reply.model.compat.supports_finish_reason or (said_done and self._last_call)
         if not finish and not excused:
-            reply.usage_final = False  # a running count, which the cut reply may have outgrown
             return False
+        reply.usage_final = reply.usage.prompt > 0
         for kind, piece in self._tags.flush():
             self._say(kind, piece)
         if self._details:
             thought = next(part for part in reply.parts if part.kind == "thinking")
-            thought.signature = json.dumps(self._details)
-            thought.block = None
+            thought.signature = json.dumps([_whole(*detail) for detail in self._details])
+            if isinstance(thought.block, Thinking):
+                thought.block = replace(thought.block, thinking_signature=thought.signature)
         return True
+
+    def _content(self, content: Any) -> Iterator[tuple[Kind, str]]:
+        """Mistral sends a list of parts where the others send a string."""
+        for part in content if isinstance(content, list) else [{"text": content}]:
+            for thought in part.get("thinking") or ():
+                yield "thinking", thought["text"]
+            yield from self._tags.split(part.get("text") or "")
 
     def _say(self, kind: Kind, piece: str) -> Part:
         if self._prose is None or self._prose.kind != kind:
@@ -89,58 +107,62 @@ class ChunkDecoder:
         """OpenRouter streams each item of `reasoning_details` in pieces and wants it back whole."""
         if not any(part.kind == "thinking" for part in self._reply.parts):
             self._say("thinking", "")
-        last = self._details[-1] if self._details else {}
-        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
+        last = self._details[-1][0] if self._details else {}
+        key = _DETAIL_TEXT.get(detail.get("type", ""))
         if key and (last.get("type"), last.get("index")) == (detail["type"], detail.get("index")):
-            joined = (last.get(key) or "") + (detail.get(key) or "")
-            last.update({name: value for name, value in detail.items() if value}, **{key: joined})
+            last.update((name, value) for name, value in detail.items() if value)
         else:
-            self._details.append(detail)
+            self._details.append((detail, []))
+        if key and detail.get(key):
+            self._details[-1][1].append(str(detail[key]))
 
     def _take_call(self, call: JsonObject) -> None:
         function = call.get("function") or {}
-        sent_id, name, index = call.get("id") or "", function.get("name") or "", call.get("index")
+        sent_id, index = str(call.get("id") or ""), call.get("index")
+        name = well_formed(function.get("name") or "")
         arguments = function.get("arguments") or ""
         if not isinstance(arguments, str):
             arguments = json.dumps(arguments)
         part = self._last_call if index is None else self._by_index.get(index)
         if part and sent_id and self._sent_ids[part] not in ("", sent_id):
             part = next((p for p, known in self._sent_ids.items() if known == sent_id), None)
-        if part and name and arguments.lstrip().startswith("{") and _is_whole(part):
+        if part and name and _is_another_call(part, name, arguments):
             part = None  # the server numbers no call, or every call alike
         if part is None:
             self._end_prose()
-            part = self._reply.open("toolcall", str(sent_id), name)
+            part = self._reply.open("toolcall", sent_id, name)
         self._sent_ids[part] = self._sent_ids.get(part) or sent_id
-        part.name = part.name or well_formed(name)
+        part.name = part.name or name
         self._reply.add(part, arguments)
         self._last_call = part
         if index is not None:
             self._by_index[index] = part
 
     def _take_usage(self, usage: JsonObject) -> None:
-        prompt = int(usage.get("prompt_tokens") or 0)
+        prompt = token_count(usage, "prompt_tokens")
         if not prompt:
             return
-        details = usage.get("prompt_tokens_details") or {}
-        read = int(
-            details.get("cached_tokens")
-            or usage.get("prompt_cache_hit_tokens")
-            or usage.get("cached_tokens")
-            or 0
+        details = usage.get("prompt_tokens_details")
+        read = (
+            token_count(details, "cached_tokens")
+            or token_count(usage, "prompt_cache_hit_tokens")
+            or token_count(usage, "cached_tokens")
         )
-        written = int(details.get("cache_write_tokens") or 0)
+        written = token_count(details, "cache_write_tokens")
         # xAI counts reasoning in the total only.
-        output = max(
-            int(usage.get("completion_tokens") or 0), int(usage.get("total_tokens") or 0) - prompt
-        )
-        reasoning = int((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
+        beyond_prompt = token_count(usage, "total_tokens") - prompt
+        output = max(token_count(usage, "completion_tokens"), beyond_prompt)
+        reasoning = token_count(usage.get("completion_tokens_details"), "reasoning_tokens")
         fresh = max(0, prompt - read - written)
         self._reply.usage = Usage(fresh, output, read, written, reasoning=reasoning)
-        self._reply.usage_final = True
         # With the user's own upstream key, OpenRouter's `cost` is only its fee.
-        if isinstance(cost := usage.get("cost"), int | float) and not usage.get("is_byok"):
-            self._reply.reported_cost = cost
+        cost = None if usage.get("is_byok") else usage.get("cost")
+        if isinstance(cost, int | float) and 0 <= cost < math.inf:
+            self._reply.reported_cost = float(cost)
+
+
+def _whole(detail: JsonObject, pieces: list[str]) -> JsonObject:
+    return {**detail, _DETAIL_TEXT[detail["type"]]: "".join(pieces)} if pieces else detail
 
 
 def _groq_usage(event: JsonObject) -> JsonObject | None:
@@ -148,9 +170,12 @@ def _groq_usage(event: JsonObject) -> JsonObject | None:
     return usage
 
 
-def _is_whole(part: Part) -> bool:
-    ends = bool(part.pieces) and part.pieces[-1].rstrip().endswith("}")
-    return ends and parse_arguments("".join(part.pieces)) is not None
+def _is_another_call(part: Part, name: str, arguments: str) -> bool:
+    if part.name not in ("", name):
+        return True
+    ended = bool(part.pieces) and part.pieces[-1].rstrip().endswith("}")
+    begins = arguments.lstrip().startswith("{")
+    return ended and begins and parse_arguments("".join(part.pieces)) is not None
 
 
 class _ThinkTags:
