@@ -12,7 +12,7 @@ from tests.support.long_work import output_tool, summaries, turns
 from tests.support.requests import system_prompt, tool_results, user_texts
 from tests.support.transcripts import assistant, entries, user, write_session
 
-SETUP = {"extensions": [output_tool], "tools": ["output"]}
+SETUP = {"extensions": [output_tool], "tools": ["output"], "system_prompt": "Work. " * 50}
 MASK = "(Old output, removed to make room.)"
 
 
@@ -272,7 +272,7 @@ async def test_d9_usage_of_a_failed_reply_is_ignored(server, worker):
     async with opened(heard, model="scripted-anthropic/model") as session:
         assert (await session.prompt("work")).status == "failed"
         assert (await session.prompt("again")).status == "done"
-    assert "7900" in json.dumps(entries(session.transcript)) and not endings(heard)
+    assert '"input": 7900' in json.dumps(entries(session.transcript)) and not endings(heard)
 
 
 async def test_d9_the_total_of_many_requests_is_not_the_contexts_size(server, worker):

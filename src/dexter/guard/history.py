@@ -18,7 +18,7 @@ def totals(since: date, warn: Callable[[str], None]) -> dict[str, dict[str, Spen
     cells: dict[tuple[str, str, str], Spend] = defaultdict(Spend)
     for path in sorted(Place.LEDGERS.path.glob("*.jsonl")):
         try:
-            for project, held, spend in _requests(path):
+            for project, held, spend in _requests(path, warn):
                 day = date.fromtimestamp(held.time / 1000)
                 if day >= since and spend.requests:
                     cells[str(day), held.model, project] += spend
@@ -33,8 +33,8 @@ def totals(since: date, warn: Callable[[str], None]) -> dict[str, dict[str, Spen
     return {name: dict(sorted(group.items())) for name, group in groups.items()}
 
 
-def _requests(path: Path) -> Iterator[tuple[str, Reservation, Spend]]:
-    project = "(unknown)"
+def _requests(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[str, Reservation, Spend]]:
+    project, damaged = "(unknown)", 0
     unsettled: dict[str, Reservation] = {}
     for record in parse_records(read_lines(path), path):
         match record:
@@ -45,4 +45,8 @@ def _requests(path: Path) -> Iterator[tuple[str, Reservation, Spend]]:
             case Settlement():
                 if held := unsettled.pop(record.id, None):
                     yield project, held, record.spend
+            case None:
+                damaged += 1
+    if damaged:
+        warn(f"Skipped {damaged} damaged line(s) of {path}.")
     yield from ((project, held, held.in_full()) for held in unsettled.values() if held.abandoned)

@@ -123,7 +123,9 @@ class Ledger:
         alone = room(held for held in self._open.values() if held.abandoned)
         if not share(alone):
             cap = min(alone, key=alone.__getitem__)
-            raise LimitReached(f"The next request could pass {cap}")
+            raise LimitReached(
+                f"The next request could pass {cap} (up to {input:,} tokens of input)"
+            )
         granted = share(room(self._open.values()))
         return granted if granted >= min(share(alone), ROOMY_REPLY_TOKENS) else 0
 

@@ -107,13 +107,13 @@ Record = Opening | Reservation | Settlement
 _decoder = msgspec.json.Decoder(Record)
 
 
-def parse_records(lines: Iterable[bytes], path: Path) -> Iterator[Record]:
-    """Skips a torn line: its request never left, or else its reservation still counts."""
+def parse_records(lines: Iterable[bytes], path: Path) -> Iterator[Record | None]:
+    """None for a torn line: its request never left, or else its reservation still counts."""
     for line in lines:
         try:
-            record: Record = _decoder.decode(line.strip(b"\0"))
+            record: Record | None = _decoder.decode(line.strip(b"\0"))
         except (ValueError, RecursionError):
-            continue
+            record = None
         if isinstance(record, Opening) and record.version != LEDGER_VERSION:
             raise InputError(f"{path} is a version {record.version} ledger; update Dexter.")
         yield record

@@ -113,6 +113,19 @@ async def test_what_we_do_not_know_is_passed_over_in_silence_and_kept(path, resu
     assert entries((await dexter.run(Task("go", fork=path))).transcript)[:6] == before
 
 
+async def test_a_reply_whose_cost_is_null_is_kept(path, resume):
+    reply = assistant("a1")
+    reply["message"]["usage"] = {"input": 5, "cost": {"total": None}}
+    write_session(path, TALK[0], reply, *TALK[2:])
+    assert await resume() == (SENT, [])
+
+
+async def test_d6_an_entry_of_the_wrong_shape_is_skipped_but_holds_its_place(path, resume):
+    wrong = {"type": "message", "message": {"role": "assistant", "content": 5}, "parentId": "e1"}
+    write_session(path, *TALK[:2], user("left behind"), wrong, *TALK[2:])
+    assert await resume() == (SENT, [f"Skipped 1 damaged line(s) of {path}."])
+
+
 async def test_every_kind_of_entry_that_pi_shows_a_model_is_shown(path, resume):
     def ran(command, **fields):
         fields |= {"role": "bashExecution", "command": command, "output": "out", "exitCode": 0}

@@ -16,7 +16,9 @@ from dexter.agent.session.entries import (
     Entry,
     Header,
     KnownEntry,
+    MessageEntry,
 )
+from dexter.ai.messages import AssistantMessage
 from dexter.system import jsontext
 from dexter.system.errors import InputError
 from dexter.system.paths import Place, session_folder
@@ -24,7 +26,6 @@ from dexter.system.text import well_formed
 
 _MAX_HEADER_BYTES = 64 * 1024
 _known = msgspec.json.Decoder(KnownEntry)
-_any = msgspec.json.Decoder(Entry)
 _KNOWN_TYPES = {kind.__struct_config__.tag for kind in KnownEntry.__args__}
 _KNOWN_ROLES = {kind.__struct_config__.tag for kind in AnyMessage.__args__}
 
@@ -80,22 +81,28 @@ def _parse(line: bytes) -> tuple[Entry | None, bool]:
         whole = True
     except ValueError:
         try:
-            entry = jsontext.decode(line, _any)
-            whole = _is_foreign(jsontext.loads(line))
+            entry, whole = _salvage(jsontext.loads(line))
         except ValueError:
             return None, False
     return (entry, whole) if entry.id else (None, False)
 
 
-def _is_foreign(fields: object) -> bool:
-    """pi and its extensions have entry types and message roles that are nothing to the model."""
+def _salvage(fields: object) -> tuple[Entry, bool]:
+    """What can be had of a line that is JSON but fits no entry: at least its place in the tree."""
     match fields:
+        case {"type": "message", "message": {"role": "assistant", **reply}, **rest}:
+            # JavaScript writes a cost that is NaN as null, which is no reason to lose the reply.
+            foreign = False
+            with suppress(ValueError):
+                message = msgspec.convert({**reply, "usage": {}}, AssistantMessage)
+                return msgspec.convert({**rest, "message": message}, MessageEntry), True
         case {"type": "message", "message": {"role": str(role)}}:
-            return role not in _KNOWN_ROLES
+            foreign = role not in _KNOWN_ROLES
         case {"type": str(kind)}:
-            return kind not in _KNOWN_TYPES
+            foreign = kind not in _KNOWN_TYPES
         case _:
-            return False
+            foreign = False
+    return msgspec.convert(fields, Entry), foreign
 
 
 def sessions_in(folder: Path) -> Iterator[tuple[Path, Header]]:
