@@ -89,7 +89,8 @@ def test_c6_a_kill_right_after_the_start_leaves_nothing():
 
 
 def test_c6_a_watcher_that_was_killed_is_replaced():
-    then = "watcher._process.kill(); watcher._process.wait(); start('second')"
+    then = "while not os.path.exists('first'): time.sleep(0.01)\n"
+    then += "watcher._process.kill(); watcher._process.wait(); start('second')"
     assert_ended_with_the_host(then, "first", "second")
 
 
