@@ -5,8 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from dexter.agent.brake import Aborted
 from dexter.agent.events import Status
 from dexter.guard.spend import Spend
+from dexter.system.errors import LimitReached
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -21,3 +23,9 @@ class Result(Struct, frozen=True, kw_only=True):
     usage: Spend = Spend()
     """Everything spent since the session was opened."""
     transcript: Path | None = None
+
+
+def ended_by(error: Exception) -> Result:
+    if isinstance(error, Aborted):
+        return Result(status="aborted", error=str(error))
+    return Result(status="limit" if isinstance(error, LimitReached) else "failed", error=str(error))

@@ -13,6 +13,8 @@ from dexter.system.jsontext import JsonObject
 
 MAX_IMAGE_TOKENS = 8000
 """The most that a shrunk image is taken to cost; its size in bytes says nothing about that."""
+HIDDEN_TOOL_PROMPT_TOKENS = 1000
+"""Servers add, and bill, text of their own that explains tool calls to the model."""
 _MARKED_EXCHANGES = 2
 """The end of the previous request is marked to read the cache, and the new end to write it."""
 
@@ -43,7 +45,7 @@ class Draft(Struct, frozen=True):
         fields = {name: value for name, value in payload.items() if name != "messages"}
         messages = _encode_run(payload.get("messages", []))
         kept = [image for image in images if image.data.encode() in messages]
-        bound = len(jsontext.encode(fields)) + _token_bound(messages, kept)
+        bound = _fixed_bound(fields) + _token_bound(messages, kept)
         return Draft(self.model, fields, (messages,), bound)
 
 
@@ -94,7 +96,7 @@ class Drafter:
         if reported := _reported_input(model, prompt, starts[-1]):
             bound = reported + tail[-1].token_bound
         else:
-            fixed = len(jsontext.encode(fields)) + len(leading)
+            fixed = _fixed_bound(fields) + len(leading)
             bound = fixed + self._sealed_bound + sum(run.token_bound for run in tail)
         return Draft(model, fields, (leading, self._sealed, *(run.data for run in tail)), bound)
 
@@ -113,6 +115,10 @@ def _reported_input(model: Model, prompt: Prompt, last_reply: int) -> int:
     if isinstance(reply, AssistantMessage) and model.wrote(reply) and not reply.usage.estimated:
         return reply.usage.prompt
     return 0
+
+
+def _fixed_bound(fields: JsonObject) -> int:
+    return len(jsontext.encode(fields)) + HIDDEN_TOOL_PROMPT_TOKENS * ("tools" in fields)
 
 
 def _encode_run(messages: list[JsonObject]) -> bytes:

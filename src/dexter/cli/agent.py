@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 
 from dexter import __version__
-from dexter.agent import events
 from dexter.agent.result import Result
 from dexter.cli import flags
 from dexter.cli.signals import interruptible
@@ -18,7 +17,11 @@ from dexter.runtime.assembly import assemble
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.session import Session
 from dexter.runtime.settings import load_settings
+from dexter.system import title
 from dexter.system.errors import DexterError, InputError, LimitReached
+
+_ID_CHARS = 13
+"""pi's ids start with the time, so fewer would often be ambiguous."""
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
@@ -38,6 +41,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         from dexter.cli.list_models import list_models
 
         return asyncio.run(list_models(args.list_models, extensions, stdout))
+    title.hide_before_first_command()
     options = flags.options_from(args)
     prompts, files = _prompts(args)
     frontend = (
@@ -49,7 +53,6 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     async def work() -> None:
         async with assemble(options, settings, extensions, frontend.on_event) as session:
             frontend.start(session)
-            _hide_arguments_from_tools(session)
             result = await session.prompt(prompts[0], files)
             for prompt in prompts[1:]:
                 if result.status == "done":
@@ -79,23 +82,9 @@ def _is_file_reference(word: str) -> bool:
     return word.startswith("@") and (not spaced or os.path.exists(os.path.expanduser(word[1:])))
 
 
-def _hide_arguments_from_tools(session: Session) -> None:
-    """Else `pkill -f node` would end an agent whose prompt mentions node. It also overwrites the
-    copy of the environment, with its keys, that /proc shows."""
-
-    def on_event(event: events.Event) -> None:
-        if isinstance(event, events.ToolExecutionStart):
-            import setproctitle
-
-            setproctitle.setproctitle("dexter")
-            unsubscribe()
-
-    unsubscribe = session.subscribe(on_event)
-
-
 def _raise_unless_done(result: Result, session: Session) -> None:
     if result.status == "limit":
-        resume = f'; go on with `dexter --session {session.id[:8]} -p "continue"`'
+        resume = f'; go on with `dexter --session {session.id[:_ID_CHARS]} -p "continue"`'
         raise LimitReached(f"{result.error}{resume if result.transcript else ''}")
     if result.status != "done":
         raise DexterError(result.error)

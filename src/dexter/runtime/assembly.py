@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from pathlib import Path
 
 from dexter.agent import events, hooks
+from dexter.agent.brake import Brake
 from dexter.agent.compaction import Compactor
 from dexter.agent.conversation import Conversation
 from dexter.agent.dispatch import Dispatch
@@ -49,6 +50,7 @@ async def assemble(
     bus.release()
     extensions.set_flags(options.flags)
     async with AsyncExitStack() as closing:
+        brake = Brake(options.limits)
         providers = Providers(added.providers)
         credentials, transport = Credentials(providers), Transport()
         closing.push_async_callback(transport.close)
@@ -80,10 +82,10 @@ async def assemble(
             conversation, settings.compaction, extensions.hooks, briefing.reloaded
         )
         dispatch = Dispatch(toolbox.enabled, cwd, extensions.hooks, bus.emit)
-        agent = Agent(conversation, Recovery(conversation, compactor), dispatch, options.limits)
         parts = Parts(
             conversation=conversation,
-            agent=agent,
+            agent=Agent(conversation, Recovery(conversation, compactor), dispatch, brake),
+            brake=brake,
             compactor=compactor,
             models=models,
             credentials=credentials,

@@ -5,10 +5,9 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
-from dexter.agent.events import Status
 from dexter.agent.result import Result
 from dexter.system import debuglog
-from dexter.system.errors import DexterError, InputError, LimitReached
+from dexter.system.errors import DexterError
 
 CommandHandler = Callable[[str], Awaitable[Result | str | None] | Result | str | None]
 
@@ -22,14 +21,11 @@ class Command(Struct, frozen=True):
         try:
             answer = self.handler(arguments)
             answer = await answer if inspect.isawaitable(answer) else answer
-        except InputError:
+        except DexterError:
             raise
-        except DexterError as error:
-            status: Status = "limit" if isinstance(error, LimitReached) else "failed"
-            return Result(status=status, error=str(error))
         except (Exception, SystemExit) as error:
             fault = f"A command of the extension {self.owner} failed: {debuglog.record(error)}"
-            return Result(status="failed", error=fault)
+            raise DexterError(fault) from error
         return answer if isinstance(answer, Result) else Result(status="done", answer=answer or "")
 
 

@@ -2,17 +2,18 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.agent import events, hooks, size
+from dexter.agent.brake import Aborted, Brake
 from dexter.agent.compaction import Compactor
 from dexter.agent.conversation import Conversation
 from dexter.agent.loop import Agent
-from dexter.agent.result import Result
+from dexter.agent.result import Result, ended_by
 from dexter.agent.session.entries import AnyMessage, CustomMessage
 from dexter.agent.session.view import OVERRIDE_SECTION, Preamble
 from dexter.ai.choice import Models
@@ -41,6 +42,7 @@ class Parts(Struct, frozen=True, kw_only=True):
 
     conversation: Conversation
     agent: Agent
+    brake: Brake
     compactor: Compactor
     models: Models
     credentials: Credentials
@@ -103,16 +105,20 @@ class Session:
         """Work on a prompt, or run a `/command`, to its end. Raises `InputError` for bad input;
         any other ending is in the result's status."""
         name, rest = split_command(text)
-        if command := self._parts.commands.get(name):
-            result = await command.run(rest)
-        else:
-            with self._alone():
-                result = await self._run(text, files)
+        command = self._parts.commands.get(name)
+        with nullcontext() if command else self._alone():
+            try:
+                async with self._parts.brake.applied():
+                    result = await (command.run(rest) if command else self._run(text, files))
+            except InputError:
+                raise
+            except DexterError as error:
+                result = ended_by(error)
         return replace(result, usage=self.usage, transcript=self.transcript)
 
     def abort(self) -> None:
-        """End the prompt that is under way, with the status `aborted`."""
-        self._parts.agent.abort()
+        """End the prompt, command or compaction that is under way."""
+        self._parts.brake.abort()
 
     async def set_model(self, name: str, thinking: ThinkingLevel | None = None) -> None:
         """Use `[provider/]id[:thinking]` from the next request on."""
@@ -121,8 +127,11 @@ class Session:
 
     async def compact(self, focus: str = "") -> bool:
         """Summarise the older messages now, and say whether the context shrank."""
-        with self._alone():
-            return bool(self.messages) and await self._parts.compactor.compact("manual", focus)
+        with self._alone(), suppress(Aborted):
+            async with self._parts.brake.applied():
+                self._parts.brake.check()
+                return bool(self.messages) and await self._parts.compactor.compact("manual", focus)
+        return False
 
     async def _use(self, model: Model, thinking: ThinkingLevel) -> None:
         await self._parts.credentials.headers(model)  # fails now if there is no key

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.system import pids, watcher
+from dexter.system import pids, title, watcher
 
 TERM_GRACE_SECONDS = 2.0
 DRAIN_SECONDS = 0.1
@@ -57,6 +57,7 @@ class Process:
         env: Mapping[str, str],
         on_output: Callable[[bytes], None],
     ) -> None:
+        title.before_command()
         self._loop = asyncio.get_running_loop()
         self._on_output = on_output
         self._reader, writer = os.pipe()

@@ -1,0 +1,66 @@
+"""An abort and the time cap reach work that is not a turn of the model."""
+
+import asyncio
+
+import pytest
+
+import dexter
+from dexter import Limits, Options, Task, hooks
+from dexter.testing import Raw
+from tests.support.waiting import until
+
+
+async def forever(_):
+    await asyncio.Event().wait()
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [lambda api: api.register_command("x", forever), lambda api: api.on(hooks.Input, forever)],
+    ids=["command", "hook"],
+)
+async def test_the_time_cap_ends_an_extension_that_waits(server, setup):
+    result = await dexter.run(Task("/x", extensions=[setup], limits=Limits(max_time=0.2)))
+    assert (result.status, result.error) == ("limit", "The run reached --max-time 0.2s")
+
+
+async def test_an_abort_ends_a_command_that_would_prompt_again(server):
+    statuses = []
+
+    def setup(api):
+        async def nag(_):
+            for _ in range(2):
+                statuses.append((await api.session.prompt("work")).status)
+            await forever(None)
+
+        api.register_command("nag", nag)
+
+    server.script(Raw([], then="hang"), "fine")
+    async with dexter.open_session(Options(extensions=[setup])) as session:
+        command = asyncio.create_task(session.prompt("/nag"))
+        await until(lambda: server.requests)
+        session.abort()
+        assert (await command).status == "aborted"
+        assert (set(statuses), len(server.requests)) == ({"aborted"}, 1)
+        assert (await session.prompt("again")).answer == "fine"
+
+
+async def test_an_abort_ends_a_compaction_and_changes_nothing(server, settings):
+    settings(compaction={"keepRecentTokens": 1})
+    server.script("one " * 100, "two", Raw([], then="hang"))
+    async with dexter.open_session() as session:
+        await session.prompt("first")
+        await session.prompt("second")
+        before = session.messages
+        compaction = asyncio.create_task(session.compact())
+        await until(lambda: len(server.requests) == 3)
+        session.abort()
+        assert (await compaction, session.messages) == (False, before)
+
+
+async def test_closing_a_session_ends_a_prompt_that_was_left_running(server):
+    server.script(Raw([], then="hang"))
+    async with dexter.open_session() as session:
+        prompt = asyncio.create_task(session.prompt("work"))
+        await until(lambda: server.requests)
+    assert (await prompt).status == "aborted"
