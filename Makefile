@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: try test lint test-live bench docs lock
+.PHONY: try test lint test-live test-long bench docs lock
 
 try: $(READY)
 	@$(BIN)/python -m scripts.try_it
@@ -22,6 +22,9 @@ lint: $(READY)
 test-live: $(READY)
 	$(BIN)/python -m scripts.peers llama-server ollama
 	$(BIN)/pytest -m live -v
+
+test-long: $(READY)
+	DEXTER_KILL_ROUNDS=150 DEXTER_CAP_ROUNDS=250 $(BIN)/pytest -q -n auto tests/test_kill.py tests/guard/test_caps.py
 
 bench: $(READY)
 	$(BIN)/python -m bench

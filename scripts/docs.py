@@ -1,0 +1,44 @@
+"""Rewrites the parts of the docs that come from the code. A test checks that they are current."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from dexter.cli.flags import build_parser
+from dexter.system.paths import Place
+from scripts.peers import ROOT
+
+_MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def _places() -> str:
+    rows = (f"| `{name}` | {purpose} |\n" for name, purpose in (place.value for place in Place))
+    return "| Path | Holds |\n|---|---|\n" + "".join(rows)
+
+
+def _flags() -> str:
+    rows = ["| Flag | Meaning |\n|---|---|\n"]
+    for action in build_parser()._actions:
+        if action.option_strings:
+            value = action.metavar or "|".join(action.choices or ())
+            value = f"[{value}]" if action.nargs == "?" else value
+            spelling = f"{', '.join(action.option_strings)} {value}".strip().replace("|", "\\|")
+            rows.append(f"| `{spelling}` | {action.help} |\n")
+    return "".join(rows)
+
+
+_PARTS: dict[str, Callable[[], str]] = {"places": _places, "flags": _flags}
+
+
+def pages() -> list[Path]:
+    return sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def regenerated(text: str) -> str:
+    return _MARKED.sub(lambda found: found[1] + _PARTS[found[2]]() + found[3], text)
+
+
+if __name__ == "__main__":
+    for page in pages():
+        if (text := regenerated(page.read_text("utf-8"))) != page.read_text("utf-8"):
+            page.write_text(text, "utf-8")
