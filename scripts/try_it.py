@@ -19,13 +19,12 @@ from dexter import DexterError, Options, open_session
 from dexter.system import processes
 from dexter.system.text import printable
 
-PROGRAM = "fib.py"
+PROGRAM = "fizzbuzz.py"
 TASK = (
-    f"Write a Python script {PROGRAM} that prints the first 10 Fibonacci numbers. Then run it with "
-    f"bash: python3 {PROGRAM}"
+    f"Write a Python script {PROGRAM} that prints FizzBuzz for 1 to 15. Then run it with bash: "
+    f"python3 {PROGRAM}"
 )
-FIBONACCI = [0, 1, 1, 2, 3, 5, 8, 13, 21, 34, 55]
-RIGHT_ANSWERS = (FIBONACCI[:10], FIBONACCI[1:])
+EXPECTED = "1 2 fizz 4 buzz fizz 7 8 fizz buzz 11 fizz 13 14 fizzbuzz"
 CAPS = ("--max-turns", "8", "--max-tokens", "50k", "--max-time", "15m")
 PROGRAM_SECONDS = 20
 _MAX_OUTPUT_BYTES = 4096
@@ -34,7 +33,7 @@ _MAX_OUTPUT_BYTES = 4096
 def main() -> int:
     with _model() as model:
         folder = Path(tempfile.mkdtemp(prefix="dexter-try-"))
-        _say(f"Working in {folder} with {model}. A local model on a CPU takes a few minutes.")
+        _say(f"Working in {folder} with {model}. A local model on a CPU takes a minute or more.")
         flags = ("--model", model, "--no-session", "--no-context-files", *CAPS)
         code = _dexter(*flags, "-p", TASK, cwd=folder)
     if code:
@@ -98,17 +97,9 @@ def _fault(program: Path) -> str | None:
         return "the program ran or printed for too long"
     if done.code:
         return f"the program ended with exit code {done.code}"
-    if not _is_right(done.output):
-        return "the program did not print the first 10 Fibonacci numbers"
+    if " ".join(re.findall(r"\w+", done.output.lower())) != EXPECTED:
+        return "the program did not print FizzBuzz for 1 to 15"
     return None
-
-
-def _is_right(output: str) -> bool:
-    """On one line or on ten, which may read `F(7) = 13`. A heading may mention the 10."""
-    plain = re.sub(r"(?<!\d)10(?= \w)", "", output)
-    rows = [list(map(int, re.findall(r"\d+", line))) for line in plain.splitlines()]
-    rows = [row for row in rows if row]
-    return (rows[0] if len(rows) == 1 else [row[-1] for row in rows]) in RIGHT_ANSWERS
 
 
 def _say(text: str) -> None:

@@ -20,8 +20,8 @@ from tests.support.waiting import wait_until
 # ruff: noqa: F811
 
 COMMAND = [sys.executable, "-m", "scripts.try_it"]
-SERIES = "f = lambda n: n if n < 2 else f(n - 1) + f(n - 2)\n"
-RIGHT = f"{SERIES}for n in range(10): print(f(n))"
+WORD = "'Fizz' * (n % 3 == 0) + 'Buzz' * (n % 5 == 0) or n"
+RIGHT = f"for n in range(1, 16): print({WORD})"
 
 
 @pytest.fixture(autouse=True)
@@ -46,14 +46,7 @@ def write(source):
     return Call("write", {"path": PROGRAM, "content": source})
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        RIGHT,
-        SERIES + "print('The first 10 numbers:', [f(n) for n in range(10)])",
-        SERIES + "for n in range(1, 11): print(f'F({n}) = {f(n)}')",
-    ],
-)
+@pytest.mark.parametrize("source", [RIGHT, f"print([{WORD} for n in range(1, 16)])"])
 def test_a_right_program_is_shown_and_passes(server, source):
     server.script(write(source), "Done.")
     done = try_it()
@@ -65,8 +58,8 @@ def test_a_right_program_is_shown_and_passes(server, source):
     ("steps", "fault"),
     [
         ([], "wrote no"),
-        ([write(SERIES)], "did not print"),
-        ([write(RIGHT.replace("10", "11"))], "did not print"),
+        ([write("def fizzbuzz(): pass")], "did not print"),
+        ([write(RIGHT.replace("16", "15"))], "did not print"),
         ([write(f"{RIGHT}\n1 / 0")], "exit code 1"),
         ([write(f"while True: exec({RIGHT!r})")], "too long"),
     ],

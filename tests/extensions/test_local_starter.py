@@ -30,6 +30,8 @@ def kept(agent_dir):
 
 
 def test_it_is_built_once_and_only_the_result_is_kept(hub, agent_dir):
+    starter.path().parent.mkdir()
+    starter.path().with_name("starter-0badf00d.gguf").write_bytes(bytes(30_000))  # an older build
     done = dexter("local", "start")
     assert done.stdout.startswith("local/starter is running")
     assert "only a taste" in done.stderr

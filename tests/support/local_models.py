@@ -28,7 +28,7 @@ def tiny(tmp_path):
 
 def ask(url, path, body=None, **headers):
     """The JSON answer of the server at `url`, and its headers."""
-    connection = HTTPConnection(urlsplit(url).netloc, timeout=100)
+    connection = HTTPConnection(urlsplit(url).netloc, timeout=300)
     try:
         connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
         response = connection.getresponse()

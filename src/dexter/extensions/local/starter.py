@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zlib
 from pathlib import Path
 
 from dexter.extensions.local import convert, hub
@@ -12,14 +13,14 @@ from dexter.system.paths import Place
 
 REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 REVISION = "31b70e2e869a7173562077fd711b654946d38674"
-RECIPE = 1
-"""Raise it with any change to the template or the conversion, so that old builds are replaced."""
 TEMPLATE = Path(__file__).with_name("starter.jinja")
 _ROOM_FACTOR = 1.6  # the 16-bit checkpoint and its 8-bit copy, side by side
 
 
 def path() -> Path:
-    return Place.LOCAL_MODELS.path / f"starter-{RECIPE}.gguf"
+    """Named after what it is built from, so that a release which changes that builds it anew."""
+    recipe = zlib.crc32(REVISION.encode() + TEMPLATE.read_bytes())
+    return Place.LOCAL_MODELS.path / f"starter-{recipe:08x}.gguf"
 
 
 def fetch(say: hub.Say) -> Path:
@@ -43,8 +44,8 @@ def _build(say: hub.Say) -> None:
         convert.convert(folder, built, REPO.partition("/")[2], TEMPLATE.read_text("utf-8"))
         with built.open("rb") as file:
             os.fsync(file.fileno())
-        for earlier in range(1, RECIPE):
-            path().with_name(f"starter-{earlier}.gguf").unlink(missing_ok=True)
+        for earlier in path().parent.glob("starter-*.gguf"):
+            earlier.unlink()
         built.replace(path())
     finally:
         shutil.rmtree(folder, ignore_errors=True)
