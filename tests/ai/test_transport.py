@@ -66,6 +66,20 @@ async def test_a9_a_kept_connection_is_reused_and_its_death_resends_nothing():
     assert caught.value.sent and list(map(len, connections)) == [2]
 
 
+async def test_no_connection_is_reused_with_llama_cpp_which_would_drop_it():
+    async def answer_once(reader, writer):
+        await reader.readuntil(b"}")
+        writer.write(OK.replace(b"\r\n", b"\r\nServer: llama.cpp\r\n", 1))
+        await reader.read(1)
+
+    transport = Transport()
+    async with listening(answer_once) as port:
+        for _ in range(3):
+            with transport.request(f"http://127.0.0.1:{port}", {}, b"{}") as response:
+                assert [chunk async for chunk in response] == [b"ok"]
+        await transport.close()
+
+
 async def test_a9_a_refused_connection_is_retried_and_costs_nothing(server, agent_dir, dead_url):
     write_providers(agent_dir, {"own": provider(server, "m", baseUrl=dead_url)})
     done = await run()

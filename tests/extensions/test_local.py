@@ -51,14 +51,6 @@ async def test_a_started_model_is_used_with_no_configuration_until_it_is_stopped
     assert not service.alive
 
 
-async def test_no_connection_is_kept_since_llama_cpp_would_drop_it(new_server):
-    server = new_server("hello")
-    server.pages["/v1/models"] = {"data": [{"id": "model"}]}
-    with services.starting(SERVICE, ["sleep", "300"], os.environ, {"url": f"{server.url}/v1"}):
-        await sdk.run(sdk.Task("hi"))
-    assert server.requests[0].headers["connection"] == "close"
-
-
 def test_with_nothing_running_stop_succeeds_and_status_fails():
     done = [dexter("local", action) for action in ("stop", "status")]
     assert [(one.returncode, one.stdout) for one in done] == [

@@ -70,3 +70,13 @@ async def test_an_overflow_is_recognised_and_teaches_the_true_window(configure):
         assert not [event for event in heard if isinstance(event, events.AutoRetryStart)]
         with pytest.raises(dexter.InputError, match=f"holds {WINDOW};"):
             await session.prompt("word " * 5000)
+
+
+async def test_a_quick_next_request_is_not_lost_to_a_dropped_connection(url, monkeypatch):
+    monkeypatch.setenv("LLAMA_BASE_URL", url)
+    heard = []
+    async with dexter.open_session(Options(tools=[]), heard.append) as session:
+        for _ in range(4):
+            result = await session.prompt("Say yes.")
+    assert not [event for event in heard if isinstance(event, events.AutoRetryStart)]
+    assert result.usage.estimated == 0

@@ -22,6 +22,8 @@ _REMEDIES: dict[int, str] = {
     CurlECode.PEER_FAILED_VERIFICATION: "name the certificate's authority in SSL_CERT_FILE",
     CurlECode.SSL_CACERT_BADFILE: "check SSL_CERT_FILE",
 }
+_DROP_KEPT_CONNECTIONS = ("llama.cpp",)
+"""These servers offer to keep a connection and close it after a stream, under the next request."""
 _NEVER_SENT = (
     *_REMEDIES,
     CurlECode.COULDNT_RESOLVE_PROXY,
@@ -105,6 +107,7 @@ class Transport:
 
     def __init__(self) -> None:
         self._pool: AsyncCurl | None = None
+        self._unkept: set[str] = set()
 
     @contextmanager
     def request(
@@ -134,12 +137,17 @@ class Transport:
         curl.setopt(CurlOpt.WRITEFUNCTION, response._on_body)
         if is_loopback(url):
             curl.setopt(CurlOpt.NOPROXY, "*")
+        if url in self._unkept:
+            curl.setopt(CurlOpt.FRESH_CONNECT, 1)
+            curl.setopt(CurlOpt.FORBID_REUSE, 1)
         pool = self._pool = self._pool or AsyncCurl()
         transfer = pool.add_handle(curl)
         response._follow(transfer)
         try:
             yield response
         finally:
+            if response.headers.get("server") in _DROP_KEPT_CONNECTIONS:
+                self._unkept.add(url)
             if not transfer.done():
                 with suppress(CurlError):
                     pool.remove_handle(curl)

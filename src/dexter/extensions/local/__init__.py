@@ -9,5 +9,4 @@ SERVICE = "local"
 def setup(api: ExtensionAPI) -> None:
     if running := services.find(SERVICE):
         provider = {"api": "openai-completions", "baseUrl": running.details["url"], "local": True}
-        # llama.cpp offers to keep a connection, then drops it after a stream.
-        api.register_provider("local", provider | {"headers": {"connection": "close"}})
+        api.register_provider("local", provider)
