@@ -7,10 +7,9 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dexter.agent import events, hooks
+    from dexter import events, hooks, messages
     from dexter.agent.result import Result
     from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
-    from dexter.ai import messages
     from dexter.guard.limits import Limits
     from dexter.guard.spend import Spend
     from dexter.runtime.assembly import open_session
@@ -19,10 +18,12 @@ if TYPE_CHECKING:
     from dexter.runtime.session import Session
     from dexter.swarm.task import Task, run
     from dexter.system.errors import DexterError, InputError, LimitReached
+    from dexter.system.processes import Finished
 
 __all__ = [
     "DexterError",
     "ExtensionAPI",
+    "Finished",
     "InputError",
     "LimitReached",
     "Limits",
@@ -43,10 +44,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "agent": ("events", "hooks"),
     "agent.result": ("Result",),
     "agent.tool": ("Tool", "ToolContext", "ToolError", "ToolOutput"),
-    "ai": ("messages",),
     "guard.limits": ("Limits",),
     "guard.spend": ("Spend",),
     "runtime.assembly": ("open_session",),
@@ -55,11 +54,15 @@ _HOMES = {
     "runtime.session": ("Session",),
     "swarm.task": ("Task", "run"),
     "system.errors": ("DexterError", "InputError", "LimitReached"),
+    "system.processes": ("Finished",),
 }
+_MODULES = ("events", "hooks", "messages")
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
 
     def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return __import__(f"dexter.{name}", fromlist=["__all__"])
         for home, names in _HOMES.items():
             if name in names:
                 return getattr(__import__(f"dexter.{home}", fromlist=[name]), name)

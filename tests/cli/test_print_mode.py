@@ -1,7 +1,10 @@
+import fcntl
 import json
 import os
 import signal
 import subprocess
+import sys
+import termios
 from pathlib import Path
 
 import pytest
@@ -9,7 +12,7 @@ import pytest
 from dexter import __version__
 from dexter.testing import Call, Failure, Raw, Reply
 from tests.support.command import DEXTER, dexter, start
-from tests.support.requests import tool_results, user_texts
+from tests.support.requests import tool_names, tool_results, user_texts
 from tests.support.waiting import wait_until
 
 
@@ -76,6 +79,7 @@ def test_a_cap_exits_with_3_and_the_hint_resumes_the_session(server):
         (["--schema", "none.json"], "none.json is missing or empty"),
         (["-e", "none.py"], "There is no extension at none.py"),
         (["@none.txt"], "none.txt: No such file"),
+        (["@~nobody-at-all/x"], "No such file"),
     ],
 )
 def test_invalid_input_is_one_line_and_exit_code_2(server, agent_dir, arguments, complaint):
@@ -166,3 +170,39 @@ class TestSchema:
             done = dexter("-p", "count", "--schema", "s.json")
             assert (done.returncode, fetched) == (2, [])
             assert "The output schema is not valid" in done.stderr
+
+
+def test_the_resume_hint_keeps_the_caps_the_tools_and_the_session_folder(server):
+    server.otherwise = Call("ls")
+    flags = ["--tools", "read,ls", "--max-turns", "1", "--session-dir", "my sessions"]
+    stopped = dexter("-p", "review", *flags, "--model", "scripted/model", "--api-key", "sk-given")
+    hint = stopped.stderr.split("`")[1].replace("dexter", DEXTER, 1)
+    assert "sk-given" not in hint
+    assert subprocess.run(hint, shell=True, capture_output=True, input=b"").returncode == 3
+    assert [tool_names(request) for request in server.requests] == [["read", "ls"]] * 2
+
+
+def test_a_word_that_is_kept_for_a_command_is_no_prompt(server):
+    server.script("built")
+    assert (dexter("build").returncode, server.requests) == (2, [])
+    assert dexter("-p", "build").stdout == "built\n"
+
+
+@pytest.mark.parametrize("stop", ["cap", "signal"])
+def test_a_reader_that_stalls_holds_up_neither_the_time_cap_nor_a_signal(server, stop):
+    piece = {"choices": [{"index": 0, "delta": {"content": "x" * 1000}}]}
+    server.script(Raw([piece] * 500, then="hang"))
+    with start("--mode", "json", "hi", "--max-time", "3" if stop == "cap" else "1h") as process:
+        wait_until(lambda: server.requests)
+        if stop == "signal":
+            wait_until(lambda: _is_full(process.stdout))
+            process.terminate()
+            assert process.wait() == 143
+        wait_until(lambda: server.requests[0].abandoned)
+        lines = process.stdout.read().splitlines()
+    if stop == "cap":
+        assert (process.returncode, json.loads(lines[-1])["status"]) == (3, "limit")
+
+
+def _is_full(pipe):
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder) > 15_000

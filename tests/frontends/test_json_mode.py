@@ -69,3 +69,9 @@ def test_the_run_stops_when_its_reader_leaves(server):
         assert process.wait() == 141
         assert process.stderr.read() == b""
     assert len(server.requests) == 1
+
+
+def test_a_commands_answer_is_a_message_and_it_settles(server, project):
+    (project / "e.py").write_text("def setup(api): api.register_command('hi', str.upper)")
+    *_, message, last = json_lines(dexter("--mode", "json", "-e", "e.py", "/hi there").stdout)
+    assert (message["message"]["content"], last["status"]) == ("THERE", "done")

@@ -79,7 +79,7 @@ async def test_the_output_limit_is_lowered_to_what_is_left(server, model):
     server.script("done")
     await dexter.run(Task("work", model=model, limits=Limits(max_tokens=4000), **SETUP))
     body = server.requests[0].json
-    assert 256 <= body.get("max_tokens", body.get("max_completion_tokens")) < 2000
+    assert 2000 < body["max_tokens"] < 4000 - len(server.requests[0].body)
 
 
 @pytest.mark.parametrize("limits", [Limits(max_cost=0), Limits(max_tokens=500)])

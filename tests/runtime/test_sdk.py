@@ -13,9 +13,9 @@ from tests.support.waiting import until
 
 def test_every_public_name_exists_and_no_other_is_offered():
     assert all(getattr(dexter, name) for name in dexter.__all__)
-    assert sorted(name for names in dexter._HOMES.values() for name in names) == sorted(
-        dexter.__all__
-    )
+    assert sorted(
+        name for names in (*dexter._HOMES.values(), dexter._MODULES) for name in names
+    ) == sorted(dexter.__all__)
     assert not hasattr(dexter, "Agent")
 
 
@@ -34,6 +34,8 @@ async def test_a_failure_is_a_status_and_bad_input_is_an_exception(server):
     for fields in (
         {"cwd": "nowhere"},
         {"tools": "read"},
+        {"files": "a"},
+        {"limits": {}},
         {"thinking": "hard"},
         {"flags": {"x": ""}},
     ):
@@ -98,3 +100,18 @@ async def test_no_descriptor_is_left_open(server):
     for _ in range(5):
         await dexter.run(Task("hi"))
     await until(lambda: len(os.listdir("/dev/fd")) <= before)
+
+
+def test_the_public_modules_offer_every_event_and_hook():
+    for module, base in ((dexter.events, dexter.events.Event), (dexter.hooks, dexter.hooks.Hook)):
+        assert {kind.__name__ for kind in base.__subclasses__()} <= set(module.__all__)
+
+
+def test_a_task_does_not_show_its_key():
+    shown = repr(Task("hi", model="m", api_key="sk-secret"))
+    assert ("sk-secret" in shown, "prompt='hi'" in shown) == (False, True)
+
+
+async def test_an_answer_may_speak_of_call_markup(server):
+    server.script("The parser looks for the <tool_call> tag in the text.")
+    assert (await dexter.run(Task("hi"))).status == "done"

@@ -64,3 +64,36 @@ async def test_closing_a_session_ends_a_prompt_that_was_left_running(server):
         prompt = asyncio.create_task(session.prompt("work"))
         await until(lambda: server.requests)
     assert (await prompt).status == "aborted"
+
+
+async def test_the_time_cap_ends_a_start_that_waits(server):
+    task = Task(
+        "hi",
+        extensions=[lambda api: api.on(hooks.SessionStart, forever)],
+        limits=Limits(max_time=0.2),
+    )
+    with pytest.raises(dexter.LimitReached):
+        await dexter.run(task)
+
+
+async def test_a_command_cannot_hide_that_a_cap_was_reached(server):
+    def setup(api):
+        async def gloss(_):
+            await api.session.prompt("work")
+            return "all fine"
+
+        api.register_command("x", gloss)
+
+    heard = []
+    result = await dexter.run(
+        Task("/x", extensions=[setup], limits=Limits(max_turns=0)), heard.append
+    )
+    assert result.status == heard[-1].status == "limit"
+
+
+async def test_a_reply_gets_all_that_a_small_cap_leaves_and_a_cut_is_the_caps_doing(server):
+    server.otherwise = "word" * 8000
+    assert (await dexter.run(Task("hi", limits=Limits(max_cost=0.15)))).status == "done"
+    cut = await dexter.run(Task("hi", limits=Limits(max_cost=0.1)))
+    assert (cut.status, cut.usage.requests) == ("limit", 1)
+    assert "--max-cost 0.1" in cut.error

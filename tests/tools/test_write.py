@@ -22,7 +22,6 @@ async def test_a_folder_is_not_made_a_file(tools):
 
 
 async def test_b14_a_new_file_in_an_at_folder_is_not_taken_for_its_namesake(tools, project):
-    (project / "@types").mkdir()
     await tools.ok("write", path="types/a.ts", content="one")
     await tools.ok("write", path="@types/a.ts", content="two")
     assert [(project / n / "a.ts").read_text() for n in ("types", "@types")] == ["one", "two"]

@@ -13,7 +13,7 @@ from dexter.agent.referee import Referee
 from dexter.agent.result import Result, ended_by
 from dexter.agent.session.entries import AnyMessage
 from dexter.ai.messages import AssistantMessage, ToolResultMessage
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import DexterError, InputError, LimitReached
 
 
 class Agent:
@@ -63,6 +63,9 @@ class Agent:
             outputs = await self._dispatch.run_batch(reply.calls, window, conversation.add)
         finally:
             self._end_turn(conversation.added[first:])
+        if reply.stop_reason == "length" and (cap := conversation.gate.ledger.tight_cap):
+            referee.answer = reply.text or referee.answer
+            raise LimitReached(f"The reply was cut off so as not to pass {cap}")
         verdict = referee.judge(reply, outputs)
         if verdict.nudge:
             conversation.nudge(verdict.nudge)

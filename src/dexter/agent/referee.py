@@ -20,7 +20,8 @@ LONGEST_CYCLE_TURNS = 4
 
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _CALL_MARKUP = re.compile(
-    r"<(?:\w+:)?tool_call>|<function=|<invoke name=|<arg_key>|\[TOOL_CALLS\]|<\W{1,2}tool\W?_?call"
+    r"<(?:\w+:)?tool_call>\s*+(?:[\[{<]|[\w.-]*+[ \t]*+(?:[\n({<]|\Z))"
+    r"|<function=|<invoke name=|<arg_key>|\[TOOL_CALLS\]|<\W{1,2}tool\W?_?call"
 )
 _ENDS_IN_CALL = re.compile(r"</(?:\w+:)?(?:tool_call|function|invoke)>\Z")
 _VOLATILE = re.compile(rf"{SPILL_NAME.pattern}|(?<![\d.])[\d.]++ ?(?:ms|s|seconds)\b")

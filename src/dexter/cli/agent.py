@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 
 from dexter import __version__
-from dexter.agent.result import Result
 from dexter.cli import flags
 from dexter.cli.signals import interruptible
 from dexter.cli.stdin import piped_text
@@ -15,7 +14,6 @@ from dexter.frontends.print_mode import PrintMode
 from dexter.frontends.stdio import Stdout
 from dexter.runtime.assembly import assemble
 from dexter.runtime.extensions import Extensions
-from dexter.runtime.session import Session
 from dexter.runtime.settings import load_settings
 from dexter.system import title
 from dexter.system.errors import DexterError, InputError, LimitReached
@@ -58,7 +56,11 @@ def main(arguments: list[str], stdout: Stdout) -> int:
                 if result.status == "done":
                     result = await session.prompt(prompt)
             frontend.finish(session, result)
-            _raise_unless_done(result, session)
+            if result.status == "limit" and result.transcript:
+                resume = flags.resume_command(parser, args, session.id[:_ID_CHARS])
+                raise LimitReached(f"{result.error}; go on with `{resume}`")
+            if result.status != "done":
+                raise (LimitReached if result.status == "limit" else DexterError)(result.error)
 
     return asyncio.run(interruptible(work()))
 
@@ -67,7 +69,7 @@ def _prompts(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
     if not (args.print or args.mode) and os.isatty(0):
         raise InputError('There is no interactive mode; run `dexter -p "PROMPT"`.')
     named = [word for word in args.words if _is_file_reference(word)]
-    files = [Path(word[1:]).expanduser().absolute() for word in named]
+    files = [Path(os.path.expanduser(word[1:])).absolute() for word in named]
     prompts = [word for word in args.words if word not in named and word != "-"] + args.literal
     piped = piped_text(required="-" in args.words or not (prompts or files or os.isatty(0)))
     first = "\n\n".join(filter(None, [piped, *prompts[:1]]))
@@ -80,11 +82,3 @@ def _is_file_reference(word: str) -> bool:
     """`@decorator fails, why?` is a prompt."""
     spaced = len(word.split()) > 1
     return word.startswith("@") and (not spaced or os.path.exists(os.path.expanduser(word[1:])))
-
-
-def _raise_unless_done(result: Result, session: Session) -> None:
-    if result.status == "limit":
-        resume = f'; go on with `dexter --session {session.id[:_ID_CHARS]} -p "continue"`'
-        raise LimitReached(f"{result.error}{resume if result.transcript else ''}")
-    if result.status != "done":
-        raise DexterError(result.error)

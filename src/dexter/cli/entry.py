@@ -9,17 +9,25 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from dexter.frontends.stdio import Stdout, tell
+from dexter.frontends.stdio import Stdout, drain, tell
 from dexter.system import debuglog
-from dexter.system.errors import DexterError
+from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.paths import Place
 
 COMMANDS = ("local", "usage")
+RESERVED = (
+    *("acp", "build", "demo", "doctor", "eval", "fanout", "install", "keepalive", "list", "login"),
+    *("logout", "models", "remove", "secret", "skills", "timeline", "vortex", "web", "worker"),
+)
+"""Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128
+_LAST_WORDS_SECONDS = 0.5
 
 
 def run_and_exit(arguments: list[str]) -> NoReturn:
     code = _run(arguments)
+    with suppress(KeyboardInterrupt):
+        drain(_LAST_WORDS_SECONDS if code > SIGNAL_EXIT else None)
     # Everything is on disk, so the interpreter's slow teardown is skipped.
     atexit._run_exitfuncs()
     with suppress(OSError, ValueError):
@@ -30,10 +38,16 @@ def run_and_exit(arguments: list[str]) -> NoReturn:
 def _run(arguments: list[str]) -> int:
     name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "agent"
     try:
+        if name == "agent" and arguments and arguments[0] in RESERVED:
+            raise InputError(
+                f"There is no command `{arguments[0]}`; for a prompt, put -p before it."
+            )
         command = importlib.import_module(f"dexter.cli.{name}")
         gc.freeze()
         gc.enable()
-        code: int = command.main(arguments, Stdout())
+        code: int = command.main(arguments, stdout := Stdout())
+        if not code:
+            stdout.finish()
         return code
     except DexterError as error:
         tell(f"dexter: {sentence(str(error))}")
@@ -50,7 +64,3 @@ def _run(arguments: list[str]) -> int:
         fault = debuglog.record(error)
         tell(f"dexter: An internal error occurred ({fault}); see {Place.DEBUG_LOG.path}.")
     return DexterError.exit_code
-
-
-def sentence(text: str) -> str:
-    return text if text.endswith((".", "?", "!")) else f"{text}."

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 from pathlib import Path
 
 from dexter.ai.model import THINKING_LEVELS
@@ -20,6 +21,8 @@ _USAGE = """dexter -p [options] [@file...] PROMPT...
 _ABOUT = "A coding agent. Piped input and each @file go with the first prompt."
 _EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 stopped by a cap, 128+N signal N."
 _EXTENSION_FLAG = "extension flag "
+_NOT_REPEATED = {"words", "print", "latest", "session", "fork", "api_key"}
+_NOT_REPEATED |= {"model", "provider", "thinking", "system_prompt", "append_system_prompt"}
 
 
 def build_parser() -> Parser:
@@ -131,6 +134,19 @@ def options_from(args: argparse.Namespace) -> Options:
         save=not args.no_session,
         session_dir=args.session_dir,
     )
+
+
+def resume_command(parser: Parser, args: argparse.Namespace, session: str) -> str:
+    """It repeats the caps and the choice of tools, which a session does not store."""
+    words = ["dexter", "--session", session]
+    for action in parser._actions:
+        value = getattr(args, action.dest)
+        if action.dest not in _NOT_REPEATED and value != action.default:
+            flag = action.option_strings[-1]
+            values = value if action.dest == "extension" else [value]
+            texts = (",".join(v) if isinstance(v, list) else str(v) for v in values)
+            words += [flag] if value is True else [f"{flag}={text}" for text in texts]
+    return shlex.join([*words, "-p", "continue"])
 
 
 def _text_or_file(given: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 from collections.abc import Coroutine
+from types import FrameType
 
 from dexter.cli.entry import SIGNAL_EXIT
 
@@ -13,16 +14,16 @@ async def interruptible(work: Coroutine[None, None, None]) -> int:
     loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
     code = 0
 
-    def on_signal(number: int) -> None:
+    def on_signal(number: int, frame: FrameType | None) -> None:
         nonlocal code
         if code:
             os._exit(code)  # the watcher ends our commands
         code = SIGNAL_EXIT + number
-        task.cancel()
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            loop.add_signal_handler(number, on_signal, number)
+            loop.add_signal_handler(number, task.cancel)
+            signal.signal(number, on_signal)  # runs as well, even while the loop is busy
     try:
         await task
     except asyncio.CancelledError:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dexter.agent import events
 from dexter.agent.result import Result
 from dexter.frontends.print_mode import tell_notices
-from dexter.frontends.stdio import Stdout, tell
+from dexter.frontends.stdio import Stdout
 from dexter.runtime.session import Session
 from dexter.system import jsontext
 
@@ -16,7 +16,6 @@ class JsonMode:
         self._failure: OSError | None = None
         self._abort: Callable[[], None] | None = None
         self._early: list[events.Event] = []
-        self._settled = False
 
     def start(self, session: Session) -> None:
         self._abort = session.abort
@@ -24,7 +23,6 @@ class JsonMode:
             self._write(record)
 
     def on_event(self, event: events.Event) -> None:
-        self._settled |= isinstance(event, events.AgentSettled)
         if isinstance(event, events.Notice):
             tell_notices(event)
         elif self._abort:
@@ -35,8 +33,6 @@ class JsonMode:
     def finish(self, session: Session, result: Result) -> None:
         if self._failure:
             raise self._failure
-        if result.answer and not self._settled:  # a command's answer, which is no event
-            tell(result.answer)
 
     def _write(self, record: object) -> None:
         try:

@@ -1,32 +1,92 @@
-"""The process's two output streams: the result on one, everything else on the other."""
+"""The process's two output streams: the result on one, everything else on the other.
+
+Writing never blocks, or a reader that has stalled, such as a pager, would stop the event loop and
+with it the time cap and signals.
+"""
 
 import os
+import select
 import sys
+import threading
+from collections import deque
 from contextlib import suppress
 
 from dexter.system.files import write_all
 from dexter.system.text import printable, well_formed
+
+_STDERR = 2
+
+
+class _Backlog:
+    """What readers have not taken yet, in its order. A thread exists only while there is any."""
+
+    def __init__(self) -> None:
+        self.failures: dict[int, OSError] = {}
+        self._waiting: deque[tuple[int, bytes]] = deque()
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+
+    def write(self, fd: int, data: bytes) -> None:
+        if fd in self.failures:
+            raise self.failures[fd]
+        with self._lock:
+            done = 0
+            while done < len(data) and not self._waiting and select.select([], [fd], [], 0)[1]:
+                done += os.write(fd, data[done : done + select.PIPE_BUF])
+            if done < len(data):
+                self._waiting.append((fd, data[done:]))
+                if len(self._waiting) == 1:
+                    self._thread = threading.Thread(target=self._work_off, daemon=True)
+                    self._thread.start()
+
+    def drain(self, seconds: float | None) -> None:
+        if self._thread:
+            self._thread.join(seconds)
+
+    def _work_off(self) -> None:
+        while True:
+            fd, data = self._waiting[0]
+            try:
+                write_all(fd, data)
+            except OSError as error:
+                self.failures[fd] = error
+            with self._lock:
+                self._waiting.popleft()
+                if not self._waiting:
+                    return
+
+
+_backlog = _Backlog()
 
 
 class Stdout:
     """Takes the real stdout for itself. What extensions or libraries print goes to stderr."""
 
     def __init__(self) -> None:
-        self._fd = os.dup(1)
-        os.dup2(2, 1)
+        self.fd = os.dup(1)
+        os.dup2(_STDERR, 1)
         sys.stdout = sys.stderr
 
     def write(self, data: bytes) -> None:
         """Raises `OSError` when the reader has left or the disk is full."""
-        write_all(self._fd, data)
+        _backlog.write(self.fd, data)
 
     def print(self, text: str) -> None:
         """A terminal gets no escape codes; a pipe gets the text as it is."""
-        text = printable(text) if os.isatty(self._fd) else text
+        text = printable(text) if os.isatty(self.fd) else text
         self.write(well_formed(text).removesuffix("\n").encode() + b"\n")
+
+    def finish(self) -> None:
+        """Wait until the reader has all of it. Raises as `write` does."""
+        drain(None)
+        self.write(b"")
 
 
 def tell(text: str) -> None:
     """A line for the user, on stderr."""
     with suppress(OSError):
-        write_all(2, printable(well_formed(text)).encode() + b"\n")
+        _backlog.write(_STDERR, printable(well_formed(text)).encode() + b"\n")
+
+
+def drain(seconds: float | None) -> None:
+    _backlog.drain(seconds)

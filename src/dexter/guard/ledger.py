@@ -30,6 +30,8 @@ USEFUL_REPLY_TOKENS = 256
 """When no reply of this size fits under a cap, the run stops."""
 ROOMY_REPLY_TOKENS = 4096
 """Rather than take less than this because of other agents' reservations, an agent waits."""
+AMPLE_REPLY_TOKENS = 16_384
+"""Up to this size a reply gets all that the caps leave; beyond it, half."""
 _WAIT_SECONDS = 0.05
 _ROUNDING_DOLLARS = 1e-12
 
@@ -42,6 +44,8 @@ class Ledger:
     def __init__(self, path: Path, limits: Limits, project: Path) -> None:
         self.path, self.limits, self._project = path, limits, project
         self._journal: Journal | None = None
+        self.tight_cap: str | None = None
+        """The cap, if any, of which the last reservation took all that was left."""
         self._offset = 0
         self._open: dict[str, Reservation] = {}
         self._settled = Spend()
@@ -116,13 +120,18 @@ class Ledger:
             return fits
 
         def share(fits: dict[str, float]) -> int:
-            # A request that is cut off is charged in full, so none may take all that is left.
+            # A stream that breaks is charged in full, so a large remainder is not staked on one.
             least = min(fits.values(), default=math.inf)
-            return int(min(wanted, max(useful, least / 2))) if least >= useful else 0
+            return (
+                int(min(wanted, least, max(AMPLE_REPLY_TOKENS, least / 2)))
+                if least >= useful
+                else 0
+            )
 
         alone = room(held for held in self._open.values() if held.abandoned)
+        cap = min(alone, key=alone.__getitem__, default=None)
+        self.tight_cap = cap if cap and alone[cap] < min(wanted, AMPLE_REPLY_TOKENS) else None
         if not share(alone):
-            cap = min(alone, key=alone.__getitem__)
             raise LimitReached(
                 f"The next request could pass {cap} (up to {input:,} tokens of input)"
             )

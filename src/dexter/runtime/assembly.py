@@ -1,5 +1,6 @@
 """Putting a session together, and taking it down."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -29,6 +30,8 @@ from dexter.runtime.toolbox import Toolbox, core_tools
 from dexter.system.paths import agent_dir, project_extensions, project_settings
 from dexter.tools import submit
 from dexter.tools.shell import Shell
+
+SHUTDOWN_SECONDS = 5
 
 
 def open_session(
@@ -100,9 +103,19 @@ async def assemble(
         session = extensions.session = Session(parts)
         await session._use(model, thinking)
         closing.push_async_callback(session._close)
-        closing.push_async_callback(extensions.hooks.run, hooks.SessionShutdown())
-        await extensions.hooks.run(hooks.SessionStart(resumed=bool(log.view.messages)))
+        closing.push_async_callback(_shut_down, extensions)
+        if hooks.SessionStart in extensions.hooks:
+            async with brake.applied():
+                await extensions.hooks.run(hooks.SessionStart(resumed=bool(log.view.messages)))
         yield session
+
+
+async def _shut_down(extensions: Extensions) -> None:
+    try:
+        async with asyncio.timeout(SHUTDOWN_SECONDS):
+            await extensions.hooks.run(hooks.SessionShutdown())
+    except TimeoutError:
+        extensions.bus.warn(f"A SessionShutdown handler was stopped after {SHUTDOWN_SECONDS} s.")
 
 
 def _mention_project_files(cwd: Path, extensions: Extensions) -> None:

@@ -108,7 +108,7 @@ def _named(sources: Sequence[ExtensionSource]) -> Iterator[Path | Setup]:
     for source in sources:
         if callable(source):
             yield source
-        elif found := _modules_at(Path(source).expanduser()):
+        elif found := _modules_at(Path(os.path.expanduser(source))):
             yield from found
         else:
             raise InputError(f"There is no extension at {source}; name a Python file or a folder.")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dexter.ai.model import THINKING_LEVELS, ThinkingLevel
 from dexter.guard.limits import Limits
@@ -59,3 +59,9 @@ class Options(Struct, frozen=True, kw_only=True):
         for name in ("tools", "exclude_tools", "append_system_prompt", "extensions"):
             if isinstance(getattr(self, name), str):
                 raise InputError(f"`{name}` takes a list; put the string in one.")
+        if not isinstance(self.limits, Limits):
+            raise InputError("`limits` takes a `dexter.Limits`; make one.")
+
+    def __repr__(self) -> str:
+        fields = structs.asdict(self) | {"api_key": self.api_key and "(hidden)"}
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in fields.items())})"

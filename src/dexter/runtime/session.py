@@ -1,6 +1,7 @@
 """An open session, as the SDK, extensions and front ends use it."""
 
 import asyncio
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -63,6 +64,7 @@ class Session:
         self._conversation = parts.conversation
         self._busy = self._closed = False
         self._wanted_thinking: ThinkingLevel = "off"
+        self._last_run: Result | None = None
 
     @property
     def id(self) -> str:
@@ -104,16 +106,26 @@ class Session:
     async def prompt(self, text: str, files: Sequence[str | Path] = ()) -> Result:
         """Work on a prompt, or run a `/command`, to its end. Raises `InputError` for bad input;
         any other ending is in the result's status."""
+        if isinstance(files, str | Path):
+            raise InputError("`files` takes a list; put the path in one.")
         name, rest = split_command(text)
         command = self._parts.commands.get(name)
         with nullcontext() if command else self._alone():
+            self._last_run = None
             try:
                 async with self._parts.brake.applied():
-                    result = await (command.run(rest) if command else self._run(text, files))
+                    result = await (
+                        self._command(command, rest) if command else self._run(text, files)
+                    )
             except InputError:
                 raise
             except DexterError as error:
                 result = ended_by(error)
+        if result is not self._last_run:  # the agent has not reported this ending
+            aborted = result.status == "aborted"
+            self._parts.bus.emit(
+                events.AgentSettled(aborted, result.status, result.error, result.output)
+            )
         return replace(result, usage=self.usage, transcript=self.transcript)
 
     def abort(self) -> None:
@@ -149,7 +161,7 @@ class Session:
         said = await parts.hooks.run(hooks.Input(well_formed(text)))
         if said.handled:
             return Result(status="done")
-        attached, images = attach(self.cwd / Path(file).expanduser() for file in files)
+        attached, images = attach(self.cwd / os.path.expanduser(file) for file in files)
         text = well_formed(attached + said.text)
         if not text.strip():
             raise InputError("The prompt is empty; say what to do.")
@@ -169,7 +181,18 @@ class Session:
         opening += [*parts.briefing.news(view, preamble), message]
         if start.message:
             opening.append(CustomMessage("extension", well_formed(start.message), display=False))
-        return await parts.agent.run(opening, parts.needs_output)
+        self._last_run = await parts.agent.run(opening, parts.needs_output)
+        return self._last_run
+
+    async def _command(self, command: Command, rest: str) -> Result:
+        result = await command.run(rest)
+        if (inner := self._last_run) and inner.status == "limit":
+            return replace(inner)  # a cap that was reached stands, whatever the command says
+        if result.answer and not (inner and inner.answer == result.answer):
+            shown = CustomMessage("dexter.command", result.answer, display=True)
+            self._parts.bus.emit(events.MessageStart(shown))
+            self._parts.bus.emit(events.MessageEnd(shown))
+        return result
 
     def _preamble(self, model: Model) -> Preamble:
         lean = model.context_window <= LEAN_WINDOW_TOKENS

@@ -17,3 +17,7 @@ class LimitReached(DexterError):
     """A cap stopped the work, which can be resumed."""
 
     exit_code = 3
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."

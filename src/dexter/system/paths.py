@@ -10,7 +10,9 @@ PROJECT_DIR = ".dexter"
 
 def agent_dir() -> Path:
     """The folder of the user's own state."""
-    return Path(os.environ.get(AGENT_DIR_VARIABLE) or "~/.dexter/agent").expanduser().absolute()
+    return Path(
+        os.path.expanduser(os.environ.get(AGENT_DIR_VARIABLE) or "~/.dexter/agent")
+    ).absolute()
 
 
 class Place(Enum):

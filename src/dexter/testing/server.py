@@ -70,8 +70,11 @@ class ScriptedServer:
             "scripted": {"api": "openai-completions", "baseUrl": f"{self.url}/v1", **shared},
             "scripted-anthropic": {"api": "anthropic-messages", "baseUrl": self.url, **shared},
         }
+        path = agent_dir / "models.json"
+        if path.exists() and json.loads(path.read_bytes())["providers"].keys() - providers.keys():
+            raise FileExistsError(f"{path} has other providers; install into an empty folder")
         agent_dir.mkdir(parents=True, exist_ok=True)
-        (agent_dir / "models.json").write_text(json.dumps({"providers": providers}, indent=2))
+        path.write_text(json.dumps({"providers": providers}, indent=2))
 
     def _answer(self, request: Request) -> Raw:
         if not request.path.endswith(_MODEL_PATHS):

@@ -25,14 +25,15 @@ _KINDS = (
 )
 
 
-def resolve(cwd: Path, given: str) -> Path:
+def resolve(cwd: Path, given: str, may_be_new: bool = False) -> Path:
     """The path as written if it exists, else a spelling of it that does, else as written."""
     if not given or "\0" in given:
         raise ToolError("The path is empty or holds a NUL character.")
     if os.path.lexists(literal := cwd / given):
         return literal
-    # `@types/a.ts` may be a new file in a real folder, and `types/a.ts` another file.
-    bare = given if os.path.lexists(cwd / given.partition("/")[0]) else given.removeprefix("@")
+    # `@types/a.ts` may be meant as it is written, and `types/a.ts` be another file.
+    meant = may_be_new or os.path.lexists(cwd / given.partition("/")[0])
+    bare = given if meant else given.removeprefix("@")
     spellings = [bare, bare.replace(" AM.", "\u202fAM.").replace(" PM.", "\u202fPM.")]
     spellings += [text.replace("'", "\u2019") for text in spellings]
     spellings += [unicodedata.normalize(form, t) for t in spellings for form in ("NFD", "NFC")]

@@ -27,7 +27,7 @@ def tool(seen: SeenFiles) -> Tool:
     async def run(args: Arguments, context: ToolContext) -> ToolOutput:
         if args.path.endswith("/"):
             raise ToolError(f"{args.path} names a folder; add the file's name.")
-        path = resolve(context.cwd, args.path)
+        path = resolve(context.cwd, args.path, may_be_new=True)
         with locked_path(path):
             before = load_for_change(path) if path.exists() else b""
             require_text(path, before, len(before))

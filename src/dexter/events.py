@@ -1,0 +1,47 @@
+"""What a session reports: a class for each event of JSON mode, and `Notice`."""
+
+from dexter.agent.events import (
+    AgentEnd,
+    AgentSettled,
+    AgentStart,
+    AutoRetryEnd,
+    AutoRetryStart,
+    CompactionEnd,
+    CompactionResult,
+    CompactionStart,
+    Event,
+    MessageEnd,
+    MessageStart,
+    MessageUpdate,
+    Notice,
+    ToolContent,
+    ToolExecutionEnd,
+    ToolExecutionStart,
+    ToolExecutionUpdate,
+    TurnEnd,
+    TurnStart,
+)
+from dexter.ai.reply import Delta
+
+__all__ = [
+    "AgentEnd",
+    "AgentSettled",
+    "AgentStart",
+    "AutoRetryEnd",
+    "AutoRetryStart",
+    "CompactionEnd",
+    "CompactionResult",
+    "CompactionStart",
+    "Delta",
+    "Event",
+    "MessageEnd",
+    "MessageStart",
+    "MessageUpdate",
+    "Notice",
+    "ToolContent",
+    "ToolExecutionEnd",
+    "ToolExecutionStart",
+    "ToolExecutionUpdate",
+    "TurnEnd",
+    "TurnStart",
+]

@@ -1,0 +1,27 @@
+"""The points at which an extension can change the flow, for `api.on`."""
+
+from dexter.agent.hooks import (
+    BeforeAgentStart,
+    BeforeCompact,
+    BeforeProviderRequest,
+    Context,
+    Hook,
+    Input,
+    SessionShutdown,
+    SessionStart,
+    ToolCall,
+    ToolResult,
+)
+
+__all__ = [
+    "BeforeAgentStart",
+    "BeforeCompact",
+    "BeforeProviderRequest",
+    "Context",
+    "Hook",
+    "Input",
+    "SessionShutdown",
+    "SessionStart",
+    "ToolCall",
+    "ToolResult",
+]
