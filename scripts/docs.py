@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dexter.cli.flags import build_parser
+from dexter.frontends.tui.commands import BY_NAME
+from dexter.frontends.tui.keymap import ACTIONS
 from dexter.system.paths import Place
 from scripts.peers import ROOT
 
@@ -27,7 +29,25 @@ def _flags() -> str:
     return "".join(rows)
 
 
-_PARTS: dict[str, Callable[[], str]] = {"places": _places, "flags": _flags}
+def _commands() -> str:
+    rows = (f"| `/{name}` | {command.description} |\n" for name, command in BY_NAME.items())
+    return "| Command | Does |\n|---|---|\n" + "".join(rows)
+
+
+def _keys() -> str:
+    rows = (
+        f"| {', '.join(f'`{key}`' for key in keys.split())} | {does} | `{name}` |\n"
+        for name, (keys, does) in ACTIONS.items()
+    )
+    return "| Keys | Does | Action |\n|---|---|---|\n" + "".join(rows)
+
+
+_PARTS: dict[str, Callable[[], str]] = {
+    "places": _places,
+    "flags": _flags,
+    "commands": _commands,
+    "keys": _keys,
+}
 
 
 def pages() -> list[Path]:

@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from dexter.runtime.extension_api import ExtensionAPI
     from dexter.runtime.options import Options
     from dexter.runtime.session import Session
+    from dexter.runtime.ui import UI
     from dexter.swarm.task import Task, run
     from dexter.system.errors import DexterError, InputError, LimitReached
     from dexter.system.processes import Finished
 
 __all__ = [
+    "UI",
     "DexterError",
     "ExtensionAPI",
     "Finished",
@@ -52,6 +54,7 @@ _HOMES = {
     "runtime.extension_api": ("ExtensionAPI",),
     "runtime.options": ("Options",),
     "runtime.session": ("Session",),
+    "runtime.ui": ("UI",),
     "swarm.task": ("Task", "run"),
     "system.errors": ("DexterError", "InputError", "LimitReached"),
     "system.processes": ("Finished",),

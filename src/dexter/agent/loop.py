@@ -12,7 +12,7 @@ from dexter.agent.recovery import Recovery
 from dexter.agent.referee import Referee
 from dexter.agent.result import Result, ended_by
 from dexter.agent.session.entries import AnyMessage
-from dexter.ai.messages import AssistantMessage, ToolResultMessage
+from dexter.ai.messages import AssistantMessage, ToolResultMessage, UserMessage
 from dexter.system.errors import DexterError, InputError, LimitReached
 
 
@@ -22,6 +22,8 @@ class Agent:
     ) -> None:
         self._conversation, self._recovery, self._dispatch = conversation, recovery, dispatch
         self._brake = brake
+        self.steering: list[UserMessage] = []
+        """Messages from the user that join the run at its next turn."""
 
     async def run(self, opening: Sequence[AnyMessage], needs_output: bool) -> Result:
         """Add the opening messages and take turns until the referee or the brake ends the run."""
@@ -31,7 +33,7 @@ class Agent:
         try:
             async with self._brake.applied():
                 conversation.emit(events.AgentStart())
-                while not await self._turn(opening, referee):
+                while not await self._turn(opening, referee) or self.steering:
                     opening = ()
             result = Result(status="done")
         except Exception as failure:
@@ -55,6 +57,8 @@ class Agent:
         try:
             for message in opening:
                 conversation.add(message)
+            while self.steering:
+                conversation.add(self.steering.pop(0))
             self._brake.take_turn()
             reply = await self._recovery.next_reply()
             if reply.calls:

@@ -25,6 +25,10 @@ Match = tuple[str, str]
 """A provider's id and a model's."""
 
 
+class NoModel(InputError):
+    """Nothing is configured, and no local server answers."""
+
+
 class Models:
     def __init__(self, providers: Providers, credentials: Credentials, transport: Transport):
         self._providers, self._credentials, self._transport = providers, credentials, transport
@@ -63,7 +67,7 @@ class Models:
                 return await self._load(name, chosen)
         keyed = (name for name in self._order if not rows[name].local)
         keys = ", ".join(dict.fromkeys(filter(None, map(self._credentials.missing, keyed))))
-        raise InputError(
+        raise NoModel(
             f"No model is set up; set one of {keys}, start Ollama or llama.cpp with a model that "
             "calls tools, or run `dexter local start`."
         )

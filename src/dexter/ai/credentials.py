@@ -12,7 +12,7 @@ from dexter.ai.model import Model
 from dexter.ai.providers import Providers
 from dexter.ai.wire import wire_for
 from dexter.system import processes
-from dexter.system.documents import read_document
+from dexter.system.documents import read_document, update_document
 from dexter.system.errors import InputError
 from dexter.system.paths import Place
 
@@ -35,10 +35,13 @@ class Credentials:
 
     def __init__(self, providers: Providers) -> None:
         self._providers = providers
-        self._stored = read_document(Place.AUTH.path, dict[str, _Stored])
+        self.read_stored()
         self._given: dict[str, str] = {}
         self._from_commands: dict[str, str] = {}
         self._expired: set[str] = set()
+
+    def read_stored(self) -> None:
+        self._stored = read_document(Place.AUTH.path, dict[str, _Stored])
 
     def give(self, provider: str, key: str) -> None:
         self._given[provider] = key.strip()
@@ -144,6 +147,11 @@ class Credentials:
                 raise InputError(f"The key command of {provider} gave no key; run it to see why.")
             self._from_commands[source] = done.output.strip()
         return self._from_commands[source]
+
+
+def store_key(provider: str, key: str) -> None:
+    entry = {"type": "api_key", "key": re.sub(r"\$|^!", r"$\g<0>", key)}
+    update_document(Place.AUTH.path, lambda stored: stored.update({provider: entry}))
 
 
 def _expand(source: str, env: Mapping[str, str]) -> str:

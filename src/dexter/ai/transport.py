@@ -107,6 +107,8 @@ class Transport:
 
     def __init__(self) -> None:
         self._pool: AsyncCurl | None = None
+        self._requests = 0
+        self._closing: set[asyncio.Task[None]] = set()
         self._unkept: set[str] = set()
 
     @contextmanager
@@ -143,9 +145,11 @@ class Transport:
         pool = self._pool = self._pool or AsyncCurl()
         transfer = pool.add_handle(curl)
         response._follow(transfer)
+        self._requests += 1
         try:
             yield response
         finally:
+            self._requests -= 1
             if response.headers.get("server") in _DROP_KEPT_CONNECTIONS:
                 self._unkept.add(url)
             if not transfer.done():
@@ -153,11 +157,21 @@ class Transport:
                     pool.remove_handle(curl)
             curl.close()
 
+    def rest(self) -> None:
+        """Drop the kept connections unless one is in use. While it has any, the pool polls."""
+        if not self._requests:
+            self._drop_pool()
+
     async def close(self) -> None:
-        """Drop the kept connections. A later request opens new ones."""
+        """A later request opens new connections."""
+        self._drop_pool()
+        await asyncio.gather(*self._closing)
+
+    def _drop_pool(self) -> None:
         pool, self._pool = self._pool, None
         if pool:
-            await pool.close()  # type: ignore[no-untyped-call]
+            self._closing.add(task := asyncio.create_task(pool.close()))  # type: ignore[no-untyped-call]
+            task.add_done_callback(self._closing.discard)
 
 
 def _header_line(field: tuple[str, str]) -> bytes:

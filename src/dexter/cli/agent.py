@@ -1,4 +1,4 @@
-"""`dexter -p`: run prompts and exit."""
+"""`dexter` itself: run prompts and exit, or hand over to the terminal UI."""
 
 import argparse
 import asyncio
@@ -41,7 +41,21 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         return asyncio.run(list_models(args.list_models, extensions, stdout))
     title.hide_before_first_command()
     options = flags.options_from(args)
-    prompts, files = _prompts(args)
+    prompts, files = _words(args)
+    if (
+        not (args.print or args.mode == "json" or "-" in args.words)
+        and os.isatty(0)
+        and os.isatty(stdout.fd)
+    ):
+        from dexter.cli import interactive
+        from dexter.runtime.desk import Desk
+
+        return interactive.run(
+            lambda: Desk(options, settings, extensions), prompts, files, args.resume, stdout
+        )
+    if args.resume:
+        raise InputError("--resume needs the terminal UI; use --continue or --session.")
+    prompts = _with_piped_text(prompts, bool(files), "-" in args.words)
     frontend = (
         JsonMode(stdout)
         if args.mode == "json"
@@ -65,17 +79,18 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     return asyncio.run(interruptible(work()))
 
 
-def _prompts(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
-    if not (args.print or args.mode) and os.isatty(0):
-        raise InputError('There is no interactive mode; run `dexter -p "PROMPT"`.')
+def _words(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
     named = [word for word in args.words if _is_file_reference(word)]
     files = [Path(os.path.expanduser(word[1:])).absolute() for word in named]
-    prompts = [word for word in args.words if word not in named and word != "-"] + args.literal
-    piped = piped_text(required="-" in args.words or not (prompts or files or os.isatty(0)))
+    return [word for word in args.words if word not in named and word != "-"] + args.literal, files
+
+
+def _with_piped_text(prompts: list[str], has_files: bool, awaited: bool) -> list[str]:
+    piped = piped_text(required=awaited or not (prompts or has_files or os.isatty(0)))
     first = "\n\n".join(filter(None, [piped, *prompts[:1]]))
-    if not first.strip() and not files:
+    if not first.strip() and not has_files:
         raise InputError('There is no prompt; run `dexter -p "PROMPT"` or pipe one in.')
-    return [first, *prompts[1:]], files
+    return [first, *prompts[1:]]
 
 
 def _is_file_reference(word: str) -> bool:

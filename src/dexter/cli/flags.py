@@ -15,13 +15,14 @@ from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
 
-_USAGE = """dexter -p [options] [@file...] PROMPT...
-       dexter usage    what was spent, by day, model and project
-       dexter local    run a model on this machine"""
+_USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the terminal
+       dexter -p [options] [@file...] PROMPT...   do the work, print the answer and exit
+       dexter usage                               what was spent, by day, model and project
+       dexter local                               run a model on this machine"""
 _ABOUT = "A coding agent. Piped input and each @file go with the first prompt."
 _EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 stopped by a cap, 128+N signal N."
 _EXTENSION_FLAG = "extension flag "
-_NOT_REPEATED = {"words", "print", "latest", "session", "fork", "api_key"}
+_NOT_REPEATED = {"words", "print", "latest", "resume", "session", "fork", "api_key"}
 _NOT_REPEATED |= {"model", "provider", "thinking", "system_prompt", "append_system_prompt"}
 
 
@@ -51,6 +52,7 @@ def build_parser() -> Parser:
 
     add = parser.add_argument_group("session").add_argument
     add("-c", "--continue", dest="latest", action=switch, help="resume this directory's latest")
+    add("-r", "--resume", action=switch, help="choose one from a list")
     add("--session", metavar="PATH|ID", help="resume this one, in its own directory")
     add("--fork", metavar="PATH|ID", help="go on here, in a copy of this one")
     add("--no-session", action=switch, help="save no transcript")
@@ -103,6 +105,8 @@ def add_extension_flags(parser: Parser, extensions: Extensions) -> None:
 
 def options_from(args: argparse.Namespace) -> Options:
     model = args.model
+    if args.resume and (args.latest or args.session or args.fork):
+        raise InputError("--resume excludes --continue, --session and --fork; keep one.")
     if args.provider and not model:
         raise InputError("--provider needs --model; add it.")
     if args.provider and not model.lower().startswith(f"{args.provider.lower()}/"):
@@ -116,6 +120,8 @@ def options_from(args: argparse.Namespace) -> Options:
         system_prompt=args.system_prompt and _text_or_file(args.system_prompt),
         append_system_prompt=[_text_or_file(text) for text in args.append_system_prompt],
         context_files=not args.no_context_files,
+        extensions=args.extension,
+        discover_extensions=not args.no_extensions,
         flags={
             name.removeprefix(_EXTENSION_FLAG): value
             for name, value in vars(args).items()

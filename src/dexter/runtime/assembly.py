@@ -6,7 +6,6 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from pathlib import Path
 
 from dexter.agent import events, hooks
-from dexter.agent.brake import Brake
 from dexter.agent.compaction import Compactor
 from dexter.agent.conversation import Conversation
 from dexter.agent.dispatch import Dispatch
@@ -18,10 +17,10 @@ from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
 from dexter.guard.environment import command_environment
-from dexter.guard.ledger import Ledger, new_ledger_path
 from dexter.runtime.briefing import Briefing
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.first_model import first_model
+from dexter.runtime.footing import Footing
 from dexter.runtime.opening import open_log
 from dexter.runtime.options import Options
 from dexter.runtime.session import Parts, Session
@@ -45,7 +44,11 @@ def open_session(
 
 @asynccontextmanager
 async def assemble(
-    options: Options, settings: Settings, extensions: Extensions, on_event: events.Listener | None
+    options: Options,
+    settings: Settings,
+    extensions: Extensions,
+    on_event: events.Listener | None,
+    footing: Footing | None = None,
 ) -> AsyncIterator[Session]:
     bus, added = extensions.bus, extensions.all
     if on_event:
@@ -53,15 +56,14 @@ async def assemble(
     bus.release()
     extensions.set_flags(options.flags)
     async with AsyncExitStack() as closing:
-        brake = Brake(options.limits)
         providers = Providers(added.providers)
         credentials, transport = Credentials(providers), Transport()
         closing.push_async_callback(transport.close)
-        log, cwd = open_log(options, settings, bus.warn)
-        closing.callback(log.close)
+        if footing is None:
+            footing = Footing.new(*open_log(options, settings, bus.warn), options.limits)
+            closing.callback(footing.close)
+        log, cwd, ledger, brake = footing.log, footing.cwd, footing.ledger, footing.brake
         _mention_project_files(cwd, extensions)
-        ledger = Ledger(new_ledger_path(), options.limits, cwd)
-        closing.callback(ledger.close)
         shell = Shell(
             cwd,
             lambda: command_environment(credentials, cwd),
@@ -92,6 +94,7 @@ async def assemble(
             compactor=compactor,
             models=models,
             credentials=credentials,
+            transport=transport,
             briefing=briefing,
             toolbox=toolbox,
             shell=shell,

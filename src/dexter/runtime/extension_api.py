@@ -14,6 +14,7 @@ from dexter.agent.tool import Tool
 from dexter.ai.providers import Provider
 from dexter.runtime.commands import Command, CommandHandler
 from dexter.runtime.session import Session
+from dexter.runtime.ui import UI
 from dexter.system import jsontext
 from dexter.system.jsontext import JsonObject
 from dexter.system.processes import Finished
@@ -47,6 +48,8 @@ class Contributions(Struct):
 
 class Host(Protocol):
     """The side of the API that exists once, for all extensions."""
+
+    ui: UI
 
     @property
     def session(self) -> Session: ...
@@ -112,6 +115,11 @@ class ExtensionAPI:
     def session(self) -> Session:
         """The open session. It exists from `SessionStart` on, not during `setup`."""
         return self._host.session
+
+    @property
+    def ui(self) -> UI:
+        """Questions, statuses and widgets. They reach the user from `SessionStart` on."""
+        return self._host.ui
 
     def flag(self, name: str) -> bool | str:
         """A flag's value. It is known from `SessionStart` on."""

@@ -15,6 +15,7 @@ from dexter.runtime.extension_api import Contributions, ExtensionAPI
 from dexter.runtime.options import ExtensionSource
 from dexter.runtime.session import Session
 from dexter.runtime.settings import Settings
+from dexter.runtime.ui import UI
 from dexter.system import debuglog
 from dexter.system.errors import InputError
 from dexter.system.paths import Place, agent_dir
@@ -32,7 +33,7 @@ class Extensions:
     """The extensions of one session."""
 
     def __init__(self, settings: Settings, given: Sequence[ExtensionSource], discover: bool):
-        self.bus = Bus()
+        self.bus, self.ui = Bus(), UI()
         self.all = Contributions()
         self.owners: dict[tuple[str, str], str] = {}
         """The extension behind each kind and name of thing."""

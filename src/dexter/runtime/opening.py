@@ -16,11 +16,7 @@ def open_log(
     options: Options, settings: Settings, warn: Callable[[str], None]
 ) -> tuple[SessionLog, Path]:
     """The log, and the directory to work in."""
-    cwd = _directory(options.cwd)
-    chosen = options.session_dir or settings.session_dir
-    folder = cwd / os.path.expanduser(chosen) if chosen else None
-    if folder and folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is not a directory; name another for the sessions.")
+    cwd, folder = session_place(options, settings)
     reference = options.session if options.fork is None else options.fork
     if reference is None:
         source = latest_session(cwd, folder) if options.continue_latest else None
@@ -44,6 +40,16 @@ def open_log(
     if log.damaged_lines:
         warn(f"Skipped {log.damaged_lines} damaged line(s) of {source}.")
     return log, cwd
+
+
+def session_place(options: Options, settings: Settings) -> tuple[Path, Path | None]:
+    """The working directory, and the folder for its sessions if one was chosen."""
+    cwd = _directory(options.cwd)
+    chosen = options.session_dir or settings.session_dir
+    folder = cwd / os.path.expanduser(chosen) if chosen else None
+    if folder and folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is not a directory; name another for the sessions.")
+    return cwd, folder
 
 
 def _directory(given: str | Path | None) -> Path:

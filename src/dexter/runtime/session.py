@@ -19,9 +19,10 @@ from dexter.agent.session.entries import AnyMessage, CustomMessage
 from dexter.agent.session.view import OVERRIDE_SECTION, Preamble
 from dexter.ai.choice import Models
 from dexter.ai.credentials import Credentials
-from dexter.ai.messages import Message, Text, UserMessage
+from dexter.ai.messages import Message, Text, UserMessage, blocks_of, text_of
 from dexter.ai.model import Model, ThinkingLevel
 from dexter.ai.prompt import Prompt
+from dexter.ai.transport import Transport
 from dexter.guard.spend import Spend
 from dexter.runtime.attachments import attach
 from dexter.runtime.briefing import Briefing
@@ -47,6 +48,7 @@ class Parts(Struct, frozen=True, kw_only=True):
     compactor: Compactor
     models: Models
     credentials: Credentials
+    transport: Transport
     briefing: Briefing
     toolbox: Toolbox
     shell: Shell
@@ -158,18 +160,9 @@ class Session:
 
     async def _run(self, text: str, files: Sequence[str | Path]) -> Result:
         parts, conversation = self._parts, self._conversation
-        said = await parts.hooks.run(hooks.Input(well_formed(text)))
-        if said.handled:
+        if not (message := await self._compose(text, files)):
             return Result(status="done")
-        attached, images = attach(self.cwd / os.path.expanduser(file) for file in files)
-        text = well_formed(attached + said.text)
-        if not text.strip():
-            raise InputError("The prompt is empty; say what to do.")
-        message = UserMessage((Text(text), *images))
-        preamble = self._preamble(conversation.model)
-        self._require_room(_tokens(preamble) + size.message_tokens(message))
-        if images and "image" not in conversation.model.input:
-            parts.bus.warn(f"{self.model} reads only text, so it will not see the images.")
+        preamble, text = self._preamble(conversation.model), text_of(blocks_of(message))
         start = await parts.hooks.run(hooks.BeforeAgentStart(text, preamble.text))
         if start.system_prompt != preamble.text:
             override = {OVERRIDE_SECTION: well_formed(start.system_prompt)}
@@ -183,6 +176,22 @@ class Session:
             opening.append(CustomMessage("extension", well_formed(start.message), display=False))
         self._last_run = await parts.agent.run(opening, parts.needs_output)
         return self._last_run
+
+    async def _compose(self, text: str, files: Sequence[str | Path]) -> UserMessage | None:
+        """None if an extension has handled the text."""
+        parts, model = self._parts, self._conversation.model
+        said = await parts.hooks.run(hooks.Input(well_formed(text)))
+        if said.handled:
+            return None
+        attached, images = attach(self.cwd / os.path.expanduser(file) for file in files)
+        text = well_formed(attached + said.text)
+        if not text.strip():
+            raise InputError("The prompt is empty; say what to do.")
+        message = UserMessage((Text(text), *images))
+        self._require_room(_tokens(self._preamble(model)) + size.message_tokens(message))
+        if images and "image" not in model.input:
+            parts.bus.warn(f"{self.model} reads only text, so it will not see the images.")
+        return message
 
     async def _command(self, command: Command, rest: str) -> Result:
         result = await command.run(rest)

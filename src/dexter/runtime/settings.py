@@ -2,7 +2,8 @@
 
 from dexter.agent.policy import Policy
 from dexter.ai.model import ThinkingLevel
-from dexter.system.documents import read_document
+from dexter.system.documents import read_document, update_document
+from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 
 
@@ -16,6 +17,10 @@ class Settings(Policy, frozen=True, kw_only=True):
     session_dir: str | None = None
     extensions: tuple[str, ...] = ()
     """Paths, relative to the agent folder."""
+    theme: str = "light/dark"
+    hide_thinking_block: bool = False
+    notify_after_seconds: float = 20
+    external_editor: str | None = None
 
     @property
     def model(self) -> str | None:
@@ -26,3 +31,14 @@ class Settings(Policy, frozen=True, kw_only=True):
 
 def load_settings() -> Settings:
     return read_document(Place.SETTINGS.path, Settings)
+
+
+def update_settings(**fields: object) -> None:
+    """Fields are spelt as in the file. None removes one."""
+
+    def change(document: JsonObject) -> None:
+        document.update(fields)
+        for name in [name for name, value in fields.items() if value is None]:
+            del document[name]
+
+    update_document(Place.SETTINGS.path, change)

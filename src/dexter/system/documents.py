@@ -36,8 +36,12 @@ def read_document(path: Path, shape: type[T]) -> T:
 
 
 def update_document(path: Path, change: Callable[[JsonObject], None]) -> None:
-    """Apply `change` to the file's present content. A file that does not parse is left alone."""
+    """Apply `change` to the file's present content. A file that does not parse, or has comments, is
+    left alone."""
     with locked_path(path):
         document = read_document(path, JsonObject)
+        text = read_user_text(path, MAX_DOCUMENT_BYTES) if path.exists() else ""
+        if any(found[0].startswith("//") for found in _STRING_OR_EXTRA.finditer(text)):
+            raise InputError(f"{path} has comments, which a rewrite would lose; change it by hand.")
         change(document)
         replace_file(path, json.dumps(document, indent=2, ensure_ascii=False).encode() + b"\n")

@@ -1,6 +1,7 @@
 """The `bash` tool."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -31,7 +32,9 @@ def tool(shell: Shell) -> Tool:
                 timer = asyncio.get_running_loop().call_later(args.timeout, _expire, job, reason)
                 job.process.gone.add_done_callback(lambda _: timer.cancel())
             return ToolOutput(f"{note}Started {_handover(shell, job)}")
-        await _follow(job, args.timeout or DEFAULT_TIMEOUT_SECONDS, context)
+        await follow(
+            job, args.timeout or DEFAULT_TIMEOUT_SECONDS, context.update, context.max_bytes
+        )
         text = note + job.report(context.max_bytes)
         if job.running and not job.stopped_because:
             text += f"\nWhat it left running is {_handover(shell, job)}"
@@ -56,7 +59,7 @@ def _handover(shell: Shell, job: Job) -> str:
     return f'{id}: read it with bash_output {{"id":"{id}"}}, stop it with kill_shell.'
 
 
-async def _follow(job: Job, timeout: float, context: ToolContext) -> None:
+async def follow(job: Job, timeout: float, update: Callable[[str], None], max_bytes: int) -> None:
     """Wait for the command, and report its output a few times a second."""
     loop = asyncio.get_running_loop()
     pending: asyncio.TimerHandle | None = None
@@ -64,7 +67,7 @@ async def _follow(job: Job, timeout: float, context: ToolContext) -> None:
     def report() -> None:
         nonlocal pending
         pending = None
-        context.update(job.output.preview())
+        update(job.output.preview())
 
     def schedule() -> None:
         nonlocal pending
@@ -79,7 +82,7 @@ async def _follow(job: Job, timeout: float, context: ToolContext) -> None:
         await job.process.end()
     except asyncio.CancelledError:
         job.stop("interrupted")
-        context.update(job.output.take(context.max_bytes, final=True))
+        update(job.output.take(max_bytes, final=True))
         raise
     finally:
         job.on_output = None

@@ -117,6 +117,10 @@ class BranchSummary(Entry, frozen=True, tag="branch_summary"):
     from_id: str | None = None
 
 
+class SessionInfo(Entry, frozen=True, tag="session_info"):
+    name: str | None = None
+
+
 class Custom(Entry, frozen=True, tag="custom"):
     """State that the model does not see."""
 
@@ -138,6 +142,7 @@ KnownEntry = (
     | Compaction
     | ContextEdit
     | BranchSummary
+    | SessionInfo
     | Custom
     | CustomMessageEntry
 )
@@ -145,3 +150,5 @@ KnownEntry = (
 # `Custom` entries of our own: the two repairs that a server can ask for.
 THINKING_DROPPED = "dexter.thinking-dropped"
 THINKING_PAUSED = "dexter.thinking-paused"
+MOVED = "dexter.moved"
+"""A `Custom` entry that only makes its parent the point from which the session goes on."""

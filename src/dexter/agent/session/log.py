@@ -8,9 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dexter.agent.session.entries import (
+    MOVED,
     SESSION_VERSION,
     AnyMessage,
     Compaction,
+    Custom,
     CustomMessage,
     CustomMessageEntry,
     Entry,
@@ -117,6 +119,17 @@ class SessionLog:
         self.entries.update(entries)
         self.leaf = leaf
         self.view.extend(entries.values())
+
+    def move(self, leaf: str | None) -> None:
+        """Start a branch below another entry. A file's leaf is its last entry, so one is added."""
+        before = self.leaf, self.view
+        self.leaf = leaf
+        self.view = View(self.branch())
+        try:
+            self.append(Custom(MOVED))
+        except BaseException:
+            self.leaf, self.view = before
+            raise
 
     def close(self) -> None:
         if self._journal:

@@ -1,0 +1,56 @@
+"""What a list of sessions shows of each, found without loading any."""
+
+import itertools
+import mmap
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexter.agent.session.entries import MessageEntry, SessionInfo
+from dexter.agent.session.store import read_entries, sessions_in
+from dexter.ai.messages import UserMessage
+from dexter.system.journal import read_lines
+from dexter.system.paths import session_folder
+from dexter.system.text import well_formed
+
+MAX_LISTED = 500
+_OPENING_LINES = 12
+_NAMING = b'"session_info"'
+
+
+class Summary(Struct, frozen=True):
+    path: Path
+    modified: float
+    name: str
+    first: UserMessage | None
+
+
+def summaries(cwd: Path, folder: Path | None) -> list[Summary]:
+    """The directory's sessions, newest first."""
+    sessions = sessions_in(folder or session_folder(cwd))
+    paths = (path for path, header in sessions if header.cwd == well_formed(str(cwd)))
+    found = []
+    for path in itertools.islice(paths, MAX_LISTED):
+        with suppress(OSError, ValueError):
+            found.append(Summary(path, path.stat().st_mtime, _name(path), _first_prompt(path)))
+    return found
+
+
+def _first_prompt(path: Path) -> UserMessage | None:
+    for line in itertools.islice(read_lines(path), 1, _OPENING_LINES):
+        for entry in read_entries([line])[0].values():
+            if isinstance(entry, MessageEntry) and isinstance(entry.message, UserMessage):
+                return entry.message
+    return None
+
+
+def _name(path: Path) -> str:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        end = len(data)
+        while (at := data.rfind(_NAMING, 0, end)) >= 0:
+            data.seek(end := data.rfind(b"\n", 0, at) + 1)
+            for entry in read_entries([data.readline()])[0].values():
+                if isinstance(entry, SessionInfo):
+                    return entry.name or ""
+    return ""

@@ -1,0 +1,144 @@
+"""A branch of a session as a document. Nothing in it can run, or load anything from elsewhere."""
+
+import re
+from collections.abc import Iterable, Iterator
+from html import escape
+from pathlib import Path
+from typing import Literal
+
+from markdown_it import MarkdownIt
+from msgspec import Struct
+
+from dexter.agent.session import entries
+from dexter.ai.messages import (
+    AssistantMessage,
+    Block,
+    Image,
+    Text,
+    Thinking,
+    ToolResultMessage,
+    UserMessage,
+    blocks_of,
+    text_of,
+)
+from dexter.frontends.tool_lines import ToolLines
+from dexter.system.text import one_line, printable
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
+_IMAGE_TYPE = re.compile(r"image/(png|jpeg|gif|webp)")
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+_DIFF_CLASSES = {"+": "added", "-": "removed"}
+
+
+class _Part(Struct, frozen=True):
+    kind: Literal["user", "answer", "aside", "diff", "failure"]
+    title: str
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+def as_markdown(title: str, branch: Iterable[entries.Entry]) -> str:
+    """An answer is Markdown already. Everything else is fenced, so that it stays as it was."""
+    pieces = [f"# {_plain(title)}"]
+    for part in _parts(branch):
+        pieces.append(f"{'##' if part.kind in ('user', 'answer') else '###'} {_plain(part.title)}")
+        text = printable(part.text).strip("\n")
+        if text and not (part.kind == "answer" and _is_harmless(text)):
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+            text = f"{fence}{'diff' * (part.kind == 'diff')}\n{text}\n{fence}"
+        pieces += filter(None, [text, *("(an image)" for _ in part.images)])
+    return "\n\n".join(pieces) + "\n"
+
+
+def as_html(title: str, branch: Iterable[entries.Entry]) -> str:
+    markdown = MarkdownIt("js-default").disable("image")
+    style = Path(__file__).with_name("export.css").read_text("utf-8")
+    body = []
+    for part in _parts(branch):
+        text, heading = printable(part.text), escape(one_line(part.title))
+        pictures = "".join(
+            f'<img alt="" src="data:{image.mime_type};base64,{escape(image.data)}">'
+            for image in part.images
+            if _IMAGE_TYPE.fullmatch(image.mime_type)
+        )
+        if part.kind == "answer":
+            body.append(f"<article>{markdown.render(text)}</article>")
+        elif part.kind == "user":
+            body.append(f'<section class="user">{escape(text)}{pictures}</section>')
+        else:
+            shown = _diff_html(text) if part.kind == "diff" else escape(text)
+            details = f'<details class="{part.kind}"{" open" * (part.kind == "diff")}>'
+            body.append(
+                f"{details}<summary>{heading}</summary><pre>{shown}</pre>{pictures}</details>"
+            )
+    return "\n".join(
+        [
+            '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{escape(title)}</title>\n<style>\n{style}</style>\n<h1>{escape(title)}</h1>",
+            *body,
+            "</html>\n",
+        ]
+    )
+
+
+def _diff_html(diff: str) -> str:
+    return "".join(
+        f'<span class="{_DIFF_CLASSES.get(text[:1], "same")}">{escape(text)}\n</span>'
+        for text in diff.split("\n")
+    )
+
+
+def _plain(text: str) -> str:
+    return _PUNCTUATION.sub(
+        lambda found: "\\" * (found[0] in "\\`*_[]<>&#!~|") + found[0], one_line(text)
+    )
+
+
+def _is_harmless(text: str) -> bool:
+    """Without HTML or images, and not leaving a code block open over what follows."""
+    tokens = MarkdownIt().parse(f"{text}\n\n---")
+    kinds = {part.type for token in tokens for part in (token, *(token.children or ()))}
+    return tokens[-1].type == "hr" and not kinds & {"html_block", "html_inline", "image"}
+
+
+def _parts(branch: Iterable[entries.Entry]) -> Iterator[_Part]:
+    words = ToolLines({}, lambda warning: None)
+    calls: dict[str, tuple[str, str]] = {}
+    for entry in branch:
+        match entry.message if isinstance(entry, entries.MessageEntry) else entry:
+            case UserMessage() as said:
+                yield _Part("user", "You", text_of(blocks_of(said)), _images(blocks_of(said)))
+            case AssistantMessage() as reply:
+                for block in reply.content:
+                    if isinstance(block, Text) and block.text.strip():
+                        yield _Part("answer", "Dexter", block.text)
+                    elif isinstance(block, Thinking) and block.thinking.strip():
+                        yield _Part("aside", "Thinking", block.thinking)
+                for call in reply.calls:
+                    name, asked = words.call(call.name, call.arguments)
+                    given = call.arguments.get("content") or (
+                        asked if one_line(asked) != asked else ""
+                    )
+                    calls[call.id] = f"{name} {asked}", f"{given}\n\n" * bool(given)
+                if reply.error_message:
+                    yield _Part("failure", "The request failed", reply.error_message)
+            case ToolResultMessage() as result:
+                title, given = calls.pop(result.tool_call_id, (result.tool_name, ""))
+                diff = result.details.get("diff") if isinstance(result.details, dict) else None
+                text, images = given + text_of(result.content), _images(result.content)
+                if isinstance(diff, str) and not result.is_error:
+                    yield _Part("diff", title, diff)
+                else:
+                    yield _Part("failure" if result.is_error else "aside", title, text, images)
+            case entries.BashExecutionMessage(exclude_from_context=False) as ran:
+                yield _Part("aside", f"You ran {ran.command}", ran.output)
+            case entries.Compaction(summary=summary) | entries.BranchSummary(summary=summary):
+                yield _Part("aside", "Earlier messages were summarised", summary)
+            case _:
+                pass
+
+
+def _images(blocks: Iterable[Block]) -> tuple[Image, ...]:
+    return tuple(block for block in blocks if isinstance(block, Image))

@@ -1,0 +1,49 @@
+"""Which theme applies."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from dexter.frontends.tui.display import Display
+from dexter.frontends.tui.theme import ASK_BACKGROUND, AUTOMATIC, is_light, load_theme
+from dexter.system.errors import InputError
+
+_ANSWER_SECONDS = 0.1
+
+
+class Appearance:
+    """Keeps the display's theme in step with the setting and the terminal."""
+
+    def __init__(self, display: Display, warn: Callable[[str], None]) -> None:
+        self._display, self._warn = display, warn
+        self._setting = AUTOMATIC
+        self._light = bool(is_light(None))
+        self._answered = asyncio.Event()
+        self._asked_at = 0.0
+
+    def choose(self, setting: str) -> None:
+        try:
+            self._display.use(load_theme(setting, self._light))
+            self._setting = setting
+        except InputError as error:
+            self._warn(str(error))
+            if setting != AUTOMATIC:
+                self.choose(AUTOMATIC)
+
+    def ask_terminal(self) -> None:
+        self._asked_at = asyncio.get_running_loop().time()
+        self._display.signal(ASK_BACKGROUND)
+
+    def on_report(self, text: str) -> None:
+        if (light := is_light(text)) is not None:
+            self._answered.set()
+            if light != self._light:
+                self._light = light
+                self.choose(self._setting)
+
+    async def settled(self) -> None:
+        """Printed rows keep their colours, so the first wait a moment for the terminal's answer.
+        Typing does not wait."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(self._asked_at + _ANSWER_SECONDS):
+                await self._answered.wait()

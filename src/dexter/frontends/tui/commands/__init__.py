@@ -1,0 +1,65 @@
+"""The built-in `/commands`, and the keys that do more than edit. Each loads on first use."""
+
+import importlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from dexter.runtime import commands as added
+
+if TYPE_CHECKING:
+    from dexter.frontends.tui.app import App
+
+
+class Command(Struct, frozen=True):
+    function: str
+    """`module.function` in this package. It takes the app and the text after the name."""
+    description: str = ""
+    at_once: bool = True
+    """Otherwise it waits until the agent is done."""
+
+    async def run(self, app: "App", rest: str) -> None:
+        module, _, name = self.function.partition(".")
+        try:
+            await getattr(importlib.import_module(f"{__name__}.{module}"), name)(app, rest)
+        finally:
+            app.refresh()
+
+
+BY_NAME = {
+    "help": Command("guide.show_help", "Show the commands"),
+    "model": Command("models.choose_model", "Choose the model"),
+    "thinking": Command("models.choose_thinking", "Choose how hard the model thinks"),
+    "settings": Command("settings.change", "Change a setting"),
+    "new": Command("sessions.new", "Start a new session", at_once=False),
+    "resume": Command("sessions.resume", "Go on with an earlier session", at_once=False),
+    "name": Command("sessions.name", "Name this session"),
+    "session": Command("sessions.describe", "Show this session's file, size and spend"),
+    "tree": Command("branches.move", "Go back to any point of this session", at_once=False),
+    "fork": Command("branches.fork", "Start a new session from an earlier prompt", at_once=False),
+    "compact": Command(
+        "sessions.compact", "Summarise older messages, with an optional focus", at_once=False
+    ),
+    "copy": Command("sharing.copy", "Copy the last answer; `/copy code` picks a code block"),
+    "export": Command("sharing.export", "Write this session to a .html or .md file"),
+    "reload": Command(
+        "settings.reload", "Read settings, keys, themes and extensions again", at_once=False
+    ),
+    "hotkeys": Command("guide.show_keys", "Show the keys"),
+    "quit": Command("guide.leave", "Quit"),
+}
+SHORTCUTS = {
+    "app.thinking.cycle": Command("models.next_thinking"),
+    "app.thinking.toggle": Command("settings.fold_thinking"),
+    "app.history.search": Command("prompting.search_history"),
+    "app.editor.external": Command("prompting.edit_elsewhere"),
+    "app.clipboard.pasteImage": Command("prompting.paste_image"),
+}
+FIRST_RUN = Command("first_run.set_up")
+PICK_FIRST_SESSION = Command("sessions.pick_first")
+
+
+def descriptions(extra: Mapping[str, added.Command]) -> dict[str, str]:
+    own = {name: command.description for name, command in BY_NAME.items()}
+    return own | {name: command.description for name, command in extra.items()}

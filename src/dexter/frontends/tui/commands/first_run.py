@@ -1,0 +1,89 @@
+"""The guide that leads from no model to a working prompt."""
+
+import sys
+from pathlib import Path
+
+from dexter.ai.choice import NoModel
+from dexter.ai.credentials import store_key
+from dexter.ai.providers import Providers
+from dexter.frontends.tui.app import App
+from dexter.frontends.tui.choices import Choice
+from dexter.runtime.settings import update_settings
+from dexter.system import foreground
+from dexter.system.documents import update_document
+from dexter.system.errors import DexterError, InputError
+from dexter.system.paths import Place
+
+_WELCOME = (
+    "Dexter needs a model\nNo key is set and no local server answers. How do you want to start?"
+)
+_OWN_SERVER = "own-server"
+
+
+async def set_up(app: App, rest: str) -> None:
+    """Returns with a session open, or raises if the user leaves the guide."""
+    ways = [
+        Choice(enter_key, "Enter a key", "Anthropic, OpenAI, Z.ai, DeepSeek or OpenRouter"),
+        Choice(_pick_server, "Use a local server", "Ollama, llama.cpp, LM Studio or vLLM"),
+        Choice(_start_starter, "Start the starter model", "3.4 GB to download; only a taste"),
+    ]
+    while way := await app.dialogs.pick(_WELCOME, ways):
+        try:
+            if model := await way(app):
+                app.desk.reload()
+                controls = await app.desk.open(model)
+                if way is not _start_starter:  # which is not always running
+                    update_settings(defaultModel=controls.session.model, defaultProvider=None)
+                app.transcript.note(f"Ready, with {controls.session.model}.", "success")
+                return
+        except DexterError as error:
+            app.transcript.note(str(error), "error")
+            if app.desk.controls:
+                return
+    raise DexterError("There is no model yet; send a prompt or /model to see the guide again")
+
+
+async def enter_key(app: App) -> str | None:
+    """Store a key, and return its provider."""
+    rows = Providers(app.desk.extensions.all.providers).rows
+    keyed = [
+        Choice(id, row.name or id, row.env[0])
+        for id, row in rows.items()
+        if row.env and not row.local
+    ]
+    if not (provider := await app.dialogs.pick("Provider", keyed)):
+        return None
+    title = f"Key for {rows[provider].name or provider}\nIt is stored in {Place.AUTH.path}."
+    if not (key := (await app.dialogs.input(title, secret=True) or "").strip()):
+        return None
+    if not (key.isascii() and key.isprintable()) or " " in key:
+        raise InputError("A key has no spaces or special characters; paste the key alone.")
+    store_key(provider, key)
+    return provider
+
+
+async def _pick_server(app: App) -> str | None:
+    if not (found := await app.desk.usable_models()):
+        title = "The server's address\nStart the server first. LM Studio uses port 1234, vLLM 8000."
+        if not (address := (await app.dialogs.input(title, "http://127.0.0.1:") or "").strip()):
+            return None
+        url = (address if "://" in address else f"http://{address}").rstrip("/")
+        row = {
+            "api": "openai-completions",
+            "baseUrl": f"{url.removesuffix('/v1')}/v1",
+            "local": True,
+        }
+        if not (found := await app.desk.usable_models({_OWN_SERVER: row})):
+            raise NoModel(f"No model server answers at {url}; start it and load a model.")
+        update_document(
+            Place.MODELS.path,
+            lambda file: file.setdefault("providers", {}).update({_OWN_SERVER: row}),
+        )
+    return await app.dialogs.pick("Model", [Choice(str(model), str(model)) for model in found])
+
+
+async def _start_starter(app: App) -> str | None:
+    command = [sys.executable, "-P", "-m", "dexter", "local", "start", "starter"]
+    with app.display.lent():
+        code = await foreground.run(command, Path.cwd(), app.display.terminal.fds)
+    return None if code else "local"

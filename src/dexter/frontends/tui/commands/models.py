@@ -1,0 +1,66 @@
+"""`/model` and `/thinking`."""
+
+from dexter.ai.model import THINKING_LEVELS, Model, ThinkingLevel
+from dexter.frontends.tui.app import App
+from dexter.frontends.tui.choices import Choice
+from dexter.frontends.tui.commands import first_run
+from dexter.system.errors import DexterError
+
+_ADD = ""
+
+
+async def choose_model(app: App, rest: str) -> None:
+    if not (name := rest):
+        if not (choices := await model_choices(app)) and not app.desk.controls:
+            await app.controls()  # the first-run guide
+            return
+        present = app.desk.controls.session.model if app.desk.controls else None
+        picked = await app.dialogs.pick(
+            "Model", [*choices, Choice(_ADD, "Add a provider's key…")], present
+        )
+        if picked is None or not (name := picked or await first_run.enter_key(app) or ""):
+            return
+    controls = await app.controls(name)
+    controls.read_keys()
+    await controls.session.set_model(name)
+    app.transcript.note(f"The model is now {controls.session.model}.")
+
+
+async def model_choices(app: App) -> list[Choice[str]]:
+    """Those that can be used now."""
+    return [
+        Choice(str(model), str(model), _about(model)) for model in await app.desk.usable_models()
+    ]
+
+
+async def choose_thinking(app: App, rest: str) -> None:
+    controls = await app.controls()
+    levels = _levels(controls.model)
+    if rest and rest.lower() not in levels:
+        raise DexterError(f"{controls.model} has the thinking levels {', '.join(levels)}")
+    named = next((level for level in levels if level == rest.lower()), None)
+    choices = [Choice(level, level) for level in levels]
+    if level := named or await app.dialogs.pick("Thinking", choices, controls.session.thinking):
+        await controls.set_thinking(level)
+        app.transcript.note(f"Thinking is now {level}.")
+
+
+async def next_thinking(app: App, rest: str) -> None:
+    if controls := app.desk.controls:
+        levels = _levels(controls.model)
+        await controls.set_thinking(
+            levels[(levels.index(controls.session.thinking) + 1) % len(levels)]
+        )
+
+
+def _levels(model: Model) -> list[ThinkingLevel]:
+    if not model.reasoning:
+        raise DexterError(f"{model} has no thinking levels")
+    return [level for level in THINKING_LEVELS if model.supported_level(level) == level]
+
+
+def _about(model: Model) -> str:
+    if model.cost is None:
+        return "price unknown"
+    rates = model.cost.input, model.cost.output
+    return "${:g} in, ${:g} out per million".format(*rates) if any(rates) else "free"

@@ -1,0 +1,94 @@
+"""`/new`, `/resume`, `/name`, `/session` and `/compact`."""
+
+import asyncio
+import time
+from collections import Counter
+from pathlib import Path
+
+from dexter.agent.session.entries import MessageEntry
+from dexter.agent.session.summaries import summaries
+from dexter.ai.messages import AssistantMessage, ToolResultMessage, UserMessage
+from dexter.frontends.tui.app import App
+from dexter.frontends.tui.choices import Choice
+from dexter.frontends.tui.commands.listing import listing
+from dexter.frontends.tui.transcript.items import typed_part
+from dexter.frontends.tui.units import age, plural
+from dexter.system.text import one_line
+
+
+async def new(app: App, rest: str) -> None:
+    await app.desk.start_new()
+    await show_session(app, "A new session has started.")
+
+
+async def resume(app: App, rest: str) -> None:
+    if chosen := rest or await _pick(app):
+        await app.desk.switch(chosen)
+        await show_session(app, "Resumed.")
+
+
+async def pick_first(app: App, rest: str) -> None:
+    if chosen := await _pick(app):
+        await app.desk.switch(chosen)
+
+
+async def show_session(app: App, note: str) -> None:
+    controls = await app.controls()
+    app.transcript.note(note, "accent")
+    app.transcript.replay(controls.log.branch())
+
+
+async def name(app: App, rest: str) -> None:
+    controls = await app.controls()
+    if (given := rest or await app.dialogs.input("The session's name", controls.name)) is not None:
+        controls.rename(one_line(given))
+        app.transcript.note(
+            f"The session is named {controls.name}." if controls.name else "The name is removed."
+        )
+
+
+async def describe(app: App, rest: str) -> None:
+    controls = await app.controls()
+    session, spend = controls.session, controls.session.usage
+    kinds: Counter[type] = Counter(
+        type(e.message) for e in controls.log.branch() if isinstance(e, MessageEntry)
+    )
+    counted = {"prompt": UserMessage, "answer": AssistantMessage, "tool call": ToolResultMessage}
+    tokens = (
+        f"{spend.input + spend.cache_write:,} in, {spend.cache_read:,} cached, {spend.output:,} out"
+    )
+    facts = {
+        "Name": controls.name,
+        "Id": session.id,
+        "File": str(session.transcript or "not saved"),
+        "Model": f"{session.model}, thinking {session.thinking}",
+        "Messages": ", ".join(plural(kinds[kind], noun) for noun, kind in counted.items()),
+        "Context": f"{controls.context_tokens:,} of {controls.model.context_window:,} tokens",
+        "This run": f"{plural(spend.requests, 'request')}; {tokens}; cost {spend.cost_text()}",
+    }
+    app.transcript.add(listing([pair for pair in facts.items() if pair[1]]))
+
+
+async def compact(app: App, rest: str) -> None:
+    session = (await app.controls()).session
+    if not session.messages:
+        app.transcript.note("There is nothing to compact yet.")
+    await session.compact(rest)
+
+
+async def _pick(app: App) -> Path | None:
+    found = await asyncio.to_thread(summaries, *app.desk.session_place())
+    choices = [
+        Choice(
+            summary.path,
+            summary.name
+            or (one_line(typed_part(summary.first)[1]) if summary.first else "(empty)"),
+            age(time.time() - summary.modified),
+        )
+        for summary in found
+        if summary.path != app.desk.path
+    ]
+    if not choices:
+        app.transcript.note("This directory has no other session.")
+        return None
+    return await app.dialogs.pick("Resume a session", choices)

@@ -1,0 +1,131 @@
+"""Questions that take the editor's place until they are answered. Extensions get these too."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+from dexter.frontends.tui.choices import Choice, ChoiceList, ranked
+from dexter.frontends.tui.editor.buffer import Buffer
+from dexter.frontends.tui.editor.layout import Layout
+from dexter.frontends.tui.keymap import Keymap
+from dexter.frontends.tui.keys import Input, Key, Paste, Typed
+from dexter.frontends.tui.lines import Line, line, paragraphs
+from dexter.frontends.tui.screen import Frame
+from dexter.runtime.ui import UI
+
+T = TypeVar("T")
+MAX_WIDGET_ROWS = 10
+MAX_ANSWER_CHARS = 10_000
+
+
+class Dialog(Generic[T]):
+    """A line to type in. With `choices`, the line filters them."""
+
+    def __init__(
+        self,
+        title: str,
+        choices: Sequence[Choice[T]] | None,
+        selected: int = 0,
+        secret: bool = False,
+    ) -> None:
+        self.title, self.choices, self.secret = title, choices, secret
+        self.buffer = Buffer()
+        self.answer: asyncio.Future[T | str | None] = asyncio.get_running_loop().create_future()
+        self._list = None if choices is None else ChoiceList(choices, selected)
+
+    def press(self, pressed: Input, keymap: Keymap) -> None:
+        before = self.buffer.text
+        match pressed:
+            case Typed(text) | Paste(text):
+                self.buffer.insert(text.strip("\n").replace("\n", " ")[:MAX_ANSWER_CHARS])
+            case Key(name):
+                actions: dict[str, Callable[[], None]] = {
+                    "tui.select.cancel": lambda: self.answer.set_result(None),
+                    "tui.select.confirm": self._confirm,
+                    **(self._list.actions if self._list else {}),
+                    **self.buffer.actions,
+                }
+                if action := keymap.action(name, actions):
+                    actions[action]()
+            case _:
+                pass
+        if self.choices is not None and self.buffer.text != before:
+            self._list = ChoiceList(ranked(self.choices, self.buffer.text))
+
+    def frame(self, columns: int, height: int, keymap: Keymap) -> Frame:
+        heading, _, more = self.title.partition("\n")
+        title = paragraphs(heading, "accent bold", columns)
+        title += paragraphs(more, "text", columns) if more else []
+        if len(title) > (room := max(1, height - 4)):
+            title[room - 1 :] = [line(("…", "dim"))] if room > 1 else title[:1]
+        text = "•" * len(self.buffer.text) if self.secret else self.buffer.text
+        layout = Layout(text, columns - 3)
+        row, column = layout.place(self.buffer.caret)
+        confirm, cancel = keymap.hint("tui.select.confirm"), keymap.hint("tui.select.cancel")
+        keys = f"{confirm} accepts · {cancel} cancels"
+        hint = "" if text else f"Type to filter · {keys}" if self._list else keys
+        typed = line(
+            ("› ", "accent bold"), layout.rows[row][1], (hint, "dim"), fill="userMessageBg"
+        )
+        listed = self._list.rows(columns, height - len(title) - 1) if self._list else []
+        return Frame([*title, typed, *listed], (len(title), 2 + column))
+
+    def _confirm(self) -> None:
+        if self._list is None:
+            self.answer.set_result(self.buffer.text)
+        elif self._list.selected:
+            self.answer.set_result(self._list.selected.value)
+
+
+class Dialogs(UI):
+    interactive = True
+
+    def __init__(self, redraw: Callable[[], None]) -> None:
+        self._redraw = redraw
+        self._open: list[Dialog[Any]] = []
+        self.statuses: dict[str, str] = {}
+        self.widgets: dict[str, list[Line]] = {}
+
+    @property
+    def current(self) -> Dialog[Any] | None:
+        """The oldest, so that a new question never catches keys meant for another."""
+        return next((dialog for dialog in self._open if not dialog.answer.done()), None)
+
+    async def pick(
+        self, title: str, choices: Sequence[Choice[T]], current: T | None = None
+    ) -> T | None:
+        selected = next((n for n, choice in enumerate(choices) if choice.value == current), 0)
+        answer: T | None = await self._ask(Dialog(title, choices, selected))
+        return answer
+
+    async def select(self, title: str, options: Sequence[str]) -> str | None:
+        return await self.pick(title, [Choice(option, str(option)) for option in options])
+
+    async def confirm(self, title: str, message: str = "") -> bool:
+        """`No` is selected, since the user may be about to press Enter for another reason."""
+        choices = [Choice(True, "Yes"), Choice(False, "No")]
+        return bool(await self.pick(f"{title}\n{message}".strip(), choices, current=False))
+
+    async def input(self, title: str, default: str = "", *, secret: bool = False) -> str | None:
+        dialog: Dialog[str] = Dialog(title, None, secret=secret)
+        dialog.buffer.set(default)
+        answer: str | None = await self._ask(dialog)
+        return answer
+
+    def set_status(self, key: str, text: str | None) -> None:
+        self.statuses[key] = str(text or "")
+        self._redraw()
+
+    def set_widget(self, key: str, lines: Sequence[str] | None) -> None:
+        texts = "\n".join(map(str, [lines] if isinstance(lines, str) else lines or ()))
+        self.widgets[key] = [line(text) for text in texts.split("\n")[:MAX_WIDGET_ROWS] if texts]
+        self._redraw()
+
+    async def _ask(self, dialog: Dialog[Any]) -> Any:
+        self._open.append(dialog)
+        self._redraw()
+        try:
+            return await dialog.answer
+        finally:
+            self._open.remove(dialog)
+            self._redraw()

@@ -1,0 +1,59 @@
+"""Earlier prompts, shared by all sessions."""
+
+import functools
+import os
+from contextlib import closing, suppress
+
+import msgspec
+from msgspec import Struct
+
+from dexter.system.errors import DexterError
+from dexter.system.journal import Journal
+from dexter.system.paths import Place
+
+HISTORY_VERSION = 1
+RECALLED_BYTES = 4 * 1024 * 1024
+"""Only the end of the file is read."""
+
+
+class _Record(Struct):
+    version: int
+    text: str
+
+
+class History:
+    def __init__(self) -> None:
+        self._back = 0
+        self._edits: dict[int, str] = {}
+
+    @functools.cached_property
+    def prompts(self) -> list[str]:
+        """The newest first, each once."""
+        lines, texts = [], []
+        with suppress(OSError), Place.HISTORY.path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - RECALLED_BYTES))
+            lines = file.readlines()
+        for line in reversed(lines):
+            with suppress(ValueError):
+                texts.append(
+                    msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"), type=_Record).text
+                )
+        return list(dict.fromkeys(texts))
+
+    def add(self, text: str, keep: bool) -> None:
+        """Without `keep`, it is remembered only until the program ends."""
+        self._back, self._edits = 0, {}
+        self.prompts[:] = [text, *(other for other in self.prompts if other != text)]
+        if keep:
+            with suppress(OSError, DexterError), closing(Journal(Place.HISTORY.path)) as journal:
+                journal.append(_Record(HISTORY_VERSION, text))
+
+    def step(self, present: str, by: int) -> str | None:
+        """The prompt `by` steps further back. What is being typed is there again on return."""
+        if not 0 <= self._back + by <= len(self.prompts):
+            return None
+        self._edits[self._back] = present
+        self._back += by
+        return (
+            self._edits[self._back] if self._back in self._edits else self.prompts[self._back - 1]
+        )

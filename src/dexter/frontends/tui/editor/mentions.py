@@ -1,0 +1,38 @@
+"""The files that a prompt names, to be sent with it."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from dexter.ai.images import looks_like_image
+
+MAX_ATTACHED_TEXT_BYTES = 50 * 1024
+"""A larger file stays a path, which the model reads in pages."""
+# A terminal quotes or escapes the path of a file that is dropped on it.
+_WORD = re.compile(r"""(?<![^\s(])(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\.|[^\s\\])+))""")
+_IMAGE_NAME = re.compile(r"\.(png|jpe?g|gif|webp)$", re.IGNORECASE)
+
+
+def mentioned_files(text: str, cwd: Path) -> list[Path]:
+    """Each `@path` of a small text file, and each path of an image."""
+    found: dict[Path, None] = {}
+    for word in _WORD.finditer(text):
+        written = word[2] or word[3] or re.sub(r"\\(.)", r"\1", word[4])
+        for name in (written, written.rstrip(".,;:!?)")):
+            if word[1] or _IMAGE_NAME.search(name):
+                path = cwd / os.path.expanduser(name.replace("\0", "").removeprefix("file://"))
+                if _attachable(path):
+                    found[path] = None
+                    break
+    return list(found)
+
+
+def _attachable(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(MAX_ATTACHED_TEXT_BYTES + 1)
+            small_text = len(head) <= MAX_ATTACHED_TEXT_BYTES and b"\0" not in head
+            return looks_like_image(head) or small_text
+    return False

@@ -1,0 +1,71 @@
+"""The footer: where we are, which model, and how much is used."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from dexter.frontends.tui.lines import Line, Span, clean, line, width
+from dexter.frontends.tui.units import short_count
+from dexter.guard.limits import Limits
+from dexter.guard.spend import Spend
+from dexter.runtime.controls import Controls
+from dexter.system.git import current_branch
+
+MAX_ROWS = 3
+_WARN_SHARE, _ALARM_SHARE = 0.7, 0.9
+_MAX_FOLDER_CHARS = 32
+_SEPARATOR = (" · ", "dim")
+
+
+def facts(controls: Controls) -> list[Span]:
+    """Read when something has changed, never on a timer."""
+    session, model = controls.session, controls.model
+    branch = current_branch(session.cwd)
+    found = [(_folder(session.cwd) + (f" ({branch})" if branch else ""), "muted")]
+    found += [(controls.name, "muted")] * bool(controls.name)
+    thinking = f" {session.thinking}" * model.reasoning
+    found.append((f"{session.model}{thinking}", "muted"))
+    used = controls.context_tokens / model.context_window
+    found.append((f"context {used:.0%} of {short_count(model.context_window)}", _urgency(used)))
+    spend = session.usage
+    if prompt := spend.input + spend.cache_read + spend.cache_write:
+        found.append((f"cache {spend.cache_read / prompt:.0%}", "dim"))
+    return found + _spending(spend, controls.limits, priced=model.cost is not None)
+
+
+def footer_rows(parts: Sequence[Span], columns: int) -> list[Line]:
+    """As many parts on a row as fit. With too many rows the first go, since spend comes last."""
+    rows: list[list[Span]] = []
+    used = columns
+    for text, style in parts:
+        cells = width(clean(text))
+        if used + len(_SEPARATOR[0]) + cells > columns:
+            rows.append([(text, style)])
+            used = cells
+        else:
+            rows[-1] += [_SEPARATOR, (text, style)]
+            used += len(_SEPARATOR[0]) + cells
+    return [line(*row) for row in rows[-MAX_ROWS:]]
+
+
+def _spending(spend: Spend, limits: Limits, priced: bool) -> list[Span]:
+    cost = spend.cost_text() if priced or spend.known_cost else "cost unknown"
+    parts = [(cost, "dim")]
+    if (cap := limits.max_cost) is not None:
+        parts = [(f"{cost} of ${cap:g}", _urgency(spend.known_cost / cap if cap else 1))]
+    if (tokens := limits.max_tokens) is not None:
+        share = spend.tokens / tokens if tokens else 1
+        parts.append(
+            (f"{short_count(spend.tokens)} of {short_count(tokens)} tokens", _urgency(share))
+        )
+    return parts
+
+
+def _urgency(share: float) -> str:
+    return "error" if share >= _ALARM_SHARE else "warning" if share >= _WARN_SHARE else "dim"
+
+
+def _folder(path: Path) -> str:
+    home = os.path.expanduser("~")
+    text = str("~" / path.relative_to(home) if path.is_relative_to(home) else path)
+    return text if len(text) <= _MAX_FOLDER_CHARS else f"…/{path.name}"

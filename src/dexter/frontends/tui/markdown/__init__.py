@@ -1,0 +1,1 @@
+"""Markdown as styled lines, rendered while it streams."""

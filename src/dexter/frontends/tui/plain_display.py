@@ -1,0 +1,69 @@
+"""The same app on a terminal that knows no escape codes: lines go in, and lines come out."""
+
+import termios
+from contextlib import suppress
+
+from dexter.frontends.tui.display import Display, Scene
+from dexter.frontends.tui.keys import Key, Paste
+from dexter.frontends.tui.terminal import Terminal
+
+_LOCAL_MODES = 3
+
+
+class PlainDisplay(Display):
+    def __init__(self, terminal: Terminal, scene: Scene) -> None:
+        super().__init__(terminal, scene)
+        self._asked: object = None
+        self._hiding = False
+        self._rest = b""
+
+    def signal(self, codes: str) -> None:
+        """They would be shown as text."""
+
+    def _take(self) -> None:
+        self._active = True
+        self._loop.add_reader(self.terminal.input_fd, self._read)
+        self._frames.now()
+
+    def _give_back(self) -> None:
+        if self._active:
+            self._active = False
+            self._loop.remove_reader(self.terminal.input_fd)
+            self._print_finished(*self.terminal.size())
+            self.terminal.write("\n" * (self._asked is not None))
+            self._hide_typing(False)
+            self._asked = None
+
+    def _read(self) -> None:
+        if (data := self.terminal.read()) is None:
+            self._loop.remove_reader(self.terminal.input_fd)
+            self._scene.hung_up()
+            return
+        *lines, self._rest = (self._rest + data).split(b"\n")
+        for text in lines:
+            self._asked = None
+            self._deliver([Paste(text.decode(errors="replace")), Key("enter")])
+
+    def _paint(self, columns: int, height: int) -> None:
+        self._print_finished(columns, height)
+        asker, texts, secret = self._scene.question() or (None, [], False)
+        if asker is not self._asked:
+            self._hide_typing(secret)
+            self.terminal.write("\n".join([*texts, "> "]) if asker else "\n")
+            self._asked = asker
+
+    def _print_finished(self, columns: int, height: int) -> None:
+        if rows := self._scene.compose(columns, height)[0]:
+            lead = "\n" * (self._asked is not None)
+            self.terminal.write(lead + "".join(f"{row.text}\n" for row in rows))
+            self._asked = None
+
+    def _hide_typing(self, hide: bool) -> None:
+        if hide != self._hiding:
+            self._hiding = hide
+            with suppress(termios.error):
+                modes = termios.tcgetattr(self.terminal.input_fd)
+                modes[_LOCAL_MODES] = modes[_LOCAL_MODES] & ~termios.ECHO | termios.ECHO * (
+                    not hide
+                )
+                termios.tcsetattr(self.terminal.input_fd, termios.TCSANOW, modes)

@@ -1,0 +1,144 @@
+"""The parts of a transcript, other than tool calls."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from dexter.ai.messages import Image, UserMessage, blocks_of, text_of
+from dexter.frontends.tui.lines import Line, line, paragraphs, wrap
+from dexter.frontends.tui.markdown.stream import MarkdownStream, render_markdown
+from dexter.frontends.tui.units import duration, plural
+
+MAX_USER_ROWS = 20
+_THINKING = "thinkingText italic"
+_ATTACHED = re.compile(r'<file name="([^"\n]*)">.*?</file>\n', re.DOTALL)
+
+
+@dataclass
+class Look:
+    """How items are shown just now."""
+
+    columns: int = 80
+    fold_thinking: bool = False
+    expand_key: str = ""
+    spinner: str = "●"
+
+    def more(self, count: int, what: str = "more line") -> Line:
+        return line((f"… {plural(count, what)} ({self.expand_key})", "dim"))
+
+
+class Item:
+    finished = True
+
+    def rows(self, look: Look, expanded: bool) -> list[Line]:
+        """All of it, as it is now."""
+        return []
+
+    def advance(self, look: Look) -> tuple[list[Line], list[Line]]:
+        """The rows that can now be printed for good, and those that are still live."""
+        rows = self.rows(look, expanded=False)
+        return (rows, []) if self.finished else ([], rows)
+
+
+@dataclass(eq=False)
+class Note(Item):
+    """Dexter's own words, which the model does not see."""
+
+    text: str
+    style: str = "muted"
+
+    def rows(self, look: Look, expanded: bool) -> list[Line]:
+        return paragraphs(self.text, self.style, look.columns)
+
+
+@dataclass(eq=False)
+class Drawn(Item):
+    """Rows that a command lays out itself."""
+
+    draw: Callable[[int], list[Line]]
+
+    def rows(self, look: Look, expanded: bool) -> list[Line]:
+        return self.draw(look.columns)
+
+
+@dataclass(eq=False)
+class Folded(Item):
+    """One line that stands for a longer text."""
+
+    title: str
+    text: str
+
+    def rows(self, look: Look, expanded: bool) -> list[Line]:
+        hint = f" ({look.expand_key})" * (bool(self.text) and not expanded)
+        title = wrap([(self.title, "customMessageLabel"), (hint, "dim")], look.columns)
+        return title + (render_markdown(self.text, look.columns, "muted") if expanded else [])
+
+
+@dataclass(eq=False)
+class Said(Item):
+    """A message of the user's."""
+
+    message: UserMessage
+
+    def rows(self, look: Look, expanded: bool) -> list[Line]:
+        names, text = typed_part(self.message)
+        parts = text.split("\n")
+        shown = (
+            parts
+            if expanded
+            else [p[: MAX_USER_ROWS * look.columns] for p in parts[:MAX_USER_ROWS]]
+        )
+        spans = [[(part, "userMessageText")] for part in shown]
+        spans += [[(f"Attached: {', '.join(names)}", "muted")]] * bool(names)
+        mark, indent = [("› ", "accent bold")], [("  ", "")]
+        rows = [
+            row
+            for number, part in enumerate(spans)
+            for row in wrap(part, look.columns, indent if number else mark, indent, "userMessageBg")
+        ]
+        if not expanded and (len(rows) > MAX_USER_ROWS + bool(names) or shown != parts):
+            return [
+                *rows[:MAX_USER_ROWS],
+                line((f"  … {plural(len(parts), 'line')} in all ({look.expand_key})", "dim")),
+            ]
+        return rows
+
+
+def typed_part(message: UserMessage) -> tuple[list[str], str]:
+    """The names of what is attached, and the user's own words."""
+    text, names, at = text_of(blocks_of(message)), [], 0
+    while attached := _ATTACHED.match(text, at):
+        names.append(attached[1].rpartition("/")[2])
+        at = attached.end()
+    images = ["an image" for block in blocks_of(message) if isinstance(block, Image)]
+    return names or images, text[at:]
+
+
+@dataclass(eq=False)
+class Prose(Item):
+    """The model's answer or its thinking, which may still be arriving."""
+
+    thinking: bool
+    finished: bool = False
+    _pieces: list[str] = field(default_factory=list)
+    _started: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        self._style = _THINKING if self.thinking else "text"
+        self._stream = MarkdownStream(self._style)
+
+    def add(self, text: str) -> None:
+        self._pieces.append(text)
+        self._stream.feed(text)
+
+    def rows(self, look: Look, expanded: bool) -> list[Line]:
+        return render_markdown("".join(self._pieces), look.columns, self._style)
+
+    def advance(self, look: Look) -> tuple[list[Line], list[Line]]:
+        if not (self.thinking and look.fold_thinking):
+            return self._stream.render(look.columns, self.finished)
+        elapsed = time.monotonic() - self._started
+        took = f" for {duration(elapsed)}" * (elapsed >= 1)
+        row = line((f"Thought{took}", _THINKING), (f" ({look.expand_key})", "dim"))
+        return [row] * (self.finished and bool(self._pieces)), []

@@ -1,0 +1,69 @@
+"""The whole transcript with nothing folded. It has a screen of its own, since rows that are in the
+scrollback can no longer change. Only the items in view are rendered."""
+
+from dexter.frontends.tui.keys import Input, Key, Typed
+from dexter.frontends.tui.lines import BLANK, Line, fold, line
+from dexter.frontends.tui.transcript.items import Item
+from dexter.frontends.tui.transcript.transcript import Transcript
+
+_MAX_CACHED_ITEMS = 200
+_LINES = {"up": -1, "k": -1, "down": 1, "j": 1, "enter": 1}
+_PAGES = {"pageup": -1, "b": -1, "ctrl+b": -1, "pagedown": 1, " ": 1, "ctrl+f": 1}
+Place = tuple[int, int]
+"""An item's index, and a row of it."""
+
+
+class Viewer:
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+        self._top: Place | None = None
+        """None follows the end."""
+        self._height = 1
+        self._cache: dict[tuple[Item, int], list[Line]] = {}
+
+    def press(self, pressed: Input) -> None:
+        name = pressed.name if isinstance(pressed, Key) else ""
+        for key in pressed.text if isinstance(pressed, Typed) else [name]:
+            if key in ("home", "g", "end", "G"):
+                self._top = (0, 0) if key in ("home", "g") else None
+            elif by := _LINES.get(key) or _PAGES.get(key, 0) * max(1, self._height - 1):
+                last = self._last_top()
+                top = self._moved(self._top or last, by)
+                self._top = top if top < last else None
+
+    def page(self, height: int, status: Line) -> list[Line]:
+        self._height = max(1, height - 1)
+        index, skipped = self._top or self._last_top()
+        rows: list[Line] = []
+        while len(rows) < self._height and index < len(self._transcript.items):
+            rows += self._rows(index)[skipped : skipped + self._height]
+            index, skipped = index + 1, 0
+        keys = f"↑↓ PgUp PgDn Home End · {self._transcript.look.expand_key} or q closes"
+        bar = line(*status.spans, "  " * bool(status.spans), (keys, "muted"), fill="selectedBg")
+        return [*(rows + [BLANK] * self._height)[: self._height], bar]
+
+    def _last_top(self) -> Place:
+        return self._moved((len(self._transcript.items), 0), -self._height)
+
+    def _moved(self, place: Place, by: int) -> Place:
+        index, row = min(place[0], len(self._transcript.items)), place[1] + by
+        while row < 0 and index > 0:
+            index -= 1
+            row += len(self._rows(index))
+        while index < len(self._transcript.items) and row >= len(self._rows(index)):
+            row -= len(self._rows(index))
+            index += 1
+        return index, max(0, row)
+
+    def _rows(self, index: int) -> list[Line]:
+        item, look = self._transcript.items[index], self._transcript.look
+        if (rows := self._cache.get((item, look.columns))) is None:
+            rows = [
+                part for row in item.rows(look, expanded=True) for part in fold(row, look.columns)
+            ]
+            rows += [BLANK] * bool(rows)
+            if len(self._cache) > _MAX_CACHED_ITEMS:
+                self._cache.clear()
+            if item.finished:
+                self._cache[item, look.columns] = rows
+        return rows

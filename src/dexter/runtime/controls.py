@@ -1,0 +1,82 @@
+"""What an interactive front end can do with a session, beyond the SDK."""
+
+import asyncio
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from dexter.agent import size, truncation
+from dexter.agent.session.entries import BashExecutionMessage, SessionInfo
+from dexter.ai.messages import UserMessage
+from dexter.ai.model import Model, ThinkingLevel
+from dexter.runtime.session import Session
+from dexter.tools import bash
+
+
+class Controls:
+    def __init__(self, session: Session) -> None:
+        self.session, self._parts = session, session._parts
+        self.log = self._parts.conversation.log
+        self.limits = self._parts.conversation.gate.ledger.limits
+        self.steering = self._parts.agent.steering
+        """Messages put here join the running prompt before its next request."""
+        infos = (e for e in reversed(self.log.entries.values()) if isinstance(e, SessionInfo))
+        self.name = next((info.name or "" for info in infos), "")
+
+    @property
+    def model(self) -> Model:
+        return self._parts.conversation.model
+
+    @property
+    def context_tokens(self) -> int:
+        return size.prompt_tokens(self.log.view.prompt) if self.log.view.messages else 0
+
+    def rename(self, name: str) -> None:
+        self.log.append(SessionInfo(name))
+        self.name = name
+
+    def read_keys(self) -> None:
+        self._parts.credentials.read_stored()
+
+    def rest(self) -> None:
+        """Let go of what would wake an idle process."""
+        self._parts.transport.rest()
+
+    async def set_thinking(self, level: ThinkingLevel) -> None:
+        await self.session._use(self.model, level)
+
+    async def compose(self, text: str, files: Sequence[Path]) -> UserMessage | None:
+        """A message for `steering`, or None if an extension has handled the text."""
+        return await self.session._compose(text, files)
+
+    async def move(self, leaf: str | None) -> None:
+        """Go on from another entry, with the present model."""
+        self.log.move(leaf)
+        await self.set_thinking(self.session.thinking)
+
+    async def run_in_shell(
+        self, command: str, shared: bool, show: Callable[[str], None]
+    ) -> int | None:
+        """Run a command of the user's and return its exit code. The model sees it if `shared`."""
+        job, note = self._parts.shell.start(command)
+        max_bytes = truncation.result_budget(self.model.context_window, 1)
+        output, cancelled = "", False
+
+        def update(text: str) -> None:
+            nonlocal output
+            show(output := note + text)
+
+        try:
+            await bash.follow(job, math.inf, update, max_bytes)
+            update(job.output.take(max_bytes, final=True))
+        except asyncio.CancelledError:
+            cancelled = True
+            raise
+        finally:
+            cut, code = job.output.total_bytes > max_bytes, job.process.returncode
+            self.log.add_message(
+                BashExecutionMessage(command, output, cancelled, cut, code, not shared)
+            )
+        if code:
+            show(f"{output.rstrip()}\n[exit code {code}]".lstrip())
+        return code

@@ -1,0 +1,25 @@
+"""What a session stands on. It can outlast the session, as when extensions are reloaded."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexter.agent.brake import Brake
+from dexter.agent.session.log import SessionLog
+from dexter.guard.ledger import Ledger, new_ledger_path
+from dexter.guard.limits import Limits
+
+
+class Footing(Struct, frozen=True):
+    log: SessionLog
+    cwd: Path
+    ledger: Ledger
+    brake: Brake
+
+    @classmethod
+    def new(cls, log: SessionLog, cwd: Path, limits: Limits) -> "Footing":
+        return cls(log, cwd, Ledger(new_ledger_path(), limits, cwd), Brake(limits))
+
+    def close(self) -> None:
+        self.log.close()
+        self.ledger.close()

@@ -1,0 +1,26 @@
+"""How an extension asks and shows things."""
+
+from collections.abc import Sequence
+
+
+class UI:
+    """Without a user at a terminal, every question is declined and nothing is shown."""
+
+    interactive = False
+
+    async def select(self, title: str, options: Sequence[str]) -> str | None:
+        """The option chosen, or None."""
+        return None
+
+    async def confirm(self, title: str, message: str = "") -> bool:
+        return False
+
+    async def input(self, title: str, default: str = "", *, secret: bool = False) -> str | None:
+        """One line of text, or None if the user cancels."""
+        return None
+
+    def set_status(self, key: str, text: str | None) -> None:
+        """A few words in the footer. None removes them."""
+
+    def set_widget(self, key: str, lines: Sequence[str] | None) -> None:
+        """Up to ten lines of plain text above the editor. None removes them."""
