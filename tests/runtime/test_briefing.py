@@ -105,6 +105,7 @@ async def test_a_small_window_gets_a_leaner_prompt(ask, server, agent_dir):
     server.install(agent_dir, contextWindow=4096)
     lean = await ask(continue_latest=True)
     assert tool_names(lean) == ["read", "write", "edit", "bash"]
+    assert "Working directory" not in system_prompt(lean)
     assert len(lean.body) < 0.55 * len(full.body)
     assert "tool_search" in tool_names(await ask(extensions=[tools("deploy")]))
 

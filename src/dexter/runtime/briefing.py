@@ -22,7 +22,7 @@ class Briefing:
         """What the session has, changed only by a flag, another folder or another window."""
         options, where = self._options, well_formed(f"Working directory: {self._cwd}\n")
         sections = {k: v for k, v in stored.sections.items() if k != OVERRIDE_SECTION}
-        if _BASE not in sections:  # a new session, or one of pi's
+        if new := _BASE not in sections:  # also true of one of pi's
             sections = {
                 _BASE: read_instructions(Place.SYSTEM_PROMPT.path) or _shipped(lean),
                 _APPENDED: read_instructions(Place.APPENDED_PROMPT.path),
@@ -33,9 +33,12 @@ class Briefing:
             sections[_BASE] = _shipped(lean)
         if options.append_system_prompt:
             sections[_APPENDED] = "\n\n".join(options.append_system_prompt)
-        if not sections.get(_PLACE, "").startswith(where):
+        if new or not sections.get(_PLACE, where).startswith(where):
             sections[_INSTRUCTIONS] = self._instructions()
-            sections[_PLACE] = f"{where}The session began on {date.today()}."
+            sections.pop(_PLACE, None)
+        sections.setdefault(_PLACE, f"{where}The session began on {date.today()}.")
+        if lean:  # a small model copies the folder into its paths, and is swayed by any stray word
+            del sections[_PLACE]
         if not options.context_files:
             sections.pop(_INSTRUCTIONS, None)
         return {name: well_formed(text) for name, text in sections.items() if text}
