@@ -7,12 +7,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import headless, long_sessions
+from bench import headless, interactive, long_sessions
 from bench.contenders import install_dexter, install_pi
 from bench.report import HEADING
 from dexter.testing import ScriptedServer
 
-PARTS = {"headless": headless.measure, "long-sessions": long_sessions.measure}
+PARTS = {
+    "headless": headless.measure,
+    "long-sessions": long_sessions.measure,
+    "interactive": interactive.measure,
+}
 
 
 def main(names: list[str]) -> int:

@@ -1,20 +1,19 @@
 """Resuming a large session, and the cost of a late turn."""
 
 import http.client
-import json
+import math
 import time
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from statistics import median
 
 from bench.contenders import Contender, Home
 from bench.headless import ShellTurns, first_request
 from bench.report import Row, in_turn
+from bench.sessions import write_session
 from dexter.testing import ScriptedServer
 
 SESSION_BYTES = 20 * 1024 * 1024
-RESULT_LINES = 60
 RESUME_ROUNDS = 5
 LATE_TURN = 2000
 SAMPLED_TURNS = 100
@@ -36,41 +35,10 @@ def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterato
 
 def _resume(server: ScriptedServer, home: Home) -> tuple[float]:
     path = home.folder / "large.jsonl"
-    _write_session(path, home.project)
+    write_session(path, home.project, SESSION_BYTES, math.inf)
     elapsed, sent = first_request(server, home, "--session", str(path))
     assert sent > SESSION_BYTES * 0.7, "the request must carry the whole session"
     return (elapsed,)
-
-
-def _write_session(path: Path, cwd: Path) -> None:
-    stamp = {"timestamp": "2026-01-01T00:00:00.000Z"}
-    with path.open("w") as file:
-        header = {"type": "session", "version": 3, "id": "bench", "cwd": str(cwd), **stamp}
-        print(json.dumps(header), file=file)
-        parent = None
-        for number, message in enumerate(_messages()):
-            if file.tell() > SESSION_BYTES and message["role"] == "assistant":
-                return
-            entry = {"type": "message", "id": f"{number:08x}", "parentId": parent, **stamp}
-            print(json.dumps({**entry, "message": {**message, "timestamp": 1}}), file=file)
-            parent = entry["id"]
-
-
-def _messages() -> Iterator[dict[str, object]]:
-    yield {"role": "user", "content": "Read the project."}
-    counts = {"input": 1, "output": 1, "cacheRead": 0, "cacheWrite": 0}
-    usage = {**counts, "totalTokens": 2, "cost": {**counts, "total": 2}}
-    origin = {"api": "openai-completions", "provider": "scripted", "model": "model"}
-    for turn in range(SESSION_BYTES):
-        id = f"call_{turn}"
-        call = {"type": "toolCall", "id": id, "name": "read", "arguments": {"path": f"{turn}.py"}}
-        ending = {"usage": usage, "stopReason": "toolUse"}
-        yield {"role": "assistant", "content": [call], **origin, **ending}
-        lines = (
-            f'    value_{n} = compute("file {turn}", line={n})  # é\n' for n in range(RESULT_LINES)
-        )
-        result = {"content": [{"type": "text", "text": "".join(lines)}], "isError": False}
-        yield {"role": "toolResult", "toolCallId": id, "toolName": "read", **result}
 
 
 def _upload_ms(server: ScriptedServer, body: bytes) -> float:

@@ -17,13 +17,14 @@ class Row:
 
     @property
     def missed(self) -> bool:
-        return self.target is not None and self.ours / self.theirs > self.target
+        return self.target is not None and self.ours > self.target * self.theirs
 
     def __str__(self) -> str:
         digits = 1 if min(self.ours, self.theirs) < 100 else 0
         ours, theirs = (f"{value:,.{digits}f} {self.unit}" for value in (self.ours, self.theirs))
         target = "" if self.target is None else f"{self.target:g}{' MISSED' * self.missed}"
-        cells = self.measure, ours, f"{self.against}: {theirs}", f"{self.ours / self.theirs:.2f}"
+        ratio = f"{self.ours / self.theirs:.2f}" if self.theirs else "-"
+        cells = self.measure, ours, f"{self.against}: {theirs}", ratio
         return f"| {' | '.join(cells)} | {target} |"
 
 
