@@ -16,13 +16,15 @@ from tests.support.real_servers import serving, starter_file
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
 WINDOW = 3072  # neither Ollama's default nor the 8192 that the model was trained for
 
+GREEDY = "PARAMETER temperature 0\nPARAMETER repeat_penalty 1"  # a penalty steers it off the format
+
 # Ollama takes a model to call tools only if a template of its own kind mentions them.
 TEMPLATE = """<|im_start|>system
 You have access to the following tools:
 <tools>{{ json .Tools }}</tools>
 
 To act, answer with your calls in exactly this format:
-<tool_call>[{"name": "func_name1", "arguments": {"argument1": "value1"}}]</tool_call>
+<tool_call>[{"name": "bash", "arguments": {"command": "ls"}}]</tool_call>
 
 {{ .System }}<|im_end|>
 {{ range .Messages }}{{ if ne .Role "system" }}<|im_start|>{{ .Role }}
@@ -38,7 +40,7 @@ def address(tmp_path_factory):
     home, host = tmp_path_factory.mktemp("ollama"), f"127.0.0.1:{free_port(None)}"
     ollama = program("ollama")
     modelfiles = {
-        "smol": f'FROM {starter_file()}\nTEMPLATE """{TEMPLATE}"""\nPARAMETER temperature 0',
+        "smol": f'FROM {starter_file()}\nTEMPLATE """{TEMPLATE}"""\n{GREEDY}',
         "chat-only": f"FROM {tiny_model.build(home / 'tiny.gguf')}",
     }
     variables = {"OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": str(WINDOW)}
@@ -67,8 +69,10 @@ async def test_a20_the_model_that_calls_tools_is_found_with_its_true_window(addr
 
 
 async def test_a_real_call_runs_and_its_usage_comes_back(project):
-    prompt = "Run this with bash: echo $((6 * 7)) > answer.txt"
-    task = Task(prompt, model="ollama/smol", tools=["bash"], limits=Limits(max_turns=1))
+    prompt = "Run this command: echo 42 > answer.txt"
+    # The subject is Ollama's handling of a call, so the weak model is not left a choice.
+    setup = {"tools": ["bash"], "system_prompt": "Answer only with a <tool_call>."}
+    task = Task(prompt, model="ollama/smol", limits=Limits(max_turns=1), **setup)
     result = await dexter.run(task)
     assert (project / "answer.txt").read_text() == "42\n"
     assert (result.usage.input > 100, result.usage.output > 10) == (True, True)
