@@ -1,6 +1,6 @@
 """The agent loop."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -15,6 +15,12 @@ from dexter.agent.session.entries import AnyMessage
 from dexter.ai.messages import AssistantMessage, ToolResultMessage, UserMessage
 from dexter.system.errors import DexterError, InputError, LimitReached
 
+Steering = Callable[[], Awaitable[Sequence[UserMessage]]]
+
+
+async def _nobody() -> Sequence[UserMessage]:
+    return ()
+
 
 class Agent:
     def __init__(
@@ -22,8 +28,8 @@ class Agent:
     ) -> None:
         self._conversation, self._recovery, self._dispatch = conversation, recovery, dispatch
         self._brake = brake
-        self.steering: list[UserMessage] = []
-        """Messages from the user that join the run at its next turn."""
+        self.steering: Steering = _nobody
+        """Asked before each turn, and once more at the end, for what the user has said since."""
 
     async def run(self, opening: Sequence[AnyMessage], needs_output: bool) -> Result:
         """Add the opening messages and take turns until the referee or the brake ends the run."""
@@ -33,8 +39,11 @@ class Agent:
         try:
             async with self._brake.applied():
                 conversation.emit(events.AgentStart())
-                while not await self._turn(opening, referee) or self.steering:
-                    opening = ()
+                done = False
+                while (said := await self.steering()) or not done:
+                    if not opening:
+                        self._brake.check_turn()
+                    done, opening = await self._turn([*opening, *said], referee), ()
             result = Result(status="done")
         except Exception as failure:
             result = ended_by(failure)
@@ -50,15 +59,11 @@ class Agent:
 
     async def _turn(self, opening: Sequence[AnyMessage], referee: Referee) -> bool:
         conversation = self._conversation
-        if not opening:
-            self._brake.check_turn()
         first = len(conversation.added)
         conversation.emit(events.TurnStart())
         try:
             for message in opening:
                 conversation.add(message)
-            while self.steering:
-                conversation.add(self.steering.pop(0))
             self._brake.take_turn()
             reply = await self._recovery.next_reply()
             if reply.calls:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from dexter.agent import size, truncation
+from dexter.agent.loop import Steering
 from dexter.agent.session.entries import BashExecutionMessage, SessionInfo
 from dexter.ai.messages import UserMessage
 from dexter.ai.model import Model, ThinkingLevel
@@ -18,8 +19,6 @@ class Controls:
         self.session, self._parts = session, session._parts
         self.log = self._parts.conversation.log
         self.limits = self._parts.conversation.gate.ledger.limits
-        self.steering = self._parts.agent.steering
-        """Messages put here join the running prompt before its next request."""
         infos = (e for e in reversed(self.log.entries.values()) if isinstance(e, SessionInfo))
         self.name = next((info.name or "" for info in infos), "")
 
@@ -38,6 +37,19 @@ class Controls:
     def read_keys(self) -> None:
         self._parts.credentials.read_stored()
 
+    async def usable_models(self) -> list[Model]:
+        """Those that `set_model` can take."""
+        self.read_keys()
+        listed = await self._parts.models.listing(self._parts.bus.warn)
+        return [model for model in listed if self._parts.credentials.available(model.provider)]
+
+    def give_key(self, provider: str, key: str) -> None:
+        self._parts.credentials.give(provider, key)
+
+    def steer_from(self, source: Steering) -> None:
+        """What it gives joins the running prompt before its next request."""
+        self._parts.agent.steering = source
+
     def rest(self) -> None:
         """Let go of what would wake an idle process."""
         self._parts.transport.rest()
@@ -46,7 +58,7 @@ class Controls:
         await self.session._use(self.model, level)
 
     async def compose(self, text: str, files: Sequence[Path]) -> UserMessage | None:
-        """A message for `steering`, or None if an extension has handled the text."""
+        """A message to steer with, or None if an extension has handled the text."""
         return await self.session._compose(text, files)
 
     async def move(self, leaf: str | None) -> None:

@@ -7,10 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dexter.agent import events
-from dexter.agent.session.log import SessionLog
+from dexter.agent.session.entries import ModelChange, ThinkingLevelChange
+from dexter.agent.session.store import find_session
 from dexter.ai.choice import Models
 from dexter.ai.credentials import Credentials
-from dexter.ai.model import Model, ThinkingLevel
+from dexter.ai.model import Model
 from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
 from dexter.guard.spend import Spend
@@ -22,7 +23,7 @@ from dexter.runtime.opening import open_log, session_place
 from dexter.runtime.options import Options
 from dexter.runtime.settings import Settings, load_settings
 from dexter.runtime.ui import UI
-from dexter.system.errors import InputError
+from dexter.system.errors import DexterError, InputError
 from dexter.system.jsontext import JsonObject
 
 
@@ -33,10 +34,18 @@ class Desk:
         """Of the session that is open."""
         self._footing: Footing | None = None
         self._closing = AsyncExitStack()
-        self._wanted: tuple[str | None, ThinkingLevel | None] = options.model, options.thinking
-        self._in_use: tuple[str, ThinkingLevel] | None = None
+        self._in_use: tuple[ModelChange, ThinkingLevelChange] | None = None
+        """The choices of the last session that was open. Until there is one, the flags decide."""
         self._keyed_provider: str | None = None
         """The one that --api-key is for. No other may get that key."""
+
+    @property
+    def footing(self) -> Footing:
+        """Of the session that is open, or that `open` will open."""
+        if self._footing is None:
+            opened = open_log(self.options, self.settings, self.extensions.bus.warn)
+            self._footing = Footing.new(*opened, self.options.limits)
+        return self._footing
 
     @property
     def path(self) -> Path | None:
@@ -58,25 +67,32 @@ class Desk:
         return session_place(replace(self.options, cwd=cwd), self.settings)
 
     async def open(self, model: str | None = None) -> Controls:
+        """By default with the model that the session has recorded."""
         if self.controls:
             return self.controls
-        if self._footing is None:
-            self._stand_on(*open_log(self.options, self.settings, self.extensions.bus.warn))
         try:
-            return await self._assemble(*((model, self._wanted[1]) if model else self._wanted))
+            return await self._assemble(model)
         except InputError:
-            if model or not self._in_use or self._wanted == self._in_use:
+            if model or not self._in_use:
                 raise
-            self.extensions.bus.warn(
-                f"The session's own model is not available; using {self._in_use[0]}."
-            )
-            return await self._assemble(*self._in_use)
+            own, present = self.footing.log.view.last_model(), self._in_use[0]
+            if own in (None, (present.provider, present.model_id)):
+                raise
+        self._carry_over()
+        controls = await self._assemble(None)
+        self.extensions.bus.warn(
+            f"The session's own model cannot be used, so it goes on with {controls.model}."
+        )
+        return controls
 
     async def put_away(self) -> None:
-        """End the session's jobs, and read settings and extensions anew. `open` goes on with it."""
-        if self.controls:
-            session = self.controls.session
-            self._wanted = self._in_use = session.model, session.thinking
+        """End the session's jobs, and read settings and extensions anew. `open` goes on with it.
+        If a file is broken, the session stays as it is."""
+        load_settings()
+        Credentials(Providers(self.extensions.all.providers))
+        if controls := self.controls:
+            model, thinking = controls.model, controls.session.thinking
+            self._in_use = ModelChange(model.provider, model.id), ThinkingLevelChange(thinking)
         self.controls = None
         await self._closing.aclose()
         self.reload()
@@ -89,19 +105,25 @@ class Desk:
         self.attach(self._listener, ui)
 
     async def start_new(self) -> None:
-        await self._change()
+        await self._change(self.session_place()[0])
+        self._carry_over()
 
     async def switch(self, session: str | Path) -> None:
-        await self._change(session=session)
-        if self._in_use and self._footing and (used := self._footing.log.view.last_model()):
-            self._wanted = "/".join(used), None
+        """As with --session, the work goes on in that session's own directory."""
+        path = find_session(session, *self.session_place())
+        if self.path and path.exists() and path.samefile(self.path):
+            raise DexterError("That session is the one that is open")
+        await self._change(None, session=path)
+        if not self.footing.log.view.last_model():
+            self._carry_over()
 
     async def fork(self, leaf: str | None) -> None:
-        if self.path:
-            await self._change(fork=self.path)
-        await (await self.open()).move(leaf)
+        await self._change(self.footing.cwd, fork=self.footing.log.path)
+        self.footing.log.move(leaf)
+        self._carry_over()
 
     async def usable_models(self, more: dict[str, JsonObject] | None = None) -> list[Model]:
+        """While no session is open. `more` holds providers to try."""
         providers = Providers(self.extensions.all.providers | (more or {}))
         credentials, transport = Credentials(providers), Transport()
         if self._keyed_provider and self.options.api_key:
@@ -120,33 +142,48 @@ class Desk:
         if self._footing:
             self._footing.close()
 
-    async def _change(self, session: str | Path | None = None, fork: Path | None = None) -> None:
+    async def _change(
+        self, cwd: Path | None, session: Path | None = None, fork: Path | None = None
+    ) -> None:
         """The next file is opened first, so that an error leaves the present session as it is."""
-        load_settings()
-        cwd = self.session_place()[0]
         options = replace(self.options, cwd=cwd, continue_latest=False, session=session, fork=fork)
-        opened = open_log(options, self.settings, self.extensions.bus.warn)
-        try:
-            if self._footing:
-                await self.put_away()
-        finally:
-            self._stand_on(*opened)
-
-    def _stand_on(self, log: SessionLog, cwd: Path) -> None:
-        if before := self._footing:
-            before.log.close()
-            self._footing = replace(before, log=log, cwd=cwd)
-        else:
+        log, cwd = open_log(options, self.settings, self.extensions.bus.warn)
+        if not (before := self._footing):
             self._footing = Footing.new(log, cwd, self.options.limits)
+            return
+        try:
+            await self.put_away()
+        except BaseException:
+            log.close()
+            raise
+        before.log.close()
+        self._footing = replace(before, log=log, cwd=cwd)
 
-    async def _assemble(self, model: str | None, thinking: ThinkingLevel | None) -> Controls:
-        keyed = (
-            model == self.options.model or (model or "").partition("/")[0] == self._keyed_provider
+    def _carry_over(self) -> None:
+        if self._in_use:
+            self.footing.log.append(*self._in_use)
+
+    async def _assemble(self, model: str | None) -> Controls:
+        options, key = self.options, self.options.api_key
+        if model or self._in_use:
+            used = self.footing.log.view.last_model()
+            if not model and used and self._is_keyed(used[0]):
+                model = "/".join(used)  # its server may want the key before it lists its models
+            keyed = model and self._is_keyed(model.partition("/")[0])
+            options = replace(options, model=model, api_key=key if keyed else None)
+        if self._in_use:
+            options = replace(options, thinking=None)
+        opening = assemble(options, self.settings, self.extensions, None, self.footing)
+        controls = self.controls = Controls(await self._closing.enter_async_context(opening))
+        if options.api_key:
+            self._keyed_provider = controls.model.provider
+        elif key and self._keyed_provider:  # for a later change of model
+            controls.give_key(self._keyed_provider, key)
+        return controls
+
+    def _is_keyed(self, provider: str) -> bool:
+        """Once the provider is gone, `provider/id` could match a model's id at a router."""
+        return (
+            provider == self._keyed_provider
+            and provider in Providers(self.extensions.all.providers).rows
         )
-        key = self.options.api_key if keyed else None
-        options = replace(self.options, model=model, thinking=thinking, api_key=key)
-        opening = assemble(options, self.settings, self.extensions, None, self._footing)
-        self.controls = Controls(await self._closing.enter_async_context(opening))
-        if key:
-            self._keyed_provider = self.controls.model.provider
-        return self.controls

@@ -66,7 +66,8 @@ class Session:
         self._conversation = parts.conversation
         self._busy = self._closed = False
         self._wanted_thinking: ThinkingLevel = "off"
-        self._last_run: Result | None = None
+        self._latest: Result | None = None
+        """How the latest prompt ended, for the command that made it."""
 
     @property
     def id(self) -> str:
@@ -112,18 +113,23 @@ class Session:
             raise InputError("`files` takes a list; put the path in one.")
         name, rest = split_command(text)
         command = self._parts.commands.get(name)
+        reported = False
         with nullcontext() if command else self._alone():
-            self._last_run = None
             try:
                 async with self._parts.brake.applied():
-                    result = await (
-                        self._command(command, rest) if command else self._run(text, files)
-                    )
+                    if command:
+                        result = await self._command(command, rest)
+                    elif opening := await self._opening(text, files):
+                        result = await self._parts.agent.run(opening, self._parts.needs_output)
+                        reported = True
+                    else:
+                        result = Result(status="done")
             except InputError:
                 raise
             except DexterError as error:
-                result = ended_by(error)
-        if result is not self._last_run:  # the agent has not reported this ending
+                result, reported = ended_by(error), False
+        self._latest = result
+        if not reported:
             aborted = result.status == "aborted"
             self._parts.bus.emit(
                 events.AgentSettled(aborted, result.status, result.error, result.output)
@@ -158,10 +164,11 @@ class Session:
         self._conversation.use(model, thinking)
         self._wanted_thinking = thinking
 
-    async def _run(self, text: str, files: Sequence[str | Path]) -> Result:
+    async def _opening(self, text: str, files: Sequence[str | Path]) -> list[AnyMessage]:
+        """The messages that start a run. There are none if an extension has handled the text."""
         parts, conversation = self._parts, self._conversation
         if not (message := await self._compose(text, files)):
-            return Result(status="done")
+            return []
         preamble, text = self._preamble(conversation.model), text_of(blocks_of(message))
         start = await parts.hooks.run(hooks.BeforeAgentStart(text, preamble.text))
         if start.system_prompt != preamble.text:
@@ -174,8 +181,7 @@ class Session:
         opening += [*parts.briefing.news(view, preamble), message]
         if start.message:
             opening.append(CustomMessage("extension", well_formed(start.message), display=False))
-        self._last_run = await parts.agent.run(opening, parts.needs_output)
-        return self._last_run
+        return opening
 
     async def _compose(self, text: str, files: Sequence[str | Path]) -> UserMessage | None:
         """None if an extension has handled the text."""
@@ -194,9 +200,11 @@ class Session:
         return message
 
     async def _command(self, command: Command, rest: str) -> Result:
+        self._latest = None
         result = await command.run(rest)
-        if (inner := self._last_run) and inner.status == "limit":
-            return replace(inner)  # a cap that was reached stands, whatever the command says
+        inner = self._latest
+        if inner and inner.status == "limit":
+            return inner  # a cap that was reached stands, whatever the command says
         if result.answer and not (inner and inner.answer == result.answer):
             shown = CustomMessage("dexter.command", result.answer, display=True)
             self._parts.bus.emit(events.MessageStart(shown))

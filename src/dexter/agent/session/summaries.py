@@ -15,7 +15,8 @@ from dexter.system.paths import session_folder
 from dexter.system.text import well_formed
 
 MAX_LISTED = 500
-_OPENING_LINES = 12
+_OPENING_LINES = 200
+"""Each change of model or thinking level before the first prompt takes a line."""
 _NAMING = b'"session_info"'
 
 
@@ -24,16 +25,18 @@ class Summary(Struct, frozen=True):
     modified: float
     name: str
     first: UserMessage | None
+    forked: bool
 
 
 def summaries(cwd: Path, folder: Path | None) -> list[Summary]:
     """The directory's sessions, newest first."""
     sessions = sessions_in(folder or session_folder(cwd))
-    paths = (path for path, header in sessions if header.cwd == well_formed(str(cwd)))
+    own = ((path, header) for path, header in sessions if header.cwd == well_formed(str(cwd)))
     found = []
-    for path in itertools.islice(paths, MAX_LISTED):
+    for path, header in itertools.islice(own, MAX_LISTED):
         with suppress(OSError, ValueError):
-            found.append(Summary(path, path.stat().st_mtime, _name(path), _first_prompt(path)))
+            modified, forked = path.stat().st_mtime, bool(header.parent_session)
+            found.append(Summary(path, modified, _name(path), _first_prompt(path), forked))
     return found
 
 

@@ -4,18 +4,24 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
+from dexter.frontends.tui.bell import Bell
 from dexter.frontends.tui.choices import Choice, ChoiceList, ranked
 from dexter.frontends.tui.editor.buffer import Buffer
+from dexter.frontends.tui.editor.editor import Editor
 from dexter.frontends.tui.editor.layout import Layout
 from dexter.frontends.tui.keymap import Keymap
 from dexter.frontends.tui.keys import Input, Key, Paste, Typed
 from dexter.frontends.tui.lines import Line, line, paragraphs
 from dexter.frontends.tui.screen import Frame
+from dexter.frontends.tui.transcript.transcript import Transcript
 from dexter.runtime.ui import UI
 
 T = TypeVar("T")
 MAX_WIDGET_ROWS = 10
 MAX_ANSWER_CHARS = 10_000
+TYPING_PAUSE_SECONDS = 1.0
+_SHORT_LINES, _SHORT_CHARS = 5, 300
+"""A longer question may not fit the screen."""
 
 
 class Dialog(Generic[T]):
@@ -27,8 +33,10 @@ class Dialog(Generic[T]):
         choices: Sequence[Choice[T]] | None,
         selected: int = 0,
         secret: bool = False,
+        matching: Callable[[Sequence[Choice[T]], str], Sequence[Choice[T]]] = ranked,
     ) -> None:
         self.title, self.choices, self.secret = title, choices, secret
+        self._first_selected, self._matching = selected, matching
         self.buffer = Buffer()
         self.answer: asyncio.Future[T | str | None] = asyncio.get_running_loop().create_future()
         self._list = None if choices is None else ChoiceList(choices, selected)
@@ -50,7 +58,12 @@ class Dialog(Generic[T]):
             case _:
                 pass
         if self.choices is not None and self.buffer.text != before:
-            self._list = ChoiceList(ranked(self.choices, self.buffer.text))
+            query = self.buffer.text.strip()
+            self._list = (
+                ChoiceList(self._matching(self.choices, query))
+                if query
+                else ChoiceList(self.choices, self._first_selected)
+            )
 
     def frame(self, columns: int, height: int, keymap: Keymap) -> Frame:
         heading, _, more = self.title.partition("\n")
@@ -80,8 +93,10 @@ class Dialog(Generic[T]):
 class Dialogs(UI):
     interactive = True
 
-    def __init__(self, redraw: Callable[[], None]) -> None:
-        self._redraw = redraw
+    def __init__(
+        self, redraw: Callable[[], None], editor: Editor, transcript: Transcript, bell: Bell
+    ) -> None:
+        self._redraw, self._editor, self._transcript, self._bell = redraw, editor, transcript, bell
         self._open: list[Dialog[Any]] = []
         self.statuses: dict[str, str] = {}
         self.widgets: dict[str, list[Line]] = {}
@@ -94,21 +109,23 @@ class Dialogs(UI):
     async def pick(
         self, title: str, choices: Sequence[Choice[T]], current: T | None = None
     ) -> T | None:
+        """A list that the user has asked for."""
         selected = next((n for n, choice in enumerate(choices) if choice.value == current), 0)
-        answer: T | None = await self._ask(Dialog(title, choices, selected))
+        answer: T | None = await self._show(Dialog(title, choices, selected))
         return answer
 
     async def select(self, title: str, options: Sequence[str]) -> str | None:
-        return await self.pick(title, [Choice(option, str(option)) for option in options])
+        choices = [Choice(option, str(option)) for option in options]
+        return await self._ask(Dialog(str(title), choices)) if choices else None
 
     async def confirm(self, title: str, message: str = "") -> bool:
         """`No` is selected, since the user may be about to press Enter for another reason."""
-        choices = [Choice(True, "Yes"), Choice(False, "No")]
-        return bool(await self.pick(f"{title}\n{message}".strip(), choices, current=False))
+        choices, question = [Choice(True, "Yes"), Choice(False, "No")], f"{title}\n{message}"
+        return bool(await self._ask(Dialog(question.strip(), choices, 1, matching=_starting_with)))
 
     async def input(self, title: str, default: str = "", *, secret: bool = False) -> str | None:
-        dialog: Dialog[str] = Dialog(title, None, secret=secret)
-        dialog.buffer.set(default)
+        dialog: Dialog[str] = Dialog(str(title), None, secret=secret)
+        dialog.buffer.set(str(default or "").replace("\n", " "))
         answer: str | None = await self._ask(dialog)
         return answer
 
@@ -122,10 +139,28 @@ class Dialogs(UI):
         self._redraw()
 
     async def _ask(self, dialog: Dialog[Any]) -> Any:
+        """A question can come at any moment, so it lets a user who is typing come to a pause."""
+        draft = ""
+        while self._editor.buffer.text not in ("", draft):
+            draft = self._editor.buffer.text
+            await asyncio.sleep(TYPING_PAUSE_SECONDS)
+        if dialog.title.count("\n") >= _SHORT_LINES or len(dialog.title) > _SHORT_CHARS:
+            self._transcript.note(dialog.title, "text")  # nobody should agree to a part unseen
+        self._bell.ring("has a question")
+        return await self._show(dialog)
+
+    async def _show(self, dialog: Dialog[Any]) -> Any:
         self._open.append(dialog)
         self._redraw()
         try:
-            return await dialog.answer
+            answer = await dialog.answer
+            self._bell.attended()
+            return answer
         finally:
             self._open.remove(dialog)
             self._redraw()
+
+
+def _starting_with(choices: Sequence[Choice[T]], query: str) -> list[Choice[T]]:
+    """Stricter than `ranked`, for which a stray `e` or `s` would be a Yes."""
+    return [choice for choice in choices if choice.label.lower().startswith(query.lower())]

@@ -1,8 +1,12 @@
-"""One job at a time, the messages that wait for it, and interrupting it without losing any."""
+"""One job at a time, the messages that wait for it, and interrupting it without losing any.
+
+A prompt is always in one place: the editor, the queue, the running job's hands, or the session.
+"""
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -13,70 +17,76 @@ from dexter.frontends.tui.transcript.transcript import Transcript
 from dexter.system import debuglog
 from dexter.system.errors import DexterError, sentence
 
+Job = Callable[[], Awaitable[object]]
+
 
 class Waiting(Struct, eq=False):
     text: str
     """As typed, with its placeholders."""
-    steering: UserMessage | None = None
-    """Set once it has been handed to the running agent, which takes it before its next request."""
+    run: "Callable[[Waiting], Awaitable[None]]"
+    is_prompt: bool = False
+    files: Sequence[Path] = ()
+    """Those of the command line."""
+    steering: bool = False
+    """Whether the running agent may take it."""
+    message: UserMessage | None = None
+    """What the running agent was given for it."""
+
+    @property
+    def editable(self) -> str:
+        return " ".join(filter(None, [self.text, *(f'@"{path}"' for path in self.files)]))
 
 
 class Work:
     def __init__(
-        self,
-        run: Callable[[str], Awaitable[None]],
-        editor: Editor,
-        transcript: Transcript,
-        on_end: Callable[[float], None],
+        self, editor: Editor, transcript: Transcript, on_end: Callable[[bool], None]
     ) -> None:
-        """`run` does what a text asks. `on_end` hears how long a job took."""
-        self._run, self._editor, self._transcript, self._on_end = run, editor, transcript, on_end
+        """`on_end` hears of each job's end, and whether the user interrupted it."""
+        self._editor, self._transcript, self._on_end = editor, transcript, on_end
         self.activity = Activity()
         self.queue: deque[Waiting] = deque()
-        self.steering: list[UserMessage] = []
-        """The running agent's own list."""
-        self.undelivered: str | None = None
-        """The running job's text, until the session has recorded it."""
         self._job: asyncio.Task[bool] | None = None
-        self._asides: set[asyncio.Task[bool]] = set()
+        self._in_hand: list[Waiting] = []
+        """The job's prompt, until the session has recorded it."""
+        self._asides: dict[asyncio.Task[bool], bool] = {}
+        """With whether the queue waits for each."""
 
     @property
     def busy(self) -> bool:
         return self._job is not None
 
-    def submit(self, text: str) -> Waiting:
-        self.queue.append(waiting := Waiting(text))
+    def submit(self, waiting: Waiting) -> None:
+        self.queue.append(waiting)
         self._next()
-        return waiting
 
-    def start(self, doing: str, job: Callable[[], Awaitable[None]]) -> None:
+    def start(self, doing: str, job: Job) -> None:
         self.activity.begin(doing)
         self._job = asyncio.create_task(self._reported(job))
         self._job.add_done_callback(self._ended)
 
-    def aside(self, job: Callable[[], Awaitable[None]]) -> None:
-        """Something that need not wait for the agent."""
+    def aside(self, job: Job, holds_queue: bool = False) -> None:
+        """Something that need not wait for the agent. What acts on the session holds the queue, so
+        that no later message meets a half-made change or closes the session under it."""
         task = asyncio.create_task(self._reported(job))
-        self._asides.add(task)
-        task.add_done_callback(self._asides.discard)
+        self._asides[task] = holds_queue
+        task.add_done_callback(self._aside_ended)
 
-    def delivered(self, message: UserMessage) -> None:
-        steered = next((waiting for waiting in self.queue if waiting.steering is message), None)
-        if steered:
+    def recorded(self, message: UserMessage) -> None:
+        if steered := next((w for w in self.queue if w.message is message), None):
             self.queue.remove(steered)
         else:
-            self.undelivered = None
+            self._in_hand.clear()
 
-    def take_back(self, *before: str) -> None:
+    def take_back(self) -> None:
         """Move every waiting message into the editor."""
-        self._editor.put_back(*before, *(waiting.text for waiting in self.queue))
+        self._editor.put_back(*(waiting.editable for waiting in self.queue))
         self.queue.clear()
-        self.steering.clear()
 
     def interrupt(self) -> None:
         self.take_back()
-        if self._job and not self._job.cancelling():
-            self._job.cancel()
+        for task in [self._job, *(task for task, holds in self._asides.items() if holds)]:
+            if task and not task.cancelling():
+                task.cancel()
 
     async def stop(self) -> None:
         self.interrupt()
@@ -86,26 +96,31 @@ class Work:
             await asyncio.wait(tasks)
 
     def _next(self) -> None:
-        if self.queue and not self._job:
-            text = self.undelivered = self.queue.popleft().text
-            self.start("Working", lambda: self._run(text))
+        if self.queue and not self._job and not any(self._asides.values()):
+            waiting = self.queue.popleft()
+            self._in_hand = [waiting] * waiting.is_prompt
+            self.start("Working", lambda: waiting.run(waiting))
+
+    def _aside_ended(self, task: "asyncio.Task[bool]") -> None:
+        del self._asides[task]
+        self._next()
 
     def _ended(self, job: "asyncio.Task[bool]") -> None:
         self._job = None
-        self.steering.clear()  # what came too late to steer runs next instead
-        for waiting in self.queue:
-            waiting.steering = None
-        unsent, self.undelivered = [self.undelivered] if self.undelivered else [], None
-        if job.cancelled():
+        for waiting in self.queue:  # what came too late to steer runs in its turn instead
+            waiting.steering, waiting.message = False, None
+        unsent, self._in_hand = self._in_hand, []
+        if job.cancelled():  # the queue holds only what was sent after the interrupt
             self._transcript.warn("Interrupted.")
-            self._editor.put_back(*unsent)
+            self._editor.put_back(*(waiting.editable for waiting in unsent))
         elif not job.result():
-            self.take_back(*unsent)
-        elapsed = self.activity.end()
+            self.queue.extendleft(unsent)
+            self.take_back()
+        self.activity.end()
         self._next()
-        self._on_end(0 if job.cancelled() else elapsed)
+        self._on_end(job.cancelled())
 
-    async def _reported(self, job: Callable[[], Awaitable[None]]) -> bool:
+    async def _reported(self, job: Job) -> bool:
         """Say whether it went well."""
         try:
             await job()

@@ -18,6 +18,7 @@ class Command(Struct, frozen=True):
     description: str = ""
     at_once: bool = True
     """Otherwise it waits until the agent is done."""
+    takes_text: bool = False
 
     async def run(self, app: "App", rest: str) -> None:
         module, _, name = self.function.partition(".")
@@ -27,27 +28,39 @@ class Command(Struct, frozen=True):
             app.refresh()
 
 
+QUIT = Command("guide.leave", "Quit")
 BY_NAME = {
     "help": Command("guide.show_help", "Show the commands"),
-    "model": Command("models.choose_model", "Choose the model"),
-    "thinking": Command("models.choose_thinking", "Choose how hard the model thinks"),
+    "model": Command("models.choose_model", "Choose the model", takes_text=True),
+    "thinking": Command(
+        "models.choose_thinking", "Choose how hard the model thinks", takes_text=True
+    ),
     "settings": Command("settings.change", "Change a setting"),
     "new": Command("sessions.new", "Start a new session", at_once=False),
-    "resume": Command("sessions.resume", "Go on with an earlier session", at_once=False),
-    "name": Command("sessions.name", "Name this session"),
+    "resume": Command(
+        "sessions.resume", "Go on with an earlier session", at_once=False, takes_text=True
+    ),
+    "name": Command("sessions.name", "Name this session", takes_text=True),
     "session": Command("sessions.describe", "Show this session's file, size and spend"),
     "tree": Command("branches.move", "Go back to any point of this session", at_once=False),
     "fork": Command("branches.fork", "Start a new session from an earlier prompt", at_once=False),
     "compact": Command(
-        "sessions.compact", "Summarise older messages, with an optional focus", at_once=False
+        "sessions.compact",
+        "Summarise older messages, with an optional focus",
+        at_once=False,
+        takes_text=True,
     ),
-    "copy": Command("sharing.copy", "Copy the last answer; `/copy code` picks a code block"),
-    "export": Command("sharing.export", "Write this session to a .html or .md file"),
+    "copy": Command(
+        "sharing.copy", "Copy the last answer; `/copy code` picks a code block", takes_text=True
+    ),
+    "export": Command(
+        "sharing.export", "Write this session to a .html or .md file", takes_text=True
+    ),
     "reload": Command(
         "settings.reload", "Read settings, keys, themes and extensions again", at_once=False
     ),
     "hotkeys": Command("guide.show_keys", "Show the keys"),
-    "quit": Command("guide.leave", "Quit"),
+    "quit": QUIT,
 }
 SHORTCUTS = {
     "app.thinking.cycle": Command("models.next_thinking"),

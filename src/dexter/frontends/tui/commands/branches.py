@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 
-from dexter.agent.session.entries import Entry, MessageEntry
+from dexter.agent.session.entries import BashExecutionMessage, Entry, MessageEntry
 from dexter.agent.session.log import SessionLog
 from dexter.ai.messages import AssistantMessage, UserMessage
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
-from dexter.frontends.tui.commands.sessions import show_session
 from dexter.frontends.tui.transcript.items import typed_part
 from dexter.system.errors import DexterError
 from dexter.system.text import one_line
@@ -23,18 +22,22 @@ async def move(app: App, rest: str) -> None:
     if entry := await _pick(app, "Go to a point of this session", controls.log, choices, here):
         prompt = _prompt(entry)
         await controls.move(entry.id if prompt is None else entry.parent_id)
-        await show_session(app, "Moved within the session. Files are as they were.")
+        app.transcript.note("Moved within the session. Files are as they were.", "accent")
+        app.transcript.replay(controls.log.branch())
         app.editor.put_back(*filter(None, [prompt]))
 
 
 async def fork(app: App, rest: str) -> None:
     log = (await app.controls()).log
+    if log.path is None:
+        raise DexterError("With --no-session there is no file to fork; use /tree to go back")
     prompts = ((entry.id, _prompt(entry)) for entry in reversed(log.branch()))
     choices = [Choice(id, one_line(text)) for id, text in prompts if text is not None]
     if entry := await _pick(app, "Fork from before a prompt", log, choices, None):
         await app.desk.fork(entry.parent_id)
-        await show_session(app, "Forked into a new session. Files are as they were.")
+        app.transcript.note("Forked into a new session. Files are as they were.", "accent")
         app.editor.put_back(*filter(None, [_prompt(entry)]))
+        await app.controls()
 
 
 async def _pick(
@@ -83,6 +86,8 @@ def _label(entry: Entry, is_end: bool) -> str:
     if not isinstance(entry, MessageEntry):
         return ""
     reply = entry.message
+    if isinstance(reply, BashExecutionMessage):
+        return f"you: !{one_line(reply.command)}"
     if isinstance(reply, AssistantMessage) and reply.usable and not reply.calls:
         return f"dexter: {one_line(reply.text)}"
     return "(unfinished work)" if is_end else ""

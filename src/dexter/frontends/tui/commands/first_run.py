@@ -1,7 +1,9 @@
 """The guide that leads from no model to a working prompt."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from dexter.ai.choice import NoModel
 from dexter.ai.credentials import store_key
@@ -11,7 +13,7 @@ from dexter.frontends.tui.choices import Choice
 from dexter.runtime.settings import update_settings
 from dexter.system import foreground
 from dexter.system.documents import update_document
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.paths import Place
 
 _WELCOME = (
@@ -30,14 +32,17 @@ async def set_up(app: App, rest: str) -> None:
     while way := await app.dialogs.pick(_WELCOME, ways):
         try:
             if model := await way(app):
-                app.desk.reload()
                 controls = await app.desk.open(model)
                 if way is not _start_starter:  # which is not always running
                     update_settings(defaultModel=controls.session.model, defaultProvider=None)
                 app.transcript.note(f"Ready, with {controls.session.model}.", "success")
+                if way is enter_key:
+                    app.transcript.note(
+                        "If the key is refused, the last row of /model takes another."
+                    )
                 return
         except DexterError as error:
-            app.transcript.note(str(error), "error")
+            app.transcript.note(sentence(str(error)), "error")
             if app.desk.controls:
                 return
     raise DexterError("There is no model yet; send a prompt or /model to see the guide again")
@@ -64,10 +69,10 @@ async def enter_key(app: App) -> str | None:
 
 async def _pick_server(app: App) -> str | None:
     if not (found := await app.desk.usable_models()):
-        title = "The server's address\nStart the server first. LM Studio uses port 1234, vLLM 8000."
-        if not (address := (await app.dialogs.input(title, "http://127.0.0.1:") or "").strip()):
+        title = "The server's port or address\nStart it first. LM Studio uses port 1234, vLLM 8000."
+        if not (address := (await app.dialogs.input(title) or "").strip()):
             return None
-        url = (address if "://" in address else f"http://{address}").rstrip("/")
+        url = _url(address)
         row = {
             "api": "openai-completions",
             "baseUrl": f"{url.removesuffix('/v1')}/v1",
@@ -82,8 +87,22 @@ async def _pick_server(app: App) -> str | None:
     return await app.dialogs.pick("Model", [Choice(str(model), str(model)) for model in found])
 
 
+def _url(address: str) -> str:
+    url = f"127.0.0.1:{address}" if address.isdecimal() else address.rstrip("/")
+    url = url if "://" in url else f"http://{url}"
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        plain = parts.hostname and parts.port != 0 and " " not in url
+        if parts.scheme in ("http", "https") and plain:
+            return url
+    raise InputError("That is not an address; write a port, HOST:PORT or a URL.")
+
+
 async def _start_starter(app: App) -> str | None:
     command = [sys.executable, "-P", "-m", "dexter", "local", "start", "starter"]
     with app.display.lent():
         code = await foreground.run(command, Path.cwd(), app.display.terminal.fds)
-    return None if code else "local"
+    if code:
+        return None
+    app.desk.reload()  # the provider is registered only while its server runs
+    return "local"

@@ -24,13 +24,17 @@ async def choose_model(app: App, rest: str) -> None:
     controls.read_keys()
     await controls.session.set_model(name)
     app.transcript.note(f"The model is now {controls.session.model}.")
+    if controls.context_tokens > (window := controls.model.context_window):
+        app.transcript.warn(
+            f"This session is larger than its window of {window:,} tokens, so it must be compacted "
+            "before the next request; to keep it whole, choose another model."
+        )
 
 
 async def model_choices(app: App) -> list[Choice[str]]:
     """Those that can be used now."""
-    return [
-        Choice(str(model), str(model), _about(model)) for model in await app.desk.usable_models()
-    ]
+    usable = await (app.desk.controls or app.desk).usable_models()
+    return [Choice(str(model), str(model), _about(model)) for model in usable]
 
 
 async def choose_thinking(app: App, rest: str) -> None:

@@ -18,24 +18,23 @@ from dexter.system.text import one_line
 
 async def new(app: App, rest: str) -> None:
     await app.desk.start_new()
-    await show_session(app, "A new session has started.")
+    app.transcript.note("A new session has started.", "accent")
+    await app.controls()
 
 
 async def resume(app: App, rest: str) -> None:
     if chosen := rest or await _pick(app):
         await app.desk.switch(chosen)
-        await show_session(app, "Resumed.")
+        app.transcript.note("Resumed.", "accent")
+        await app.controls()
 
 
 async def pick_first(app: App, rest: str) -> None:
     if chosen := await _pick(app):
         await app.desk.switch(chosen)
-
-
-async def show_session(app: App, note: str) -> None:
-    controls = await app.controls()
-    app.transcript.note(note, "accent")
-    app.transcript.replay(controls.log.branch())
+    else:
+        app.transcript.note("This is a new session.")
+        app.work.take_back()  # a prompt on the command line was meant for an earlier one
 
 
 async def name(app: App, rest: str) -> None:
@@ -83,7 +82,7 @@ async def _pick(app: App) -> Path | None:
             summary.path,
             summary.name
             or (one_line(typed_part(summary.first)[1]) if summary.first else "(empty)"),
-            age(time.time() - summary.modified),
+            "fork · " * summary.forked + age(time.time() - summary.modified),
         )
         for summary in found
         if summary.path != app.desk.path

@@ -53,7 +53,6 @@ async def fold_thinking(app: App, rest: str) -> None:
 
 
 async def reload(app: App, rest: str) -> None:
-    load_settings()  # if it is broken, the session stays as it is
     await app.desk.put_away()
     app.keymap = load_keymap(app.transcript.warn)
     await app.controls()

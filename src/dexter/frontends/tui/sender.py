@@ -1,0 +1,126 @@
+"""What sent text does: it is a prompt, a `/command` or a `!command`."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dexter.agent import events
+from dexter.ai.messages import Text, UserMessage
+from dexter.frontends.tui import commands
+from dexter.frontends.tui.editor.mentions import mentioned_files
+from dexter.frontends.tui.transcript.tool_row import ToolRow
+from dexter.frontends.tui.work import Waiting
+from dexter.runtime.commands import split_command
+from dexter.runtime.controls import Controls
+from dexter.system import jsontext
+from dexter.system.errors import DexterError, InputError
+
+if TYPE_CHECKING:
+    from dexter.frontends.tui.app import App
+
+
+class Sender:
+    def __init__(self, app: "App") -> None:
+        self._app = app
+
+    def send(self, steer: bool) -> None:
+        """Act on what is in the editor."""
+        editor = self._app.editor
+        buffer = editor.buffer
+        if buffer.text[: buffer.caret].endswith("\\"):  # a new line, for keys that tell none apart
+            buffer.replace(buffer.caret - 1, buffer.caret, "\n")
+        elif text := editor.take().strip():
+            self.remember(text)
+            self.dispatch(text, steer)
+
+    def send_command_line(self, texts: Sequence[str], files: Sequence[Path]) -> None:
+        """The files go with the first prompt, or alone, as in print mode."""
+        for text in filter(None, map(str.strip, texts)):
+            self.remember(text)
+            self.dispatch(text, steer=False)
+        if first := next((w for w in self._app.work.queue if w.is_prompt), None):
+            first.files = files
+        elif files:
+            self._app.work.submit(Waiting("", self._prompt, is_prompt=True, files=files))
+
+    def dispatch(self, typed: str, steer: bool) -> None:
+        """The kind goes by what the user saw, so a folded paste is never run as a command."""
+        app, (name, rest) = self._app, split_command(typed)
+        app.bell.attended()
+        if typed.startswith("!"):
+            app.work.submit(Waiting(typed, self._run_in_shell))
+        elif name in app.desk.extensions.all.commands:
+            app.work.submit(Waiting(typed, self._prompt))
+        elif command := commands.BY_NAME.get(name):
+            if rest and not command.takes_text:
+                self._refuse(typed, f"/{name} takes nothing after it; send it alone.")
+            else:
+                self._start_command(command, typed, app.editor.pastes.expand(rest))
+        elif re.fullmatch(r"[\w:-]+", name) and not os.path.exists(f"/{name}"):
+            self._refuse(typed, f"There is no command /{name}; see /help.")
+        else:
+            app.work.submit(Waiting(typed, self._prompt, True, steering=steer and app.work.busy))
+
+    def remember(self, typed: str) -> None:
+        if typed.strip():
+            editor = self._app.editor
+            editor.history.add(editor.pastes.expand(typed), keep=self._app.desk.options.save)
+
+    async def steering(self, controls: Controls) -> list[UserMessage]:
+        """For the agent, before a request. Each stays in the queue until it is recorded."""
+        queue = self._app.work.queue
+        while waiting := next((w for w in queue if w.steering and not w.message), None):
+            try:
+                waiting.message = await controls.compose(*self._content(waiting, controls))
+            except InputError:
+                waiting.steering = False  # its own run will say what is wrong
+            else:
+                if not waiting.message and waiting in queue:  # an extension has handled it
+                    queue.remove(waiting)
+        return [waiting.message for waiting in queue if waiting.message]
+
+    def _refuse(self, typed: str, why: str) -> None:
+        self._app.editor.put_back(typed)
+        self._app.transcript.note(why, "error")
+
+    def _start_command(self, command: commands.Command, typed: str, rest: str) -> None:
+        app = self._app
+        run = partial(command.run, app, rest)
+        if command is commands.QUIT or (command.at_once and app.work.busy and app.desk.controls):
+            app.work.aside(run, holds_queue=True)
+        else:
+            app.work.submit(Waiting(typed, lambda _: run()))
+
+    def _content(self, waiting: Waiting, controls: Controls) -> tuple[str, list[Path]]:
+        files = [*waiting.files, *mentioned_files(waiting.text, controls.session.cwd)]
+        return self._app.editor.pastes.expand(waiting.text), list(dict.fromkeys(files))
+
+    async def _prompt(self, waiting: Waiting) -> None:
+        controls = await self._app.controls()
+        result = await controls.session.prompt(*self._content(waiting, controls))
+        if result.status != "done":
+            raise DexterError(result.error or f"It ended as {result.status}")
+        if result.output is not None:
+            self._app.transcript.note(jsontext.dumps(result.output), "text")
+
+    async def _run_in_shell(self, waiting: Waiting) -> None:
+        app, shared = self._app, not waiting.text.startswith("!!")
+        command = app.editor.pastes.expand(waiting.text.removeprefix("!" if shared else "!!"))
+        if not (command := command.strip()):
+            raise DexterError("Put a shell command after the `!`")
+        controls = await app.controls()
+        row = ToolRow("bash", {"command": command}, app.transcript.words, by_user=True)
+        app.transcript.add(row)
+
+        def show(output: str) -> None:
+            row.result = events.ToolContent((Text(output),))
+            app.display.redraw()
+
+        row.failed = True
+        try:
+            row.failed = await controls.run_in_shell(command, shared, show) != 0
+        finally:
+            row.finished = True
