@@ -1,6 +1,7 @@
 """Tool calls and results in a few words, by an extension's renderer if there is one."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TypeVar
 
 from dexter.agent import events
@@ -14,7 +15,14 @@ _TELLING_ARGUMENTS = ("command", "pattern", "query", "path", "id")
 
 
 class ToolLines:
-    def __init__(self, renderers: Mapping[str, Renderer], warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        renderers: Mapping[str, Renderer],
+        warn: Callable[[str], None],
+        cwd: Path | None = None,
+    ) -> None:
+        """Paths inside `cwd` are given from there."""
+        self._inside = f"{cwd}/" if cwd else ""
         self._renderers, self._warn = dict(renderers), warn
 
     def call(self, name: str, arguments: JsonObject) -> tuple[str, str]:
@@ -24,8 +32,12 @@ class ToolLines:
         renderer = self._renderers.get(name)
         if renderer and (text := self._render(name, renderer.call, arguments)) is not None:
             return name, text
-        telling = (str(arguments[key]) for key in _TELLING_ARGUMENTS if key in arguments)
-        return name, next(telling, jsontext.dumps(arguments) if arguments else "")
+        told = {key: str(arguments[key]) for key in _TELLING_ARGUMENTS if arguments.get(key)}
+        if "path" in told:
+            told["path"] = told["path"].removeprefix(self._inside) or "."
+            if "pattern" in told and told["path"] != ".":
+                told["pattern"] += f" in {told['path']}"
+        return name, next(iter(told.values()), "") or jsontext.dumps(arguments) * bool(arguments)
 
     def result(self, name: str, result: events.ToolContent) -> str | None:
         """What the tool's renderer makes of its result, if it has one."""
@@ -34,7 +46,8 @@ class ToolLines:
 
     def _render(self, name: str, render: Callable[[T], str] | None, value: T) -> str | None:
         try:
-            return str(render(value)) if render else None
+            text = render(value) if render else None
+            return None if text is None else str(text)
         except Exception as error:
             owner = self._renderers.pop(name).owner
             self._warn(f"The extension {owner} failed to show {name}: {debuglog.record(error)}")

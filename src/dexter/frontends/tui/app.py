@@ -89,7 +89,8 @@ class App:
         self.dialogs.statuses.clear()
         self.dialogs.widgets.clear()
         self.apply_settings()
-        self.transcript.words = ToolLines(self.desk.extensions.all.renderers, self.transcript.warn)
+        renderers = self.desk.extensions.all.renderers
+        self.transcript.words = ToolLines(renderers, self.transcript.warn, controls.session.cwd)
         if (log := self.desk.footing.log) is not self._shown:
             self._shown = log
             self.transcript.replay(log.branch())
