@@ -90,7 +90,7 @@ class App:
         self.dialogs.widgets.clear()
         self.apply_settings()
         renderers = self.desk.extensions.all.renderers
-        self.transcript.words = ToolLines(renderers, self.transcript.warn, controls.session.cwd)
+        self.transcript.words = ToolLines(renderers, self.transcript.warn, self.desk.footing.cwd)
         if (log := self.desk.footing.log) is not self._shown:
             self._shown = log
             self.transcript.replay(log.branch())
