@@ -42,7 +42,8 @@ class Activity:
             case events.TurnStart() | events.MessageStart() | events.CompactionEnd():
                 self._set("Working")
             case events.ToolExecutionStart():
-                self._set(f"Running {event.tool_name}")
+                inner = event.args.get("name") if event.tool_name == "use_tool" else None
+                self._set(f"Running {inner or event.tool_name}")
             case events.CompactionStart():
                 self._set("Compacting")
             case events.AutoRetryStart():

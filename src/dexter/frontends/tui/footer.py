@@ -52,7 +52,8 @@ def _spending(spend: Spend, limits: Limits, priced: bool) -> list[Span]:
     cost = spend.cost_text() if priced or spend.known_cost else "cost unknown"
     parts = [(cost, "dim")]
     if (cap := limits.max_cost) is not None:
-        parts = [(f"{cost} of ${cap:g}", _urgency(spend.known_cost / cap if cap else 1))]
+        dollars = f"{cap:,.2f}".removesuffix(".00") if round(cap, 2) == cap else f"{cap:g}"
+        parts = [(f"{cost} of ${dollars}", _urgency(spend.known_cost / cap if cap else 1))]
     if (tokens := limits.max_tokens) is not None:
         share = spend.tokens / tokens if tokens else 1
         parts.append(

@@ -6,27 +6,58 @@ from dexter.frontends.tui.lines import BLANK, Line, Span, line, wrap
 from dexter.frontends.tui.markdown.code import CodeBlock
 from dexter.frontends.tui.markdown.inline import inline
 from dexter.frontends.tui.markdown.table import Table, is_ruler
+from dexter.system.text import printable
 
 MAX_LIVE_CHARS = 4000
-"""Only the end of a longer unfinished line is shown, until it is finished."""
+"""Only so much of a longer line is shown until it is finished."""
 _RULE_CELLS = 40
-_FENCE = re.compile(r"([ \t]*)(`{3,}+(?!.*`)|~{3,}+)\s*([\w+#.-]*).*")
-_HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
+_CODE_INDENT = 4
+_FENCE = re.compile(
+    r"(?P<quote>(?: {0,3}> ?){0,8}+)(?P<indent>[ \t]*+(?P<item>(?:[-*+]|[0-9]{1,9}[.)]) ++)?)"
+    r"(?P<marks>`{3,}+(?!.*`)|~{3,}+)\s*(?P<language>[\w+#.-]*).*"
+)
+_HEADING = re.compile(r" {0,3}(#{1,6}) +(.*)")
 _RULE = re.compile(r" {0,3}([-*_=])(?: *\1){2,}+\s*")
 _QUOTE = re.compile(r" {0,3}((?:> ?){1,8})")
-_ITEM = re.compile(r"(\s*+)(?:[-*+•]|(\d{1,9}[.)]))\s+(?:\[([ xX])\]\s+)?")
+_ITEM = re.compile(r"([ \t]*+)(?:[-*+•]|([0-9]{1,9}[.)]))[ \t]+(?:\[([ xX])\] +)?")
+_BOXES = {" ": "○", "x": "✓", "X": "✓"}
+
+
+class _Fenced:
+    """A code block, without the marks of the list or quotation that holds it."""
+
+    def __init__(self, opening: re.Match[str]) -> None:
+        self.code = CodeBlock(opening["language"])
+        self.marks = opening["marks"]
+        self._quote = re.compile(rf"(?: {{0,3}}> ?){{{opening['quote'].count('>')}}}")
+        self._indent = len(opening["indent"])
+
+    def inside(self, text: str) -> str | None:
+        """None if the line has left the quotation."""
+        if not (quote := self._quote.match(text)):
+            return None
+        text = text[quote.end() :]
+        return text[min(self._indent, _indent_of(text)) :]
+
+    def ends_at(self, code: str) -> bool:
+        marks = code.strip()
+        closes = marks.startswith(self.marks) and not marks.strip(self.marks[0])
+        return closes and _indent_of(code.expandtabs(_CODE_INDENT)) < _CODE_INDENT
 
 
 class MarkdownStream:
+    """The finished lines are the same however the text is divided."""
+
     def __init__(self, style: str = "") -> None:
         self._style = style
         self._unread: list[str] = []
+        self._partial: list[str] = []
+        self._tail = ""
+        """The end of the unfinished line."""
         self._held: str | None = None
         """A line that is a table's heading if a ruler follows."""
         self._table: Table | None = None
-        self._code: CodeBlock | None = None
-        self._fence = ""
-        self._fence_indent = 0
+        self._fenced: _Fenced | None = None
         self._started = self._gap = False
 
     def feed(self, text: str) -> None:
@@ -34,34 +65,38 @@ class MarkdownStream:
 
     def render(self, columns: int, final: bool = False) -> tuple[list[Line], list[Line]]:
         """The lines that have been finished since the last call, and those that are still live."""
-        *whole, partial = "".join(self._unread).split("\n")
-        if final and partial:
-            whole, partial = [*whole, partial], ""
-        self._unread = [partial]
-        done = [row for text in whole for row in self._take(text.rstrip("\r"), columns)]
+        whole = self._whole_lines(final)
+        done = [row for text in whole for row in self._take(printable(text), columns)]
         if final:
             return [*done, *self._close(columns)], []
-        partial = partial[-MAX_LIVE_CHARS:]
-        live: list[Line] = []
-        if self._code:
-            more, live = self._code.render(partial[self._indent_of(partial) :])
+        partial = printable(self._tail)
+        if fenced := self._fenced:
+            live = fenced.code.rest(fenced.inside(partial) or "", MAX_LIVE_CHARS)
         elif self._table:
-            more, live = self._table.render(columns)
+            live = self._table.rest(columns)
         else:
-            more = []
-            for text in filter(None, [self._held, partial]):
-                live += self._prose(text, columns)
-        return done + more, [BLANK] * (self._gap and bool(live)) + live
+            texts = filter(None, [self._held, partial])
+            live = [row for text in texts for row in self._prose(text, columns)]
+        return done, [BLANK] * (self._gap and bool(live)) + live
+
+    def _whole_lines(self, final: bool) -> list[str]:
+        *whole, rest = "".join(self._unread).split("\n")
+        self._unread = []
+        if whole:
+            whole[0] = "".join([*self._partial, whole[0]])
+            self._partial, self._tail = [], ""
+        self._partial += filter(None, [rest])
+        self._tail = (self._tail + rest)[-MAX_LIVE_CHARS:]
+        if final and self._partial:
+            whole.append("".join(self._partial))
+            self._partial, self._tail = [], ""
+        return whole
 
     def _take(self, text: str, columns: int) -> list[Line]:
-        if self._code:
-            if text.strip().startswith(self._fence) and not text.strip().strip(self._fence[0]):
-                return self._close(columns)
-            self._code.add(text[self._indent_of(text) :])
-            return []
+        if (fenced := self._fenced) and (code := fenced.inside(text)) is not None:
+            return self._close(columns) if fenced.ends_at(code) else fenced.code.add(code)
         if self._table and "|" in text:
-            self._table.add(text)
-            return []
+            return self._table.add(text, columns)
         if self._held is not None and is_ruler(text, self._held):
             self._table, self._held = Table(self._held, text), None
             return self._spaced([])
@@ -69,34 +104,29 @@ class MarkdownStream:
         if not text.strip():
             self._gap = self._started
         elif fence := _FENCE.fullmatch(text):
-            self._fence_indent, self._fence, self._code = (
-                len(fence[1]),
-                fence[2],
-                CodeBlock(fence[3]),
-            )
-            done += self._spaced([line((text.strip(), "mdCodeBlockBorder"))])
-        elif "|" in text:
+            self._fenced = _Fenced(fence)
+            item = self._prose(fence["indent"], columns) if fence["item"] else []
+            opening = line((text[fence.start("marks") :].rstrip(), "mdCodeBlockBorder"))
+            done += self._spaced([*item, opening])
+        elif "|" in text and len(text) <= MAX_LIVE_CHARS:
             self._held = text
         else:
             done += self._spaced(self._prose(text, columns))
         return done
 
     def _close(self, columns: int) -> list[Line]:
-        code, table, held = self._code, self._table, self._held
-        self._code = self._table = self._held = None
-        if code:
-            return [*code.render(final=True)[0], line((self._fence, "mdCodeBlockBorder"))]
+        fenced, table, held = self._fenced, self._table, self._held
+        self._fenced = self._table = self._held = None
+        if fenced:
+            return [*fenced.code.rest(), line((fenced.marks, "mdCodeBlockBorder"))]
         if table:
-            return table.render(columns, final=True)[0]
+            return table.rest(columns)
         return [] if held is None else self._spaced(self._prose(held, columns))
 
     def _spaced(self, rows: list[Line]) -> list[Line]:
         """Blank lines count as one, and only between blocks."""
         gap, self._gap, self._started = self._gap, False, True
         return [BLANK] * gap + rows
-
-    def _indent_of(self, text: str) -> int:
-        return min(self._fence_indent, len(text) - len(text.lstrip(" \t")))
 
     def _prose(self, text: str, columns: int) -> list[Line]:
         style = self._style
@@ -110,13 +140,16 @@ class MarkdownStream:
         if _RULE.fullmatch(text):
             return [line(("─" * min(columns, _RULE_CELLS), "mdHr"))]
         if item := _ITEM.match(text):
-            mark = item[2] or {None: "•", " ": "○"}.get(item[3], "✓")
+            mark = " ".join(filter(None, [item[2], _BOXES.get(item[3])])) or "•"
             indent, text = f"{item[1].expandtabs(4)}{mark} ", text[item.end() :]
         else:
-            body = text.lstrip(" \t")
-            indent, text = text[: len(text) - len(body)].expandtabs(4), body
+            indent, text = text[: _indent_of(text)].expandtabs(4), text.lstrip(" \t")
         first = [*lead, (indent, "mdListBullet")]
         return wrap(inline(text, style), columns, first, [*lead, (" " * len(indent), "")])
+
+
+def _indent_of(text: str) -> int:
+    return len(text) - len(text.lstrip(" \t"))
 
 
 def render_markdown(text: str, columns: int, style: str = "") -> list[Line]:

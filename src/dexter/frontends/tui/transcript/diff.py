@@ -3,13 +3,15 @@
 import itertools
 import re
 
-from dexter.frontends.tui.lines import Line, Span, line
+from dexter.frontends.tui.lines import Line, Span, fold, line
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _STYLES = {"+": "toolDiffAdded", "-": "toolDiffRemoved"}
+_TINTS = {"toolDiffAdded": "toolSuccessBg", "toolDiffRemoved": "toolErrorBg"}
 
 
-def diff_rows(diff: str) -> list[Line]:
+def diff_rows(diff: str, columns: int) -> list[Line]:
+    """Long lines are folded, since the change may lie at their end."""
     texts = diff.split("\n")
     numbered = bool(_HUNK.match(diff))  # pi's diffs bring numbers of their own
     last = max((int(found[2]) for found in map(_HUNK.match, texts) if found), default=0)
@@ -23,12 +25,13 @@ def diff_rows(diff: str) -> list[Line]:
             rows += [line((f"{'…':>{digits}}", "dim"))] * bool(rows)
         elif numbered and text[:1] in "+- ":
             number = f"{old if text[:1] == '-' else new:>{digits}} "
-            rows.append(
-                line((number, "dim"), (f"{text[:1]} ", style), *_marked(text[1:], partner, style))
-            )
+            lead = [(number, "dim"), (f"{text[:1] or ' '} ", style)]
+            for part in fold(line(*_marked(text[1:], partner, style)), columns - digits - 3):
+                rows.append(line(*lead, *part.spans))
+                lead = [(" " * (digits + 3), "")]
             old, new = old + (text[:1] != "+"), new + (text[:1] != "-")
         else:
-            rows.append(line((text, style)))
+            rows += fold(line((text, style)), columns)
     return rows
 
 
@@ -49,7 +52,7 @@ def _marked(text: str, other: str, style: str) -> list[Span]:
         return [(text, style)]
     return [
         (text[:start], style),
-        (text[start:end], f"{style} bold underline"),
+        (text[start:end], f"{style} bold {_TINTS.get(style, '')}"),
         (text[end:], style),
     ]
 

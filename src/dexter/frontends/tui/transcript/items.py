@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from dexter.ai.messages import Image, UserMessage, blocks_of, text_of
-from dexter.frontends.tui.lines import Line, line, paragraphs, wrap
+from dexter.frontends.tui.lines import Line, clip, line, paragraphs, wrap
 from dexter.frontends.tui.markdown.stream import MarkdownStream, render_markdown
 from dexter.frontends.tui.units import duration, plural
 
@@ -98,10 +98,9 @@ class Said(Item):
             for row in wrap(part, look.columns, indent if number else mark, indent, "userMessageBg")
         ]
         if not expanded and (len(rows) > MAX_USER_ROWS + bool(names) or shown != parts):
-            return [
-                *rows[:MAX_USER_ROWS],
-                line((f"  … {plural(len(parts), 'line')} in all ({look.expand_key})", "dim")),
-            ]
+            size = plural(len(parts), "line") if len(parts) > 1 else plural(len(text), "character")
+            note = line((f"  … {size} in all ({look.expand_key})", "dim"))
+            return [*rows[:MAX_USER_ROWS], clip(note, look.columns)]
         return rows
 
 
@@ -121,24 +120,30 @@ class Prose(Item):
 
     thinking: bool
     finished: bool = False
-    _pieces: list[str] = field(default_factory=list)
+    pieces: list[str] = field(default_factory=list)
     _started: float = field(default_factory=time.monotonic)
+    _seconds: float = 0
 
     def __post_init__(self) -> None:
-        self._style = _THINKING if self.thinking else "text"
-        self._stream = MarkdownStream(self._style)
+        self.style = _THINKING if self.thinking else "text"
+        self._stream = MarkdownStream(self.style)
 
     def add(self, text: str) -> None:
-        self._pieces.append(text)
+        self.pieces.append(text)
         self._stream.feed(text)
 
+    def finish(self) -> None:
+        self.finished, self._seconds = True, time.monotonic() - self._started
+        self.pieces = ["".join(self.pieces)]
+
     def rows(self, look: Look, expanded: bool) -> list[Line]:
-        return render_markdown("".join(self._pieces), look.columns, self._style)
+        return render_markdown("".join(self.pieces), look.columns, self.style)
 
     def advance(self, look: Look) -> tuple[list[Line], list[Line]]:
         if not (self.thinking and look.fold_thinking):
             return self._stream.render(look.columns, self.finished)
-        elapsed = time.monotonic() - self._started
-        took = f" for {duration(elapsed)}" * (elapsed >= 1)
-        row = line((f"Thought{took}", _THINKING), (f" ({look.expand_key})", "dim"))
-        return [row] * (self.finished and bool(self._pieces)), []
+        if not (self.finished and "".join(self.pieces).strip()):
+            return [], []
+        took = f" for {duration(self._seconds)}" * (self._seconds >= 1)
+        title = [(f"Thought{took}", _THINKING), (f" ({look.expand_key})", "dim")]
+        return wrap(title, look.columns), []

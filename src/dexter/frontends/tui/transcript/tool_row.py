@@ -6,8 +6,8 @@ from pathlib import PurePath
 from dexter.agent import events
 from dexter.ai.messages import text_of
 from dexter.frontends.tool_lines import ToolLines
-from dexter.frontends.tui.lines import Line, Span, clip, fold, line
-from dexter.frontends.tui.markdown.code import CodeBlock
+from dexter.frontends.tui.lines import Line, Span, clip, fold, line, paragraphs
+from dexter.frontends.tui.markdown.code import highlighted
 from dexter.frontends.tui.transcript.diff import diff_rows
 from dexter.frontends.tui.transcript.items import Item, Look
 from dexter.frontends.tui.units import duration, plural
@@ -19,6 +19,7 @@ USER_COMMAND_ROWS = 200
 TITLE_ROWS = 3
 _INDENT = "  "
 _SUCCESS = "[exit code 0]"
+_SHELLS = ("bash", "bash_output")
 _LISTINGS = ("read", "grep", "find", "ls", "tool_search")
 """Their output matters to the model and seldom to the user."""
 
@@ -73,7 +74,7 @@ class ToolRow(Item):
         details = self.result.details if self.result else None
         usual = not (own or self.failed)
         if usual and isinstance(details, dict) and isinstance(details.get("diff"), str):
-            rows = diff_rows(details["diff"])
+            rows = diff_rows(details["diff"], look.columns - len(_INDENT))
             return rows if expanded else _head(rows[:DIFF_ROWS], len(rows), look)
         if (
             usual
@@ -83,22 +84,23 @@ class ToolRow(Item):
             return self._written(content.rstrip("\n").split("\n"), look, expanded)
         if not text or (usual and self.name in _LISTINGS and not expanded):
             return []
+        if self.failed and self.name not in _SHELLS:  # the reason must be readable to its end
+            rows = paragraphs(text, "error", look.columns - len(_INDENT))
+            return rows if expanded else _head(rows[:OUTPUT_ROWS], len(rows), look)
         texts = text.split("\n")
         most = len(texts) if expanded else USER_COMMAND_ROWS if self.by_user else OUTPUT_ROWS
         most += len(texts) == most + 1  # a note would take as much room
-        if self.finished and self.name not in ("bash", "bash_output"):
-            style = "error" if self.failed else "toolOutput"
-            return _head([line((part, style)) for part in texts[:most]], len(texts), look)
+        if self.finished and self.name not in _SHELLS:
+            return _head([line((part, "toolOutput")) for part in texts[:most]], len(texts), look)
         rows = [line((part, "toolOutput")) for part in texts[-most:]]
-        if self.failed:
+        if self.failed and self.finished:
             rows[-1] = line((texts[-1], "error"))
         return [look.more(len(texts) - most, "earlier line")] * (len(texts) > most) + rows
 
     def _written(self, texts: list[str], look: Look, expanded: bool) -> list[Line]:
-        code = CodeBlock(PurePath(str(self.arguments.get("path"))).suffix[1:])
-        for text in texts if expanded else texts[:OUTPUT_ROWS]:
-            code.add(text)
-        return _head(code.render(final=True)[0], len(texts), look)
+        language = PurePath(str(self.arguments.get("path"))).suffix[1:]
+        shown = texts if expanded or len(texts) == OUTPUT_ROWS + 1 else texts[:OUTPUT_ROWS]
+        return _head(highlighted(shown, language), len(texts), look)
 
 
 def _head(shown: list[Line], total: int, look: Look) -> list[Line]:

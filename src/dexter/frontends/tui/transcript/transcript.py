@@ -31,9 +31,10 @@ class Transcript:
         self.look = Look()
         self.words = ToolLines({}, self.warn)
         self._unprinted: list[Item] = []
-        self._last_printed: Item | None = None
-        self._last_was_short = False
-        self._prose: dict[int, Prose] = {}
+        self._printed: tuple[Item, int] | None = None
+        """The last item that printed rows, and how many."""
+        self._prose: Prose | None = None
+        self._prose_index = 0
         self._calls: dict[str, ToolRow] = {}
 
     def add(self, item: Item) -> None:
@@ -52,8 +53,7 @@ class Transcript:
             case events.MessageUpdate():
                 self._take_delta(event.assistant_message_event)
             case events.MessageEnd(message=AssistantMessage()):
-                while self._prose:
-                    self._prose.popitem()[1].finished = True
+                self._end_prose()
             case events.MessageEnd(message=UserMessage() as said):
                 self.add(Said(said))
             case events.MessageEnd(message=entries.CustomMessage(display=True) as custom):
@@ -70,7 +70,8 @@ class Transcript:
                 row.result, row.failed, row.finished = event.result, event.is_error, True
                 row.seconds = event.duration_ms / 1000
             case events.AutoRetryStart():
-                self.warn(f"{event.error_message}; retry {event.attempt} of {event.max_attempts}.")
+                cause = event.error_message.rstrip(". \n")
+                self.warn(f"{cause}; retry {event.attempt} of {event.max_attempts}.")
             case events.CompactionEnd():
                 if done := event.result:
                     sizes = (
@@ -102,7 +103,7 @@ class Transcript:
     def advance(self) -> tuple[list[Line], list[Line]]:
         """The rows to print for good, and the live ones."""
         finished: list[Line] = []
-        live: list[Line] = []
+        waiting: list[tuple[Item, list[Line]]] = []
         items, self._unprinted = self._unprinted, []
         for item in items:
             try:
@@ -112,27 +113,35 @@ class Transcript:
                 finished += paragraphs(fault, "error", self.look.columns)
                 continue
             if done:
-                finished += self._gap(item) + done
-                self._last_printed, self._last_was_short = item, len(done) == 1
+                finished += _gap(self._printed, item) + done
+                self._printed = item, len(done)
             if not item.finished:
                 self._unprinted.append(item)
-                live += self._gap(item) * bool(rest) + rest
+                waiting += [(item, rest)] * bool(rest)
+        live: list[Line] = []
+        above = self._printed
+        for item, rest in waiting:
+            live += _gap(above, item) + rest
+            above = item, len(rest)
         return finished, live
 
-    def _gap(self, item: Item) -> list[Line]:
-        """A blank row goes between items, except between a tool call of one row and the next."""
-        last = self._last_printed
-        calls = isinstance(last, ToolRow) and isinstance(item, ToolRow) and self._last_was_short
-        return [] if last in (None, item) or calls else [BLANK]
-
     def _take_delta(self, delta: Delta) -> None:
+        """One block grows at a time, even if a server leaves several open, so that rows are
+        printed in the order in which they were written."""
         kind, _, step = delta.type.partition("_")
-        if kind != "toolcall" and step == "start":
-            self.add(self._prose.setdefault(delta.content_index, Prose(kind == "thinking")))
-        elif (prose := self._prose.get(delta.content_index)) and step == "delta":
-            prose.add(delta.delta or "")
-        elif prose:
-            prose.finished = True
+        ours = delta.content_index == self._prose_index
+        if (step == "end") == ours:
+            self._end_prose()
+        if kind != "toolcall" and delta.delta:
+            if not self._prose:
+                self._prose, self._prose_index = Prose(kind == "thinking"), delta.content_index
+                self.add(self._prose)
+            self._prose.add(delta.delta)
+
+    def _end_prose(self) -> None:
+        if self._prose:
+            self._prose.finish()
+            self._prose = None
 
     def _items_of(self, entry: entries.Entry) -> Iterable[Item]:
         match entry:
@@ -147,7 +156,8 @@ class Transcript:
             case entries.MessageEntry(message=entries.BashExecutionMessage() as ran):
                 output = events.ToolContent((Text(ran.output),))
                 failed = ran.exit_code != 0
-                yield ToolRow("bash", {"command": ran.command}, self.words, output, True, failed)
+                asked = {"command": ran.command}
+                yield ToolRow("bash", asked, self.words, output, True, failed, by_user=True)
             case entries.CustomMessageEntry(display=True):
                 yield _custom(entry)
             case entries.Compaction() | entries.BranchSummary():
@@ -163,8 +173,17 @@ class Transcript:
             elif reply.usable:
                 self._calls[block.id] = ToolRow(block.name, block.arguments, self.words, None, True)
                 yield self._calls[block.id]
-        if reply.error_message:
+        if reply.stop_reason == "aborted":
+            yield Note("Interrupted.", "warning")
+        elif reply.error_message:
             yield Note(reply.error_message, "error")
+
+
+def _gap(above: tuple[Item, int] | None, item: Item) -> list[Line]:
+    """A blank row goes between items, except between a tool call of one row and the next."""
+    last, rows = above or (item, 0)
+    calls = isinstance(last, ToolRow) and isinstance(item, ToolRow) and rows == 1
+    return [] if last is item or calls else [BLANK]
 
 
 def _custom(message: entries.CustomMessage | entries.CustomMessageEntry) -> Item:

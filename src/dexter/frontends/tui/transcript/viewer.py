@@ -3,7 +3,8 @@ scrollback can no longer change. Only the items in view are rendered."""
 
 from dexter.frontends.tui.keys import Input, Key, Typed
 from dexter.frontends.tui.lines import BLANK, Line, fold, line
-from dexter.frontends.tui.transcript.items import Item
+from dexter.frontends.tui.markdown.stream import MarkdownStream
+from dexter.frontends.tui.transcript.items import Item, Prose
 from dexter.frontends.tui.transcript.transcript import Transcript
 
 _MAX_CACHED_ITEMS = 200
@@ -13,6 +14,26 @@ Place = tuple[int, int]
 """An item's index, and a row of it."""
 
 
+class _Growing:
+    """The rows of text that is still arriving. Only its end is rendered anew."""
+
+    def __init__(self, prose: Prose, columns: int) -> None:
+        self.prose, self.columns = prose, columns
+        self._stream = MarkdownStream(prose.style)
+        self._rows: list[Line] = []
+        self._finished_rows = self._read = 0
+
+    def rows(self) -> list[Line]:
+        if fresh := self.prose.pieces[self._read :]:
+            self._read += len(fresh)
+            self._stream.feed("".join(fresh))
+            done, live = self._stream.render(self.columns)
+            self._rows[self._finished_rows :] = _folded(done, self.columns)
+            self._finished_rows = len(self._rows)
+            self._rows += [*_folded(live, self.columns), BLANK]
+        return self._rows
+
+
 class Viewer:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
@@ -20,6 +41,7 @@ class Viewer:
         """None follows the end."""
         self._height = 1
         self._cache: dict[tuple[Item, int], list[Line]] = {}
+        self._growing: _Growing | None = None
 
     def press(self, pressed: Input) -> None:
         name = pressed.name if isinstance(pressed, Key) else ""
@@ -38,8 +60,8 @@ class Viewer:
         while len(rows) < self._height and index < len(self._transcript.items):
             rows += self._rows(index)[skipped : skipped + self._height]
             index, skipped = index + 1, 0
-        keys = f"↑↓ PgUp PgDn Home End · {self._transcript.look.expand_key} or q closes"
-        bar = line(*status.spans, "  " * bool(status.spans), (keys, "muted"), fill="selectedBg")
+        keys = [("q closes", "text bold"), (" · ↑↓ PgUp PgDn Home End   ", "muted")]
+        bar = line(*keys, *status.spans, fill="selectedBg")
         return [*(rows + [BLANK] * self._height)[: self._height], bar]
 
     def _last_top(self) -> Place:
@@ -57,13 +79,20 @@ class Viewer:
 
     def _rows(self, index: int) -> list[Line]:
         item, look = self._transcript.items[index], self._transcript.look
+        if isinstance(item, Prose) and not item.finished:
+            growing = self._growing
+            if not growing or (growing.prose, growing.columns) != (item, look.columns):
+                growing = self._growing = _Growing(item, look.columns)
+            return growing.rows()
         if (rows := self._cache.get((item, look.columns))) is None:
-            rows = [
-                part for row in item.rows(look, expanded=True) for part in fold(row, look.columns)
-            ]
+            rows = _folded(item.rows(look, expanded=True), look.columns)
             rows += [BLANK] * bool(rows)
             if len(self._cache) > _MAX_CACHED_ITEMS:
                 self._cache.clear()
             if item.finished:
                 self._cache[item, look.columns] = rows
         return rows
+
+
+def _folded(rows: list[Line], columns: int) -> list[Line]:
+    return [part for row in rows for part in fold(row, columns)]
