@@ -5,7 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from dexter.frontends.tui.display import Display
-from dexter.frontends.tui.theme import ASK_BACKGROUND, AUTOMATIC, is_light, load_theme
+from dexter.frontends.tui.theme import (
+    ASK_BACKGROUND,
+    AUTOMATIC,
+    is_light,
+    load_theme,
+    shipped_theme,
+)
 from dexter.system.errors import InputError
 
 _ANSWER_SECONDS = 0.1
@@ -17,18 +23,22 @@ class Appearance:
     def __init__(self, display: Display, warn: Callable[[str], None]) -> None:
         self._display, self._warn = display, warn
         self._setting = AUTOMATIC
+        self._problem = ""
         self._light = bool(is_light(None))
         self._answered = asyncio.Event()
         self._asked_at = 0.0
 
     def choose(self, setting: str) -> None:
+        """A theme that does not load gives way to ours, with one warning."""
+        self._setting = setting
         try:
-            self._display.use(load_theme(setting, self._light))
-            self._setting = setting
+            theme, self._problem = load_theme(setting, self._light), ""
         except InputError as error:
-            self._warn(str(error))
-            if setting != AUTOMATIC:
-                self.choose(AUTOMATIC)
+            theme = shipped_theme(self._light)
+            if str(error) != self._problem:
+                self._problem = str(error)
+                self._warn(self._problem)
+        self._display.use(theme)
 
     def ask_terminal(self) -> None:
         self._asked_at = asyncio.get_running_loop().time()

@@ -22,7 +22,7 @@ _BACKGROUND = re.compile(r"11;rgba?:([0-9a-f]{2})\w*/([0-9a-f]{2})\w*/([0-9a-f]{
 
 
 class _ThemeFile(Struct):
-    colors: dict[str, str | int]
+    colors: dict[str, str | int] = {}
     vars: dict[str, str | int] = {}
 
 
@@ -57,19 +57,25 @@ class Theme:
 
 def theme_files() -> dict[str, Path]:
     """By name. The user's replace those that ship."""
-    files = [*sorted(_SHIPPED.glob("*.json")), *sorted(Place.THEMES.path.glob("*.json"))]
-    return {path.stem.lower(): path for path in files}
+    files = [*sorted(_SHIPPED.glob("*")), *sorted(Place.THEMES.path.glob("*"))]
+    return {path.stem.lower(): path for path in files if path.suffix.lower() == ".json"}
 
 
 def load_theme(setting: str, light: bool) -> Theme:
     """`setting` is a name, a file, or `LIGHT/DARK` to follow the terminal's background."""
-    if setting.endswith(".json"):
-        return _read(Place.THEMES.path / os.path.expanduser(setting))
+    if setting.lower().endswith(".json"):
+        if not (path := Place.THEMES.path / os.path.expanduser(setting)).is_file():
+            raise InputError(f"There is no theme file {path}; correct the theme setting.")
+        return _read(path)
     pair = (AUTOMATIC if setting == "system" else setting).lower().split("/")
     name, files = pair[0 if light else -1].strip(), theme_files()
     if name not in files:
         raise InputError(f"There is no theme {name!r}; choose one of {', '.join(files)}.")
     return _read(files[name])
+
+
+def shipped_theme(light: bool) -> Theme:
+    return _read(_SHIPPED / ("light.json" if light else "dark.json"))
 
 
 def is_light(report: str | None) -> bool | None:
@@ -84,6 +90,8 @@ def is_light(report: str | None) -> bool | None:
 
 def _read(path: Path) -> Theme:
     written = read_document(path, _ThemeFile)
+    if not written.colors:
+        raise InputError(f"{path} has no colours; add them under `colors`.")
     colours = {}
     for role, value in written.colors.items():
         seen = set()
