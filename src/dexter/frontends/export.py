@@ -26,7 +26,7 @@ from dexter.system.text import one_line, printable
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
 _IMAGE_TYPE = re.compile(r"image/(png|jpeg|gif|webp)")
-_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&#!~|]")
 _DIFF_CLASSES = {"+": "added", "-": "removed"}
 
 
@@ -51,9 +51,9 @@ def as_markdown(title: str, branch: Iterable[entries.Entry]) -> str:
 
 
 def as_html(title: str, branch: Iterable[entries.Entry]) -> str:
-    markdown = MarkdownIt("js-default").disable("image")
+    markdown = MarkdownIt("js-default", {"breaks": True}).disable("image")
     style = Path(__file__).with_name("export.css").read_text("utf-8")
-    body = []
+    title, body = escape(one_line(title)), []
     for part in _parts(branch):
         text, heading = printable(part.text), escape(one_line(part.title))
         pictures = "".join(
@@ -69,14 +69,14 @@ def as_html(title: str, branch: Iterable[entries.Entry]) -> str:
             shown = _diff_html(text) if part.kind == "diff" else escape(text)
             details = f'<details class="{part.kind}"{" open" * (part.kind == "diff")}>'
             body.append(
-                f"{details}<summary>{heading}</summary><pre>{shown}</pre>{pictures}</details>"
+                f"{details}<summary>{heading}</summary><pre>\n{shown}</pre>{pictures}</details>"
             )
     return "\n".join(
         [
             '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{escape(title)}</title>\n<style>\n{style}</style>\n<h1>{escape(title)}</h1>",
+            f"<title>{title}</title>\n<style>\n{style}</style>\n<h1>{title}</h1>",
             *body,
             "</html>\n",
         ]
@@ -91,16 +91,17 @@ def _diff_html(diff: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return _PUNCTUATION.sub(
-        lambda found: "\\" * (found[0] in "\\`*_[]<>&#!~|") + found[0], one_line(text)
-    )
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
 
 
 def _is_harmless(text: str) -> bool:
-    """Without HTML or images, and not leaving a code block open over what follows."""
-    tokens = MarkdownIt().parse(f"{text}\n\n---")
+    """Without HTML, images or link definitions, which act on other answers too, and not leaving a
+    code block open over what follows."""
+    defined: dict[str, object] = {}
+    tokens = MarkdownIt().enable("table").parse(f"{text}\n\n---", defined)
     kinds = {part.type for token in tokens for part in (token, *(token.children or ()))}
-    return tokens[-1].type == "hr" and not kinds & {"html_block", "html_inline", "image"}
+    active = defined.get("references") or kinds & {"html_block", "html_inline", "image"}
+    return tokens[-1].type == "hr" and not active
 
 
 def _parts(branch: Iterable[entries.Entry]) -> Iterator[_Part]:
@@ -116,12 +117,11 @@ def _parts(branch: Iterable[entries.Entry]) -> Iterator[_Part]:
                         yield _Part("answer", "Dexter", block.text)
                     elif isinstance(block, Thinking) and block.thinking.strip():
                         yield _Part("aside", "Thinking", block.thinking)
-                for call in reply.calls:
+                for call in reply.calls if reply.usable else ():
                     name, asked = words.call(call.name, call.arguments)
-                    given = call.arguments.get("content") or (
-                        asked if one_line(asked) != asked else ""
-                    )
-                    calls[call.id] = f"{name} {asked}", f"{given}\n\n" * bool(given)
+                    title = f"{name} {asked}".strip()
+                    given = call.arguments.get("content") or asked * (one_line(title) != title)
+                    calls[call.id] = title, f"{given}\n\n" * bool(given)
                 if reply.error_message:
                     yield _Part("failure", "The request failed", reply.error_message)
             case ToolResultMessage() as result:
@@ -134,10 +134,15 @@ def _parts(branch: Iterable[entries.Entry]) -> Iterator[_Part]:
                     yield _Part("failure" if result.is_error else "aside", title, text, images)
             case entries.BashExecutionMessage(exclude_from_context=False) as ran:
                 yield _Part("aside", f"You ran {ran.command}", ran.output)
+            case entries.CustomMessageEntry(display=True, content=content):
+                text = content if isinstance(content, str) else text_of(content)
+                yield _Part("aside", "From an extension", text)
             case entries.Compaction(summary=summary) | entries.BranchSummary(summary=summary):
                 yield _Part("aside", "Earlier messages were summarised", summary)
             case _:
                 pass
+    for title, given in calls.values():
+        yield _Part("failure", title, f"{given}This call has no result.")
 
 
 def _images(blocks: Iterable[Block]) -> tuple[Image, ...]:
