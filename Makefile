@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: try test lint test-live test-long bench docs lock
+.PHONY: try test lint test-live test-long bench docs screenshots lock
 
 try: $(READY)
 	@$(BIN)/python -m scripts.try_it
@@ -31,6 +31,10 @@ bench: $(READY)
 
 docs: $(READY)
 	$(BIN)/python -m scripts.docs
+
+screenshots: $(READY)
+	$(BIN)/python -m scripts.peers tmux
+	$(BIN)/python -m scripts.screenshots
 
 lock: $(READY)
 	$(BIN)/pip install --quiet uv
