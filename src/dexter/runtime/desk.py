@@ -10,7 +10,7 @@ from dexter.agent import events
 from dexter.agent.session.entries import ModelChange, ThinkingLevelChange
 from dexter.agent.session.store import find_session
 from dexter.ai.choice import Models
-from dexter.ai.credentials import Credentials
+from dexter.ai.credentials import Credentials, store_key
 from dexter.ai.model import Model
 from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
@@ -85,6 +85,10 @@ class Desk:
         )
         return controls
 
+    def abort(self) -> None:
+        if self._footing:
+            self._footing.brake.abort()
+
     async def put_away(self) -> None:
         """End the session's jobs, and read settings and extensions anew. `open` goes on with it.
         If a file is broken, the session stays as it is."""
@@ -121,6 +125,14 @@ class Desk:
         await self._change(self.footing.cwd, fork=self.footing.log.path)
         self.footing.log.move(leaf)
         self._carry_over()
+
+    def store_key(self, provider: str, key: str) -> None:
+        """It also replaces an --api-key for that provider, which would otherwise beat it."""
+        store_key(provider, key)
+        if provider == self._keyed_provider:
+            self.options = replace(self.options, api_key=key)
+            if self.controls:
+                self.controls.give_key(provider, key)
 
     async def usable_models(self, more: dict[str, JsonObject] | None = None) -> list[Model]:
         """While no session is open. `more` holds providers to try."""

@@ -3,6 +3,7 @@
 import json
 
 from dexter.testing import Call
+from tests.support.command import DEXTER
 from tests.support.flows import Held, add_provider, answered, cancel, choose, clear, words
 from tests.support.long_work import Worker, summaries
 from tests.support.requests import user_texts
@@ -167,6 +168,16 @@ def test_a_broken_file_leaves_the_session_working(tui, server, agent_dir):
     add_provider(agent_dir, "added", server, {"id": "fresh", "contextWindow": 10**5})
     answered(pane, "/reload", "Reloaded.")
     answered(pane, "/model fresh", "The model is now added/fresh.")
+
+
+def test_what_cannot_open_ends_the_start_and_keeps_the_prompt(new_pane, server, agent_dir):
+    pane = new_pane(200)
+    pane.send(f"{DEXTER} --model nonesuch 'long thought'; echo code=$?")
+    assert "There is no model 'nonesuch'" in pane.wait_for("code=2")
+    assert "long thought" in (agent_dir / "history.jsonl").read_text()
+    (agent_dir / "models.json").write_text("{broken")
+    pane.send(f"{DEXTER}; echo again=$?")
+    assert "models.json is not valid JSON" in pane.wait_for("again=2")
 
 
 def test_copy_export_and_session(tui, server, project):

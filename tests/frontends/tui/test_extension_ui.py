@@ -1,9 +1,10 @@
 """What extensions can ask and show."""
 
-from dexter.testing import Call, Reply
+from dexter.testing import Call, Raw, Reply
 from tests.support.command import DEXTER, dexter
 from tests.support.flows import IDLE, Held, add_extension, answered, cancel, choose, leave
 from tests.support.requests import tool_results, user_texts
+from tests.support.waiting import wait_until
 
 ASKING = """
 def setup(api):
@@ -113,6 +114,21 @@ def test_a_question_leaves_the_draft_and_the_queue_as_they_were(tui, server, age
     cancel(pane, "Run it?")
     pane.wait_for(lambda screen: "Steered." in screen and "› half a thou" in screen)
     assert user_texts(server.requests[-1]) == ["work", "steer"]
+
+
+def test_f5_escape_ends_a_prompt_that_an_extension_left_running(tui, server, agent_dir):
+    add_extension(
+        agent_dir,
+        "def setup(api, tasks=[]):\n"
+        "    start = lambda rest: tasks.append(asyncio.create_task(api.session.prompt(rest)))\n"
+        "    api.register_command('later', start)\n",
+    )
+    server.script(Raw([], then="hang"))
+    pane = tui("/later work")
+    wait_until(lambda: server.requests)
+    pane.wait_for(IDLE)
+    pane.press("Escape")
+    wait_until(lambda: server.requests[0].abandoned)
 
 
 def test_session_start_can_ask_and_shutdown_is_heard(new_pane, server, agent_dir):

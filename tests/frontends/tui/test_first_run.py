@@ -16,7 +16,7 @@ from tests.support.transcripts import entries, session_files
 # ruff: noqa: F811
 
 GUIDE = "Dexter needs a model"
-WRONG, RIGHT = "sk-wrong-0123456789", "sk-right-$HOME-9876543210"
+WRONG, RIGHT = "sk-wrong-0123456789", "sk-right-9876543210"
 
 
 @pytest.fixture
@@ -54,6 +54,7 @@ def test_a_key_is_entered_refused_and_replaced_without_being_shown(guide, new_se
     choose(pane, "Model", "add a prov")
     enter_key(pane, RIGHT)
     answered(pane, "go on", "It works.")
+    answered(pane, "!cat ~/.dexter/agent/auth.json", '"[key]"')
     leave(pane)
     pane.run(DEXTER, "again")
     pane.wait_for("Still works.")
@@ -66,6 +67,19 @@ def test_a_key_is_entered_refused_and_replaced_without_being_shown(guide, new_se
     ]
     assert holders == ["auth.json"]
     assert (agent_dir / "auth.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_an_entered_key_replaces_that_of_the_command_line(tui, server, agent_dir):
+    server.script("One.", "Two.")
+    add_provider(agent_dir, "deepseek", server)
+    pane = tui("--model", "deepseek", "--api-key", WRONG)
+    pane.send("/model")
+    choose(pane, "Model", "add a prov")
+    enter_key(pane, RIGHT)
+    answered(pane, "one", "One.")
+    pane.send("/new")
+    answered(pane, "two", "Two.")
+    assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {RIGHT}"}
 
 
 def test_a_local_server_is_saved_only_once_it_answers(guide, new_server, agent_dir, dead_url):

@@ -171,6 +171,7 @@ def test_the_bell_rings_once_the_user_has_been_left_waiting(tui, server, setting
     settings(notifyAfterSeconds=1)
     server.script(held := Held(Call("bash", {"command": "sleep 1.1"})), "Long.", "Short.")
     pane = tui()
+    pane.wait_for(IDLE)
     pane.command("pipe-pane", f"cat > {project}/raw")
     pane.send("long")
     queue(pane, "short")

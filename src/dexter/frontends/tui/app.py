@@ -46,7 +46,7 @@ class App:
         self.editor, self.bell = Editor(redraw), Bell(self.display.signal)
         self.dialogs = Dialogs(redraw, self.editor, self.transcript, self.bell)
         self.keymap = load_keymap(self.transcript.warn)
-        self.work = Work(self.editor, self.transcript, self._on_job_end)
+        self.work = Work(self.editor, self.transcript, self._on_job_end, desk.abort)
         self.sender = Sender(self)
         self.appearance = Appearance(self.display, self.transcript.warn)
         self.shortcuts: dict[str, Callable[[], None]] = {

@@ -39,10 +39,16 @@ class Waiting(Struct, eq=False):
 
 class Work:
     def __init__(
-        self, editor: Editor, transcript: Transcript, on_end: Callable[[bool], None]
+        self,
+        editor: Editor,
+        transcript: Transcript,
+        on_end: Callable[[bool], None],
+        abort: Callable[[], None],
     ) -> None:
-        """`on_end` hears of each job's end, and whether the user interrupted it."""
-        self._editor, self._transcript, self._on_end = editor, transcript, on_end
+        """`on_end` hears of each job's end, and whether the user interrupted it. `abort` ends a
+        prompt that is no job, as an extension can start one."""
+        self._editor, self._transcript = editor, transcript
+        self._on_end, self._abort = on_end, abort
         self.activity = Activity()
         self.queue: deque[Waiting] = deque()
         self._job: asyncio.Task[bool] | None = None
@@ -87,6 +93,8 @@ class Work:
         for task in [self._job, *(task for task, holds in self._asides.items() if holds)]:
             if task and not task.cancelling():
                 task.cancel()
+        if not self._job:
+            self._abort()
 
     async def stop(self) -> None:
         self.interrupt()

@@ -6,7 +6,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from dexter.ai.choice import NoModel
-from dexter.ai.credentials import store_key
 from dexter.ai.providers import Providers
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
@@ -63,7 +62,7 @@ async def enter_key(app: App) -> str | None:
         return None
     if not (key.isascii() and key.isprintable()) or " " in key:
         raise InputError("A key has no spaces or special characters; paste the key alone.")
-    store_key(provider, key)
+    app.desk.store_key(provider, key)
     return provider
 
 
