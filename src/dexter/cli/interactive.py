@@ -19,12 +19,19 @@ def run(
     pick_session: bool,
     stdout: Stdout,
 ) -> int:
-    async def work() -> None:
-        desk = make_desk()
-        await App(Terminal(0, stdout.fd), desk).run(prompts, files, pick_session)
-        if desk.path:
-            spent = f"Cost: {desk.spend.cost_text()}. " * bool(desk.spend.requests)
+    async def work(app: App) -> None:
+        await app.run(prompts, files, pick_session)
+        if app.desk.path:
+            spend = app.desk.spend
+            spent = f"Cost: {spend.cost_text()}. " * bool(spend.requests)
             tell(f"\n{spent}Go on with `dexter -c`, or choose a session with `dexter -r`.")
 
-    # In raw mode Ctrl+C is a key, so the UI deals with SIGINT itself.
-    return asyncio.run(interruptible(work(), (signal.SIGTERM, signal.SIGHUP)))
+    async def main() -> int:
+        terminal = Terminal(0, stdout.fd)
+        app = App(terminal, make_desk())
+        # In raw mode Ctrl+C is a key, so the UI deals with SIGINT itself. A signal quits rather
+        # than cancels, which would cut short an ending that the terminal's EOF has begun.
+        ending = signal.SIGTERM, signal.SIGHUP
+        return await interruptible(work(app), ending, app.quit, terminal.leave)
+
+    return asyncio.run(main())

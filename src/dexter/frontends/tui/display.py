@@ -20,7 +20,8 @@ from dexter.system import debuglog
 ESCAPE_SECONDS = 0.03
 SLOW_LINK_ESCAPE_SECONDS = 0.1
 _SEQUENCE_SECONDS = 0.5
-_PASTE_SECONDS = 2.0
+_PASTE_SECONDS = 5.0
+_BACKGROUND_POLL_SECONDS = 0.2
 _SIGNALS = (signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT, signal.SIGINT)
 
 
@@ -57,6 +58,7 @@ class Display:
         self._timer: asyncio.TimerHandle | None = None
         self._pressed: deque[Input] = deque()
         self._active = False
+        self._awaiting_foreground: asyncio.TimerHandle | None = None
         self._own_stop = False
         self._last_fault = ""
         remote = "SSH_CONNECTION" in os.environ
@@ -77,7 +79,7 @@ class Display:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        handlers = self._frames.resized, self.suspend, self._continued, self._interrupted
+        handlers = self._resized, self.suspend, self._continued, self._interrupted
         for number, handler in zip(_SIGNALS, handlers, strict=True):
             self._loop.add_signal_handler(number, handler)
         try:
@@ -99,7 +101,7 @@ class Display:
             self._take()
 
     def suspend(self) -> None:
-        was_active = self._active
+        was_active = self._active or self._awaiting_foreground is not None
         self._give_back()
         self._own_stop = True
         self._loop.remove_signal_handler(signal.SIGTSTP)
@@ -108,9 +110,14 @@ class Display:
         if was_active:
             self._take()
 
+    def _resized(self) -> None:
+        self._screen.invalidate()  # a window that is back at its old size has still lost rows
+        self._frames.resized()
+
     def _continued(self) -> None:
         """After SIGSTOP, which we cannot see coming, a shell has reset the terminal."""
         if self._active and not self._own_stop:
+            self._stop_reading()
             self.terminal.leave()
             self._screen.forget()
             self._take()
@@ -121,16 +128,32 @@ class Display:
             self._deliver([Key("ctrl+c")])
 
     def _take(self) -> None:
-        self.terminal.enter()
-        self._active = True
+        """In the background the agent goes on unseen. No signal tells a running job of `fg`."""
+        if self.terminal.in_background:
+            self._awaiting_foreground = self._loop.call_later(_BACKGROUND_POLL_SECONDS, self._take)
+            return
+        self._enter()
+        self._active, self._awaiting_foreground = True, None
         self._loop.add_reader(self.terminal.input_fd, self._read)
         self._frames.now()
+        self._loop.call_soon(self._deliver_next)
 
     def _give_back(self) -> None:
-        if not self._active:
-            return
+        if self._awaiting_foreground:
+            self._awaiting_foreground.cancel()
+            self._awaiting_foreground = None
+        if self._active:
+            self._stop_reading()
+            self._leave()
+
+    def _stop_reading(self) -> None:
         self._active = False
         self._loop.remove_reader(self.terminal.input_fd)
+
+    def _enter(self) -> None:
+        self.terminal.enter()
+
+    def _leave(self) -> None:
         try:
             self._screen.release(self._scene.compose(*self.terminal.size())[0])
         finally:
@@ -160,7 +183,7 @@ class Display:
             self._deliver_next()
 
     def _deliver_next(self) -> None:
-        while self._pressed:
+        while self._pressed and self._active:
             pressed = self._pressed.popleft()
             try:
                 self._scene.press(pressed)

@@ -1,9 +1,10 @@
 """Which keys do what: the defaults, and the user's keybindings.json in pi's format."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from dexter.frontends.tui.keys import MODIFIERS, NAMED_KEYS, key_name
+from dexter.frontends.tui.keys import LINE_END, MODIFIERS, NAMED_KEYS, key_name
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 from dexter.system.paths import Place
@@ -57,6 +58,8 @@ ACTIONS = {
     "tui.select.cancel": ("escape ctrl+c", "In a list: cancel"),
 }
 _ALIASES = {"esc": "escape", "return": "enter", "control": "ctrl", "option": "alt", "meta": "alt"}
+_ALIASES |= {"opt": "alt", "cmd": "super", "del": "delete", "pgup": "pageup", "pgdn": "pagedown"}
+_AT_LINE_END = ("tui.input.submit", "tui.select.confirm")
 # Older pi files name an action by its last part, or by one of these.
 _OLD_NAMES = {name.rpartition(".")[2].lower(): name for name in ACTIONS if "select." not in name}
 _OLD_NAMES |= {
@@ -75,13 +78,20 @@ class Keymap:
     def __init__(self, chosen: dict[str, list[str]] | None = None) -> None:
         """A key that the user gave to one action no longer has its default meaning there."""
         chosen = chosen or {}
-        taken = {(key, _in_list(name)) for name, keys in chosen.items() for key in keys}
+        taken = {
+            (key, _in_list(name))
+            for name, keys in chosen.items()
+            for key in keys
+            if key not in ACTIONS[name][0].split()
+        }
         self.keys = {
             name: [key for key in default.split() if (key, _in_list(name)) not in taken]
             for name, (default, _) in ACTIONS.items()
         } | chosen
 
     def action(self, key: str, among: Iterable[str]) -> str | None:
+        if key == LINE_END:
+            return next((name for name in among if name in _AT_LINE_END), None)
         return next((name for name in among if key in self.keys[name]), None)
 
     def hint(self, action: str) -> str:
@@ -115,8 +125,9 @@ def _in_list(action: str) -> bool:
 
 def _spelled(key: object) -> str:
     text = key.lower().replace(" ", "") if isinstance(key, str) else ""
-    parts = [*text[:-1].split("+")[:-1], "+"] if text.endswith("+") else text.split("+")
-    *held, base = (_ALIASES.get(part, part) for part in parts)
+    *held, base = (_ALIASES.get(part, part) for part in re.split(r"(?<=\w)[+-]", text))
+    if set(held) <= {"shift"} and (len(base) == 1 or base == "space"):
+        raise ValueError(f"{key!r}, which types a character,")
     if not set(held) <= set(MODIFIERS) or (len(base) != 1 and base not in NAMED_KEYS):
         raise ValueError(repr(key))
     return key_name(base, sum(1 << MODIFIERS.index(name) for name in set(held)))

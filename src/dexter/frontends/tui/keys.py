@@ -35,6 +35,8 @@ _KEYPAD += ["pageup", "pagedown", "home", "end", "insert", "delete"]
 _BY_CODE |= dict(enumerate(_KEYPAD, _KEYPAD_FIRST))
 _PRIVATE_CODES = range(0xD800, 0xF900)
 _CONTROLS = {"\0": "space", "\x1c": "\\", "\x1d": "]", "\x1e": "^", "\x1f": "-"}
+LINE_END = "line end"
+"""Enter on a terminal that reads whole lines. No key binding changes what it means."""
 NAMED_KEYS = {*_BY_FINAL.values(), *_BY_NUMBER.values(), *_BY_CODE.values()}
 
 
@@ -166,6 +168,8 @@ def _sequence(numbers: str, final: str, modifiers: int) -> Input | None:
         return None
     if final == "Z":
         return Key(key_name("tab", modifiers | _SHIFT))
+    if final == "u" and modifiers & _CTRL and number > ord("~"):
+        number = int("".join(fields[0][2:3]) or number)  # the same key in the Latin layout
     if final == "u" or (final, number) == ("~", 27):
         return _coded(number if final == "u" else code, modifiers)
     base = _BY_NUMBER.get(number) if final == "~" else _BY_FINAL.get(final)

@@ -50,9 +50,14 @@ def graphemes(text: str) -> Iterable[str]:
     return iter_graphemes(text)
 
 
+def is_simple(text: str) -> bool:
+    """Whether every terminal gives each character one cell."""
+    return bool(_ONE_CELL_EACH.fullmatch(text))
+
+
 def width(text: str) -> int:
     """Of clean text."""
-    return len(text) if _ONE_CELL_EACH.fullmatch(text) else sum(map(_cells, graphemes(text)))
+    return len(text) if is_simple(text) else sum(map(_cells, graphemes(text)))
 
 
 # ASCII and the UI's own symbols, which spares a start the import of Unicode's tables.

@@ -4,7 +4,7 @@ import termios
 from contextlib import suppress
 
 from dexter.frontends.tui.display import Display, Scene
-from dexter.frontends.tui.keys import Key, Paste
+from dexter.frontends.tui.keys import LINE_END, Key, Paste
 from dexter.frontends.tui.terminal import Terminal
 
 _LOCAL_MODES = 3
@@ -20,19 +20,14 @@ class PlainDisplay(Display):
     def signal(self, codes: str) -> None:
         """They would be shown as text."""
 
-    def _take(self) -> None:
-        self._active = True
-        self._loop.add_reader(self.terminal.input_fd, self._read)
-        self._frames.now()
+    def _enter(self) -> None:
+        """The terminal's own line editing stays on."""
 
-    def _give_back(self) -> None:
-        if self._active:
-            self._active = False
-            self._loop.remove_reader(self.terminal.input_fd)
-            self._print_finished(*self.terminal.size())
-            self.terminal.write("\n" * (self._asked is not None))
-            self._hide_typing(False)
-            self._asked = None
+    def _leave(self) -> None:
+        self._print_finished(*self.terminal.size())
+        self.terminal.write("\n" * (self._asked is not None))
+        self._hide_typing(False)
+        self._asked = None
 
     def _read(self) -> None:
         if (data := self.terminal.read()) is None:
@@ -42,7 +37,7 @@ class PlainDisplay(Display):
         *lines, self._rest = (self._rest + data).split(b"\n")
         for text in lines:
             self._asked = None
-            self._deliver([Paste(text.decode(errors="replace")), Key("enter")])
+            self._deliver([Paste(text.decode(errors="replace")), Key(LINE_END)])
 
     def _paint(self, columns: int, height: int) -> None:
         self._print_finished(columns, height)
@@ -63,7 +58,6 @@ class PlainDisplay(Display):
             self._hiding = hide
             with suppress(termios.error):
                 modes = termios.tcgetattr(self.terminal.input_fd)
-                modes[_LOCAL_MODES] = modes[_LOCAL_MODES] & ~termios.ECHO | termios.ECHO * (
-                    not hide
-                )
+                modes[_LOCAL_MODES] &= ~termios.ECHO
+                modes[_LOCAL_MODES] |= 0 if hide else termios.ECHO
                 termios.tcsetattr(self.terminal.input_fd, termios.TCSANOW, modes)

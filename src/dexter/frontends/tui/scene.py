@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 SECOND_PRESS_SECONDS = 2.0
 MAX_EDITOR_ROWS = 16
 MAX_QUEUE_ROWS = 4
+_DRAFT_SHARE = 0.3
+"""Of the height. Live rows that a resize pushes into the scrollback cannot be erased."""
+_MIN_DRAFT_ROWS = 3
 _MIN_ROWS_FOR_FOOTER = 6
 _AS_COMMAND = {
     "app.model.select": "/model",
@@ -58,7 +61,8 @@ class Scene:
         else:
             above += [*self._queue_rows(), *[self._working_row()] * app.work.busy]
             most = min(MAX_EDITOR_ROWS, room - min(len(above) + 1, room // 3))
-            focus = app.editor.frame(columns, most, self.mark_colour, self._hint())
+            draft = max(_MIN_DRAFT_ROWS, int(height * _DRAFT_SHARE))
+            focus = app.editor.frame(columns, most, draft, self.mark_colour, self._hint())
         upper = [*live, BLANK, *above]
         upper = upper[max(0, len(upper) - (room - len(focus.rows))) :]
         row, column = focus.caret or (0, 0)
@@ -87,6 +91,8 @@ class Scene:
 
     def press(self, pressed: Input) -> None:
         app = self._app
+        if not self._means(pressed, "app.clear"):
+            self._cleared_at = -SECOND_PRESS_SECONDS
         if isinstance(pressed, Report):
             app.appearance.on_report(pressed.text)
         elif isinstance(pressed, Paste) and pressed.too_large:
@@ -107,9 +113,10 @@ class Scene:
             app.editor.press(pressed.name, app.keymap)
 
     def _press_in_viewer(self, viewer: Viewer, pressed: Input) -> None:
-        if pressed == Typed("q") or self._means(
-            pressed, "app.tools.expand", "app.interrupt", "app.clear"
-        ):
+        if isinstance(pressed, Typed) and "q" in pressed.text:
+            self._viewer = None
+            self._app.editor.type(pressed.text.partition("q")[2])
+        elif self._means(pressed, "app.tools.expand", "app.interrupt", "app.clear"):
             self._viewer = None
             if self._means(pressed, "app.interrupt") and self._app.work.busy:
                 self._app.work.interrupt()
@@ -120,8 +127,8 @@ class Scene:
         """Say whether the key belongs to the app rather than the editor."""
         app = self._app
         actions = {
-            "tui.input.submit": lambda: app.send(steer=True),
-            "app.message.followUp": lambda: app.send(steer=False),
+            "tui.input.submit": lambda: app.sender.send(steer=True),
+            "app.message.followUp": lambda: app.sender.send(steer=False),
             "app.message.dequeue": app.work.take_back,
             "app.interrupt": app.work.interrupt,
             "app.clear": self._clear,
@@ -132,7 +139,7 @@ class Scene:
         if action := app.keymap.action(key, actions):
             actions[action]()
         elif action := app.keymap.action(key, _AS_COMMAND):
-            app.dispatch(_AS_COMMAND[action], steer=False)
+            app.sender.dispatch(_AS_COMMAND[action], steer=False)
         return action is not None
 
     def _clear(self) -> None:

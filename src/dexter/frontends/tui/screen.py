@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from dexter.frontends.tui.lines import Line, clip, fold, split_at, width
+from dexter.frontends.tui.lines import Line, clip, fold, is_simple, split_at, width
 from dexter.frontends.tui.terminal import Terminal
 from dexter.frontends.tui.theme import Theme
 
@@ -12,6 +12,7 @@ _BEGIN, _END = "\x1b[?2026h\x1b[?25l", "\x1b[?2026l"
 _SHOW_CURSOR = "\x1b[?25h"
 # With wrapping off, a terminal that measures an emoji differently cannot add a row unknown to us.
 _NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"
+_SAVE_CURSOR, _RESTORE_CURSOR = "\x1b7", "\x1b8"
 # Erasing from the top left corner would make tmux copy the whole screen into its scrollback.
 _ERASE_BELOW = "\x1b[K\x1b[C\x1b[J\r"
 
@@ -42,7 +43,7 @@ class Screen:
         caret = live.caret or (len(live.rows) - 1, 0)
         cut = min(cut, max(0, caret[0]))
         rows = [clip(row, columns) for row in live.rows[cut : cut + max(1, height - 1)]] or [Line()]
-        cursor = max(0, caret[0] - cut), min(caret[1], columns - 1)
+        cursor = min(max(0, caret[0] - cut), len(rows) - 1), min(caret[1], columns - 1)
         if not (finished or self._stale or rows != self._rows or cursor != self._cursor):
             return
         out = [_BEGIN, _up(self._cursor[0]), "\r"]
@@ -58,12 +59,14 @@ class Screen:
         )
         if len(rows) < len(self._rows):
             out += ["\r\n", _ERASE_BELOW, _up(1)]
-        out += [_WRAP, _up(len(rows) - 1 - cursor[0]), f"\x1b[{cursor[1] + 1}G"]
+        out += [_up(len(rows) - 1 - cursor[0]), self._to_column(rows[cursor[0]], cursor[1]), _WRAP]
         self._terminal.write("".join([*out, _SHOW_CURSOR if live.caret else "", _END]))
         self._rows, self._cursor, self._stale = rows, cursor, False
 
     def draw_page(self, rows: Sequence[Line]) -> None:
         """Fill the alternate screen, which leaves the scrollback as it is."""
+        if not self._page:  # a live area left behind would be refolded out of our sight
+            self.release([])
         self._terminal.use_alternate(True)
         columns, height = self._terminal.size()
         shown = [clip(row, columns) for row in rows[:height]]
@@ -84,6 +87,13 @@ class Screen:
     def forget(self) -> None:
         """Another program has had the terminal. Start afresh where the cursor is."""
         self._rows, self._cursor, self._stale = [], (0, 0), True
+
+    def _to_column(self, row: Line, column: int) -> str:
+        """Terminals disagree on the width of emoji, so there the terminal does the measuring."""
+        before = split_at(row.text, column)[0]
+        if is_simple(before):
+            return f"\x1b[{column + 1}G"
+        return f"\r{before}{_SAVE_CURSOR}\r{self.theme.paint(row)}{_RESTORE_CURSOR}"
 
     def _leave_page(self) -> None:
         if self._page:

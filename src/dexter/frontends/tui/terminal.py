@@ -7,7 +7,7 @@ import tty
 from contextlib import suppress
 from typing import Any
 
-_PASTE, _KITTY_KEYS, _XTERM_KEYS = "\x1b[?2004", "\x1b[>1u", "\x1b[>4;1m"
+_PASTE, _KITTY_KEYS, _XTERM_KEYS = "\x1b[?2004", "\x1b[>5u", "\x1b[>4;1m"
 _ENTER = f"{_PASTE}h{_KITTY_KEYS}{_XTERM_KEYS}"
 _LEAVE = f"\x1b[?2026l{_PASTE}l\x1b[<u\x1b[>4m\x1b[0m\x1b[?7h\x1b[?25h"
 _ALTERNATE = "\x1b[?1049"
@@ -25,10 +25,18 @@ class Terminal:
     def fds(self) -> tuple[int, int]:
         return self.input_fd, self.output_fd
 
+    @property
+    def in_background(self) -> bool:
+        """Whether the shell has the terminal, as after `bg`."""
+        with suppress(OSError):
+            return os.tcgetpgrp(self.input_fd) != os.getpgrp()
+        return False
+
     def enter(self) -> None:
         """Keeps what was typed ahead."""
-        self._saved = self._saved or termios.tcgetattr(self.input_fd)
-        tty.setraw(self.input_fd, termios.TCSANOW)
+        with suppress(termios.error):  # the terminal is gone, which `read` reports
+            self._saved = self._saved or termios.tcgetattr(self.input_fd)
+            tty.setraw(self.input_fd, termios.TCSANOW)
         self.write(_ENTER)
 
     def leave(self) -> None:
@@ -36,8 +44,9 @@ class Terminal:
         if self._saved:
             self.use_alternate(False)
             self.write(_LEAVE)
-            with suppress(termios.error):
-                termios.tcsetattr(self.input_fd, termios.TCSAFLUSH, self._saved)
+            if not self.in_background:  # else the modes are the shell's by now
+                with suppress(termios.error):
+                    termios.tcsetattr(self.input_fd, termios.TCSAFLUSH, self._saved)
             self._saved = None
 
     def use_alternate(self, on: bool) -> None:

@@ -23,19 +23,12 @@ async def search_history(app: App, rest: str) -> None:
 
 
 async def edit_elsewhere(app: App, rest: str) -> None:
-    named = (
-        app.desk.settings.external_editor or os.environ.get("VISUAL") or os.environ.get("EDITOR")
-    )
-    with tempfile.TemporaryDirectory(prefix="dexter-") as folder:
-        path = Path(folder, "prompt.md")
-        path.write_text(app.editor.expanded, "utf-8")
-        # As git does: the variable is shell source, and may hold arguments.
-        command = ["/bin/sh", "-c", f'{named or "vi"} "$@"', "sh", str(path)]
-        with app.display.lent():
-            code = await foreground.run(command, app.editor.completer.cwd, app.display.terminal.fds)
-        if code:
-            raise DexterError(f"`{named or 'vi'}` exited with {code}, so the prompt is unchanged")
-        app.editor.load(read_user_text(path, MAX_PASTE_CHARS).rstrip("\n"))
+    """The draft is out of the editor meanwhile, since a run that fails puts its queue there."""
+    draft = app.editor.take()
+    try:
+        draft = await _edited(app, app.editor.pastes.expand(draft))
+    finally:
+        app.editor.put_back(draft)
 
 
 async def paste_image(app: App, rest: str) -> None:
@@ -44,3 +37,18 @@ async def paste_image(app: App, rest: str) -> None:
     home = Path.home()
     shown = "~" / path.relative_to(home) if path.is_relative_to(home) else path
     app.editor.buffer.insert(f' @"{shown}" ' if app.editor.buffer.text else f'@"{shown}" ')
+
+
+async def _edited(app: App, text: str) -> str:
+    chosen = app.desk.settings.external_editor
+    editor = chosen or os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    with tempfile.TemporaryDirectory(prefix="dexter-") as folder:
+        path = Path(folder, "prompt.md")
+        path.write_text(text, "utf-8", "replace")
+        # As git does: the variable is shell source, and may hold arguments.
+        command = ["/bin/sh", "-c", f'{editor} "$@"', "sh", str(path)]
+        with app.display.lent():
+            code = await foreground.run(command, app.editor.completer.cwd, app.display.terminal.fds)
+        if code:
+            raise DexterError(f"`{editor}` exited with {code}, so the prompt is unchanged")
+        return read_user_text(path, MAX_PASTE_CHARS).replace("\r\n", "\n").rstrip("\n")

@@ -1,22 +1,16 @@
 """What could follow `/` and `@`."""
 
-import asyncio
-import heapq
+import functools
 import itertools
 import os
 import re
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from dexter.frontends.tui.choices import Choice, rank, ranked
-from dexter.tools.tree import walk
+from dexter.frontends.tui.editor.path_search import MAX_INDEXED_PATHS, MAX_OFFERS, PathSearch
 
-MAX_INDEXED_PATHS = 50_000
-MAX_OFFERS = 100
-_FRESH_SECONDS = 5
-_PATHS_BETWEEN_PAUSES = 200
 _COMMAND = re.compile(r"/([\w:-]*)\Z")
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]*)"?|([^\s"]*))\Z')
 _LAST_WORD = re.compile(r"(?<!\S)\S+\Z")
@@ -28,10 +22,7 @@ class Completer:
         self.cwd = Path()
         self.commands: Mapping[str, str] = {}
         """Each with its description."""
-        self._refresh = refresh
-        self._paths: list[tuple[str, str]] = []
-        self._indexed_at = -float(_FRESH_SECONDS)
-        self._indexing: asyncio.Task[None] | None = None
+        self._search = PathSearch(refresh)
 
     def offers(self, before: str, forced: bool) -> tuple[int, list[Choice[str]]]:
         """Where the word at the caret starts, and what could replace it. `forced` completes any
@@ -46,7 +37,8 @@ class Completer:
         if mention := _MENTION.search(before, near):
             typed = mention[1] or mention[2] or ""
             listed = not typed or typed.startswith(("/", "~", "./", "../")) or typed.endswith("/")
-            paths = self._beside(typed) if listed else self._anywhere(typed) or self._beside(typed)
+            anywhere = [] if listed else self._search.best(self.cwd, typed.lower())
+            paths = dict.fromkeys([*self._beside(typed), *anywhere])
             return mention.start(), [Choice(f"@{_quoted(path)}", path) for path in paths]
         if forced and (word := _LAST_WORD.search(before, near)):
             return word.start(), [Choice(_quoted(path), path) for path in self._beside(word[0])]
@@ -54,45 +46,29 @@ class Completer:
 
     def _beside(self, typed: str) -> list[str]:
         """The names in the folder typed so far that go on as typed."""
-        folder, slash, start = typed.rpartition("/")
-        with (
-            suppress(OSError, ValueError),
-            os.scandir(self.cwd / os.path.expanduser(folder + slash)) as found,
-        ):
+        cut = typed.rfind("/") + 1
+        folder, start = typed[:cut], typed[cut:].lower()
+        with suppress(OSError, ValueError):
+            path = self.cwd / os.path.expanduser(folder)
             fitting = (
-                entry.name + "/" * entry.is_dir()
-                for entry in itertools.islice(found, MAX_INDEXED_PATHS)
-                if entry.name.lower().startswith(start.lower()) and (start or entry.name[0] != ".")
+                folder + name
+                for key, name in _listing(path, path.stat().st_mtime_ns)
+                if key.startswith(start) and (start or key[0] != ".")
             )
-            return [
-                folder + slash + name for name in heapq.nsmallest(MAX_OFFERS, fitting, str.lower)
-            ]
+            return list(itertools.islice(fitting, MAX_OFFERS))
         return []
 
-    def _anywhere(self, typed: str) -> list[str]:
-        if not self._indexing and time.monotonic() - self._indexed_at > _FRESH_SECONDS:
-            self._indexing = asyncio.create_task(self._index())
-        word = typed.lower()
-        fitting = [pair for pair in self._paths if word in pair[0]]
-        if not fitting:
-            spread = re.compile("".join(f"[^{c}]*+{c}" for c in map(re.escape, word))).match
-            fitting = [pair for pair in self._paths if spread(pair[0])]
-        best = heapq.nsmallest(
-            MAX_OFFERS, fitting, lambda p: (rank(word, p[0]) or 9, len(p[0]), p[0])
-        )
-        return [path + "/" * os.path.isdir(self.cwd / path) for _, path in best]
 
-    async def _index(self) -> None:
-        """In slices, so that keys are still answered in a large tree."""
-        paths, root = [], os.path.join(self.cwd, "")
-        with suppress(OSError):
-            for count, path in enumerate(itertools.islice(walk(self.cwd), MAX_INDEXED_PATHS), 1):
-                relative = str(path).removeprefix(root)
-                paths.append((relative.lower(), relative))
-                if count % _PATHS_BETWEEN_PAUSES == 0:
-                    await asyncio.sleep(0)
-        self._paths, self._indexed_at, self._indexing = paths, time.monotonic(), None
-        self._refresh()
+@functools.lru_cache(maxsize=2)
+def _listing(folder: Path, changed_at: int) -> list[tuple[str, str]]:
+    """Each name in lower case, and as it is offered."""
+    with os.scandir(folder) as found:
+        entries = itertools.islice(found, MAX_INDEXED_PATHS)
+        return sorted((e.name.lower(), e.name + "/" * _is_folder(e)) for e in entries)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
 def _quoted(path: str) -> str:

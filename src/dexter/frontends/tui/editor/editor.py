@@ -11,13 +11,12 @@ from dexter.frontends.tui.editor.pastes import Pastes
 from dexter.frontends.tui.keymap import Keymap
 from dexter.frontends.tui.lines import Line, Span, line
 from dexter.frontends.tui.screen import Frame
+from dexter.system.text import printable
 
 _PANEL = "userMessageBg"
 _MARK_CELLS = 2
 _ROOMY_ROWS = 8
 """With fewer rows than this to use, the panel has no padding."""
-_LOADED_FACTOR = 20
-"""A recalled or edited prompt stays editable up to this many times the size of an inline paste."""
 
 
 class Editor:
@@ -47,17 +46,17 @@ class Editor:
         self._offer()
 
     def paste(self, text: str) -> None:
-        self.buffer.insert(self.pastes.collapse(text))
+        self.buffer.insert(self.pastes.collapse(printable(text)))
         self._dismiss()
 
     def load(self, text: str) -> None:
-        self.buffer.set(self.pastes.collapse(text, _LOADED_FACTOR))
+        self.buffer.set(self.pastes.recollapse(text))
         self._dismiss()
 
     def put_back(self, *texts: str) -> None:
         """Before whatever has been typed since."""
         if texts:
-            loaded = (self.pastes.collapse(text, _LOADED_FACTOR) for text in texts)
+            loaded = map(self.pastes.recollapse, texts)
             self.buffer.set("\n\n".join(filter(None, [*loaded, self.buffer.text])))
             self._dismiss()
 
@@ -65,6 +64,7 @@ class Editor:
         """Empty the editor and return its text, with placeholders."""
         text = self.buffer.text
         self.load("")
+        self.history.rewind()
         return text
 
     def press_in_offers(self, key: str, keymap: Keymap) -> bool:
@@ -93,14 +93,14 @@ class Editor:
             self.buffer.actions[action]()
             (self._dismiss if self.buffer.text == before else self._offer)()
 
-    def frame(self, columns: int, height: int, colour: str, hint: str) -> Frame:
+    def frame(self, columns: int, height: int, text_rows: int, colour: str, hint: str) -> Frame:
         text, self._cells = self.buffer.text, columns - _MARK_CELLS - 1
         layout = Layout(text, self._cells)
         row, column = layout.place(self.buffer.caret)
         padding = [Line(fill=_PANEL)] * (height >= _ROOMY_ROWS)
         room = height - 2 * len(padding)
         offers = self._offers.rows(columns, room - 1) if self._offers and room > 1 else []
-        room = max(1, room - len(offers))
+        room = max(1, min(text_rows, room - len(offers)))
         self._top = max(0, min(max(self._top, row - room + 1), row, len(layout.rows) - room))
         shown = layout.rows[self._top : self._top + room]
         marks = ["›" if self._top == 0 else "↑", *" " * (len(shown) - 1)]
@@ -128,7 +128,7 @@ class Editor:
             self._recall(-by)
 
     def _recall(self, by: int) -> None:
-        if (text := self.history.step(self.expanded, by)) is not None:
+        if (text := self.history.step(self.buffer.text, by)) is not None:
             self.load(text)
             if by > 0 and len(Layout(self.buffer.text, self._cells).rows) > 1:
                 self.buffer.move(0)  # so that the next press goes further back
@@ -156,8 +156,14 @@ class Editor:
         self._offers, self._offering = None, False
 
     def _refresh_offers(self, redraw: Callable[[], None]) -> None:
+        """A choice that the user has moved to stays selected."""
         if self._offering:
+            old = self._offers
             self._offer()
+            if old and self._offers and old.selected in self._offers.choices:
+                choices = self._offers.choices
+                if old.selected != old.choices[0]:
+                    self._offers = ChoiceList(choices, choices.index(old.selected))
             redraw()
 
 

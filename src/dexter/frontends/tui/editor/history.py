@@ -1,5 +1,6 @@
 """Earlier prompts, shared by all sessions."""
 
+import codecs
 import functools
 import os
 from contextlib import closing, suppress
@@ -10,10 +11,13 @@ from msgspec import Struct
 from dexter.system.errors import DexterError
 from dexter.system.journal import Journal
 from dexter.system.paths import Place
+from dexter.system.text import byte_length
 
 HISTORY_VERSION = 1
 RECALLED_BYTES = 4 * 1024 * 1024
 """Only the end of the file is read."""
+MAX_KEPT_BYTES = RECALLED_BYTES // 4
+"""A larger prompt would push the others out of reach."""
 
 
 class _Record(Struct):
@@ -35,18 +39,21 @@ class History:
             lines = file.readlines()
         for line in reversed(lines):
             with suppress(ValueError):
-                texts.append(
-                    msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"), type=_Record).text
-                )
-        return list(dict.fromkeys(texts))
+                data = line.removeprefix(codecs.BOM_UTF8)
+                texts.append(msgspec.json.decode(data, type=_Record, strict=False).text)
+        return list(dict.fromkeys(filter(None, texts)))
 
     def add(self, text: str, keep: bool) -> None:
         """Without `keep`, it is remembered only until the program ends."""
-        self._back, self._edits = 0, {}
+        self.rewind()
         self.prompts[:] = [text, *(other for other in self.prompts if other != text)]
-        if keep:
+        if keep and byte_length(text) <= MAX_KEPT_BYTES:
             with suppress(OSError, DexterError), closing(Journal(Place.HISTORY.path)) as journal:
                 journal.append(_Record(HISTORY_VERSION, text))
+
+    def rewind(self) -> None:
+        """The next step back is to the newest prompt."""
+        self._back, self._edits = 0, {}
 
     def step(self, present: str, by: int) -> str | None:
         """The prompt `by` steps further back. What is being typed is there again on return."""

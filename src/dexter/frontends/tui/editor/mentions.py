@@ -4,13 +4,15 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from dexter.ai.images import looks_like_image
 
 MAX_ATTACHED_TEXT_BYTES = 50 * 1024
 """A larger file stays a path, which the model reads in pages."""
-# A terminal quotes or escapes the path of a file that is dropped on it.
-_WORD = re.compile(r"""(?<![^\s(])(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\.|[^\s\\])+))""")
+# A terminal quotes or escapes the path of a file that is dropped on it, but for the narrow space
+# in the names of macOS screenshots.
+_WORD = re.compile(r"""(?<![^\s(])\(?(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\.|[^\s\\]|\u202f)+))""")
 _IMAGE_NAME = re.compile(r"\.(png|jpe?g|gif|webp)$", re.IGNORECASE)
 
 
@@ -19,9 +21,11 @@ def mentioned_files(text: str, cwd: Path) -> list[Path]:
     found: dict[Path, None] = {}
     for word in _WORD.finditer(text):
         written = word[2] or word[3] or re.sub(r"\\(.)", r"\1", word[4])
+        if written.startswith("file://"):
+            written = unquote(written.removeprefix("file://"))
         for name in (written, written.rstrip(".,;:!?)")):
             if word[1] or _IMAGE_NAME.search(name):
-                path = cwd / os.path.expanduser(name.replace("\0", "").removeprefix("file://"))
+                path = cwd / os.path.expanduser(name.replace("\0", ""))
                 if _attachable(path):
                     found[path] = None
                     break

@@ -1,9 +1,14 @@
 """Large pastes, which the editor shows as a short placeholder."""
 
+import re
+
 from dexter.frontends.tui.editor.buffer import PLACEHOLDER
 
 MAX_INLINE_LINES = 10
 MAX_INLINE_CHARS = 1000
+_COMMAND = re.compile(r"!!?|/[\w:-]+ ")
+_RECALLED_FACTOR = 20
+"""A recalled or edited prompt stays editable up to this many times the size of an inline paste."""
 
 
 class Pastes:
@@ -13,17 +18,34 @@ class Pastes:
         self._texts: dict[str, str] = {}
         self._placeholders: dict[str, str] = {}
 
-    def collapse(self, text: str, factor: int = 1) -> str:
-        """The text, or a placeholder if it is more than `factor` times the size kept inline."""
-        lines = text.rstrip("\n").count("\n") + 1
-        if lines <= MAX_INLINE_LINES * factor and len(text) <= MAX_INLINE_CHARS * factor:
-            return text
+    def collapse(self, text: str) -> str:
+        """The text, or a placeholder if it is large."""
+        return text if _fits(text, 1) else self._placeholder(text)
+
+    def recollapse(self, prompt: str) -> str:
+        """The same for a whole prompt, which may hold placeholders already. What makes it a
+        command stays in view."""
+        if _fits(prompt, _RECALLED_FACTOR):
+            return prompt
+        lead = found[0] if (found := _COMMAND.match(prompt)) else ""
+        return lead + self._placeholder(self.expand(prompt[len(lead) :]))
+
+    def expand(self, text: str) -> str:
+        """In one pass, so that a placeholder inside a paste stays text."""
+        return PLACEHOLDER.sub(lambda found: self._texts.get(found[0], found[0]), text)
+
+    def _placeholder(self, text: str) -> str:
         if text not in self._placeholders:
+            lines = _line_count(text)
             size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
             placeholder = self._placeholders[text] = f"[paste #{len(self._texts) + 1}: {size}]"
             self._texts[placeholder] = text
         return self._placeholders[text]
 
-    def expand(self, text: str) -> str:
-        """In one pass, so that a placeholder inside a paste stays text."""
-        return PLACEHOLDER.sub(lambda found: self._texts.get(found[0], found[0]), text)
+
+def _fits(text: str, factor: int) -> bool:
+    return len(text) <= MAX_INLINE_CHARS * factor and _line_count(text) <= MAX_INLINE_LINES * factor
+
+
+def _line_count(text: str) -> int:
+    return text.rstrip("\n").count("\n") + 1
