@@ -66,6 +66,11 @@ class Tmux:
     def resize(self, columns: int, rows: int) -> None:
         self.command("resize-window", "-x", str(columns), "-y", str(rows))
 
+    def record(self, path: Path) -> None:
+        """From now on, copy what programs write to the pane into a file."""
+        path.touch()
+        self.command("pipe-pane", f"cat >> {shlex.quote(str(path))}")
+
     def screen(self, colours: bool = False) -> str:
         return self.command("capture-pane", "-p", *["-e", "-N"] * colours)
 
