@@ -114,6 +114,11 @@ def document(rng):
     return re.sub("W", lambda _: f"q{next(numbers)}z", "\n".join(rows))
 
 
+def looks(rows):
+    """Each character with its styles, however the spans are divided."""
+    return [[(c, style.split()) for text, style in row.spans for c in text] for row in rows]
+
+
 def test_a_typical_answer():
     assert "\n".join(texts(ANSWER, 40)) == SHOWN
 
@@ -127,7 +132,7 @@ def test_any_division_gives_the_same_rows_which_fit_and_lose_nothing(seed):
         stream.feed(source[at : (at := at + rng.choice([1, 2, 30, 900]))])
         rows += stream.render(columns)[0]
     rows += stream.render(columns, final=True)[0]
-    assert rows == render_markdown(source, columns)
+    assert looks(rows) == looks(render_markdown(source, columns))
 
     in_code = False
     for row in rows:
@@ -234,3 +239,19 @@ def test_unfinished_text_is_live_at_once():
     stream.feed("One.\n\n```py\nx = 1\ny")
     done, live = stream.render(80)
     assert [row.text for row in done + live] == ["One.", "", "```py", "x = 1", "y"]
+
+
+@pytest.mark.parametrize("start", ["", "- ", "> 12. "])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_long_paragraph_is_finished_row_by_row_and_reads_the_same(start, seed):
+    chance = random.Random(seed)
+    words = ["plain", "words,", "**in bold here**", "`a b`", "[a link](u)", "*it*", "2 * 3", "漢字"]
+    text = start + " ".join(chance.choices(words, k=400))
+    stream, finished = MarkdownStream(), []
+    for at in range(0, len(text), 7):
+        stream.feed(text[at : at + 7])
+        done, live = stream.render(40)
+        finished += done
+        assert len(live) <= 6
+    finished += stream.render(40, final=True)[0]
+    assert looks(finished) == looks(render_markdown(text, 40))

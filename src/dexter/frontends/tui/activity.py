@@ -27,10 +27,8 @@ class Activity:
         self.started = time.monotonic()
         self._set(doing)
 
-    def end(self) -> float:
-        """Returns the seconds that it took."""
-        started, self.started = self.started, None
-        return time.monotonic() - started if started else 0
+    def end(self) -> None:
+        self.started = None
 
     def on_event(self, event: events.Event) -> None:
         match event:

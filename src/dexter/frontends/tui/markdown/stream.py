@@ -2,25 +2,22 @@
 
 import re
 
-from dexter.frontends.tui.lines import BLANK, Line, Span, line, wrap
+from dexter.frontends.tui.lines import BLANK, Line, line
 from dexter.frontends.tui.markdown.code import CodeBlock
-from dexter.frontends.tui.markdown.inline import inline
+from dexter.frontends.tui.markdown.paragraph import Paragraph
 from dexter.frontends.tui.markdown.table import Table, is_ruler
 from dexter.system.text import printable
 
 MAX_LIVE_CHARS = 4000
 """Only so much of a longer line is shown until it is finished."""
+MAX_LIVE_ROWS = 3
 _RULE_CELLS = 40
 _CODE_INDENT = 4
 _FENCE = re.compile(
     r"(?P<quote>(?: {0,3}> ?){0,8}+)(?P<indent>[ \t]*+(?P<item>(?:[-*+]|[0-9]{1,9}[.)]) ++)?)"
     r"(?P<marks>`{3,}+(?!.*`)|~{3,}+)\s*(?P<language>[\w+#.-]*).*"
 )
-_HEADING = re.compile(r" {0,3}(#{1,6}) +(.*)")
 _RULE = re.compile(r" {0,3}([-*_=])(?: *\1){2,}+\s*")
-_QUOTE = re.compile(r" {0,3}((?:> ?){1,8})")
-_ITEM = re.compile(r"([ \t]*+)(?:[-*+•]|([0-9]{1,9}[.)]))[ \t]+(?:\[([ xX])\] +)?")
-_BOXES = {" ": "○", "x": "✓", "X": "✓"}
 
 
 class _Fenced:
@@ -56,6 +53,8 @@ class MarkdownStream:
         """The end of the unfinished line."""
         self._held: str | None = None
         """A line that is a table's heading if a ruler follows."""
+        self._begun: Paragraph | None = None
+        """The unfinished line, once its first rows are finished."""
         self._table: Table | None = None
         self._fenced: _Fenced | None = None
         self._started = self._gap = False
@@ -74,9 +73,9 @@ class MarkdownStream:
             live = fenced.code.rest(fenced.inside(partial) or "", MAX_LIVE_CHARS)
         elif self._table:
             live = self._table.rest(columns)
-        else:
-            texts = filter(None, [self._held, partial])
-            live = [row for text in texts for row in self._prose(text, columns)]
+        elif len(live := self._live_prose(columns)) > MAX_LIVE_ROWS:
+            done += self._settle(columns)
+            live = self._live_prose(columns)
         return done, [BLANK] * (self._gap and bool(live)) + live
 
     def _whole_lines(self, final: bool) -> list[str]:
@@ -93,6 +92,9 @@ class MarkdownStream:
         return whole
 
     def _take(self, text: str, columns: int) -> list[Line]:
+        if begun := self._begun:
+            self._begun = None
+            return begun.rows(text, columns)
         if (fenced := self._fenced) and (code := fenced.inside(text)) is not None:
             return self._close(columns) if fenced.ends_at(code) else fenced.code.add(code)
         if self._table and "|" in text:
@@ -129,23 +131,34 @@ class MarkdownStream:
         return [BLANK] * gap + rows
 
     def _prose(self, text: str, columns: int) -> list[Line]:
-        style = self._style
-        lead: list[Span] = []
-        if quote := _QUOTE.match(text):
-            lead, text = [("│ " * quote[1].count(">"), "mdQuoteBorder")], text[quote.end() :]
-            style = f"{style} mdQuote"
-        if heading := _HEADING.fullmatch(text):
-            marks = "mdHeading bold" + " underline" * (heading[1] == "#")
-            return wrap(inline(heading[2].rstrip(), f"{style} {marks}"), columns, lead, lead)
         if _RULE.fullmatch(text):
             return [line(("─" * min(columns, _RULE_CELLS), "mdHr"))]
-        if item := _ITEM.match(text):
-            mark = " ".join(filter(None, [item[2], _BOXES.get(item[3])])) or "•"
-            indent, text = f"{item[1].expandtabs(4)}{mark} ", text[item.end() :]
-        else:
-            indent, text = text[: _indent_of(text)].expandtabs(4), text.lstrip(" \t")
-        first = [*lead, (indent, "mdListBullet")]
-        return wrap(inline(text, style), columns, first, [*lead, (" " * len(indent), "")])
+        paragraph = Paragraph(text, self._style)
+        return paragraph.rows(paragraph.body, columns)
+
+    def _live_prose(self, columns: int) -> list[Line]:
+        partial = printable(self._tail)
+        if self._begun:
+            return self._begun.rows(partial, columns)
+        texts = filter(None, [self._held, partial])
+        return [row for text in texts for row in self._prose(text, columns)]
+
+    def _settle(self, columns: int) -> list[Line]:
+        """Finish the first rows of a long line, or it would outgrow the screen while live."""
+        if " " not in self._tail:
+            return []
+        text = "".join(self._partial)
+        if not self._begun and len(text) <= MAX_LIVE_CHARS and "|" in text:
+            return []  # it may be a table's heading
+        paragraph = self._begun or Paragraph(printable(text), self._style)
+        body = printable(text) if self._begun else paragraph.body
+        if not (settled := paragraph.settle(body, columns)):
+            return []
+        rows, rest = settled
+        if not self._begun:
+            rows = self._close(columns) + self._spaced(rows)
+        self._begun, self._partial, self._tail = paragraph, [rest], rest[-MAX_LIVE_CHARS:]
+        return rows
 
 
 def _indent_of(text: str) -> int:
