@@ -84,7 +84,7 @@ def _screens(theme: str) -> Iterator[tuple[str, Tmux]]:
         for name, keys, shown, closing in (
             ("completion", "/", "/model", "BSpace"),
             ("picker", "/settings\r", "Type to filter", "Escape"),
-            ("viewer", "\x0f", "closes", "q"),
+            ("viewer", "\x0f", "closes", "\x0f"),
         ):
             pane.type(keys)
             pane.wait_for(shown)

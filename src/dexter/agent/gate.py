@@ -131,7 +131,7 @@ class Gate:
             await stream(self._transport, headers, body, reply, self._idle_seconds())
             stop = reply.stop_reason or "stop"
         except Exception as error:
-            stop, failure = "error", self._without_keys(str(error))
+            stop, failure = "error", self._credentials.mask(str(error))  # some servers quote keys
             if isinstance(error, ModelError):
                 error.args = (failure,)
             raise
@@ -181,9 +181,3 @@ class Gate:
         if setting is None:
             return None
         return math.inf if setting in ("disabled", 0) else int(setting) / 1000
-
-    def _without_keys(self, text: str) -> str:
-        """Some servers quote the key that they reject."""
-        for key in sorted(self._credentials.secrets(), key=len, reverse=True):
-            text = text.replace(key, "[key]")
-        return text

@@ -21,7 +21,7 @@ class Result(Struct, frozen=True, kw_only=True):
     error: str | None = None
     """Why the status is not `done`."""
     usage: Spend = Spend()
-    """Everything spent since the session was opened."""
+    """As `Session.usage`, when the run ended."""
     transcript: Path | None = None
 
 

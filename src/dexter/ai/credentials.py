@@ -102,6 +102,11 @@ class Credentials:
                     known.add(_expand(source, os.environ).removeprefix("Bearer "))
         return {key for key in known if len(key) >= MIN_SECRET_CHARS}
 
+    def mask(self, text: str) -> str:
+        for key in sorted(self.secrets(), key=len, reverse=True):
+            text = text.replace(key, "[key]")
+        return text
+
     def _sources(self) -> list[str]:
         """Every key and secret header, as it is written."""
         sources = [entry.key for entry in self._stored.values()]

@@ -71,16 +71,13 @@ class Controls:
     ) -> int | None:
         """Run a command of the user's and return its exit code. The model sees it if `shared`.
         Providers' keys are taken out of its output."""
-        keys = sorted(self._parts.credentials.secrets(), key=len, reverse=True)
         job, note = self._parts.shell.start(command)
         max_bytes = truncation.result_budget(self.model.context_window, 1)
         output, cancelled = "", False
 
         def update(text: str) -> None:
             nonlocal output
-            for key in keys:
-                text = text.replace(key, "[key]")
-            show(output := note + text)
+            show(output := note + self._parts.credentials.mask(text))
 
         try:
             await bash.follow(job, math.inf, update, max_bytes)

@@ -94,7 +94,8 @@ class Session:
 
     @property
     def usage(self) -> Spend:
-        """Everything spent since the session was opened."""
+        """All that counts against the caps: what was spent since the session was opened, or in the
+        terminal UI since Dexter started."""
         return self._conversation.gate.ledger.spend
 
     @property
@@ -190,7 +191,7 @@ class Session:
         if said.handled:
             return None
         attached, images = attach(self.cwd / os.path.expanduser(file) for file in files)
-        text = well_formed(attached + said.text)
+        text = well_formed((attached and parts.credentials.mask(attached)) + said.text)
         if not text.strip():
             raise InputError("The prompt is empty; say what to do.")
         message = UserMessage((Text(text), *images))

@@ -78,5 +78,5 @@ def test_bindings_apply_in_the_terminal_and_change_on_reload(tui, server, load):
     pane.send("c")
     pane.wait_for("Second.")
     pane.press("F2")
-    pane.wait_for("q closes")
+    pane.wait_for(" closes · ")
     assert user_texts(server.requests[-1]) == ["a\nb", "c"]

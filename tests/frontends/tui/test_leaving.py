@@ -75,7 +75,7 @@ def test_f4_quitting_restores_the_terminal(pane, keys):
 
 def test_f4_sigterm_restores_the_terminal_from_the_viewer_and_keeps_the_draft(pane, agent_dir):
     pane.type("half a thought\x0f")
-    pane.wait_for("q closes")
+    pane.wait_for(" closes · ")
     os.kill(pid_in("dexter.pid"), signal.SIGTERM)
     assert_ended(pane, 143)
     assert "half a thought" in (agent_dir / "history.jsonl").read_text()

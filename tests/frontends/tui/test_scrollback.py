@@ -99,12 +99,12 @@ def test_f8_resizing_with_a_long_draft_leaves_no_copy_of_it(used):
 def test_f8_resizing_with_the_viewer_open_repaints_it_and_keeps_the_scrollback(used):
     used.type("draft " * 30)
     used.press("C-o")
-    used.wait_for("q closes")
+    used.wait_for(" closes · ")
     for columns, rows in [*SIZES, (45, 20)]:
         resize(used, columns, rows)
         shown = used.wait_for("r029").split("\n")
         assert "PgUp" in shown[rows - 1]
-    used.type("jqmore")
+    used.type("more")
     used.wait_for("draft more")
     assert_each_once(used, "r", 30)
     assert counts(used, "draft|context |PgUp") == {"draft": 30, "context ": 1}

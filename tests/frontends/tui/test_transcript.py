@@ -39,7 +39,7 @@ def test_a_tool_shows_live_output_and_the_viewer_has_all_of_it(tui, server, proj
     assert re.search(r"\n[⠀-⣿] Running bash · \d+s · esc interrupts\n", screen)
 
     pane.press("C-o")
-    assert "  140\n" in pane.wait_for("q closes")
+    assert "  140\n" in pane.wait_for(" closes · ")
     pane.press("Home")
     pane.wait_for("  101\n  102\n")
     pane.press("PageDown")
@@ -47,7 +47,7 @@ def test_a_tool_shows_live_output_and_the_viewer_has_all_of_it(tui, server, proj
     pane.press("End")
     (project / "go").touch()
     pane.wait_for("  160\n  [exit code 3]\n\nOver.")
-    pane.press("q")
+    pane.press("C-o")
     pane.wait_for("Ask for anything")
     shown = pane.everything()
     assert "✗ $ seq 101 160" in shown
@@ -140,7 +140,7 @@ def setup(api):
     for source in ("notice", "thought", "call", "tool", "model", "error"):
         assert re.search(rf"{source}:(5m)?{re.escape(MARKUP)}", shown), source
     pane.press("C-o")
-    pane.wait_for(lambda _: b"q closes" in raw.read_bytes())
+    pane.wait_for(lambda _: b" closes" in raw.read_bytes())
     assert not re.search(
         "\x1b]2|41m\x1b\\[2J|\x1b\\[(31;)?41m|\x1bP|[\x9b\x08\x0e]", raw.read_text(errors="ignore")
     )

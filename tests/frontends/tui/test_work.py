@@ -12,7 +12,7 @@ from dexter.system.errors import DexterError
 
 @pytest.mark.parametrize("seed", range(5))
 async def test_f5_each_prompt_ends_up_once_in_the_session_or_the_editor(seed):
-    chance, editor, recorded, returned = random.Random(seed), Editor(lambda: None), [], []
+    chance, editor, recorded, returned = random.Random(seed), Editor(lambda: None, print), [], []
     work = Work(editor, Transcript(lambda: None), lambda interrupted: None, lambda: None)
 
     async def stumble():

@@ -43,7 +43,8 @@ class App:
         self.display = (PlainDisplay if plain else Display)(terminal, self.scene)
         redraw = self.display.redraw
         self.transcript = Transcript(redraw)
-        self.editor, self.bell = Editor(redraw), Bell(self.display.signal)
+        self.editor, self.bell = Editor(redraw, self.transcript.note), Bell(self.display.signal)
+        self.editor.keeps_history = desk.options.save
         self.dialogs = Dialogs(redraw, self.editor, self.transcript, self.bell)
         self.keymap = load_keymap(self.transcript.warn)
         self.work = Work(self.editor, self.transcript, self._on_job_end, desk.abort)
@@ -54,6 +55,7 @@ class App:
             for action, command in commands.SHORTCUTS.items()
         }
         self._ended: asyncio.Future[InputError | None] = asyncio.get_running_loop().create_future()
+        self._fold_setting = False
         self._shown: SessionLog | None = None
         desk.attach(self._on_event, self.dialogs)
 
@@ -69,7 +71,7 @@ class App:
                     raise error
             finally:
                 await self.work.stop()
-                self.sender.remember(self.editor.take())  # so that Up brings it back next time
+                self.editor.remember(self.editor.take())  # so that Up brings it back next time
                 await self.desk.close()  # while extensions can still be heard
 
     def quit(self, error: InputError | None = None) -> None:
@@ -78,7 +80,9 @@ class App:
 
     def apply_settings(self) -> None:
         self.appearance.choose(self.desk.settings.theme)
-        self.transcript.look.fold_thinking = self.desk.settings.hide_thinking_block
+        # Unless the setting has changed, what was chosen with the key stands.
+        if (fold := self.desk.settings.hide_thinking_block) != self._fold_setting:
+            self.transcript.look.fold_thinking = self._fold_setting = fold
         self.bell.after_seconds = self.desk.settings.notify_after_seconds
         self.editor.completer.commands = commands.descriptions(self.desk.extensions.all.commands)
 

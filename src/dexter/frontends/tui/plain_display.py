@@ -4,10 +4,13 @@ import termios
 from contextlib import suppress
 
 from dexter.frontends.tui.display import Display, Scene
-from dexter.frontends.tui.keys import LINE_END, Key, Paste
+from dexter.frontends.tui.keys import LINE_END, Key, Typed
 from dexter.frontends.tui.terminal import Terminal
+from dexter.system.text import printable
 
 _LOCAL_MODES = 3
+_LONGEST_LINE_BYTES = 4095
+"""Linux drops what is typed beyond this on one line."""
 
 
 class PlainDisplay(Display):
@@ -37,7 +40,10 @@ class PlainDisplay(Display):
         *lines, self._rest = (self._rest + data).split(b"\n")
         for text in lines:
             self._asked = None
-            self._deliver([Paste(text.decode(errors="replace")), Key(LINE_END)])
+            if len(text) >= _LONGEST_LINE_BYTES:
+                self._scene.fault("The terminal cut that long line, so it was not sent; use @file.")
+            else:
+                self._deliver([Typed(printable(text.decode(errors="replace"))), Key(LINE_END)])
 
     def _paint(self, columns: int, height: int) -> None:
         self._print_finished(columns, height)

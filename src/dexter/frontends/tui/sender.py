@@ -11,6 +11,7 @@ from dexter.agent import events
 from dexter.ai.messages import Text, UserMessage
 from dexter.frontends.tui import commands
 from dexter.frontends.tui.editor.mentions import mentioned_files
+from dexter.frontends.tui.editor.pastes import looks_like_command
 from dexter.frontends.tui.transcript.tool_row import ToolRow
 from dexter.frontends.tui.work import Waiting
 from dexter.runtime.commands import split_command
@@ -32,14 +33,14 @@ class Sender:
         buffer = editor.buffer
         if buffer.text[: buffer.caret].endswith("\\"):  # a new line, for keys that tell none apart
             buffer.replace(buffer.caret - 1, buffer.caret, "\n")
-        elif text := editor.take().strip():
-            self.remember(text)
+        elif text := _trimmed(editor.take()):
+            editor.remember(text)
             self.dispatch(text, steer)
 
     def send_command_line(self, texts: Sequence[str], files: Sequence[Path]) -> None:
         """The files go with the first prompt, or alone, as in print mode."""
         for text in filter(None, map(str.strip, texts)):
-            self.remember(text)
+            self._app.editor.remember(text)
             self.dispatch(text, steer=False)
         if first := next((w for w in self._app.work.queue if w.is_prompt), None):
             first.files = files
@@ -50,7 +51,7 @@ class Sender:
         """The kind goes by what the user saw, so a folded paste is never run as a command."""
         app, (name, rest) = self._app, split_command(typed)
         app.bell.attended()
-        if typed.startswith("!"):
+        if typed.startswith("!") and looks_like_command(typed):
             app.work.submit(Waiting(typed, self._run_in_shell))
         elif name in app.desk.extensions.all.commands:
             app.work.submit(Waiting(typed, self._prompt))
@@ -63,11 +64,6 @@ class Sender:
             self._refuse(typed, f"There is no command /{name}; see /help.")
         else:
             app.work.submit(Waiting(typed, self._prompt, True, steering=steer and app.work.busy))
-
-    def remember(self, typed: str) -> None:
-        if typed.strip():
-            editor = self._app.editor
-            editor.history.add(editor.pastes.expand(typed), keep=self._app.desk.options.save)
 
     async def steering(self, controls: Controls) -> list[UserMessage]:
         """For the agent, before a request. Each stays in the queue until it is recorded."""
@@ -95,7 +91,8 @@ class Sender:
             app.work.submit(Waiting(typed, lambda _: run()))
 
     def _content(self, waiting: Waiting, controls: Controls) -> tuple[str, list[Path]]:
-        files = [*waiting.files, *mentioned_files(waiting.text, controls.session.cwd)]
+        typed = self._app.editor.pastes.without_mentions(waiting.text)
+        files = [*waiting.files, *mentioned_files(typed, controls.session.cwd)]
         return self._app.editor.pastes.expand(waiting.text), list(dict.fromkeys(files))
 
     async def _prompt(self, waiting: Waiting) -> None:
@@ -124,3 +121,10 @@ class Sender:
             row.failed = await controls.run_in_shell(command, shared, show) != 0
         finally:
             row.finished = True
+
+
+def _trimmed(text: str) -> str:
+    """Several lines keep the indentation of the first, which may be code."""
+    if "\n" not in text.strip() or looks_like_command(text):
+        return text.strip()
+    return text[text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1 :].rstrip()

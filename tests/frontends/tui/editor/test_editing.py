@@ -60,6 +60,8 @@ def test_history_lasts_across_runs_can_be_searched_and_keeps_the_draft(tui, serv
     pane.press("Down", "Down", "Down")
     pane.wait_for("› draft [paste #1: 500 lines]")
     pane.press("Up", "Up", "C-c", "Up")
+    pane.wait_for("› [paste #2: 500 lines]")  # the draft that was left behind
+    pane.press("Up")
     pane.wait_for("› add tests")
     pane.type("\x03\x12parser\r")
     wait_for_cursor(pane, 16, "› fix the parser")

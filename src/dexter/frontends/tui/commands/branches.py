@@ -51,7 +51,9 @@ async def _pick(
 
 def _prompt(entry: Entry) -> str | None:
     if isinstance(entry, MessageEntry) and isinstance(entry.message, UserMessage):
-        return typed_part(entry.message)[1]
+        paths, text = typed_part(entry.message)
+        unnamed = (f'@"{path}"' for path in paths if path.rpartition("/")[2] not in text)
+        return " ".join(filter(None, [text, *unnamed]))
     return None
 
 

@@ -13,6 +13,7 @@ from dexter.runtime.settings import update_settings
 from dexter.system import foreground
 from dexter.system.documents import update_document
 from dexter.system.errors import DexterError, InputError, sentence
+from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 
 _WELCOME = (
@@ -72,13 +73,19 @@ async def _pick_server(app: App) -> str | None:
         if not (address := (await app.dialogs.input(title) or "").strip()):
             return None
         url = _url(address)
-        row = {
+        row: JsonObject = {
             "api": "openai-completions",
             "baseUrl": f"{url.removesuffix('/v1')}/v1",
-            "local": True,
         }
         if not (found := await app.desk.usable_models({_OWN_SERVER: row})):
             raise NoModel(f"No model server answers at {url}; start it and load a model.")
+        costs = [
+            Choice(True, "Free", "it runs the model itself"),
+            Choice(False, "Paid", "a proxy; cap it with --max-tokens"),
+        ]
+        if (free := await app.dialogs.pick("What does this server cost?", costs)) is None:
+            return None
+        row["local"] = free
         update_document(
             Place.MODELS.path,
             lambda file: file.setdefault("providers", {}).update({_OWN_SERVER: row}),

@@ -7,11 +7,12 @@ from dexter.frontends.tui.editor.buffer import PLACEHOLDER, Buffer
 from dexter.frontends.tui.editor.completion import Completer
 from dexter.frontends.tui.editor.history import History
 from dexter.frontends.tui.editor.layout import Layout
-from dexter.frontends.tui.editor.pastes import Pastes
+from dexter.frontends.tui.editor.pastes import Pastes, looks_like_command
 from dexter.frontends.tui.keymap import Keymap
+from dexter.frontends.tui.keys import LINE_END
 from dexter.frontends.tui.lines import Line, Span, line
 from dexter.frontends.tui.screen import Frame
-from dexter.system.text import printable
+from dexter.system.text import one_line, printable
 
 _PANEL = "userMessageBg"
 _MARK_CELLS = 2
@@ -20,7 +21,9 @@ _ROOMY_ROWS = 8
 
 
 class Editor:
-    def __init__(self, redraw: Callable[[], None]) -> None:
+    def __init__(self, redraw: Callable[[], None], tell: Callable[[str], None]) -> None:
+        self._tell = tell
+        self.keeps_history = True
         self.buffer, self.pastes, self.history = Buffer(), Pastes(), History()
         self.completer = Completer(lambda: self._refresh_offers(redraw))
         self._offers: ChoiceList[str] | None = None
@@ -37,16 +40,19 @@ class Editor:
             "tui.editor.historyNext": lambda: self._recall(-1),
         }
 
-    @property
-    def expanded(self) -> str:
-        return self.pastes.expand(self.buffer.text)
+    def remember(self, typed: str, lasting: bool = True) -> None:
+        """Put it in the history. Unless it is `lasting`, it stays out of the file."""
+        text = self.pastes.expand(typed)
+        if text.strip() and (lasting or text not in self.history.prompts):
+            self.history.add(text, keep=lasting and self.keeps_history)
 
     def type(self, text: str) -> None:
         self.buffer.insert(text)
         self._offer()
 
     def paste(self, text: str) -> None:
-        self.buffer.insert(self.pastes.collapse(printable(text)))
+        leads = not self.buffer.text[: self.buffer.caret].strip()
+        self.buffer.insert(self.pastes.collapse(printable(text), leads))
         self._dismiss()
 
     def load(self, text: str) -> None:
@@ -54,22 +60,28 @@ class Editor:
         self._dismiss()
 
     def put_back(self, *texts: str) -> None:
-        """Before whatever has been typed since."""
-        if texts:
-            loaded = map(self.pastes.recollapse, texts)
-            self.buffer.set("\n\n".join(filter(None, [*loaded, self.buffer.text])))
-            self._dismiss()
+        """Before whatever has been typed since. Only prompts are joined: a command would take
+        the rest as its own, so it goes to the history instead."""
+        if not texts:
+            return
+        parts = list(filter(None, [*map(self.pastes.recollapse, texts), self.buffer.text]))
+        kept = [part for part in parts if not looks_like_command(part)] or parts[-1:]
+        for command in (part for part in parts if part not in kept):
+            self.remember(command)
+            self._tell(f"Not run, and kept in the history: {one_line(command)}")
+        self.buffer.set("\n\n".join(kept))
+        self._dismiss()
 
     def take(self) -> str:
         """Empty the editor and return its text, with placeholders."""
         text = self.buffer.text
         self.load("")
-        self.history.rewind()
+        self.remember(self.history.rewind())
         return text
 
     def press_in_offers(self, key: str, keymap: Keymap) -> bool:
         """Say whether the list of completions has used up the key."""
-        if not self._offers:
+        if not self._offers or key == LINE_END:  # a terminal that reads lines shows no list
             return False
         if action := keymap.action(key, self._offers.actions):
             self._offers.actions[action]()

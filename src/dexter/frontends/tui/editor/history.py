@@ -51,9 +51,11 @@ class History:
             with suppress(OSError, DexterError), closing(Journal(Place.HISTORY.path)) as journal:
                 journal.append(_Record(HISTORY_VERSION, text))
 
-    def rewind(self) -> None:
-        """The next step back is to the newest prompt."""
+    def rewind(self) -> str:
+        """The next step back is to the newest prompt. Returns a draft that was left behind."""
+        draft = self._edits.get(0, "") if self._back else ""
         self._back, self._edits = 0, {}
+        return draft
 
     def step(self, present: str, by: int) -> str | None:
         """The prompt `by` steps further back. What is being typed is there again on return."""

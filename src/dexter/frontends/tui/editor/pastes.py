@@ -17,10 +17,22 @@ class Pastes:
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
         self._placeholders: dict[str, str] = {}
+        self._with_mentions: set[str] = set()
 
-    def collapse(self, text: str) -> str:
-        """The text, or a placeholder if it is large."""
-        return text if _fits(text, 1) else self._placeholder(text)
+    def collapse(self, text: str, leads: bool = False) -> str:
+        """The text, or a placeholder if it is large, or if it `leads` the prompt and its several
+        lines would be taken for a command."""
+        if not _fits(text, 1) or (leads and _line_count(text) > 1 and looks_like_command(text)):
+            return self._placeholder(text)
+        if "@" in text.lstrip()[1:]:
+            self._with_mentions.add(text.strip())
+        return text
+
+    def without_mentions(self, typed: str) -> str:
+        """An `@` inside pasted text, as in `curl -d @.env`, asks for no attachment."""
+        for text in self._with_mentions:
+            typed = typed.replace(text, text[0] + re.sub(r"(?<![^\s(])@", "", text[1:]))
+        return typed
 
     def recollapse(self, prompt: str) -> str:
         """The same for a whole prompt, which may hold placeholders already. What makes it a
@@ -41,6 +53,11 @@ class Pastes:
             placeholder = self._placeholders[text] = f"[paste #{len(self._texts) + 1}: {size}]"
             self._texts[placeholder] = text
         return self._placeholders[text]
+
+
+def looks_like_command(text: str) -> bool:
+    """`![` starts a Markdown image."""
+    return bool(re.match(r"\s*+(?:!(?!\[)|/[\w:-]++(?!\S))", text))
 
 
 def _fits(text: str, factor: int) -> bool:

@@ -82,7 +82,9 @@ class Said(Item):
     message: UserMessage
 
     def rows(self, look: Look, expanded: bool) -> list[Line]:
-        names, text = typed_part(self.message)
+        paths, text = typed_part(self.message)
+        images = ["an image" for block in blocks_of(self.message) if isinstance(block, Image)]
+        names = [path.rpartition("/")[2] for path in paths] or images
         parts = text.split("\n")
         shown = (
             parts
@@ -105,13 +107,12 @@ class Said(Item):
 
 
 def typed_part(message: UserMessage) -> tuple[list[str], str]:
-    """The names of what is attached, and the user's own words."""
-    text, names, at = text_of(blocks_of(message)), [], 0
+    """The paths of the files that are attached, and the user's own words."""
+    text, paths, at = text_of(blocks_of(message)), [], 0
     while attached := _ATTACHED.match(text, at):
-        names.append(attached[1].rpartition("/")[2])
+        paths.append(attached[1])
         at = attached.end()
-    images = ["an image" for block in blocks_of(message) if isinstance(block, Image)]
-    return names or images, text[at:]
+    return paths, text[at:]
 
 
 @dataclass(eq=False)

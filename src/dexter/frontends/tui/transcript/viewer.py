@@ -1,15 +1,14 @@
 """The whole transcript with nothing folded. It has a screen of its own, since rows that are in the
 scrollback can no longer change. Only the items in view are rendered."""
 
-from dexter.frontends.tui.keys import Input, Key, Typed
 from dexter.frontends.tui.lines import BLANK, Line, fold, line
 from dexter.frontends.tui.markdown.stream import MarkdownStream
 from dexter.frontends.tui.transcript.items import Item, Prose
 from dexter.frontends.tui.transcript.transcript import Transcript
 
 _MAX_CACHED_ITEMS = 200
-_LINES = {"up": -1, "k": -1, "down": 1, "j": 1, "enter": 1}
-_PAGES = {"pageup": -1, "b": -1, "ctrl+b": -1, "pagedown": 1, " ": 1, "ctrl+f": 1}
+_LINES = {"up": -1, "down": 1, "enter": 1}
+_PAGES = {"pageup": -1, "ctrl+b": -1, "pagedown": 1, "ctrl+f": 1}
 Place = tuple[int, int]
 """An item's index, and a row of it."""
 
@@ -43,15 +42,13 @@ class Viewer:
         self._cache: dict[tuple[Item, int], list[Line]] = {}
         self._growing: _Growing | None = None
 
-    def press(self, pressed: Input) -> None:
-        name = pressed.name if isinstance(pressed, Key) else ""
-        for key in pressed.text if isinstance(pressed, Typed) else [name]:
-            if key in ("home", "g", "end", "G"):
-                self._top = (0, 0) if key in ("home", "g") else None
-            elif by := _LINES.get(key) or _PAGES.get(key, 0) * max(1, self._height - 1):
-                last = self._last_top()
-                top = self._moved(self._top or last, by)
-                self._top = top if top < last else None
+    def press(self, key: str) -> None:
+        if key in ("home", "end"):
+            self._top = (0, 0) if key == "home" else None
+        elif by := _LINES.get(key) or _PAGES.get(key, 0) * max(1, self._height - 1):
+            last = self._last_top()
+            top = self._moved(self._top or last, by)
+            self._top = top if top < last else None
 
     def page(self, height: int, status: Line) -> list[Line]:
         self._height = max(1, height - 1)
@@ -60,7 +57,10 @@ class Viewer:
         while len(rows) < self._height and index < len(self._transcript.items):
             rows += self._rows(index)[skipped : skipped + self._height]
             index, skipped = index + 1, 0
-        keys = [("q closes", "text bold"), (" · ↑↓ PgUp PgDn Home End   ", "muted")]
+        keys = [
+            (f"{self._transcript.look.expand_key} closes", "text bold"),
+            (" · ↑↓ PgUp PgDn Home End   ", "muted"),
+        ]
         bar = line(*keys, *status.spans, fill="selectedBg")
         return [*(rows + [BLANK] * self._height)[: self._height], bar]
 
