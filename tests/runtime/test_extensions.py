@@ -68,6 +68,11 @@ class TestLoading:
         assert warning.startswith(f"The extension {path.resolve()} did not load: ")
         assert cause in warning
 
+    def test_the_warning_also_explains_an_unknown_flag(self, agent_dir):
+        write(agent_dir / "extensions/broken.py", "import absent_library")
+        warning, error = command.dexter("-p", "hi", "--loud").stderr.splitlines()
+        assert ("broken.py did not load" in warning, "Unknown flag --loud" in error) == (True, True)
+
     async def test_nothing_of_a_half_loaded_extension_takes_effect(self, server):
         def setup(api):
             api.on(hooks.Input, lambda hook: hook.replace(text="changed"))

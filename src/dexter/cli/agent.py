@@ -10,7 +10,7 @@ from dexter.cli import flags
 from dexter.cli.signals import interruptible
 from dexter.cli.stdin import piped_text
 from dexter.frontends.json_mode import JsonMode
-from dexter.frontends.print_mode import PrintMode
+from dexter.frontends.print_mode import PrintMode, tell_notices
 from dexter.frontends.stdio import Stdout
 from dexter.runtime.assembly import assemble
 from dexter.runtime.extensions import Extensions
@@ -31,7 +31,12 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     settings = load_settings()
     extensions = Extensions(settings, args.extension, discover=not args.no_extensions)
     flags.add_extension_flags(parser, extensions)
-    args = flags.parse(parser, arguments, strict=True)
+    try:
+        args = flags.parse(parser, arguments, strict=True)
+    except InputError:  # the flag may belong to an extension that did not load
+        extensions.bus.subscribe(tell_notices)
+        extensions.bus.release()
+        raise
     if args.help:
         stdout.print(parser.format_help())
         return 0
