@@ -17,6 +17,7 @@ PI_OFFLINE = {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "
 
 _CONDA_FORGE = {
     "node": "nodejs=22",
+    "bwrap": "bubblewrap",
     "rg": "ripgrep",
     "tmux": "tmux",
     "llama-server": "llama.cpp=*=cpu*",

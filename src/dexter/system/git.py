@@ -1,4 +1,4 @@
-"""Git."""
+"""What can be learnt of a git checkout from disk, without starting a process."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,15 +7,35 @@ _BRANCH = "ref: refs/heads/"
 _SHORT_HASH_CHARS = 7
 
 
+def top(folder: Path) -> Path | None:
+    """The root of the checkout that holds `folder`."""
+    return next((path for path in (folder, *folder.parents) if _is_checkout(path)), None)
+
+
+def folders(checkout: Path) -> tuple[Path, Path] | None:
+    """The checkout's own git folder, and the one that it shares with linked worktrees."""
+    with suppress(OSError, ValueError):
+        own = checkout / ".git"
+        if own.is_file():  # a linked worktree or a submodule
+            own = checkout / own.read_text().removeprefix("gitdir:").strip()
+        pointer = own / "commondir"
+        shared = own / pointer.read_text().strip() if pointer.exists() else own
+        return own.resolve(strict=True), shared.resolve()
+    return None
+
+
 def current_branch(folder: Path) -> str:
-    """Or the start of a detached commit's hash, or nothing. Read from disk, to start no process."""
-    with suppress(OSError, ValueError, StopIteration):
-        store = next(
-            path / ".git" for path in (folder, *folder.parents) if (path / ".git").exists()
-        )
-        if store.is_file():  # a linked worktree or a submodule
-            store = store.parent / store.read_text().removeprefix("gitdir:").strip()
-        head = (store / "HEAD").read_text().strip()
-        name = head.removeprefix(_BRANCH) if head.startswith(_BRANCH) else head[:_SHORT_HASH_CHARS]
-        return "" if name == ".invalid" else name  # the reftable format keeps it elsewhere
+    """Or the start of a detached commit's hash, or nothing."""
+    with suppress(OSError, ValueError):
+        if found := folders(top(folder) or folder):
+            head = (found[0] / "HEAD").read_text().strip()
+            on_branch = head.startswith(_BRANCH)
+            name = head.removeprefix(_BRANCH) if on_branch else head[:_SHORT_HASH_CHARS]
+            return "" if name == ".invalid" else name  # the reftable format keeps it elsewhere
     return ""
+
+
+def _is_checkout(path: Path) -> bool:
+    with suppress(OSError):
+        return (path / ".git").is_file() or (path / ".git" / "HEAD").exists()
+    return False

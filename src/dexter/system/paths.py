@@ -4,6 +4,8 @@ import os
 from enum import Enum
 from pathlib import Path
 
+from dexter.system import git
+
 AGENT_DIR_VARIABLE = "DEXTER_AGENT_DIR"
 PROJECT_DIR = ".dexter"
 
@@ -21,6 +23,8 @@ class Place(Enum):
     SETTINGS = "settings.json", "Your settings."
     MODELS = "models.json", "Your own providers and models, and changes to the built-in ones."
     AUTH = "auth.json", "Stored keys."
+    SECRETS = "secrets.json", "The names of your secrets, and those values that no keychain holds."
+    TRUST = "trusted.json", "Which projects' settings and extensions you have accepted or declined."
     SYSTEM_PROMPT = "SYSTEM.md", "Replaces the system prompt."
     APPENDED_PROMPT = "APPEND_SYSTEM.md", "Is added to the system prompt."
     EXTENSIONS = "extensions/", "Your extensions."
@@ -29,6 +33,7 @@ class Place(Enum):
     HISTORY = "history.jsonl", "The prompts that you typed. Can be deleted."
     SESSIONS = "sessions/", "Transcripts, in one folder for each working directory."
     LEDGERS = "ledger/", "What each run reserved and spent."
+    CHECKPOINTS = "checkpoints/", "Snapshots of your projects, for `/rewind`. Can be deleted."
     SERVICES = "services/", "Records and logs of processes that outlive their starter."
     LOCAL_MODELS = "local-models/", "The starter model. Can be deleted."
     SPILL = "spill/", "Tool output too long for the context, and pasted images. Can be deleted."
@@ -45,6 +50,12 @@ def session_folder(cwd: Path) -> Path:
     name = os.fsencode(cwd).removeprefix(b"/").translate(bytes.maketrans(b"/\\:", b"---"))
     # A file name holds 255 bytes. Folders that collide are told apart by the sessions' headers.
     return Place.SESSIONS.path / f"--{name[-250:].decode(errors='ignore')}--"
+
+
+def project_root(cwd: Path) -> Path:
+    """The checkout that holds `cwd`, else `cwd`. A repository of dotfiles in `~` does not count."""
+    top = git.top(cwd)
+    return top if top and not Path.home().resolve().is_relative_to(top) else cwd
 
 
 def project_extensions(cwd: Path) -> Path:

@@ -1,0 +1,106 @@
+"""Where a path lies. Permissions, the file tools and the sandbox all go by this one map."""
+
+import os
+import re
+from enum import Enum, auto
+from pathlib import Path
+
+from dexter.system import git
+from dexter.system.paths import PROJECT_DIR, Place, agent_dir, project_root
+
+_CREDENTIALS_IN_HOME = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker/config.json", ".config/gcloud"),
+    *(".netrc", ".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli"),
+    *(".npmrc", ".pypirc", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials"),
+    *(".pgpass", ".my.cnf", ".vault-token", ".terraform.d/credentials.tfrc.json"),
+    *(".password-store", ".local/share/keyrings", ".local/share/python_keyring"),
+    *("Library/Keychains", ".cache/huggingface/token", ".cache/huggingface/stored_tokens"),
+    *(".claude/.credentials.json", ".codex/auth.json", ".pi/agent/auth.json"),
+)
+_OUR_CREDENTIALS = (Place.AUTH, Place.MODELS, Place.SECRETS)
+# What a later shell or git runs. They matter when the project is the home folder itself.
+_STARTUP_FILES_IN_HOME = (
+    *(".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile"),
+    *(".config/fish", ".gitconfig", ".config/git"),
+)
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
+_KEY_NAME = re.compile(
+    r"\.env(\..+)?|.+\.env|id_(rsa|dsa|ecdsa|ed25519)(_\w+)?|.+\.(key|pem|p12|pfx|jks|keystore|ppk)"
+    r"|\.(netrc|pgpass|pypirc|git-credentials)|credentials\.json|service[-_]account.*\.json"
+)
+_PUBLIC_NAME = re.compile(
+    r"(.*[._-])?(example|sample|template|dist|defaults|schema)(\.\w+)?"
+    r"|(ca|cacert|ca-bundle|cert|chain|fullchain|(.*[._-])?(pub|public))\.(pem|key)"
+)
+_SYSTEM_KEYS = re.compile(r"/proc/.+/environ|(/private)?/etc/(g?shadow-?|ssh/ssh_host_\w+_key)")
+_HARMLESS_IN_GIT = re.compile(r".*\.lock|info/exclude|\w+_(editmsg|msg)")
+
+
+class Zone(Enum):
+    PROJECT = auto()
+    TEMPORARY = auto()
+    OUTSIDE = auto()
+    PROTECTED = auto()
+    """A change there could lift the guards, or run code later without them."""
+
+
+class Places:
+    """Its paths are real ones, and so must be those that it is asked about."""
+
+    def __init__(self, cwd: Path) -> None:
+        self.cwd, self.home = cwd, real(Path.home())
+        self.project = project_root(cwd)
+        self.git_folders = git.folders(self.project)
+        """The checkout's own and the shared one, which are the same but in a linked worktree."""
+        named = (*_TEMPORARY, os.environ.get("TMPDIR", ""))
+        self.temporary = tuple(dict.fromkeys(real(Path(p)) for p in named if p.startswith("/")))
+        self.credentials = (
+            *(real(self.home / name) for name in _CREDENTIALS_IN_HOME),
+            *(real(place.path) for place in _OUR_CREDENTIALS),
+        )
+        self.protected = (
+            real(agent_dir()),
+            real(Place.SETTINGS.path),  # either may be a link into a repository of dotfiles
+            real(Place.EXTENSIONS.path),
+            *(real(self.home / name) for name in _STARTUP_FILES_IN_HOME),
+        )
+        """Beside every `.git` and `.dexter` in the project."""
+        self._zones = {
+            **dict.fromkeys(self.temporary, Zone.TEMPORARY),
+            self.home: Zone.OUTSIDE,
+            self.project: Zone.PROJECT,
+            **dict.fromkeys((*self.protected, *(self.git_folders or ())), Zone.PROTECTED),
+        }
+
+    def zone(self, path: Path) -> Zone:
+        """The innermost folder decides, so a home inside /tmp is no temporary folder."""
+        base = next((p for p in (path, *path.parents) if p in self._zones), None)
+        if base is None:
+            return Zone.OUTSIDE
+        zone, names = self._zones[base], [name.lower() for name in path.parts[len(base.parts) :]]
+        if base in (self.git_folders or ()):
+            zone, names = Zone.PROJECT, [".git", *names]
+        if zone is Zone.PROJECT and ".git" in names:
+            inner = "/".join(names[names.index(".git") + 1 :])
+            return zone if _HARMLESS_IN_GIT.fullmatch(inner) else Zone.PROTECTED
+        return Zone.PROTECTED if zone is Zone.PROJECT and PROJECT_DIR in names else zone
+
+    def holds_keys(self, path: Path) -> bool:
+        name = path.name.lower()
+        if _KEY_NAME.fullmatch(name) and not _PUBLIC_NAME.fullmatch(name):
+            return not path.is_dir()  # `.env` is also a name for a virtual environment
+        inside = any(within(path, store) for store in self.credentials)
+        return (inside and not name.endswith(".pub")) or bool(_SYSTEM_KEYS.fullmatch(str(path)))
+
+    def shown(self, path: Path) -> str:
+        """As a rule would name it."""
+        return f"~/{path.relative_to(self.home)}" if self.home in path.parents else str(path)
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def within(path: Path, folder: Path) -> bool:
+    """By whole names, so /srv/app2 is not within /srv/app."""
+    return path.parts[: len(folder.parts)] == folder.parts
