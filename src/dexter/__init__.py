@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dexter import events, hooks, messages
+    from dexter import effects, events, hooks, messages
     from dexter.agent.result import Result
     from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
     from dexter.guard.limits import Limits
@@ -38,6 +38,7 @@ __all__ = [
     "ToolContext",
     "ToolError",
     "ToolOutput",
+    "effects",
     "events",
     "hooks",
     "messages",
@@ -59,7 +60,7 @@ _HOMES = {
     "system.errors": ("DexterError", "InputError", "LimitReached"),
     "system.processes": ("Finished",),
 }
-_MODULES = ("events", "hooks", "messages")
+_MODULES = ("effects", "events", "hooks", "messages")
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
 

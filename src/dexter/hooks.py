@@ -1,6 +1,7 @@
 """The points at which an extension can change the flow, for `api.on`."""
 
 from dexter.agent.hooks import (
+    BeforeAgentEnd,
     BeforeAgentStart,
     BeforeCompact,
     BeforeProviderRequest,
@@ -14,6 +15,7 @@ from dexter.agent.hooks import (
 )
 
 __all__ = [
+    "BeforeAgentEnd",
     "BeforeAgentStart",
     "BeforeCompact",
     "BeforeProviderRequest",

@@ -1,11 +1,13 @@
-"""The gate for tool calls, whatever their source: hooks, argument checks and output caps."""
+"""The gate for tool calls, whatever their source: hooks, checks, permissions and caps."""
 
 import asyncio
 import base64
 import itertools
 import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -15,6 +17,7 @@ from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
 from dexter.ai.images import prepare_image
 from dexter.ai.messages import Image, Text, ToolCall, ToolResultMessage
 from dexter.ai.prompt import INTERRUPTED
+from dexter.guard.secrets import Secrets
 from dexter.system import debuglog, jsontext
 from dexter.system.errors import LimitReached
 from dexter.system.jsontext import JsonObject
@@ -25,13 +28,24 @@ _MAX_NESTING = 8
 _MAX_TOGETHER = 16
 _NOT_RUN = "The call was not run, because the work was stopped before it."
 
+Admit = Callable[[Tool, Any, bool], AbstractAsyncContextManager[Callable[[str], str]]]
+"""Takes the arguments and whether only reading is allowed. Raises `ToolError`, or gives the screen
+that the call's output must pass."""
+
 
 class Dispatch:
     def __init__(
-        self, tools: Iterable[Tool], cwd: Path, interceptors: hooks.Hooks, emit: events.Listener
+        self,
+        tools: Iterable[Tool],
+        cwd: Path,
+        interceptors: hooks.Hooks,
+        admit: Admit,
+        secrets: Secrets,
+        emit: events.Listener,
     ) -> None:
         self.tools = {tool.name: tool for tool in tools}
         self._cwd, self._hooks, self._emit = cwd, interceptors, emit
+        self._admit, self._secrets = admit, secrets
 
     async def run_batch(
         self,
@@ -115,9 +129,13 @@ class Dispatch:
             if asked.blocked is not None:
                 raise ToolError(f"The call was blocked: {asked.blocked}")
             given = asked.arguments
-            tools = tuple(self.tools.values())
-            context = ToolContext(self._cwd, call.id, budget, update, nested, tools)
-            output = _checked(await tool.run(arguments.parsed(tool, given), context))
+            tools, parsed = tuple(self.tools.values()), arguments.parsed(tool, given)
+            async with self._admit(tool, parsed, asked.read_only) as screen:
+                context = ToolContext(
+                    self._cwd, call.id, budget, lambda text: update(screen(text)), nested, tools
+                )
+                output = _checked(await tool.run(parsed, context))
+            output = replace(output, text=screen(output.text))
             ignored = arguments.unknown(tool, given)
         except ToolError as error:
             output = ToolOutput(str(error), is_error=True)

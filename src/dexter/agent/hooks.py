@@ -46,6 +46,14 @@ class BeforeAgentStart(Hook, frozen=True):
     """Hidden text to add after the user's."""
 
 
+class BeforeAgentEnd(Hook, frozen=True):
+    """The model has given its answer, and the run is about to end."""
+
+    answer: str
+    follow_up: str | None = None
+    """Set it to go on with this prompt."""
+
+
 class Context(Hook, frozen=True):
     """The messages of one request. A change is not recorded."""
 
@@ -66,6 +74,8 @@ class ToolCall(Hook, frozen=True):
     arguments: JsonObject
     blocked: str | None = None
     """Set it to the reason that the model is given."""
+    read_only: bool = False
+    """Set it to judge this call as `--permissions read-only` would."""
 
 
 class ToolResult(Hook, frozen=True):

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec.structs import replace
 
-from dexter.agent import events
+from dexter.agent import events, hooks
 from dexter.agent.brake import Aborted, Brake
 from dexter.agent.conversation import Conversation
 from dexter.agent.dispatch import Dispatch
@@ -12,8 +12,9 @@ from dexter.agent.recovery import Recovery
 from dexter.agent.referee import Referee
 from dexter.agent.result import Result, ended_by
 from dexter.agent.session.entries import AnyMessage
-from dexter.ai.messages import AssistantMessage, ToolResultMessage, UserMessage
+from dexter.ai.messages import AssistantMessage, Text, ToolResultMessage, UserMessage
 from dexter.system.errors import DexterError, InputError, LimitReached
+from dexter.system.text import well_formed
 
 Steering = Callable[[], Awaitable[Sequence[UserMessage]]]
 
@@ -24,10 +25,15 @@ async def _nobody() -> Sequence[UserMessage]:
 
 class Agent:
     def __init__(
-        self, conversation: Conversation, recovery: Recovery, dispatch: Dispatch, brake: Brake
+        self,
+        conversation: Conversation,
+        recovery: Recovery,
+        dispatch: Dispatch,
+        brake: Brake,
+        interceptors: hooks.Hooks,
     ) -> None:
         self._conversation, self._recovery, self._dispatch = conversation, recovery, dispatch
-        self._brake = brake
+        self._brake, self._hooks = brake, interceptors
         self.steering: Steering = _nobody
         """Asked before each turn, and once more at the end, for what the user has said since."""
 
@@ -40,7 +46,7 @@ class Agent:
             async with self._brake.applied():
                 conversation.emit(events.AgentStart())
                 done = False
-                while (said := await self.steering()) or not done:
+                while (said := await self._said(done, referee.answer)) or not done:
                     if not opening:
                         self._brake.check_turn()
                     done, opening = await self._turn([*opening, *said], referee), ()
@@ -56,6 +62,13 @@ class Agent:
                 events.AgentSettled(aborted, result.status, result.error, referee.output)
             )
         return replace(result, answer=referee.answer, output=referee.output)
+
+    async def _said(self, done: bool, answer: str) -> Sequence[UserMessage]:
+        if (said := await self.steering()) or not done:
+            return said
+        if text := (await self._hooks.run(hooks.BeforeAgentEnd(answer))).follow_up:
+            return [UserMessage((Text(well_formed(text)),))]
+        return await self.steering() if hooks.BeforeAgentEnd in self._hooks else ()
 
     async def _turn(self, opening: Sequence[AnyMessage], referee: Referee) -> bool:
         conversation = self._conversation

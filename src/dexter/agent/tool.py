@@ -1,12 +1,13 @@
 """What a tool is."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from dexter.ai.messages import Image
+from dexter.guard.effects import Effect
 from dexter.system.jsontext import JsonObject
 
 
@@ -53,3 +54,11 @@ class Tool(Struct, frozen=True):
     """It is described in every request. Other tools are found with `tool_search`."""
     prepare: Callable[[JsonObject], JsonObject] | None = None
     """Rewrites the arguments before they are checked, to accept another form."""
+    effects: Callable[[Any, Path], Iterable[Effect]] | None = None
+    """From the arguments and the working directory, all that a call will do. Without it, a tool
+    that is not `read_only` counts as one that may change anything."""
+
+
+def no_effects(arguments: object, cwd: Path) -> Iterable[Effect]:
+    """For a tool that touches nothing of the user's, or does so only through other tools."""
+    return ()

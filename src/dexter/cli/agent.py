@@ -13,8 +13,7 @@ from dexter.frontends.json_mode import JsonMode
 from dexter.frontends.print_mode import PrintMode, tell_notices
 from dexter.frontends.stdio import Stdout
 from dexter.runtime.assembly import assemble
-from dexter.runtime.extensions import Extensions
-from dexter.runtime.settings import load_settings
+from dexter.runtime.loading import load
 from dexter.system import title
 from dexter.system.errors import DexterError, InputError, LimitReached
 
@@ -28,12 +27,13 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     if args.version:
         stdout.print(__version__)
         return 0
-    settings = load_settings()
-    extensions = Extensions(settings, args.extension, discover=not args.no_extensions)
+    settings, extensions, project = load(flags.loading_options(args))
     flags.add_extension_flags(parser, extensions)
     try:
         args = flags.parse(parser, arguments, strict=True)
     except InputError:  # the flag may belong to an extension that did not load
+        if project.notice:
+            extensions.bus.warn(project.notice)
         extensions.bus.subscribe(tell_notices)
         extensions.bus.release()
         raise
@@ -56,8 +56,14 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         from dexter.runtime.desk import Desk
 
         return interactive.run(
-            lambda: Desk(options, settings, extensions), prompts, files, args.resume, stdout
+            lambda: Desk(options, settings, extensions, project),
+            prompts,
+            files,
+            args.resume,
+            stdout,
         )
+    if project.notice:
+        extensions.bus.warn(project.notice)
     if args.resume:
         raise InputError("--resume needs the terminal UI; use --continue or --session.")
     prompts = _with_piped_text(prompts, bool(files), "-" in args.words)

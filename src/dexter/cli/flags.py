@@ -5,9 +5,12 @@ import os
 import shlex
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from dexter.ai.model import THINKING_LEVELS
 from dexter.cli.parsing import Parser, count, dollars, duration, names
 from dexter.guard.limits import Limits
+from dexter.guard.settings import MODES
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.instructions import read_instructions
 from dexter.runtime.options import Options
@@ -49,6 +52,12 @@ def build_parser() -> Parser:
     add("--max-tokens", metavar="N", type=count, help="input and output together, such as 500k")
     add("--max-turns", metavar="N", type=count, help="replies of the model")
     add("--max-time", metavar="DURATION", type=duration, help="such as 90s, 10m or 1h30m")
+
+    add = parser.add_argument_group("guards").add_argument
+    either = argparse.BooleanOptionalAction
+    add("--permissions", metavar="MODE", type=str.lower, choices=MODES, help=", ".join(MODES))
+    add("--sandbox", action=either, help="confine commands and file tools to the project")
+    add("--approve", action=either, help="trust the project's .dexter folder, for this run")
 
     add = parser.add_argument_group("session").add_argument
     add("-c", "--continue", dest="latest", action=switch, help="resume this directory's latest")
@@ -103,6 +112,17 @@ def add_extension_flags(parser: Parser, extensions: Extensions) -> None:
             extensions.bus.warn(f"The extension {owner} cannot have --{name}, which is Dexter's.")
 
 
+def loading_options(args: argparse.Namespace) -> Options:
+    """Those that decide which extensions load, and so which other flags exist."""
+    return Options(
+        extensions=args.extension,
+        discover_extensions=not args.no_extensions,
+        approve=args.approve,
+        session=args.session,
+        session_dir=args.session_dir,
+    )
+
+
 def options_from(args: argparse.Namespace) -> Options:
     model = args.model
     if args.resume and (args.latest or args.session or args.fork):
@@ -111,7 +131,8 @@ def options_from(args: argparse.Namespace) -> Options:
         raise InputError("--provider needs --model; add it.")
     if args.provider and not model.lower().startswith(f"{args.provider.lower()}/"):
         model = f"{args.provider}/{model}"
-    return Options(
+    return replace(
+        loading_options(args),
         model=model,
         thinking=args.thinking,
         api_key=args.api_key,
@@ -120,8 +141,6 @@ def options_from(args: argparse.Namespace) -> Options:
         system_prompt=args.system_prompt and _text_or_file(args.system_prompt),
         append_system_prompt=[_text_or_file(text) for text in args.append_system_prompt],
         context_files=not args.no_context_files,
-        extensions=args.extension,
-        discover_extensions=not args.no_extensions,
         flags={
             name.removeprefix(_EXTENSION_FLAG): value
             for name, value in vars(args).items()
@@ -135,10 +154,10 @@ def options_from(args: argparse.Namespace) -> Options:
         ),
         schema=None if args.schema is None else _schema(Path(args.schema)),
         continue_latest=args.latest,
-        session=args.session,
         fork=args.fork,
         save=not args.no_session,
-        session_dir=args.session_dir,
+        permissions=args.permissions,
+        sandbox=args.sandbox,
     )
 
 
@@ -148,10 +167,11 @@ def resume_command(parser: Parser, args: argparse.Namespace, session: str) -> st
     for action in parser._actions:
         value = getattr(args, action.dest)
         if action.dest not in _NOT_REPEATED and value != action.default:
-            flag = action.option_strings[-1]
+            either = isinstance(action, argparse.BooleanOptionalAction)
+            flag = action.option_strings[0 if either and value else -1]
             values = value if action.dest == "extension" else [value]
             texts = (",".join(v) if isinstance(v, list) else str(v) for v in values)
-            words += [flag] if value is True else [f"{flag}={text}" for text in texts]
+            words += [flag] if isinstance(value, bool) else [f"{flag}={text}" for text in texts]
     return shlex.join([*words, "-p", "continue"])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from dexter.agent.arguments import spec_of
-from dexter.agent.tool import Tool, ToolContext, ToolOutput
+from dexter.agent.tool import Tool, ToolContext, ToolOutput, no_effects
 from dexter.runtime.extension_api import ExtensionAPI
 from dexter.system import jsontext
 from dexter.system.jsontext import JsonObject
@@ -33,7 +33,9 @@ def setup(api: ExtensionAPI) -> None:
     )
     use = "Call a tool that is not listed here."
     api.register_tool(Tool("tool_search", search, Search, _search, read_only=True, listed=True))
-    api.register_tool(Tool("use_tool", use, Use, _use, listed=True, prepare=_nested))
+    api.register_tool(
+        Tool("use_tool", use, Use, _use, listed=True, prepare=_nested, effects=no_effects)
+    )
 
 
 async def _search(args: Search, context: ToolContext) -> str:

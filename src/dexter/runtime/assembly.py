@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from pathlib import Path
+from functools import partial
 
 from dexter.agent import events, hooks
 from dexter.agent.compaction import Compactor
@@ -17,16 +17,22 @@ from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
 from dexter.guard.environment import command_environment
+from dexter.guard.places import Places
+from dexter.guard.secrets import Secrets
+from dexter.runtime.admission import Admission
 from dexter.runtime.briefing import Briefing
+from dexter.runtime.checkpoints import Checkpoints
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.first_model import first_model
 from dexter.runtime.footing import Footing
+from dexter.runtime.guards import permissions_for, start_sandbox
+from dexter.runtime.loading import load
 from dexter.runtime.opening import open_log
 from dexter.runtime.options import Options
 from dexter.runtime.session import Parts, Session
-from dexter.runtime.settings import Settings, load_settings
+from dexter.runtime.settings import Settings
 from dexter.runtime.toolbox import Toolbox, core_tools
-from dexter.system.paths import agent_dir, project_extensions, project_settings
+from dexter.runtime.ui import UI
 from dexter.tools import submit
 from dexter.tools.shell import Shell
 
@@ -34,11 +40,14 @@ SHUTDOWN_SECONDS = 5
 
 
 def open_session(
-    options: Options | None = None, on_event: events.Listener | None = None
+    options: Options | None = None, on_event: events.Listener | None = None, ui: UI | None = None
 ) -> AbstractAsyncContextManager[Session]:
     """Open a session for an `async with` block. Leaving it ends every process that it started."""
-    options, settings = options or Options(), load_settings()
-    extensions = Extensions(settings, options.extensions, options.discover_extensions)
+    options = options or Options()
+    settings, extensions, project = load(options)
+    extensions.ui = ui or extensions.ui
+    if project.notice:
+        extensions.bus.warn(project.notice)
     return assemble(options, settings, extensions, on_event)
 
 
@@ -63,12 +72,16 @@ async def assemble(
             footing = Footing.new(*open_log(options, settings, bus.warn), options.limits)
             closing.callback(footing.close)
         log, cwd, ledger, brake = footing.log, footing.cwd, footing.ledger, footing.brake
-        _mention_project_files(cwd, extensions)
+        places, secrets, ui = Places(cwd), Secrets(credentials), extensions.ui
+        environment = partial(command_environment, credentials, cwd)
+        sandbox = await start_sandbox(options, settings, places, closing)
+        wanted = settings.checkpoints and (options.save or ui.interactive)
+        checkpoints = Checkpoints(log, places, environment, bus, enabled=wanted)
+        closing.push_async_callback(checkpoints.close)
+        permissions = permissions_for(options, settings, places, environment, sandbox)
+        admission = Admission(permissions, checkpoints, cwd, ui, bus.warn)
         shell = Shell(
-            cwd,
-            lambda: command_environment(credentials, cwd),
-            settings.shell_path,
-            settings.shell_command_prefix,
+            cwd, environment, sandbox, secrets, settings.shell_path, settings.shell_command_prefix
         )
         closing.push_async_callback(shell.close)
         toolbox = Toolbox(
@@ -86,10 +99,14 @@ async def assemble(
         compactor = Compactor(
             conversation, settings.compaction, extensions.hooks, briefing.reloaded
         )
-        dispatch = Dispatch(toolbox.enabled, cwd, extensions.hooks, bus.emit)
+        dispatch = Dispatch(
+            toolbox.enabled, cwd, extensions.hooks, admission.admitted, secrets, bus.emit
+        )
         parts = Parts(
             conversation=conversation,
-            agent=Agent(conversation, Recovery(conversation, compactor), dispatch, brake),
+            agent=Agent(
+                conversation, Recovery(conversation, compactor), dispatch, brake, extensions.hooks
+            ),
             brake=brake,
             compactor=compactor,
             models=models,
@@ -98,6 +115,9 @@ async def assemble(
             briefing=briefing,
             toolbox=toolbox,
             shell=shell,
+            admission=admission,
+            checkpoints=checkpoints,
+            secrets=secrets,
             bus=bus,
             hooks=extensions.hooks,
             commands=added.commands,
@@ -119,10 +139,3 @@ async def _shut_down(extensions: Extensions) -> None:
             await extensions.hooks.run(hooks.SessionShutdown())
     except TimeoutError:
         extensions.bus.warn(f"A SessionShutdown handler was stopped after {SHUTDOWN_SECONDS} s.")
-
-
-def _mention_project_files(cwd: Path, extensions: Extensions) -> None:
-    """They could run a stranger's code or send a key elsewhere, so they are not loaded."""
-    for path in (project_extensions(cwd), project_settings(cwd)):
-        if path.exists() and path.parent != agent_dir():
-            extensions.bus.warn(f"{path} is not loaded, because it belongs to the project.")

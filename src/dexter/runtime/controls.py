@@ -19,6 +19,7 @@ class Controls:
         self.session, self._parts = session, session._parts
         self.log = self._parts.conversation.log
         self.limits = self._parts.conversation.gate.ledger.limits
+        self.sandboxed = self._parts.shell.sandbox is not None
         infos = (e for e in reversed(self.log.entries.values()) if isinstance(e, SessionInfo))
         self.name = next((info.name or "" for info in infos), "")
 
@@ -71,7 +72,7 @@ class Controls:
     ) -> int | None:
         """Run a command of the user's and return its exit code. The model sees it if `shared`.
         Providers' keys are taken out of its output."""
-        job, note = self._parts.shell.start(command)
+        job, note = self._parts.shell.start(command, confined=False)
         max_bytes = truncation.result_budget(self.model.context_window, 1)
         output, cancelled = "", False
 

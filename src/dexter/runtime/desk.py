@@ -19,17 +19,22 @@ from dexter.runtime.assembly import assemble
 from dexter.runtime.controls import Controls
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.footing import Footing
+from dexter.runtime.loading import Project, find_project, load
 from dexter.runtime.opening import open_log, session_place
 from dexter.runtime.options import Options
 from dexter.runtime.settings import Settings, load_settings
 from dexter.runtime.ui import UI
 from dexter.system.errors import DexterError, InputError
 from dexter.system.jsontext import JsonObject
+from dexter.system.paths import project_folder
 
 
 class Desk:
-    def __init__(self, options: Options, settings: Settings, extensions: Extensions) -> None:
+    def __init__(
+        self, options: Options, settings: Settings, extensions: Extensions, project: Project
+    ) -> None:
         self.options, self.settings, self.extensions = options, settings, extensions
+        self.project = project
         self.controls: Controls | None = None
         """Of the session that is open."""
         self._footing: Footing | None = None
@@ -89,23 +94,21 @@ class Desk:
         if self._footing:
             self._footing.brake.abort()
 
-    async def put_away(self) -> None:
-        """End the session's jobs, and read settings and extensions anew. `open` goes on with it.
-        If a file is broken, the session stays as it is."""
-        load_settings()
+    async def put_away(self, cwd: Path | None = None) -> None:
+        """End the session's jobs, and read settings and extensions anew, for `cwd` if the next
+        session works there. If a file is broken, the session stays as it is."""
+        load_settings(find_project(cwd or self.footing.cwd, self.options.approve).folder)
         Credentials(Providers(self.extensions.all.providers))
         if controls := self.controls:
             model, thinking = controls.model, controls.session.thinking
             self._in_use = ModelChange(model.provider, model.id), ThinkingLevelChange(thinking)
         self.controls = None
         await self._closing.aclose()
-        self.reload()
+        self.reload(cwd)
 
-    def reload(self) -> None:
-        self.settings, ui = load_settings(), self.extensions.ui
-        self.extensions = Extensions(
-            self.settings, self.options.extensions, self.options.discover_extensions
-        )
+    def reload(self, cwd: Path | None = None) -> None:
+        ui, options = self.extensions.ui, replace(self.options, cwd=cwd or self.footing.cwd)
+        self.settings, self.extensions, self.project = load(options)
         self.attach(self._listener, ui)
 
     async def start_new(self) -> None:
@@ -162,9 +165,11 @@ class Desk:
         log, cwd = open_log(options, self.settings, self.extensions.bus.warn)
         if not (before := self._footing):
             self._footing = Footing.new(log, cwd, self.options.limits)
+            if project_folder(cwd) != project_folder(Path.cwd()):
+                self.reload()
             return
         try:
-            await self.put_away()
+            await self.put_away(cwd)
         except BaseException:
             log.close()
             raise

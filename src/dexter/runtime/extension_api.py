@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from dexter.agent import events, hooks
 from dexter.agent.arguments import checker, spec_of
+from dexter.agent.session.entries import Custom
 from dexter.agent.tool import Tool
 from dexter.ai.providers import Provider
 from dexter.runtime.commands import Command, CommandHandler
@@ -129,10 +130,18 @@ class ExtensionAPI:
         """Tell the user something. The model does not see it."""
         self._host.emit(events.Notice(message, "info"))
 
+    def remember(self, key: str, value: object) -> None:
+        """Keep a JSON value in the session, unseen by the model. Prefix the key with your name."""
+        self.session._conversation.log.append(Custom(key, jsontext.loads(jsontext.encode(value))))
+
+    def recall(self, key: str) -> Any:
+        """What was last remembered on the session's present branch, or None."""
+        return self.session._conversation.log.view.customs.get(key)
+
     async def exec(
         self, argv: Sequence[str], *, cwd: Path | None = None, timeout: float = 60
     ) -> Finished:
-        """Run a program without provider keys. The result has `code` and `output`."""
+        """Run a program without provider keys, in the sandbox if that is on."""
         return await self.session._exec(argv, cwd, timeout)
 
     @property

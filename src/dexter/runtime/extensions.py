@@ -23,6 +23,7 @@ from dexter.system.paths import Place, agent_dir
 # They lie in a layer above this one and are found by name, as a user's are by path.
 BUILT_IN = {
     "builtin:tool-search": "dexter.extensions.tool_search",
+    "builtin:plan-mode": "dexter.extensions.plan_mode",
     "builtin:local": "dexter.extensions.local",
 }
 _KINDS = ("tools", "commands", "flags", "providers", "renderers")
@@ -32,7 +33,14 @@ Setup = Callable[[ExtensionAPI], object]
 class Extensions:
     """The extensions of one session."""
 
-    def __init__(self, settings: Settings, given: Sequence[ExtensionSource], discover: bool):
+    def __init__(
+        self,
+        settings: Settings,
+        given: Sequence[ExtensionSource],
+        discover: bool,
+        project: Path | None,
+    ) -> None:
+        """`project` is a trusted `.dexter` folder."""
         self.bus, self.ui = Bus(), UI()
         self.all = Contributions()
         self.owners: dict[tuple[str, str], str] = {}
@@ -44,7 +52,8 @@ class Extensions:
             if discover or name in given:
                 self._load(name, importlib.import_module(module).setup)
         given = [source for source in given if source not in BUILT_IN]
-        for source in dict.fromkeys([*self._discovered(settings, discover), *_named(given)]):
+        found = self._discovered(settings, project) if discover else ()
+        for source in dict.fromkeys([*found, *_named(given)]):
             self._load(getattr(source, "__qualname__", str(source)), source)
 
     def set_flags(self, values: Mapping[str, bool | str]) -> None:
@@ -70,10 +79,11 @@ class Extensions:
     def emit(self, event: events.Event) -> None:
         self.bus.emit(event)
 
-    def _discovered(self, settings: Settings, discover: bool) -> Iterator[Path]:
-        if not discover:
-            return
+    def _discovered(self, settings: Settings, project: Path | None) -> Iterator[Path]:
         yield from _modules_at(Place.EXTENSIONS.path)
+        if project:
+            sys.dont_write_bytecode = True  # a new file there would end the trust
+            yield from _modules_at(project / Place.EXTENSIONS.value[0])
         for entry in settings.extensions:
             path = agent_dir() / os.path.expanduser(entry)
             if not path.exists():

@@ -23,9 +23,7 @@ def open_log(
     else:
         source = find_session(reference, cwd, folder)
     if source and options.session is not None and options.cwd is None:
-        cwd = Path(read_header(source).cwd)
-        if not cwd.is_dir():
-            raise InputError(f"The session's directory {cwd} is gone; use --fork to go on here.")
+        cwd = _own_directory(source)
     target = (folder or session_folder(cwd)) if options.save else None
     if source is None:
         if options.continue_latest:
@@ -40,6 +38,19 @@ def open_log(
     if log.damaged_lines:
         warn(f"Skipped {log.damaged_lines} damaged line(s) of {source}.")
     return log, cwd
+
+
+def working_directory(options: Options, settings: Callable[[], Settings]) -> Path:
+    """That which `open_log` will give."""
+    if options.session is None or options.cwd is not None:
+        return _directory(options.cwd)
+    return _own_directory(find_session(options.session, *session_place(options, settings())))
+
+
+def _own_directory(session: Path) -> Path:
+    if not (cwd := Path(read_header(session).cwd)).is_dir():
+        raise InputError(f"The session's directory {cwd} is gone; use --fork to go on here.")
+    return cwd.resolve()
 
 
 def session_place(options: Options, settings: Settings) -> tuple[Path, Path | None]:

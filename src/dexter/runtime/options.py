@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from dexter.ai.model import THINKING_LEVELS, ThinkingLevel
 from dexter.guard.limits import Limits
+from dexter.guard.settings import MODES, Mode
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
 
@@ -48,10 +49,16 @@ class Options(Struct, frozen=True, kw_only=True):
     save: bool = True
     """Whether the session is written to disk."""
     session_dir: str | Path | None = None
+    permissions: Mode | None = None
+    sandbox: bool | None = None
+    approve: bool | None = None
+    """Whether the project's settings and extensions load. By default, if the user trusts them."""
 
     def __post_init__(self) -> None:
         if self.thinking not in (None, *THINKING_LEVELS):
             raise InputError(f"--thinking must be one of {', '.join(THINKING_LEVELS)}.")
+        if self.permissions not in (None, *MODES):
+            raise InputError(f"--permissions must be one of {', '.join(MODES)}.")
         if self.continue_latest + (self.session is not None) + (self.fork is not None) > 1:
             raise InputError("--continue, --session and --fork exclude each other; keep one.")
         if self.api_key is not None and self.model is None:

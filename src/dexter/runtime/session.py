@@ -23,10 +23,14 @@ from dexter.ai.messages import Message, Text, UserMessage, blocks_of, text_of
 from dexter.ai.model import Model, ThinkingLevel
 from dexter.ai.prompt import Prompt
 from dexter.ai.transport import Transport
+from dexter.guard.secrets import Secrets
+from dexter.guard.settings import MODES, Mode
 from dexter.guard.spend import Spend
+from dexter.runtime.admission import Admission
 from dexter.runtime.attachments import attach
 from dexter.runtime.briefing import Briefing
 from dexter.runtime.bus import Bus
+from dexter.runtime.checkpoints import Checkpoints
 from dexter.runtime.commands import Command, split_command
 from dexter.runtime.toolbox import Toolbox
 from dexter.system import processes
@@ -52,6 +56,9 @@ class Parts(Struct, frozen=True, kw_only=True):
     briefing: Briefing
     toolbox: Toolbox
     shell: Shell
+    admission: Admission
+    checkpoints: Checkpoints
+    secrets: Secrets
     bus: Bus
     hooks: hooks.Hooks
     commands: Mapping[str, Command]
@@ -93,6 +100,10 @@ class Session:
         return self._conversation.thinking
 
     @property
+    def permissions(self) -> Mode:
+        return self._parts.admission.permissions.mode
+
+    @property
     def usage(self) -> Spend:
         """All that counts against the caps: what was spent since the session was opened, or in the
         terminal UI since Dexter started."""
@@ -121,7 +132,8 @@ class Session:
                     if command:
                         result = await self._command(command, rest)
                     elif opening := await self._opening(text, files):
-                        result = await self._parts.agent.run(opening, self._parts.needs_output)
+                        async with self._parts.checkpoints.during_run():
+                            result = await self._parts.agent.run(opening, self._parts.needs_output)
                         reported = True
                     else:
                         result = Result(status="done")
@@ -145,6 +157,12 @@ class Session:
         """Use `[provider/]id[:thinking]` from the next request on."""
         model, level = await self._parts.models.named(name)
         await self._use(model, thinking or level or self._wanted_thinking)
+
+    def set_permissions(self, mode: Mode) -> None:
+        """Use this mode from the next tool call on."""
+        if mode not in MODES:
+            raise InputError(f"There is no mode {mode!r}; choose from {', '.join(MODES)}.")
+        self._parts.admission.permissions.mode = mode
 
     async def compact(self, focus: str = "") -> bool:
         """Summarise the older messages now, and say whether the context shrank."""
@@ -190,7 +208,9 @@ class Session:
         said = await parts.hooks.run(hooks.Input(well_formed(text)))
         if said.handled:
             return None
-        attached, images = attach(self.cwd / os.path.expanduser(file) for file in files)
+        if paths := [self.cwd / os.path.expanduser(file) for file in files]:
+            await parts.admission.admit_attachments(paths)
+        attached, images = attach(paths)
         text = well_formed((attached and parts.credentials.mask(attached)) + said.text)
         if not text.strip():
             raise InputError("The prompt is empty; say what to do.")
@@ -229,8 +249,9 @@ class Session:
     async def _exec(
         self, argv: Sequence[str], cwd: Path | None, timeout: float
     ) -> processes.Finished:
-        env = self._parts.shell.environment()
-        return await processes.run(processes.program(argv), cwd or self.cwd, env, timeout)
+        shell = self._parts.shell
+        command = shell.confine(processes.program(argv))
+        return await processes.run(command, cwd or self.cwd, shell.environment(), timeout)
 
     async def _close(self) -> None:
         """A prompt that the caller left running must not go on spending."""

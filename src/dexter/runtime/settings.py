@@ -1,10 +1,19 @@
 """settings.json. Fields that we do not know are pi's or a later version's, and are ignored."""
 
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
 from dexter.agent.policy import Policy
 from dexter.ai.model import ThinkingLevel
+from dexter.guard.settings import PermissionSettings, SandboxSettings
 from dexter.system.documents import read_document, update_document
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
+
+_ADDED_UP = {"extensions", "allow", "ask", "deny", "writable", "readable", "hidden"}
 
 
 class Settings(Policy, frozen=True, kw_only=True):
@@ -21,6 +30,9 @@ class Settings(Policy, frozen=True, kw_only=True):
     hide_thinking_block: bool = False
     notify_after_seconds: float = 20
     external_editor: str | None = None
+    permissions: PermissionSettings = PermissionSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    checkpoints: bool = True
 
     @property
     def model(self) -> str | None:
@@ -29,8 +41,38 @@ class Settings(Policy, frozen=True, kw_only=True):
         return self.default_model
 
 
-def load_settings() -> Settings:
-    return read_document(Place.SETTINGS.path, Settings)
+def load_settings(project: Path | None = None) -> Settings:
+    """The user's, under those in a trusted project's folder."""
+    own = read_document(Place.SETTINGS.path, Settings)
+    if project is None:
+        return own
+    path = project / Place.SETTINGS.value[0]
+    named = read_document(path, Settings).extensions
+    theirs = read_document(path, JsonObject)
+    theirs["extensions"] = [str(project / os.path.expanduser(name)) for name in named]
+    theirs.pop("sessionDir", None)  # a session is found before its project is known
+    if "defaultModel" in theirs:
+        theirs.setdefault("defaultProvider", None)
+    return msgspec.convert(_merged(msgspec.to_builtins(own), theirs), Settings, strict=False)
+
+
+def _merged(under: JsonObject, over: JsonObject) -> JsonObject:
+    merged = under | over
+    for name in under.keys() & over:
+        if isinstance(under[name], dict) and isinstance(over[name], dict):
+            merged[name] = _merged(under[name], over[name])
+        elif name in _ADDED_UP:
+            merged[name] = [*under[name], *over[name]]
+    return merged
+
+
+def save_allow_rules(rules: Iterable[str]) -> None:
+    def change(document: JsonObject) -> None:
+        allowed = document.setdefault("permissions", {}).setdefault("allow", [])
+        allowed += [rule for rule in rules if rule not in allowed]
+
+    load_settings()  # a broken file is reported, not rewritten
+    update_document(Place.SETTINGS.path, change)
 
 
 def update_settings(**fields: object) -> None:

@@ -19,6 +19,9 @@ class UI:
         """One line of text, or None if the user cancels."""
         return None
 
+    def set_draft(self, text: str) -> None:
+        """Put text in the editor, for the user to change and send."""
+
     def set_status(self, key: str, text: str | None) -> None:
         """A few words in the footer. None removes them."""
 

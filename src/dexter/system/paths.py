@@ -58,9 +58,14 @@ def project_root(cwd: Path) -> Path:
     return top if top and not Path.home().resolve().is_relative_to(top) else cwd
 
 
-def project_extensions(cwd: Path) -> Path:
-    return cwd / PROJECT_DIR / "extensions"
+NEEDING_TRUST = (Place.SETTINGS, Place.EXTENSIONS)
+"""What a project's folder can hold under the same names."""
 
 
-def project_settings(cwd: Path) -> Path:
-    return cwd / PROJECT_DIR / "settings.json"
+def project_folder(cwd: Path) -> Path | None:
+    """The nearest `.dexter` with something that needs trust, from `cwd` up to the root."""
+    root, own = project_root(cwd), agent_dir().resolve()
+    for folder in (path / PROJECT_DIR for path in (cwd, *cwd.parents) if path.is_relative_to(root)):
+        if folder != own and any(os.path.exists(folder / p.value[0]) for p in NEEDING_TRUST):
+            return folder
+    return None

@@ -23,6 +23,11 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("", text)
 
 
+def visible(text: str) -> str:
+    """Spell out what a terminal would act on or hide, for text that the user is to approve."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
 def one_line(text: str, limit: int = 200) -> str:
     """A printable, single-line excerpt of at most `limit` characters."""
     line = " ".join(printable(well_formed(text[: limit * 8])).split())

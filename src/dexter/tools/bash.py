@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
+from dexter.guard.effects import Script
 from dexter.tools.shell import Job, Shell
 
 DEFAULT_TIMEOUT_SECONDS = 300
@@ -40,13 +42,19 @@ def tool(shell: Shell) -> Tool:
             text += f"\nWhat it left running is {_handover(shell, job)}"
         code = job.process.returncode
         failed = code != 0 or job.stopped_because is not None
+        if failed and shell.sandbox and (hint := shell.sandbox.hint(text)):
+            text += f"\n{hint}"
         return ToolOutput(text, details={"exitCode": code}, is_error=failed)
 
     description = (
         "Run a bash command in the working directory. Each call is a new shell without input: "
         "`cd` and variables do not last."
     )
-    return Tool("bash", description, Arguments, run, listed=True)
+    return Tool("bash", description, Arguments, run, listed=True, effects=_effects)
+
+
+def _effects(args: Arguments, cwd: Path) -> list[Script]:
+    return [Script(args.command)]
 
 
 def _expire(job: Job, reason: str) -> None:

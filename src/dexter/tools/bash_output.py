@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from dexter.agent.tool import Tool, ToolContext, ToolOutput
+from dexter.agent.tool import Tool, ToolContext, ToolOutput, no_effects
 from dexter.tools.shell import Shell
 
 DEFAULT_WAIT_SECONDS = 10
@@ -39,4 +39,4 @@ def tool(shell: Shell) -> Tool:
         "Read what a background job has printed since the last read, and its status. Without "
         f"`wait`, it waits up to {DEFAULT_WAIT_SECONDS} s for any output."
     )
-    return Tool("bash_output", description, Arguments, run)
+    return Tool("bash_output", description, Arguments, run, effects=no_effects)

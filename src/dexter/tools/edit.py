@@ -1,8 +1,11 @@
 """The `edit` tool."""
 
+from pathlib import Path
+
 from msgspec import Struct
 
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
+from dexter.guard.effects import Reads, Writes
 from dexter.system.jsontext import JsonObject
 from dexter.system.locks import locked_path
 from dexter.tools import diff
@@ -58,7 +61,21 @@ def tool(seen: SeenFiles) -> Tool:
         "Replace text in a file. Each oldText must occur exactly once in the file as it is now; "
         "keep it short. All edits apply, or none."
     )
-    return Tool("edit", description, Arguments, run, listed=True, prepare=_accept_single_edit)
+    return Tool(
+        "edit",
+        description,
+        Arguments,
+        run,
+        listed=True,
+        prepare=_accept_single_edit,
+        effects=_effects,
+    )
+
+
+def _effects(args: Arguments, cwd: Path) -> list[Reads | Writes]:
+    """A miss shows the nearest lines, so an edit is also a read."""
+    path = resolve(cwd, args.path)
+    return [Reads(path), Writes(path)]
 
 
 def _accept_single_edit(arguments: JsonObject) -> JsonObject:

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from dexter.agent.tool import Tool, ToolContext
 from dexter.tools import tree
 from dexter.tools.listing import listing
-from dexter.tools.workspace import require_folder, resolve, shown
+from dexter.tools.workspace import reads_path, require_folder, resolve, shown
 
 _PATHS_BETWEEN_PAUSES = 200
 
@@ -43,4 +43,4 @@ async def _run(args: Arguments, context: ToolContext) -> str:
 
 
 _DESCRIPTION = "Find files and folders by name with a glob. Honours .gitignore."
-TOOL = Tool("find", _DESCRIPTION, Arguments, _run, read_only=True)
+TOOL = Tool("find", _DESCRIPTION, Arguments, _run, read_only=True, effects=reads_path)

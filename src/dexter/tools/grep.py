@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from dexter.agent.tool import Tool, ToolContext, ToolError
 from dexter.agent.truncation import MAX_RESULT_LINES
+from dexter.guard.effects import Reads
 from dexter.system import processes
 from dexter.tools import tree
 from dexter.tools.listing import listing
@@ -71,7 +72,11 @@ def tool(shell: Shell) -> Tool:
         return listing(hits.lines, context.max_bytes, hits.more, "No matches.") + note
 
     description = "Search the text in files. Gives path:line:text and honours .gitignore."
-    return Tool("grep", description, Arguments, run, read_only=True)
+    return Tool("grep", description, Arguments, run, read_only=True, effects=_effects)
+
+
+def _effects(args: Arguments, cwd: Path) -> list[Reads]:
+    return [Reads(resolve(cwd, args.path or "."), below=True)]
 
 
 def _command(args: Arguments, root: Path, ripgrep: str | None) -> list[str]:

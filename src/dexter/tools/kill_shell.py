@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from dexter.agent.tool import Tool, ToolContext
+from dexter.agent.tool import Tool, ToolContext, no_effects
 from dexter.tools.shell import Shell
 
 
@@ -19,4 +19,4 @@ def tool(shell: Shell) -> Tool:
         return job.report(context.max_bytes)
 
     description = "Stop a background job and every process that it started. Prefer it to pkill."
-    return Tool("kill_shell", description, Arguments, run)
+    return Tool("kill_shell", description, Arguments, run, effects=no_effects)

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from dexter.agent.tool import Tool, ToolContext
 from dexter.tools.listing import listing
-from dexter.tools.workspace import require_folder, resolve
+from dexter.tools.workspace import reads_path, require_folder, resolve
 
 
 class Arguments(Struct):
@@ -23,4 +23,11 @@ async def _run(args: Arguments, context: ToolContext) -> str:
     return listing(lines, context.max_bytes, len(names) > args.limit, "(The folder is empty.)")
 
 
-TOOL = Tool("ls", "List a directory, hidden files included.", Arguments, _run, read_only=True)
+TOOL = Tool(
+    "ls",
+    "List a directory, hidden files included.",
+    Arguments,
+    _run,
+    read_only=True,
+    effects=reads_path,
+)

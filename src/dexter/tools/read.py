@@ -16,6 +16,7 @@ from dexter.tools.workspace import (
     BOM,
     MAX_EDITABLE_BYTES,
     SeenFiles,
+    reads_path,
     require_file,
     require_text,
     resolve,
@@ -53,7 +54,9 @@ def tool(seen: SeenFiles) -> Tool:
         return ToolOutput(text, details=seen.note(path, head) if whole else None)
 
     description = "Read a text file or an image. Long files come in pages."
-    return Tool("read", description, Arguments, run, read_only=True, listed=True)
+    return Tool(
+        "read", description, Arguments, run, read_only=True, listed=True, effects=reads_path
+    )
 
 
 def _line_count(data: bytes) -> int:

@@ -8,10 +8,15 @@ import signal
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dexter.agent.tool import ToolError
+from dexter.guard.secrets import Secrets
 from dexter.system import processes
 from dexter.tools.capture import Capture
+
+if TYPE_CHECKING:
+    from dexter.guard.sandbox import Sandbox
 
 MAX_OUTPUT_BYTES = 256 * 1024 * 1024
 MAX_JOBS = 64
@@ -65,16 +70,19 @@ class Shell:
         self,
         cwd: Path,
         environment: Callable[[], Mapping[str, str]],
+        sandbox: "Sandbox | None",
+        secrets: Secrets,
         path: str | None = None,
         prefix: str = "",
     ) -> None:
         self.cwd, self.environment = cwd, environment
+        self.sandbox, self.secrets = sandbox, secrets
         self._wanted, self._prefix = path and os.path.expanduser(path), prefix
         self._path = ""
         self._live: set[Job] = set()
         self._named: dict[str, Job] = {}
 
-    def start(self, command: str) -> tuple[Job, str]:
+    def start(self, command: str, *, confined: bool = True) -> tuple[Job, str]:
         """The running job, and a note for the model if it did not start as it should."""
         if "\0" in command:
             raise ToolError("The command holds a NUL character. Write it as $'\\0' or use printf.")
@@ -93,7 +101,8 @@ class Shell:
             with tempfile.NamedTemporaryFile("wb", prefix="dexter-", delete=False) as file:
                 file.write(source.encode())
             script, source = Path(file.name), f". {shlex.quote(file.name)}"
-        job = Job(processes.script(self._path, source), cwd, env)
+        started = processes.script(self._path, source)
+        job = Job(self.confine(started) if confined else started, cwd, env)
         self._live.add(job)
 
         def forget(_: object) -> None:
@@ -104,6 +113,9 @@ class Shell:
 
         job.process.gone.add_done_callback(forget)
         return job, note
+
+    def confine(self, command: processes.Command) -> processes.Command:
+        return self.sandbox.confine(command) if self.sandbox else command
 
     def _find_shell(self, env: Mapping[str, str]) -> str:
         wanted = self._wanted or "bash"

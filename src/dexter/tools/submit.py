@@ -3,7 +3,7 @@
 from typing import Any
 
 from dexter.agent.arguments import checker
-from dexter.agent.tool import Tool, ToolContext, ToolOutput
+from dexter.agent.tool import Tool, ToolContext, ToolOutput, no_effects
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
 
@@ -24,7 +24,14 @@ def tool(schema: JsonObject) -> Tool:
         )
 
     description = "Hand in your final result. The task ends only when you call this."
-    return Tool("submit", description, _wrap(schema) if wrapped else schema, run, listed=True)
+    return Tool(
+        "submit",
+        description,
+        _wrap(schema) if wrapped else schema,
+        run,
+        listed=True,
+        effects=no_effects,
+    )
 
 
 def _wrap(schema: JsonObject) -> JsonObject:

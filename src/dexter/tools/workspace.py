@@ -6,9 +6,11 @@ import stat
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from dexter.agent.tool import ToolError
 from dexter.ai.messages import Message, ToolResultMessage
+from dexter.guard.effects import Reads
 from dexter.system.files import replace_file
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import well_formed
@@ -39,6 +41,11 @@ def resolve(cwd: Path, given: str, may_be_new: bool = False) -> Path:
     spellings += [unicodedata.normalize(form, t) for t in spellings for form in ("NFD", "NFC")]
     candidates = (cwd / os.path.expanduser(text) for text in spellings)
     return next(filter(os.path.lexists, candidates), cwd / os.path.expanduser(given))
+
+
+def reads_path(args: Any, cwd: Path) -> list[Reads]:
+    """The effects of a tool that reads what its `path` names."""
+    return [Reads(resolve(cwd, args.path or "."))]
 
 
 def shown(cwd: Path, path: Path) -> str:

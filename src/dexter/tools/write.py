@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
+from dexter.guard.effects import Writes
 from dexter.system.locks import locked_path
 from dexter.tools.replacement import require_no_lost_bytes
 from dexter.tools.workspace import (
@@ -39,7 +40,11 @@ def tool(seen: SeenFiles) -> Tool:
         return ToolOutput(text, details=seen.note(path, data))
 
     description = "Create a file, or replace one that you have read. Makes missing folders."
-    return Tool("write", description, Arguments, run, listed=True)
+    return Tool("write", description, Arguments, run, listed=True, effects=_effects)
+
+
+def _effects(args: Arguments, cwd: Path) -> list[Writes]:
+    return [Writes(resolve(cwd, args.path, may_be_new=True))]
 
 
 def _require_seen(seen: SeenFiles, path: Path, before: bytes) -> None:

@@ -76,6 +76,8 @@ class View:
         self.model: tuple[str, str] | None = None
         self.thinking_level: str | None = None
         self.thinking_paused = False
+        self.customs: dict[str, object] = {}
+        """The latest data of each type of custom entry."""
         self._ordinals: dict[str, int] = {}
         self.extend(branch)
 
@@ -124,6 +126,10 @@ class View:
             case Custom() if entry.custom_type in (THINKING_DROPPED, THINKING_PAUSED):
                 self.rewritten = len(self.messages)
                 self.thinking_paused |= entry.custom_type == THINKING_PAUSED
+            case Custom():
+                self.customs[entry.custom_type] = entry.data
+            case _:
+                pass
 
     def _append(self, entry: Entry, message: Message) -> None:
         self.messages.append(message)

@@ -90,6 +90,8 @@ class App:
         """Of the open session. Without one, this opens it, with the first-run guide if need be."""
         if self.desk.controls:
             return self.desk.controls
+        if self.desk.project.notice:
+            await commands.ASK_TRUST.run(self, "")
         self.dialogs.statuses.clear()
         self.dialogs.widgets.clear()
         self.apply_settings()

@@ -129,6 +129,10 @@ class Dialogs(UI):
         answer: str | None = await self._ask(dialog)
         return answer
 
+    def set_draft(self, text: str) -> None:
+        self._editor.put_back(str(text))
+        self._redraw()
+
     def set_status(self, key: str, text: str | None) -> None:
         self.statuses[key] = str(text or "")
         self._redraw()

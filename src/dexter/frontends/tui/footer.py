@@ -25,6 +25,11 @@ def facts(controls: Controls) -> list[Span]:
     found += [(controls.name, "muted")] * bool(controls.name)
     thinking = f" {session.thinking}" * model.reasoning
     found.append((f"{session.model}{thinking}", "muted"))
+    loose = session.permissions == "unrestricted"
+    found += [(session.permissions, "warning" if loose else "muted")] * (
+        session.permissions != "auto"
+    )
+    found += [("sandbox", "muted")] * controls.sandboxed
     used = controls.context_tokens / model.context_window
     found.append((f"context {used:.0%} of {short_count(model.context_window)}", _urgency(used)))
     spend = session.usage

@@ -36,6 +36,10 @@ BY_NAME = {
         "models.choose_thinking", "Choose how hard the model thinks", takes_text=True
     ),
     "settings": Command("settings.change", "Change a setting"),
+    "permissions": Command("guards.choose_mode", "Choose what runs unasked", takes_text=True),
+    "trust": Command(
+        "guards.review_trust", "Accept or decline the project's .dexter folder", at_once=False
+    ),
     "new": Command("sessions.new", "Start a new session", at_once=False),
     "resume": Command(
         "sessions.resume", "Go on with an earlier session", at_once=False, takes_text=True
@@ -69,6 +73,7 @@ SHORTCUTS = {
     "app.editor.external": Command("prompting.edit_elsewhere"),
     "app.clipboard.pasteImage": Command("prompting.paste_image"),
 }
+ASK_TRUST = Command("guards.ask_trust")
 FIRST_RUN = Command("first_run.set_up")
 PICK_FIRST_SESSION = Command("sessions.pick_first")
 

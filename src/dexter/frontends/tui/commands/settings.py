@@ -40,7 +40,7 @@ async def change(app: App, rest: str) -> None:
     update_settings(
         **{field: value}, **({"defaultProvider": None} if field == "defaultModel" else {})
     )
-    app.desk.settings = load_settings()
+    app.desk.settings = load_settings(app.desk.project.folder)
     app.apply_settings()
     app.transcript.note(f"{label}: {_shown(value, options)}.")
 

@@ -1,0 +1,69 @@
+"""`/permissions` and `/trust`."""
+
+from typing import cast
+
+from msgspec.structs import replace
+
+from dexter.frontends.tui.app import App
+from dexter.frontends.tui.choices import Choice
+from dexter.guard.settings import Mode
+from dexter.guard.trust import Trust
+from dexter.runtime.loading import find_project
+from dexter.system.errors import InputError
+from dexter.system.text import visible
+
+_MODES: dict[Mode, str] = {
+    "read-only": "nothing is changed",
+    "ask": "asks before every change",
+    "auto": "asks before what cannot be undone or leaves the machine",
+    "unrestricted": "never asks, unless a rule of yours says so",
+}
+_SHOWN_FILES = 8
+
+
+async def choose_mode(app: App, rest: str) -> None:
+    session = (await app.controls()).session
+    choices = [Choice(mode, mode, meaning) for mode, meaning in _MODES.items()]
+    chosen = rest.lower() or await app.dialogs.pick("Permissions", choices, session.permissions)
+    if chosen:
+        session.set_permissions(mode := cast(Mode, chosen))
+        app.desk.options = replace(app.desk.options, permissions=mode)
+        app.transcript.note(f"Permissions: {mode} ({_MODES[mode]}).")
+
+
+async def ask_trust(app: App, rest: str) -> None:
+    """Before a session opens."""
+    project = app.desk.project
+    if not project.trust:
+        app.transcript.warn(project.notice)
+    elif await _decide(app, project.trust):
+        app.desk.reload()
+    else:
+        app.desk.project = replace(project, notice="")
+
+
+async def review_trust(app: App, rest: str) -> None:
+    project = find_project(app.desk.footing.cwd, None)
+    if not project.trust:
+        raise InputError(project.notice or "This project has no settings or extensions to trust.")
+    if await _decide(app, project.trust) is not None:
+        app.desk.options = replace(app.desk.options, approve=None)
+        await app.desk.put_away()
+        await app.controls()
+
+
+async def _decide(app: App, trust: Trust) -> bool | None:
+    names = trust.changed or list(trust.files)
+    more = f" and {len(names) - _SHOWN_FILES} more" * (len(names) > _SHOWN_FILES)
+    lead = "Changed since you trusted it" if trust.changed else "Files"
+    question = (
+        f"Trust {trust.folder}?\n"
+        "It can run code as you, and change permissions and where your keys are sent.\n"
+        f"{lead}: {', '.join(names[:_SHOWN_FILES])}{more}"
+    )
+    if (answer := await app.dialogs.select(visible(question), ["No", "Yes"])) is None:
+        return None
+    trust.decide(trusted := answer == "Yes")
+    outcome = "is loaded" if trusted else "is not loaded; /trust changes that"
+    app.transcript.note(f"{trust.folder} {outcome}.")
+    return trusted

@@ -1,0 +1,195 @@
+"""Judging what a tool call is about to do. Of all that applies, the strictest wins."""
+
+import os
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexter.guard.effects import Deletes, Effect, Reads, Runs, Script, UsesSecret, Writes
+from dexter.guard.places import Places, Zone, real, within
+from dexter.guard.rules import Rules, rule_for, rule_for_command
+from dexter.guard.settings import Mode, PermissionSettings
+from dexter.system.text import one_line
+
+_SHOWN_COMMAND_CHARS = 80
+
+
+class Concern(Struct, frozen=True):
+    """Why a call does not simply run."""
+
+    reason: str
+    """A sentence without its full stop."""
+    rule: str | None = None
+    """The allow rule that would lift it, if one can."""
+    denied: bool = False
+    """Nobody is asked."""
+
+
+class Verdict(Struct, frozen=True):
+    concerns: tuple[Concern, ...]
+    effects: tuple[Effect, ...]
+    """With each script taken apart."""
+    changes: bool
+    """The call may change files."""
+
+
+class Permissions:
+    def __init__(
+        self,
+        places: Places,
+        settings: PermissionSettings,
+        environment: Callable[[], Mapping[str, str]],
+        has_uncommitted: Callable[[Path], Awaitable[bool]],
+        refusal: Callable[[Effect], str | None] = lambda effect: None,
+    ) -> None:
+        """`refusal` gives the sandbox's reason against an effect."""
+        self.mode: Mode = settings.mode
+        self.allowed = Rules(settings.allow, places, forbidding=False)
+        self._asked = Rules(settings.ask, places, forbidding=True)
+        self._denied = Rules(settings.deny, places, forbidding=True)
+        self._places, self._environment = places, environment
+        self._has_uncommitted, self._refusal = has_uncommitted, refusal
+
+    async def judge(
+        self, tool: str, effects: Iterable[Effect] | None, *, read_only: bool = False
+    ) -> Verdict:
+        """`effects` is None for a tool that may do anything. `read_only` overrides the mode."""
+        mode: Mode = "read-only" if read_only else self.mode
+        parts = tuple(self._taken_apart(effects or ()))
+        found = [*self._by_rules("tool", f"The tool {tool} is used", tool)]
+        if effects is None:
+            allowed = self.allowed.matching("tool", tool)
+            found += self._change(mode, f"The tool {tool} may change things", tool, allowed)
+        for effect in parts:
+            found += self._concerns(effect, mode, tool)
+            if isinstance(effect, Deletes) and mode in ("auto", "ask"):
+                found += await self._loss(_target(effect))
+        changes = effects is None or any(map(_changes, parts))
+        return Verdict(tuple(dict.fromkeys(found)), parts, changes)
+
+    def may_read(self, path: Path) -> bool:
+        return not any(self._concerns(Reads(path), self.mode, ""))
+
+    def _taken_apart(self, effects: Iterable[Effect]) -> Iterator[Effect]:
+        for effect in effects:
+            if isinstance(effect, Script):
+                from dexter.guard.shell import effects_of
+
+                yield from effects_of(effect.source, self._places.cwd, self._environment())
+            else:
+                yield effect
+
+    def _concerns(self, effect: Effect, mode: Mode, tool: str) -> Iterator[Concern]:
+        if reason := self._refusal(effect):
+            yield Concern(reason, denied=True)
+        match effect:
+            case Reads():
+                yield from self._reading(effect, mode)
+            case Writes() | Deletes():
+                yield from self._writing(effect, mode, tool)
+            case Runs():
+                yield from self._running(effect, mode, tool)
+            case UsesSecret(name):
+                what = f"It uses the secret {name}"
+                yield from self._by_rules("secret", what, name)
+                if mode == "ask" and not self.allowed.matching("secret", name):
+                    yield Concern(what, rule_for("secret", name))
+            case Script():
+                raise AssertionError("scripts are taken apart first")
+
+    def _reading(self, effect: Reads, mode: Mode) -> Iterator[Concern]:
+        places, path = self._places, real(effect.path)
+        shown = places.shown(path)
+        yield from self._by_rules("read", f"It reads {shown}", str(path), _literal(effect.path))
+        if mode == "unrestricted" or self.allowed.matching("read", str(path)):
+            return
+        if places.holds_keys(path) or places.holds_keys(Path(_literal(effect.path))):
+            yield Concern(f"It reads {shown}, which may hold keys", rule_for("read", shown))
+        elif effect.below and any(
+            within(store, path) and store.exists() for store in places.credentials
+        ):
+            yield Concern(f"It reads all of {shown}, with the keys there", rule_for("read", shown))
+
+    def _writing(self, effect: Writes | Deletes, mode: Mode, tool: str) -> Iterator[Concern]:
+        places, path, deletes = self._places, _target(effect), isinstance(effect, Deletes)
+        shown, zone = places.shown(path), places.zone(path)
+        what = f"It {'deletes' if deletes else 'writes'} {shown}"
+        yield from self._by_rules("write", what, str(path), _literal(effect.path))
+        for rules in (self._denied, self._asked) * deletes:
+            if rule := rules.below("write", path):
+                yield self._ruled(rules, what, rule)
+        allowed, rule = self.allowed.matching("write", str(path)), rule_for("write", shown)
+        if mode in ("read-only", "unrestricted"):
+            yield from self._change(mode, what, rule, allowed)
+        elif zone is Zone.PROTECTED or (
+            deletes and any(within(kept, path) and kept.exists() for kept in places.protected)
+        ):
+            yield Concern(f"{what}, on which git or Dexter's own guards depend")
+        elif zone is Zone.OUTSIDE:
+            yield from [Concern(f"{what}, which is outside the project", rule)] * (not allowed)
+        else:
+            allowed = allowed or self.allowed.matching("tool", tool)
+            yield from self._change(
+                mode, what, "write(**)" if zone is Zone.PROJECT else rule, allowed
+            )
+
+    def _running(self, command: Runs, mode: Mode, tool: str) -> Iterator[Concern]:
+        text = " ".join(command.words)
+        shown = f"`{one_line(text, _SHOWN_COMMAND_CHARS)}`"
+        yield from self._by_rules("bash", f"It runs {shown}", text)
+        allowed = self.allowed.for_command(command)
+        rule = None if command.opaque else rule_for_command(command)
+        if mode == "unrestricted":
+            if command.opaque and (self._denied.has("bash") or self._asked.has("bash")):
+                yield Concern(f"{shown} {command.risk}, so the rules cannot be applied to it")
+            return
+        if command.risk and not allowed:
+            yield Concern(f"{shown} {command.risk}", rule)
+        if command.changes and (mode == "read-only" or not command.risk):
+            allowed = allowed or self.allowed.matching("tool", tool)
+            yield from self._change(mode, f"{shown} may change things", rule, allowed)
+
+    async def _loss(self, path: Path) -> list[Concern]:
+        places = self._places
+        shown = places.shown(path)
+        if within(places.project, path):
+            return [Concern(f"It deletes {shown}, and so the whole project")]
+        if path in places.temporary:
+            return [Concern(f"It deletes {shown}, which all programs share")]
+        folder = within(path, places.project) and path.is_dir() and not path.is_symlink()
+        if folder and await self._has_uncommitted(path):
+            return [Concern(f"It deletes {shown}, which holds uncommitted work")]
+        return []
+
+    def _by_rules(self, kind: str, what: str, *names: str) -> Iterator[Concern]:
+        for rules in (self._denied, self._asked):
+            if rule := rules.matching(kind, *names):
+                yield self._ruled(rules, what, rule)
+
+    def _ruled(self, rules: Rules, what: str, rule: str) -> Concern:
+        if rules is self._denied:
+            return Concern(f"{what}, which the rule {rule} denies", denied=True)
+        return Concern(f"{what}, for which the rule {rule} wants approval")
+
+    @staticmethod
+    def _change(mode: Mode, what: str, rule: str | None, allowed: str | None) -> list[Concern]:
+        """An ordinary change, which only the stricter modes mind."""
+        if mode == "read-only":
+            return [Concern(f"{what}, and only reading is allowed now", denied=True)]
+        return [Concern(what, rule)] * (mode == "ask" and not allowed)
+
+
+def _changes(effect: Effect) -> bool:
+    return effect.changes if isinstance(effect, Runs) else isinstance(effect, Writes | Deletes)
+
+
+def _target(effect: Writes | Deletes) -> Path:
+    """A write goes through a symlink, and a deletion does not."""
+    path = effect.path
+    follows = isinstance(effect, Writes) or path.name in ("", "..")
+    return real(path) if follows else real(path.parent) / path.name
+
+
+def _literal(path: Path) -> str:
+    return os.path.normpath(path)

@@ -1,0 +1,114 @@
+"""The allow, ask and deny rules of the settings, such as `bash(git push *)`."""
+
+import fnmatch
+import glob
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from dexter.guard.effects import Runs
+from dexter.guard.places import Places, real, within
+from dexter.system.errors import InputError
+
+_FORM = re.compile(r"([\w*-]+)\s*(?:\((.+)\))?", re.DOTALL)
+_WITH_PATTERN = {
+    "bash": "bash",
+    "read": "read",
+    "write": "write",
+    "edit": "write",
+    "secret": "secret",
+}
+_STAR = re.compile(r"(?<!\\)\*")
+
+
+class Rules:
+    """One list of rules. Those that forbid are read broadly, and those that allow narrowly."""
+
+    def __init__(self, texts: Iterable[str], places: Places, *, forbidding: bool) -> None:
+        self._places, self._forbidding = places, forbidding
+        self._flags = re.DOTALL | (re.IGNORECASE if forbidding else 0)
+        self._rules: dict[str, dict[str, re.Pattern[str]]] = {}
+        self._roots: dict[str, Path] = {}
+        for text in texts:
+            self.add(text)
+
+    def add(self, text: str) -> None:
+        kind, pattern = parse_rule(text)
+        if kind in ("read", "write"):
+            expression = self._path_expression(text, pattern)
+        elif kind == "bash" and pattern.endswith(" *"):
+            expression = f"{_wildcards(pattern)}|{_wildcards(pattern[:-2])}"
+        else:
+            expression = _wildcards(pattern)
+        flags = self._flags | (re.IGNORECASE if kind == "tool" else 0)
+        self._rules.setdefault(kind, {})[text] = re.compile(expression, flags)
+
+    def has(self, *kinds: str) -> bool:
+        return any(kind in self._rules for kind in kinds)
+
+    def matching(self, kind: str, *names: str) -> str | None:
+        """The first rule that matches one of the names."""
+        rules = self._rules.get(kind, {}).items()
+        return next((text for text, rule in rules if any(map(rule.fullmatch, names))), None)
+
+    def for_command(self, command: Runs) -> str | None:
+        if command.opaque and not self._forbidding:
+            return None
+        return self.matching("bash", " ".join(command.words))
+
+    def below(self, kind: str, folder: Path) -> str | None:
+        """A rule for something that exists inside the folder."""
+        roots = ((text, self._roots[text]) for text in self._rules.get(kind, ()))
+        return next((text for text, at in roots if within(at, folder) and at.exists()), None)
+
+    def _path_expression(self, text: str, pattern: str) -> str:
+        """As in .gitignore, a bare name counts at any depth, and a folder covers its content."""
+        if pattern.startswith(("/", "~")):
+            root, names = Path("/"), list(Path(pattern).expanduser().parts[1:])
+        elif "/" in pattern.rstrip("/"):
+            root, names = self._places.project, list(Path(pattern).parts)
+        else:
+            root, names = self._places.project, ["**", *Path(pattern).parts]
+        while names and not _STAR.search(names[0]):
+            root /= names.pop(0).replace("\\*", "*")
+        # A link in the project must not carry a permission to somewhere else.
+        follow = self._forbidding or pattern.startswith(("/", "~", "../"))
+        self._roots[text] = root = real(root) if follow else root
+        steps = (
+            "(?:/[^/]+)*" if name == "**" else "/" + "[^/]*".join(map(re.escape, _literals(name)))
+            for name in names
+        )
+        return f"{re.escape(str(root).rstrip('/'))}{''.join(steps)}(?:/.*)?"
+
+
+def parse_rule(text: str) -> tuple[str, str]:
+    """The rule's kind and pattern."""
+    form = _FORM.fullmatch(text.strip())
+    if form and form[2] is None:
+        return "tool", form[1]
+    if form and form[1].lower() in _WITH_PATTERN and (pattern := form[2].strip()):
+        return _WITH_PATTERN[form[1].lower()], pattern
+    raise InputError(
+        f"{text!r} is not a permission rule; write bash(COMMAND), read(PATH), write(PATH), "
+        "secret(NAME) or a tool's name."
+    )
+
+
+def rule_for(kind: str, name: str) -> str:
+    """The rule that matches just this name."""
+    return "{}({})".format(kind, name.replace("*", "\\*"))
+
+
+def rule_for_command(command: Runs) -> str:
+    if not command.stem:
+        return rule_for("bash", " ".join(command.words))
+    return rule_for("bash", " ".join(command.words[: command.stem]))[:-1] + " *)"
+
+
+def _literals(pattern: str) -> list[str]:
+    return [part.replace("\\*", "*") for part in _STAR.split(pattern)]
+
+
+def _wildcards(pattern: str) -> str:
+    """fnmatch's expressions never backtrack, however long the command."""
+    return fnmatch.translate("*".join(map(glob.escape, _literals(pattern))))

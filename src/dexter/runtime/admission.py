@@ -1,0 +1,141 @@
+"""What stands between a tool call and its running: the verdict, the user's word, a checkpoint."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from dexter.agent.tool import Tool, ToolError
+from dexter.guard.effects import Effect, Reads
+from dexter.guard.permissions import Concern, Permissions, Verdict
+from dexter.guard.withholding import screen_for
+from dexter.runtime.checkpoints import Checkpoints
+from dexter.runtime.settings import save_allow_rules
+from dexter.runtime.ui import UI
+from dexter.system import jsontext
+from dexter.system.errors import InputError
+from dexter.system.paths import Place
+from dexter.system.text import visible
+
+NO, YES, FOR_SESSION, ALWAYS = "No", "Yes", "Yes, and for this session:", "Yes, and always:"
+_MAX_REASONS = 8
+_NO_DETOUR = "Do not reach the same end another way. Go on without it, or tell the user."
+
+
+class Admission:
+    def __init__(
+        self,
+        permissions: Permissions,
+        checkpoints: Checkpoints,
+        cwd: Path,
+        ui: UI,
+        warn: Callable[[str], None],
+    ) -> None:
+        self.permissions, self._checkpoints = permissions, checkpoints
+        self._cwd, self._ui, self._warn = cwd, ui, warn
+
+    @asynccontextmanager
+    async def admitted(
+        self, tool: Tool, arguments: Any, read_only: bool
+    ) -> AsyncIterator[Callable[[str], str]]:
+        """The call is judged again after each wait, since files may have moved meanwhile."""
+        approved: set[Concern] = set()
+        saved = False
+        with ExitStack() as after:
+            while True:
+                effects = self._effects(tool, arguments)
+                verdict = await self.permissions.judge(tool.name, effects, read_only=read_only)
+                if pending := [concern for concern in verdict.concerns if concern not in approved]:
+                    await self._settle(f"Allow {tool.name}?", _shown(arguments), pending)
+                    approved.update(pending)
+                    continue
+                if saved or not verdict.changes:
+                    break
+                saved = True
+                after.callback(self._checkpoints.after_change)
+                if not await self._checkpoints.before_change(risky=_risky(verdict)):
+                    break
+            yield screen_for(verdict.effects, self._cwd, self.permissions.may_read)
+
+    async def admit_attachments(self, paths: Iterable[Path]) -> None:
+        verdict = await self.permissions.judge("read", [Reads(path) for path in paths])
+        if not (concerns := verdict.concerns):
+            return
+        if any(concern.denied for concern in concerns):
+            raise InputError(f"The prompt is not sent. {_reasons(concerns)}")
+        if not self._ui.interactive:
+            raise InputError(f"The prompt is not sent. {_reasons(concerns)} {_remedy(concerns)}")
+        if not await self._approves("Send the attached files?", "", concerns):
+            raise InputError("The prompt is not sent; take the @file out of it.")
+
+    def _effects(self, tool: Tool, arguments: Any) -> Iterable[Effect] | None:
+        if tool.effects:
+            return tool.effects(arguments, self._cwd)
+        return () if tool.read_only else None
+
+    async def _settle(self, question: str, call: str, concerns: Sequence[Concern]) -> None:
+        if denied := [concern for concern in concerns if concern.denied]:
+            raise ToolError(f"Not run. {_reasons(denied)} {_NO_DETOUR}")
+        reasons = _reasons(concerns)
+        if not self._ui.interactive:
+            self._warn(visible(f"A call was refused. {reasons} {_remedy(concerns)}"))
+            raise ToolError(f"Not run: nobody is here to approve it. {reasons} {_NO_DETOUR}")
+        if not await self._approves(question, call, concerns):
+            raise ToolError(f"Not run: the user declined. {reasons} {_NO_DETOUR}")
+
+    async def _approves(self, question: str, call: str, concerns: Sequence[Concern]) -> bool:
+        """`No` comes first, since the user may be about to press Enter for another reason."""
+        rules = _rules(concerns)
+        listed = visible(", ".join(rules)).replace("\n", "\\n")
+        lasting = [f"{FOR_SESSION} {listed}", f"{ALWAYS} {listed}"] if rules else []
+        indented = [f"  {line}" for line in call.split("\n") if call]
+        title = "\n".join([question, _reasons(concerns).replace("\n", "\\n"), *indented])
+        answer = await self._ui.select(visible(title), [NO, YES, *lasting])
+        if answer in lasting:
+            for rule in rules:
+                self.permissions.allowed.add(rule)
+        if answer in lasting[1:]:
+            try:
+                save_allow_rules(rules)
+            except (InputError, OSError) as error:
+                self._warn(f"The rule holds for this session only: {error}")
+        return answer in (YES, *lasting)
+
+
+def _risky(verdict: Verdict) -> bool:
+    """It may destroy work, even if the mode or a rule lets it run unasked."""
+    return any(getattr(effect, "risk", "") for effect in verdict.effects) or any(
+        concern.rule is None for concern in verdict.concerns
+    )
+
+
+def _reasons(concerns: Sequence[Concern]) -> str:
+    more = len(concerns) - _MAX_REASONS
+    reasons = [f"{concern.reason}." for concern in concerns[:_MAX_REASONS]]
+    return " ".join(reasons + [f"And {more} more."] * (more > 0))
+
+
+def _rules(concerns: Sequence[Concern]) -> list[str]:
+    """Those that together lift all the concerns. None, if they are too many to read."""
+    rules = list(dict.fromkeys(concern.rule for concern in concerns))
+    return [] if None in rules or len(rules) > _MAX_REASONS else [rule for rule in rules if rule]
+
+
+def _remedy(concerns: Sequence[Concern]) -> str:
+    if rules := _rules(concerns):
+        quoted = ", ".join(map(jsontext.dumps, rules))
+        return f"To allow it, add {quoted} to permissions.allow in {Place.SETTINGS.path}."
+    return "No allow rule covers this; approve it in the terminal UI, or do it yourself."
+
+
+def _shown(arguments: Any) -> str:
+    """All that the model gave, in full."""
+    given = {name: value for name, value in msgspec.to_builtins(arguments).items() if value}
+    if given.keys() == {"command"}:
+        return str(given["command"])
+    return "\n".join(
+        f"{name}: {value if isinstance(value, str) else jsontext.dumps(value)}"
+        for name, value in given.items()
+    )

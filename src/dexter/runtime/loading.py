@@ -1,0 +1,57 @@
+"""Reading settings and extensions: the user's, and the project's once it is trusted."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexter.guard.trust import Trust
+from dexter.runtime.extensions import Extensions
+from dexter.runtime.opening import working_directory
+from dexter.runtime.options import Options
+from dexter.runtime.settings import Settings, load_settings
+from dexter.system.documents import read_document
+from dexter.system.errors import InputError
+from dexter.system.paths import NEEDING_TRUST, Place, project_folder
+from dexter.system.text import visible
+
+
+class _Named(Struct):
+    extensions: tuple[str, ...] = ()
+
+
+class Project(Struct, frozen=True):
+    """What a working directory's `.dexter` folder has to offer."""
+
+    trust: Trust | None = None
+    folder: Path | None = None
+    """Only if it is to be loaded."""
+    notice: str = ""
+    """Why it is not."""
+
+
+def find_project(cwd: Path, approve: bool | None) -> Project:
+    folder = project_folder(cwd)
+    if folder is None or approve is not None:
+        return Project(folder=folder if approve else None)
+    try:
+        named = read_document(folder / Place.SETTINGS.value[0], _Named).extensions
+        paths = [folder / place.value[0] for place in NEEDING_TRUST]
+        trust = Trust(folder, [*paths, *(folder / os.path.expanduser(name) for name in named)])
+    except (InputError, OSError) as error:  # a stranger's folder must not keep Dexter from starting
+        return Project(notice=visible(f"{folder} is not loaded: {error}"))
+    if trust.decision is not None or not trust.files:
+        return Project(trust, folder if trust.decision else None)
+    why = "has changed since you trusted it" if trust.changed else "is not trusted"
+    remedy = "Accept it in the terminal UI, or for one run with --approve."
+    return Project(trust, notice=visible(f"{folder} {why}, so it is not loaded. {remedy}"))
+
+
+def load(options: Options) -> tuple[Settings, Extensions, Project]:
+    """For the directory in which a session with these options will work."""
+    project = find_project(working_directory(options, load_settings), options.approve)
+    settings = load_settings(project.folder)
+    extensions = Extensions(
+        settings, options.extensions, options.discover_extensions, project.folder
+    )
+    return settings, extensions, project
