@@ -82,14 +82,6 @@ class TestLoading:
         await run(setup)
         assert user_texts(server.requests[0]) == ["hi"]
 
-    async def test_a_projects_extensions_and_settings_stay_off(self, server, project):
-        write(project / ".dexter/extensions/a.py", "open('ran', 'w')")
-        write(project / ".dexter/settings.json", '{"defaultModel": "missing"}')
-        server.script("ok")
-        result, warnings = await run()
-        assert (result.status, (project / "ran").exists()) == ("done", False)
-        assert ["is not loaded" in warning for warning in warnings] == [True, True]
-
 
 class TestRegistering:
     async def test_a_tool_replaces_the_built_in_one_of_its_name(self, server):

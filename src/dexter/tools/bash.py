@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
 from dexter.guard.effects import Script
-from dexter.tools.shell import Job, Shell
+from dexter.tools.shell import Job, Shell, require_no_nul
 
 DEFAULT_TIMEOUT_SECONDS = 300
 _UPDATE_SECONDS = 0.1
@@ -54,6 +54,7 @@ def tool(shell: Shell) -> Tool:
 
 
 def _effects(args: Arguments, cwd: Path) -> list[Script]:
+    require_no_nul(args.command)
     return [Script(args.command)]
 
 

@@ -65,6 +65,11 @@ class Job:
             self.stop(f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB")
 
 
+def require_no_nul(command: str) -> None:
+    if "\0" in command:
+        raise ToolError("The command holds a NUL character. Write it as $'\\0' or use printf.")
+
+
 class Shell:
     def __init__(
         self,
@@ -84,8 +89,7 @@ class Shell:
 
     def start(self, command: str, *, confined: bool = True) -> tuple[Job, str]:
         """The running job, and a note for the model if it did not start as it should."""
-        if "\0" in command:
-            raise ToolError("The command holds a NUL character. Write it as $'\\0' or use printf.")
+        require_no_nul(command)
         if sum(job in self._live and job.running for job in self._named.values()) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running; stop one with kill_shell.")
         env = self.environment()
