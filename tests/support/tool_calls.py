@@ -27,6 +27,10 @@ class Caller:
         assert result.status == "done", result.error
         return self.outcomes()[-len(calls) :]
 
+    @property
+    def warnings(self):
+        return [e.message for e in self.events if isinstance(e, dexter.events.Notice)]
+
     def outcomes(self):
         return [
             Outcome(m.content[0].text, m.is_error, m.details, m.content[1:])
@@ -51,14 +55,14 @@ class Caller:
 
 
 @asynccontextmanager
-async def calling(server, *extra_tools, **options):
+async def calling(server, *extra_tools, ui=None, **options):
     def setup(api):
         for tool in extra_tools:
             api.register_tool(tool)
 
     events = []
     options["extensions"] = [setup, *options.get("extensions", ())]
-    async with dexter.open_session(dexter.Options(**options), events.append) as session:
+    async with dexter.open_session(dexter.Options(**options), events.append, ui) as session:
         yield Caller(server, session, events)
 
 

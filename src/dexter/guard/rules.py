@@ -8,7 +8,6 @@ from pathlib import Path
 
 from dexter.guard.effects import Runs
 from dexter.guard.places import Places, real, within
-from dexter.system.errors import InputError
 
 _FORM = re.compile(r"([\w*-]+)\s*(?:\((.+)\))?", re.DOTALL)
 _WITH_PATTERN = {
@@ -88,9 +87,9 @@ def parse_rule(text: str) -> tuple[str, str]:
         return "tool", form[1]
     if form and form[1].lower() in _WITH_PATTERN and (pattern := form[2].strip()):
         return _WITH_PATTERN[form[1].lower()], pattern
-    raise InputError(
-        f"{text!r} is not a permission rule; write bash(COMMAND), read(PATH), write(PATH), "
-        "secret(NAME) or a tool's name."
+    raise ValueError(
+        f"{text!r} is not a permission rule, such as bash(COMMAND), read(PATH), write(PATH), "
+        "secret(NAME) or a tool's name"
     )
 
 

@@ -35,7 +35,9 @@ def find_project(cwd: Path, approve: bool | None) -> Project:
     if folder is None or approve is not None:
         return Project(folder=folder if approve else None)
     try:
-        named = read_document(folder / Place.SETTINGS.value[0], _Named).extensions
+        if (settings := folder / Place.SETTINGS.value[0]).exists() and not settings.is_file():
+            raise InputError(f"{settings.name} is not a regular file")  # it may lead to stdin
+        named = read_document(settings, _Named).extensions
         paths = [folder / place.value[0] for place in NEEDING_TRUST]
         trust = Trust(folder, [*paths, *(folder / os.path.expanduser(name) for name in named)])
     except (InputError, OSError) as error:  # a stranger's folder must not keep Dexter from starting
