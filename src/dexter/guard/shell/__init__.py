@@ -3,23 +3,18 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import tree_sitter_bash
-from tree_sitter import Language, Parser
-
 from dexter.guard.effects import Effect, Runs
-
-_PARSER = Parser(Language(tree_sitter_bash.language()))
+from dexter.guard.shell.scope import Findings, Scope, Unreadable
+from dexter.guard.shell.statements import Walker
 
 
 def effects_of(source: str, cwd: Path, env: Mapping[str, str]) -> list[Effect]:
-    root = _PARSER.parse(source.encode(errors="replace")).root_node
-    if root.has_error:
-        return [Runs((source,), risk="cannot be parsed", opaque=True)]
-    found: list[Effect] = []
-    nodes = [root]
-    while nodes:
-        node = nodes.pop()
-        if node.type == "command":
-            found.append(Runs(tuple((n.text or b"").decode() for n in node.children)))
-        nodes += reversed(node.children)
-    return found
+    """Each effect once. What cannot be known is an opaque `Runs` with a risk."""
+    source = source.encode(errors="replace").decode()  # lone surrogates are our marks
+    findings = Findings(str(cwd))
+    try:
+        Walker(findings).script(source, Scope(env, (findings.start,), {}), None)
+    except (Unreadable, RecursionError) as error:
+        reason = str(error) if isinstance(error, Unreadable) else "is nested too deeply to check"
+        findings.add(Runs((source,), risk=reason, opaque=True))
+    return list(findings.effects)

@@ -1,0 +1,62 @@
+"""Judges a program's arguments by the rows of `risk_tables.py`."""
+
+import re
+
+from dexter.guard.shell import risk_tables as tables
+from dexter.guard.shell.call import Call
+from dexter.guard.shell.marks import UNKNOWN, joined
+from dexter.guard.shell.options import Options
+
+_ROWS: dict[str, list[tuple[str, str]]] = {}
+for _risk, _rows in tables.BY_SUBCOMMAND.items():
+    for _programs, _pattern in _rows:
+        for _program in _programs.split():
+            _ROWS.setdefault(_program, []).append((_pattern, _risk))
+_ALWAYS = {name: risk for risk, names in tables.ALWAYS.items() for name in names.split()}
+
+
+def judge(call: Call) -> None:
+    name = call.name.partition(".")[0] if call.name.startswith("mkfs.") else call.name
+    values = call.values
+    if call.risk or values in (["--help"], ["--version"]):
+        return
+    if name in _ALWAYS:
+        call.risk = _ALWAYS[name]
+        call.stem = 0
+    elif name in tables.DATABASES:
+        _database(call)
+    elif name in _ROWS or name in tables.REMOTE:
+        _subcommand(call, name)
+    row = tables.BY_OPTION.get(name)
+    if row and not call.risk and re.search(row[0], " ".join(values)):
+        call.risk, call.stem = row[1], 0
+
+
+def _subcommand(call: Call, name: str) -> None:
+    options = Options(call.args, tables.VALUED)
+    operands = [word.value for word in options.operands if not word.value.startswith("+")]
+    line = " ".join(operands[:8]) + " "
+    rehearsal = any(re.fullmatch(r"--dry-?run(=client|=server|=true)?", v) for v in call.values)
+    if rehearsal or "--help" in call.values or not operands:
+        return
+    depth = 2 if name in tables.REMOTE or operands[0] in tables.GROUPS else 1
+    call.stem = depth + 1 if call.values[:depth] == operands[:depth] else 0
+    if operands[0].startswith(UNKNOWN):
+        call.cannot_tell()
+    for pattern, risk in _ROWS.get(name, ()):
+        if found := re.match(f"(?:{pattern}) ", line):
+            named = found[0].split()
+            call.risk = risk
+            call.stem = len(named) + 1 if call.values[: len(named)] == named else 0
+            return
+    if name in tables.REMOTE and not re.match(f"(?:{tables.REMOTE[name]}) ", line):
+        call.risk, call.stem = tables.CHANGES_REMOTE, 0
+
+
+def _database(call: Call) -> None:
+    text = joined(call.args + (call.stdin or [])).value
+    options, call.stem = Options(call.args, "-c -e -f --file"), 0
+    shown = call.stdin or options.has("-c -e --command --execute --eval -l --list -V")
+    unseen = options.has("-f --file") or not (shown or call.name == "redis-cli")
+    if unseen or re.search(tables.CHANGING_STATEMENT, text):
+        call.risk = tables.CHANGES_DATABASE
