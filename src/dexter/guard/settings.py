@@ -25,8 +25,16 @@ class PermissionSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class SandboxSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """A path starts at `/`, at `~` or in the project, and covers all that is below it."""
+
     enabled: bool = False
     network: bool = True
     writable: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()
+    """Exceptions to what is hidden."""
     hidden: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for path in (*self.writable, *self.readable, *self.hidden):
+            if not path or not {"*", "\0"}.isdisjoint(path):
+                raise ValueError(f"{path!r} is not a path; name a file or folder, without `*`")

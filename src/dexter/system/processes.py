@@ -47,6 +47,16 @@ def script(shell: str, source: str) -> Command:
     return Command(argv, {"DEXTER_SOURCE": source})
 
 
+def through(launcher: str, command: Command) -> Command:
+    """`launcher` is shell source that ends in the program which is to start `command`.
+
+    The launcher registers the session. The command's own attempt goes to /dev/null, since in a
+    sandbox its id is another, and it must not be able to name sessions for the watcher to kill.
+    """
+    source = f'{_REGISTER}{launcher} "$@" <>/dev/null'
+    return Command(["/bin/sh", "-c", source, "sh", *command.argv], command.variables)
+
+
 class Process:
     """A running command whose stdout and stderr go, merged, to `on_output`."""
 
