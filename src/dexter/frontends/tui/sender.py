@@ -61,7 +61,10 @@ class Sender:
             else:
                 self._start_command(command, typed, app.editor.pastes.expand(rest))
         elif re.fullmatch(r"[\w:-]+", name) and not os.path.exists(f"/{name}"):
-            self._refuse(typed, f"There is no command /{name}; see /help.")
+            if app.desk.project.notice and not app.desk.controls:
+                app.work.submit(Waiting(typed, self._once_trust_is_settled))
+            else:
+                self._refuse_unknown(typed)
         else:
             app.work.submit(Waiting(typed, self._prompt, True, steering=steer and app.work.busy))
 
@@ -81,6 +84,17 @@ class Sender:
     def _refuse(self, typed: str, why: str) -> None:
         self._app.editor.put_back(typed)
         self._app.transcript.note(why, "error")
+
+    def _refuse_unknown(self, typed: str) -> None:
+        self._refuse(typed, f"There is no command /{split_command(typed)[0]}; see /help.")
+
+    async def _once_trust_is_settled(self, waiting: Waiting) -> None:
+        """The command may be one of the project's own."""
+        await self._app.controls()
+        if split_command(waiting.text)[0] in self._app.desk.extensions.all.commands:
+            await self._prompt(waiting)
+        else:
+            self._refuse_unknown(waiting.text)
 
     def _start_command(self, command: commands.Command, typed: str, rest: str) -> None:
         app = self._app
