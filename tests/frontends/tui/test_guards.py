@@ -48,7 +48,7 @@ def test_h1_trust_is_asked_for_before_loading_and_again_after_a_change(new_pane,
     pane.send("/trust")
     pane.wait_for("Type to filter")
     pane.send("y")
-    pane.wait_for("is loaded.\n")
+    pane.wait_for(lambda screen: screen.count("loaded.") == 3)
     answered(pane, "/hello", "from the second")
 
 
