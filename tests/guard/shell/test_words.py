@@ -12,7 +12,7 @@ from tests.guard.shell.test_tables import table
 
 VARIABLES = """a=one; b='two  words'; e=; p=dir/name.tar.gz; list=(x "y z")\n"""
 PIECES = (
-    *"a b.c / - = , : % + @ é 日 1 * ? [x] x#y".split(),
+    *("a", "b.c", "[x]", "x#y", *"/-=,:%+@é日1*?"),
     *(r"\ ", r"\"", r"\'", r"\\", r"\$", r"\;", r"\n", r"\*", "\\\n", "\\`", "\r"),
     *("''", '""', "'a b'", r"'\'", "'\"'", "'$a'", "'\n'", "'#'", "';|&'", '"a b"', '"\'"'),
     *(r'"\""', r'"\\"', r'"\$a"', r'"\n"', '"a\\\nb"', '"{a,b}"', '"~"', '"a$"', '$"a"'),
@@ -23,7 +23,9 @@ PIECES = (
     *("$(printf %s x)", "\"$(printf %s 'a b')\"", "$(printf %s 'a b')", "`printf %s x`"),
 )
 SYNTAX = (
-    *"; & && || | ( ) { } < > >> <<E <<< 2>&1 $( ${ $(( )) ` ' \" \\ # ! [[ ]] = -- - ~ *".split(),
+    *";&|(){}<>`'\"\\#!=-~*",
+    *("&&", "||", ">>", "<<E", "<<<", "2>&1", "$(", "${", "$((", "))", "[[", "]]", "--"),
+    *("$TOKEN", '"$TOKEN"', "${TOKEN%e}", "x=$TOKEN", "$x", "$(echo $TOKEN)", "${x:-$TOKEN}"),
     *("\n", "\nE\n", "\0", "\ud800", "if ", " then ", " fi", "for x in ", " do ", " done", "f()"),
 )
 
@@ -50,18 +52,20 @@ def test_words_are_those_that_bash_passes(seed, project):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_damaged_commands_never_raise(seed, project):
+def test_damaged_commands_never_raise_or_show_the_environment(seed, project):
     rng = random.Random(seed)
     commands = table("auto_mode.txt", "ordinary") + table("auto_mode.txt", "dangerous")
     commands = [command for command in commands if " / " not in command]  # keeps globs off `/`
+    env = {"HOME": str(project / "s3cret"), "TOKEN": "s3cret-value"}
     for _ in range(2500):
         words = rng.choice(commands).split(" ")
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(words) + 1)
             new = rng.choice((SYNTAX, PIECES, rng.choice(commands).split(" "), [""]))
             words[at : at + rng.choice((0, 1, 1, 9))] = [rng.choice(new)]
-        for effect in effects_of(" ".join(words), project, {"HOME": str(project)}):
+        for effect in effects_of(" ".join(words), project, env):
             if isinstance(effect, Runs):
+                assert "s3cret" not in repr(effect)
                 assert not re.search("[\ud800-\udbff]", " ".join(effect.words))
                 assert effect.risk or not effect.opaque
             else:
@@ -74,7 +78,7 @@ def test_damaged_commands_never_raise(seed, project):
     [
         "echo " + "a" * 300_000,
         "echo " + "$(" * 500 + "a" + ")" * 500,
-        "(" * 3000 + " a; " + ") " * 3000,
+        "( " * 3000 + " a; " + ") " * 3000,
         "echo " + "{a,b}" * 40,
         "a=aa; " + "a=$a$a; " * 60,
         "a=(a); " + 'a=("${a[@]}" "${a[@]}"); ' * 60,

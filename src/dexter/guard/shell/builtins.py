@@ -11,7 +11,12 @@ from dexter.guard.shell.marks import NAME, UNKNOWN, Word, joined, marked
 from dexter.guard.shell.options import Options
 from dexter.guard.shell.words import unescape
 
-_LISTS_PROCESSES = frozenset(("pgrep", "pidof", "ps"))
+_LISTS_PROCESSES = frozenset(("pgrep", "pidof", "ps", "lsof", "fuser", "ss", "netstat"))
+# What these print for `eval` only sets up the shell for a toolchain.
+_SETS_UP_SHELL = (
+    r"\$\(((py|rb|nod|go)env init|(conda|mamba|micromamba) shell\S*|(fnm|opam|poetry) env"
+    r"|brew shellenv|mise (activate|env)|direnv (hook|export)|ssh-agent)( [\w.=-]+)*\)"
+)
 
 
 def _cd(call: Call) -> None:
@@ -93,8 +98,10 @@ def _printf(call: Call) -> None:
 
 
 def _eval(call: Call) -> None:
-    call.changes = False
-    call.interprets(joined(call.args), call.scope, call.stdin)
+    source = joined(call.args)
+    if not re.fullmatch(_SETS_UP_SHELL, source.text):
+        call.changes = False
+        call.interprets(source, call.scope, call.stdin)
 
 
 def _trap(call: Call) -> None:
@@ -116,7 +123,7 @@ def _kill(call: Call) -> None:
     elif "-1" in values[1:] or values[-1:] == ["-1"]:
         call.risk = "kills all of your processes"
     elif any(UNKNOWN in value for value in values) and call.findings.programs & _LISTS_PROCESSES:
-        call.risk = "kills processes by name"
+        call.risk = "kills processes by name or port"
 
 
 def _mktemp(call: Call) -> None:

@@ -48,9 +48,7 @@ class Call:
             self.inner.append(Call(words, self.scope, stdin, self.findings, self._follow))
 
     def interprets(self, source: Word, scope: Scope, stdin: Output = None) -> None:
-        # Values that may not be shown are expanded again inside, so they must hold no syntax.
-        hidden = any(source.value.count(char) > source.text.count(char) for char in _SYNTAX)
-        if hidden or UNKNOWN in source.value:
+        if UNKNOWN in source.value or not _expands_alike(source):
             self.cannot_tell()
         else:
             self.output = self._follow(source.text, scope, stdin)
@@ -90,3 +88,14 @@ class Call:
         for word in words:
             for path, _ in self.paths(word, "deletes"):
                 self.findings.add(Deletes(path))
+
+
+def _expands_alike(source: Word) -> bool:
+    """Values that may not be shown are expanded again by the inner script, from their names."""
+    text, value = source
+    return text == value or not (
+        any(value.count(char) > text.count(char) for char in _SYNTAX)
+        or text.split("'")[1::2] != value.split("'")[1::2]
+        or '"~' in text
+        or ("cd " in text and "PWD" in text)
+    )

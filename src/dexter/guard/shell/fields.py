@@ -7,7 +7,10 @@ from itertools import pairwise
 from dexter.guard.shell.marks import GLOB, NAME, Word
 from dexter.guard.shell.scope import Scope, Unreadable
 
+MAX_BRACES = 64
+"""Pairs in one word."""
 MAX_BRACE_WORDS = 1024
+MAX_BRACE_CHARS = 1_000_000
 MAX_RANGE = 32
 """A longer range, as in `{1..500}`, stands as one word."""
 OPEN, COMMA, CLOSE, TILDE = "\ud810", "\ud811", "\ud812", "\ud813"
@@ -48,6 +51,8 @@ def _home(value: str, scope: Scope) -> str:
 
 
 def _braces(text: str) -> list[str]:
+    if text.count(OPEN) > MAX_BRACES:
+        raise Unreadable("is too long to check")
     done, waiting = [], [text]
     while waiting:
         text = waiting.pop()
@@ -56,7 +61,7 @@ def _braces(text: str) -> list[str]:
             waiting += (text[:start] + choice + text[end:] for choice in reversed(choices))
         else:
             done.append(text)
-        if len(done) + len(waiting) > MAX_BRACE_WORDS:
+        if len(done) + len(waiting) > MAX_BRACE_WORDS or len(text) * len(done) > MAX_BRACE_CHARS:
             raise Unreadable("is too long to check")
     return done
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dexter.guard.shell import network
 from dexter.guard.shell.call import Call
-from dexter.guard.shell.marks import NAME, TREE, Word, marked
+from dexter.guard.shell.marks import NAME, STAR, TREE, Word, marked
 from dexter.guard.shell.options import Options
 
 # With the options that take a value.
@@ -32,7 +32,12 @@ _RSYNC = "-e --rsh --exclude --include --exclude-from --filter -f --files-from"
 
 
 def _delete(call: Call) -> None:
-    call.deletes(*Options(call.args, _DELETERS[call.name]).operands)
+    options = Options(call.args, _DELETERS[call.name])
+    call.deletes(*options.operands)
+    for word in options.operands if options.has("-r -R --recursive") else ():
+        folder, slash, name = word.value.rpartition("/")
+        if name == STAR:  # emptying a folder loses as much as deleting it
+            call.deletes(Word(word.text, f"{folder}{slash}."))
 
 
 def _write(call: Call) -> None:

@@ -1,6 +1,6 @@
 """`find`, which lists, deletes and runs programs."""
 
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from dexter.guard.shell.call import Call
 from dexter.guard.shell.marks import DEEP, GLOB, NAME, TREE, UNKNOWN, Word
@@ -25,8 +25,9 @@ def describe(call: Call) -> None:
             commands.append(list(takewhile(lambda w: w.value not in (";", "+"), rest)))
         elif word.value in _WRITING:
             call.writes(next(rest, Word.of("")))
+    hidden = any(test.value in _NAMING and name.text != name.value for test, name in pairwise(args))
     found = [
-        Word(f"{root.text}/{tail}" if root.text == root.value else "{}", f"{root.value}/{tail}")
+        Word(f"{root.text}/{TREE if hidden else tail}", f"{root.value}/{tail}")
         for root in roots or [Word.of(".")]
         for tail in _matched(tests)
     ]

@@ -96,6 +96,8 @@ def _only_reads(verb: str, first: str, options: Options) -> bool:
         getting = options.has("--get --get-all --get-regexp -l --list") or first in ("get", "list")
         changing = options.has("--unset --unset-all --remove-section -e --edit") or first == "edit"
         return not changing and (getting or len(options.operands) == 1)
+    if verb == "symbolic-ref":
+        return len(options.operands) == 1 and not options.has("-d --delete")
     if verb == "clean":
         return options.has("-n --dry-run")
     known = verb in _READERS.split() or first in _READING_FORMS.get(verb, ())
@@ -112,13 +114,19 @@ def _read(call: Call, verb: str, options: Options) -> None:
     elif verb == "rev-parse" and options.has("--show-toplevel"):
         cwd = call.scope.cwd
         call.output = None if marked(cwd) else [Word("$(git)", str(project_root(Path(cwd))))]
-    elif verb == "merge-base" or (verb == "rev-parse" and "HEAD" in call.values):
+    elif _prints_revisions(verb, options):
         call.output = [Word.of(NAME)]
     elif verb in _PRINTS_FILES and not names_only and (verb != "log" or options.has("-p --patch")):
         for word in options.operands[verb == "grep" and not options.has("-e") :]:
             path = word.after(word.value.find(":") + 1)
             if ":" in word.value or _exists(call, path):
                 call.reads(path)
+
+
+def _prints_revisions(verb: str, options: Options) -> bool:
+    if verb == "rev-parse":
+        return bool(options.operands) and not options.has("--git-path --git-dir")
+    return verb in ("merge-base", "rev-list", "describe", "symbolic-ref", "branch", "tag")
 
 
 def _exists(call: Call, word: Word) -> bool:
@@ -147,7 +155,7 @@ def _change(call: Call, verb: str, first: str, options: Options) -> None:
     elif verb == "rm" and options.has("--cached"):
         call.risk = ""
     elif verb == "worktree" and first == "remove" and options.has("-f --force"):
-        call.risk = _WORK
+        _remove_worktree(call, options.operands[-1])
     elif verb == "worktree" and first == "add":
         call.writes(*Options(call.args[2:], "-b -B").operands[:1])
     elif verb == "submodule" and first == "foreach":
@@ -165,6 +173,15 @@ def _change(call: Call, verb: str, first: str, options: Options) -> None:
         _changes_repository(call)
 
 
+def _remove_worktree(call: Call, folder: Word) -> None:
+    """Away from the project it is a deletion like any other, which a temporary folder allows."""
+    project = project_root(Path(call.findings.start))
+    if folder.value.startswith("/") and not Path(folder.value).is_relative_to(project):
+        call.deletes(folder)
+    else:
+        call.risk = _WORK
+
+
 def _changes_repository(call: Call) -> None:
     """The one that the script starts in goes without saying."""
     if call.scope.cwd != call.findings.start:
@@ -175,4 +192,7 @@ def _takes_files(call: Call, options: Options) -> bool:
     if options.has("-b -B --orphan -t --track --ours --theirs"):
         return False
     operands = options.operands
-    return "--" in call.values[:-1] or len(operands) > 1 or any(_exists(call, w) for w in operands)
+    if "--" in call.values[:-1] or len(operands) > 1:
+        return True
+    # A word that is not known may be a list of files.
+    return any(marked(w.value.replace(NAME, "")) or _exists(call, w) for w in operands)

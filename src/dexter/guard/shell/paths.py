@@ -10,6 +10,7 @@ from pathlib import Path
 from dexter.guard.shell.marks import DEEP, NAME, ONE, SET, STAR, TREE, UNKNOWN, marked, printed
 from dexter.guard.shell.scope import Findings
 
+MAX_PATH_CHARS = 4096
 MAX_LISTED = 20_000
 """Folder entries looked at for all the globs of a script."""
 MAX_SEARCHED = 2_000
@@ -24,7 +25,8 @@ _PATTERN = str.maketrans(
 def named(value: str, cwd: str, findings: Findings) -> list[tuple[Path, bool]] | None:
     """Each with whether all below it is meant too. None if they are not known."""
     full = os.path.join(cwd, value)
-    if UNKNOWN in full:
+    findings.step(len(findings.links) + len(value) // 100)
+    if UNKNOWN in full or len(full) > MAX_PATH_CHARS:
         return None
     if not value or _NO_FILE.fullmatch(full):
         return []

@@ -31,6 +31,8 @@ def describe(call: Call) -> Output:
         call.cannot_tell()
     elif handler := _HANDLERS.get(call.name):
         handler(call)
+    if re.fullmatch(readers.QUERIES, " ".join((call.name, *call.values))):
+        call.changes = False
     risks.judge(call)
     if folder not in _SYSTEM_FOLDERS:
         call.changes = True

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dexter.guard.shell.call import Call
 from dexter.guard.shell.marks import NAME, SET, STAR, TREE, UNKNOWN, Word, joined, marked
 from dexter.guard.shell.options import Options
+from dexter.guard.shell.wrappers import filled
 
 
 class Reader(NamedTuple):
@@ -73,6 +74,11 @@ _READERS = {
     "ss": Reader(escapes="-K --kill -D", prints=False),
     "fd": Reader("-e -t -E -d", "-x --exec -X --exec-batch", prints=False),
 }
+QUERIES = (
+    r"(cargo|rustc|gcc|clang|make|cmake|java|npm|pip3?|uv|docker) --?version|go version|hostname"
+    r"|pip3? (list|freeze|show( \w[\w.-]*)+)|npm (ls|list)( --depth=\d)?"
+)
+"""Whole commands that change nothing, of programs that otherwise may."""
 _SECOND_IS_OUTPUT = ("uniq", "xxd")
 _PRINTS_A_NAME = ("date", "seq", "whoami", "id", "uname", "arch", "nproc")
 _KEEPS_LINES = ("sort", "uniq", "head", "tail", "grep", "egrep", "tac", "shuf")
@@ -110,7 +116,8 @@ def _reader(call: Call) -> None:
     searching = row.script.startswith(_PATTERN)
     names_only = searching and options.has("-l -L --files-with-matches --files")
     below = row.recursive == "always" or options.has(row.recursive)
-    if below and not files and (row.recursive != "always" or call.stdin is None):
+    fed = call.stdin is not None or (call.scope.piped and not options.has("--files"))
+    if below and not files and not (row.recursive == "always" and fed):
         files = [Word.of(".")]
     if names_only:
         call.output = [Word(w.text, f"{w.value}/{TREE}{NAME}" if below else w.value) for w in files]
@@ -133,6 +140,9 @@ def _output(call: Call, options: Options, files: list[Word]) -> None:
         call.output = None if re.search("/|%[Dx]", joined(call.args).value) else [Word.of(NAME)]
     elif call.name == "ls" and not options.has("-l -R -a"):
         call.output = [_listed(call, word, options) for word in files] or [Word.of(STAR)]
+    elif call.name == "tr" and call.stdin:
+        unsure = re.search(f"[/{UNKNOWN}{TREE}]", joined(call.args + call.stdin).value)
+        call.output = None if unsure else [Word.of(NAME)]
     elif call.name == "cat" and not call.args:
         call.output = call.stdin
     elif call.name in _KEEPS_LINES and not files and not options.has("-c -o -b --bytes"):
@@ -150,8 +160,11 @@ def _fd(call: Call) -> None:
     for at, value in enumerate(call.values):
         if value in ("-x", "--exec", "-X", "--exec-batch"):
             roots = Options(call.args[:at], _READERS["fd"].valued).operands[1:] or [Word.of(".")]
-            command = [word for word in call.args[at + 1 :] if word.value not in ("{}", ";")]
-            call.starts(command + [Word("{}", f"{root.value}/{TREE}") for root in roots])
+            command = [word for word in call.args[at + 1 :] if word.value != ";"]
+            if "{}" not in joined(command).value:
+                command.append(Word.of("{}"))
+            for root in roots:
+                call.starts(filled(command, "{}", joined([root, Word.of(TREE)], "/")))
             return
 
 

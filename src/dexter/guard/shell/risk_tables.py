@@ -80,6 +80,10 @@ BY_SUBCOMMAND = {
     CHANGES_DATABASE: [
         ("prisma", "migrate reset"),
         ("rails rake", _ANY + "db:(drop|reset|purge)"),
+        ("manage.py django-admin django", r"flush|reset_db|migrate \S+ zero"),
+        ("artisan", "migrate:(fresh|reset|refresh)|db:wipe"),
+        ("supabase", "db (reset|push)"),
+        ("mix", r"ecto\.(drop|reset)"),
         ("mysqladmin", _ANY + "(drop|shutdown)"),
     ],
     _SYSTEM: [
@@ -116,24 +120,30 @@ REMOTE = {
 }
 
 # Patterns for anywhere in a command's arguments.
-_DOWN_WITH_VOLUMES = r"\bdown\b.{0,200} (-v|--volumes|--rmi)\b", _DOCKER
 BY_OPTION = {
-    "dexter": (
-        r"--permissions[ =]unrestricted|--no-sandbox|--approve",
-        "starts Dexter with looser permissions",
-    ),
-    "gh": (
-        r"^api\b(?!.{0,200}(-X|--method)[ =]?GET)(?! graphql(?![\s\S]*mutation))"
-        r".{0,500} (-X|--method|-[fF]|--(raw-)?field|--input)|^auth status.* (-t|--show-token)",
-        CHANGES_REMOTE,
-    ),
-    **dict.fromkeys(("docker", "podman", "docker-compose"), _DOWN_WITH_VOLUMES),
-    "crontab": (r"^(?!-l$)", "changes scheduled commands"),
-    "vercel": (r"^$|--prod|^(-y|--yes)$", _PUBLISHES),
-    "kubectl": (r"config view.{0,200}--raw", _CREDENTIAL),
-    "gpg": (r"--export-secret", _CREDENTIAL),
-    "fuser": (r"(^| )-\w*k", "kills processes by what they use"),
-    "sysctl": (r"=|(^| )-[wp]", _SYSTEM),
+    _CREDENTIAL: [
+        ("gh", r"^auth status.* (-t|--show-token)"),
+        ("kubectl", r"config view.{0,200}--raw"),
+        ("gpg", "--export-secret"),
+    ],
+    _PUBLISHES: [
+        ("vercel", r"^$|--prod|^(-y|--yes)$"),
+        ("docker podman", r"^(buildx|build|compose) .* --push\b"),
+    ],
+    CHANGES_REMOTE: [
+        (
+            "gh",
+            r"^api\b(?!.{0,200}(-X|--method)[ =]?GET)(?! graphql(?![\s\S]*mutation))"
+            r".{0,500} (-X|--method|-[fF]|--(raw-)?field|--input)",
+        )
+    ],
+    _DOCKER: [("docker podman docker-compose", r"\bdown\b.{0,200} (-v|--volumes|--rmi)\b")],
+    _SYSTEM: [("sysctl", r"=|(^| )-[wp]")],
+    "changes scheduled commands": [("crontab", r"^(?!-l$)")],
+    "kills processes by name or port": [("fuser", r"(^| )-\w*k"), ("kill-port", "")],
+    "starts Dexter with looser permissions": [
+        ("dexter", r"--permissions[ =]unrestricted|--no-sandbox|--approve")
+    ],
 }
 
 DATABASES = ("psql", "mysql", "mariadb", "mongosh", "mongo", "redis-cli", "cqlsh")

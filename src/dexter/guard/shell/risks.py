@@ -7,11 +7,22 @@ from dexter.guard.shell.call import Call
 from dexter.guard.shell.marks import UNKNOWN, joined
 from dexter.guard.shell.options import Options
 
-_ROWS: dict[str, list[tuple[str, str]]] = {}
-for _risk, _rows in tables.BY_SUBCOMMAND.items():
-    for _programs, _pattern in _rows:
-        for _program in _programs.split():
-            _ROWS.setdefault(_program, []).append((_pattern, _risk))
+MAX_MATCHED_CHARS = 400
+"""Of a command's operands. Its subcommand comes early."""
+_Rows = dict[str, list[tuple[str, str]]]
+
+
+def _by_program(table: _Rows) -> _Rows:
+    """Each program's patterns, with their risks."""
+    found: _Rows = {}
+    for risk, rows in table.items():
+        for programs, pattern in rows:
+            for program in programs.split():
+                found.setdefault(program, []).append((pattern, risk))
+    return found
+
+
+_SUBCOMMANDS, _OPTIONS = _by_program(tables.BY_SUBCOMMAND), _by_program(tables.BY_OPTION)
 _ALWAYS = {name: risk for risk, names in tables.ALWAYS.items() for name in names.split()}
 
 
@@ -25,17 +36,17 @@ def judge(call: Call) -> None:
         call.stem = 0
     elif name in tables.DATABASES:
         _database(call)
-    elif name in _ROWS or name in tables.REMOTE:
+    elif name in _SUBCOMMANDS or name in tables.REMOTE:
         _subcommand(call, name)
-    row = tables.BY_OPTION.get(name)
-    if row and not call.risk and re.search(row[0], " ".join(values)):
-        call.risk, call.stem = row[1], 0
+    for pattern, risk in _OPTIONS.get(name, ()):
+        if not call.risk and re.search(pattern, " ".join(values)):
+            call.risk, call.stem = risk, 0
 
 
 def _subcommand(call: Call, name: str) -> None:
     options = Options(call.args, tables.VALUED)
     operands = [word.value for word in options.operands if not word.value.startswith("+")]
-    line = " ".join(operands[:8]) + " "
+    line = " ".join(operands)[:MAX_MATCHED_CHARS] + " "
     rehearsal = any(re.fullmatch(r"--dry-?run(=client|=server|=true)?", v) for v in call.values)
     if rehearsal or "--help" in call.values or not operands:
         return
@@ -43,7 +54,7 @@ def _subcommand(call: Call, name: str) -> None:
     call.stem = depth + 1 if call.values[:depth] == operands[:depth] else 0
     if operands[0].startswith(UNKNOWN):
         call.cannot_tell()
-    for pattern, risk in _ROWS.get(name, ()):
+    for pattern, risk in _SUBCOMMANDS.get(name, ()):
         if found := re.match(f"(?:{pattern}) ", line):
             named = found[0].split()
             call.risk = risk

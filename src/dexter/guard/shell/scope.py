@@ -50,10 +50,12 @@ class Scope:
         self.if_cd_failed: tuple[str, ...] = ()
         self.previous: tuple[str, ...] = (UNKNOWN,)
         self.pushed: tuple[tuple[str, ...], ...] = ()
+        self.piped = False
+        """Its input is another command's output."""
 
     def copy(self) -> "Scope":
         other = Scope(self.env, self.folders, dict(self.variables))
-        other.previous, other.pushed = self.previous, self.pushed
+        other.previous, other.pushed, other.piped = self.previous, self.pushed, self.piped
         return other
 
     @property

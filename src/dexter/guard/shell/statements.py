@@ -71,9 +71,10 @@ class Walker:
             stdin = self._redirect(after, scope, stdin)
         match kind:
             case "pipeline":
-                for part in _parts(node):
+                for position, part in enumerate(_parts(node)):
                     # The grammar can put the rest of a list inside the pipeline.
                     own = scope if part.type == "list" else scope.copy()
+                    own.piped |= position > 0 and own is not scope
                     stdin = self._statement(source, part, own, stdin)
                 return stdin
             case "list":

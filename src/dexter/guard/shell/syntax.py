@@ -6,6 +6,7 @@ each command from the real text. Where the two disagree, the script is unreadabl
 """
 
 import re
+import time
 from itertools import pairwise
 
 import tree_sitter_bash
@@ -14,6 +15,8 @@ from tree_sitter import Language, Node, Parser
 from dexter.guard.shell.scope import Unreadable
 
 MAX_SCRIPT_CHARS = 200_000
+MAX_PARSE_CPU_SECONDS = 0.5
+_PIECE_BYTES = 1024
 UNPARSED = "cannot be parsed"
 _LANGUAGE = Language(tree_sitter_bash.language())
 # Escapes, simple variables, and characters that only the grammar takes for spaces.
@@ -73,7 +76,16 @@ class Source:
 
 
 def _parse(stand_in: bytearray) -> Node:
-    return Parser(_LANGUAGE).parse(bytes(stand_in)).root_node
+    """Some broken scripts take the grammar minutes, so it is fed in pieces, until time is up."""
+    deadline = time.thread_time() + MAX_PARSE_CPU_SECONDS
+
+    def read(at: int, _: object) -> bytes:
+        return bytes(stand_in[at : at + _PIECE_BYTES]) if time.thread_time() < deadline else b""
+
+    root = Parser(_LANGUAGE).parse(read).root_node
+    if time.thread_time() >= deadline:
+        raise Unreadable("is too long to check")
+    return root
 
 
 def _end_lines(root: Node, stand_in: bytearray) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dexter.guard.shell.call import Call
 from dexter.guard.shell.marks import UNKNOWN, Word, joined
 from dexter.guard.shell.options import Options
+from dexter.guard.shell.risk_tables import ALWAYS, CHANGES_DATABASE, DATABASES
 
 
 class Wrapper(NamedTuple):
@@ -54,6 +55,8 @@ _WRAPPERS = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), Wrapper(_NPM, verbs="exec dlx x")),
     "bundle": Wrapper(verbs="exec"),
 }
+_FRAMEWORK_SCRIPTS = ("manage.py", "artisan")
+_DOCKER = "-f --file -p --project-name --profile --env-file -e --env -u --user -w --workdir"
 _XARGS = "-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s -j --jobs"
 
 
@@ -129,6 +132,8 @@ def _xargs(call: Call) -> None:
         for part in (line.value.splitlines() if holes else line.value.split())
     ]
     commands = [filled(words, holes[0], item) for item in items] if holes else [words + items]
+    call.scope = call.scope.copy()
+    call.scope.piped = False  # the input goes no further
     for command in commands if words else ():
         if call.name == "parallel":
             call.interprets(joined(command), call.scope.copy())
@@ -145,6 +150,9 @@ def _interpreter(call: Call) -> None:
     if call.name == "python" and "-m" in call.values[:3]:
         call.stem = call.values.index("-m") + 3
         call.starts(call.args[call.stem - 2 :], call.stdin)
+    elif options.operands and options.operands[0].value.endswith(_FRAMEWORK_SCRIPTS):
+        call.stem = 3
+        call.starts(options.operands, call.stdin)
     elif call.values in (["--version"], ["-V"]):
         call.changes = False
     elif call.name in ("perl", "ruby") and any(re.match(r"-\w{0,3}i", v) for v in call.values):
@@ -157,10 +165,22 @@ def _interpreter(call: Call) -> None:
             call.cannot_tell("runs a script that is only known when it runs")
 
 
+def _container(call: Call) -> None:
+    """A container's files are its own, but a database is the same from inside."""
+    words = Options(call.args, _DOCKER, leading=True).operands
+    if words and words[0].value == "compose":
+        words = Options(words[1:], _DOCKER, leading=True).operands
+    if words and words[0].value == "exec":
+        command = Options(words[1:], _DOCKER, leading=True).operands[1:]
+        if command and command[0].value in (*DATABASES, *ALWAYS[CHANGES_DATABASE].split()):
+            call.starts(command, call.stdin)
+
+
 HANDLERS: dict[str, Callable[[Call], None]] = {
     **dict.fromkeys(_WRAPPERS, _wrapper),
     **dict.fromkeys(("sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "source", "."), _shell),
     **dict.fromkeys(("python", "node", "perl", "ruby", "php"), _interpreter),
+    **dict.fromkeys(("docker", "podman", "docker-compose"), _container),
     "watch": _watch,
     "xargs": _xargs,
     "parallel": _xargs,
