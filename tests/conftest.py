@@ -34,6 +34,8 @@ def agent_dir(tmp_path, monkeypatch, dead_url):
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("OLLAMA_HOST", dead_url)
     monkeypatch.setenv("LLAMA_BASE_URL", dead_url)
+    # With a backend named, keyring looks for no other, so it never reaches D-Bus or a keychain.
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     return folder
 
 

@@ -140,7 +140,7 @@ async def test_a_key_that_the_server_quotes_is_hidden(server, agent_dir, monkeyp
     write_providers(agent_dir, {"own": provider(server, "m", **fields)})
     server.script(Failure(403, "sk-very-secret is wrong"))
     done = await run()
-    assert done.error == "HTTP 403: [key] is wrong"
+    assert done.error == "HTTP 403: [dexter-masked:provider-key] is wrong"
     assert "very-secret" not in done.result.transcript.read_text()
 
 

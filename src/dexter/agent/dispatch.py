@@ -1,4 +1,4 @@
-"""The gate for tool calls, whatever their source: hooks, checks, permissions and caps."""
+"""The gate for tool calls, whatever their source: hooks, checks, permissions, masking and caps."""
 
 import asyncio
 import base64
@@ -17,6 +17,7 @@ from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
 from dexter.ai.images import prepare_image
 from dexter.ai.messages import Image, Text, ToolCall, ToolResultMessage
 from dexter.ai.prompt import INTERRUPTED
+from dexter.guard.masking import MARKER
 from dexter.guard.secrets import Secrets
 from dexter.system import debuglog, jsontext
 from dexter.system.errors import LimitReached
@@ -27,6 +28,11 @@ _SHOWN_ARGUMENT_CHARS = 400
 _MAX_NESTING = 8
 _MAX_TOGETHER = 16
 _NOT_RUN = "The call was not run, because the work was stopped before it."
+_HOLDS_MARKER = (
+    "Not run: the call holds {}, which only stands for a hidden value in what you are shown. The "
+    "real value is intact. Leave it where it is: use `edit` on the text before or after it."
+)
+_USE_BY_NAME = ' To use a secret, name it in the `secrets` of bash and write "$NAME".'
 
 Admit = Callable[[Tool, Any, bool], AbstractAsyncContextManager[Callable[[str], str]]]
 """Takes the arguments and whether only reading is allowed. Raises `ToolError`, or gives the screen
@@ -95,7 +101,7 @@ class Dispatch:
 
         def update(text: str) -> None:
             nonlocal so_far
-            so_far = well_formed(text)
+            so_far = self._secrets.mask(well_formed(text))
             partial = events.ToolContent((Text(so_far),))
             self._emit(events.ToolExecutionUpdate(call.id, call.name, call.arguments, partial))
 
@@ -130,6 +136,8 @@ class Dispatch:
                 raise ToolError(f"The call was blocked: {asked.blocked}")
             given = asked.arguments
             tools, parsed = tuple(self.tools.values()), arguments.parsed(tool, given)
+            self._require_no_marker(tool, given, parsed)
+            await self._secrets.load()
             async with self._admit(tool, parsed, asked.read_only) as screen:
                 context = ToolContext(
                     self._cwd, call.id, budget, lambda text: update(screen(text)), nested, tools
@@ -151,14 +159,26 @@ class Dispatch:
             if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
                 raise
             output = ToolOutput(f"{call.name} failed: {debuglog.record(error)}", is_error=True)
+        masker = self._secrets.masker()
+        text, details = masker.mask(output.text), masker.mask_data(output.details)
         seen = await self._hooks.run(
-            hooks.ToolResult(call.id, call.name, given, output.text, output.images, output.is_error)
+            hooks.ToolResult(call.id, call.name, given, text, output.images, output.is_error)
         )
+        text = text if seen.text == text else masker.mask(seen.text)
         images, notes = _valid_images(seen.images)
         if ignored:
             notes.append(f"({call.name} ignored unknown arguments: {', '.join(ignored)}.)")
-        text = truncation.capped(well_formed("\n".join([seen.text, *notes])), budget)
-        return replace(output, text=text, images=images, is_error=seen.is_error)
+        text = truncation.capped(well_formed("\n".join([text, *notes])), budget)
+        return replace(output, text=text, images=images, details=details, is_error=seen.is_error)
+
+    def _require_no_marker(self, tool: Tool, given: JsonObject, parsed: object) -> None:
+        """Written back, a marker would take the place of the value in the user's file."""
+        if tool.read_only or not (found := MARKER.search(jsontext.dumps(given))):
+            return
+        if tool.effects is None or list(tool.effects(parsed, self._cwd)):
+            raise ToolError(
+                _HOLDS_MARKER.format(found[0]) + _USE_BY_NAME * bool(self._secrets.names)
+            )
 
     def _tool_for(self, call: ToolCall) -> Tool:
         if (text := call.invalid_arguments) is not None:

@@ -20,6 +20,7 @@ from dexter.ai.stream import stream
 from dexter.ai.transport import Transport
 from dexter.ai.wire import Tuning
 from dexter.guard.ledger import USEFUL_REPLY_TOKENS, Ledger
+from dexter.guard.secrets import Secrets
 from dexter.guard.spend import Reservation, Spend
 
 MAX_OUTPUT_TOKENS = 64_000
@@ -41,12 +42,13 @@ class Gate:
         self,
         transport: Transport,
         credentials: Credentials,
+        secrets: Secrets,
         ledger: Ledger,
         interceptors: hooks.Hooks,
         policy: Policy,
         emit: events.Listener,
     ) -> None:
-        self.ledger = ledger
+        self.ledger, self._secrets = ledger, secrets
         self._transport, self._credentials, self._hooks = transport, credentials, interceptors
         self._policy, self._emit = policy, emit
         self._drafter = Drafter()
@@ -131,7 +133,7 @@ class Gate:
             await stream(self._transport, headers, body, reply, self._idle_seconds())
             stop = reply.stop_reason or "stop"
         except Exception as error:
-            stop, failure = "error", self._credentials.mask(str(error))  # some servers quote keys
+            stop, failure = "error", self._secrets.mask(str(error))  # some servers quote keys
             if isinstance(error, ModelError):
                 error.args = (failure,)
             raise

@@ -88,7 +88,7 @@ class Credentials:
             if not source.startswith("!"):
                 names.update(found[2] or found[3] for found in _REFERENCE.finditer(source))
                 names.add(source)
-        return names & os.environ.keys()
+        return {name for name in names if name in os.environ}
 
     def secrets(self) -> set[str]:
         """Every key known so far."""
@@ -101,11 +101,6 @@ class Credentials:
                 with suppress(KeyError):
                     known.add(_expand(source, os.environ).removeprefix("Bearer "))
         return {key for key in known if len(key) >= MIN_SECRET_CHARS}
-
-    def mask(self, text: str) -> str:
-        for key in sorted(self.secrets(), key=len, reverse=True):
-            text = text.replace(key, "[key]")
-        return text
 
     def _sources(self) -> list[str]:
         """Every key and secret header, as it is written."""

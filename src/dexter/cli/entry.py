@@ -14,10 +14,10 @@ from dexter.system import debuglog
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.paths import Place
 
-COMMANDS = ("local", "usage")
+COMMANDS = ("local", "secret", "usage")
 RESERVED = (
     *("acp", "build", "demo", "doctor", "eval", "fanout", "install", "keepalive", "list", "login"),
-    *("logout", "models", "remove", "secret", "skills", "timeline", "vortex", "web", "worker"),
+    *("logout", "models", "remove", "skills", "timeline", "vortex", "web", "worker"),
 )
 """Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128

@@ -21,6 +21,7 @@ from dexter.system.jsontext import JsonObject
 _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the terminal
        dexter -p [options] [@file...] PROMPT...   do the work, print the answer and exit
        dexter usage                               what was spent, by day, model and project
+       dexter secret                              keep values that commands use and no model sees
        dexter local                               run a model on this machine"""
 _ABOUT = "A coding agent. Piped input and each @file go with the first prompt."
 _EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 stopped by a cap, 128+N signal N."

@@ -1,13 +1,14 @@
 """A branch of a session as a document. Nothing in it can run, or load anything from elsewhere."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from html import escape
 from pathlib import Path
 from typing import Literal
 
 from markdown_it import MarkdownIt
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dexter.agent.session import entries
 from dexter.ai.messages import (
@@ -29,6 +30,8 @@ _IMAGE_TYPE = re.compile(r"image/(png|jpeg|gif|webp)")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#!~|]")
 _DIFF_CLASSES = {"+": "added", "-": "removed"}
 
+Mask = Callable[[str], str]
+
 
 class _Part(Struct, frozen=True):
     kind: Literal["user", "answer", "aside", "diff", "failure"]
@@ -37,12 +40,12 @@ class _Part(Struct, frozen=True):
     images: tuple[Image, ...] = ()
 
 
-def as_markdown(title: str, branch: Iterable[entries.Entry]) -> str:
+def as_markdown(title: str, branch: Iterable[entries.Entry], mask: Mask = str) -> str:
     """An answer is Markdown already. Everything else is fenced, so that it stays as it was."""
-    pieces = [f"# {_plain(title)}"]
-    for part in _parts(branch):
+    pieces = [f"# {_plain(mask(title))}"]
+    for part in _masked(_parts(branch), mask):
         pieces.append(f"{'##' if part.kind in ('user', 'answer') else '###'} {_plain(part.title)}")
-        text = printable(part.text).strip("\n")
+        text = part.text.strip("\n")
         if text and not (part.kind == "answer" and _is_harmless(text)):
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
             text = f"{fence}{'diff' * (part.kind == 'diff')}\n{text}\n{fence}"
@@ -50,12 +53,12 @@ def as_markdown(title: str, branch: Iterable[entries.Entry]) -> str:
     return "\n\n".join(pieces) + "\n"
 
 
-def as_html(title: str, branch: Iterable[entries.Entry]) -> str:
+def as_html(title: str, branch: Iterable[entries.Entry], mask: Mask = str) -> str:
     markdown = MarkdownIt("js-default", {"breaks": True}).disable("image")
     style = Path(__file__).with_name("export.css").read_text("utf-8")
-    title, body = escape(one_line(title)), []
-    for part in _parts(branch):
-        text, heading = printable(part.text), escape(one_line(part.title))
+    title, body = escape(one_line(mask(title))), []
+    for part in _masked(_parts(branch), mask):
+        text, heading = part.text, escape(one_line(part.title))
         pictures = "".join(
             f'<img alt="" src="data:{image.mime_type};base64,{escape(image.data)}">'
             for image in part.images
@@ -102,6 +105,12 @@ def _is_harmless(text: str) -> bool:
     kinds = {part.type for token in tokens for part in (token, *(token.children or ()))}
     active = defined.get("references") or kinds & {"html_block", "html_inline", "image"}
     return tokens[-1].type == "hr" and not active
+
+
+def _masked(parts: Iterable[_Part], mask: Mask) -> Iterator[_Part]:
+    """A transcript can be older than a secret. This comes before escaping, which hides a value."""
+    for part in parts:
+        yield replace(part, title=mask(printable(part.title)), text=mask(printable(part.text)))
 
 
 def _parts(branch: Iterable[entries.Entry]) -> Iterator[_Part]:

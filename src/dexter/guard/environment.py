@@ -44,15 +44,20 @@ UNATTENDED = {
 _ESSENTIAL = ("PATH", "HOME", "PWD", "TMPDIR")
 
 
+def provider_keys(credentials: Credentials) -> set[str]:
+    """Those that Dexter can use, and those of other providers in the environment."""
+    names = (name for name in OTHER_PROVIDER_VARIABLES if not name.endswith("_URL"))
+    others = (os.environ.get(name, "").strip() for name in names)
+    return credentials.secrets() | {key for key in others if len(key) >= MIN_SECRET_CHARS}
+
+
 def command_environment(credentials: Credentials, cwd: Path) -> dict[str, str]:
     """The user's own environment, without provider keys and without what launched Dexter."""
     hidden = OTHER_PROVIDER_VARIABLES | credentials.variables()
-    given = dict(os.environ)
-    keys = (given[name].strip() for name in hidden & given.keys() if not name.endswith("_URL"))
-    secrets = credentials.secrets() | {key for key in keys if len(key) >= MIN_SECRET_CHARS}
+    secrets = provider_keys(credentials)
     env = {
         name: value
-        for name, value in given.items()
+        for name, value in os.environ.items()
         if name not in hidden and not (name not in _ESSENTIAL and any(s in value for s in secrets))
     }
     ours = Path(sys.prefix)

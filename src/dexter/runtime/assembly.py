@@ -72,7 +72,7 @@ async def assemble(
             footing = Footing.new(*open_log(options, settings, bus.warn), options.limits)
             closing.callback(footing.close)
         log, cwd, ledger, brake = footing.log, footing.cwd, footing.ledger, footing.brake
-        places, secrets, ui = Places(cwd), Secrets(credentials), extensions.ui
+        places, secrets, ui = Places(cwd), Secrets(credentials, bus.warn), extensions.ui
         environment = partial(command_environment, credentials, cwd)
         sandbox = await start_sandbox(options, settings, places, closing)
         wanted = settings.checkpoints and (options.save or ui.interactive)
@@ -93,7 +93,7 @@ async def assemble(
 
         models = Models(providers, credentials, transport)
         model, thinking = await first_model(options, settings, log.view, models, credentials)
-        gate = Gate(transport, credentials, ledger, extensions.hooks, settings, bus.emit)
+        gate = Gate(transport, credentials, secrets, ledger, extensions.hooks, settings, bus.emit)
         conversation = Conversation(log, gate, model, bus.emit)
         briefing = Briefing(options, cwd)
         compactor = Compactor(

@@ -18,6 +18,7 @@ class Controls:
     def __init__(self, session: Session) -> None:
         self.session, self._parts = session, session._parts
         self.log = self._parts.conversation.log
+        self.checkpoints = self._parts.checkpoints
         self.limits = self._parts.conversation.gate.ledger.limits
         self.sandboxed = self._parts.shell.sandbox is not None
         infos = (e for e in reversed(self.log.entries.values()) if isinstance(e, SessionInfo))
@@ -67,18 +68,24 @@ class Controls:
         self.log.move(leaf)
         await self.set_thinking(self.session.thinking)
 
+    async def mask(self) -> Callable[[str], str]:
+        """A function that takes secrets and providers' keys out of text."""
+        await self._parts.secrets.load()
+        return self._parts.secrets.masker().mask
+
     async def run_in_shell(
         self, command: str, shared: bool, show: Callable[[str], None]
     ) -> int | None:
         """Run a command of the user's and return its exit code. The model sees it if `shared`.
-        Providers' keys are taken out of its output."""
+        Secrets and providers' keys are taken out of what is shown and recorded."""
+        mask = await self.mask()
         job, note = self._parts.shell.start(command, confined=False)
         max_bytes = truncation.result_budget(self.model.context_window, 1)
         output, cancelled = "", False
 
         def update(text: str) -> None:
             nonlocal output
-            show(output := note + self._parts.credentials.mask(text))
+            show(output := note + mask(text))
 
         try:
             await bash.follow(job, math.inf, update, max_bytes)
@@ -89,7 +96,7 @@ class Controls:
         finally:
             cut, code = job.output.total_bytes > max_bytes, job.process.returncode
             self.log.add_message(
-                BashExecutionMessage(command, output, cancelled, cut, code, not shared)
+                BashExecutionMessage(mask(command), output, cancelled, cut, code, not shared)
             )
         if code:
             show(f"{output.rstrip()}\n[exit code {code}]".lstrip())

@@ -210,8 +210,11 @@ class Session:
             return None
         if paths := [self.cwd / os.path.expanduser(file) for file in files]:
             await parts.admission.admit_attachments(paths)
+            await parts.secrets.load()
         attached, images = attach(paths)
-        text = well_formed((attached and parts.credentials.mask(attached)) + said.text)
+        given = well_formed(attached + said.text)
+        if (text := parts.secrets.mask(given)) != given:
+            parts.bus.warn("The prompt holds a secret or a key; the model gets a marker for it.")
         if not text.strip():
             raise InputError("The prompt is empty; say what to do.")
         message = UserMessage((Text(text), *images))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dexter.system.clock import iso_now
 from dexter.system.files import open_private
 from dexter.system.paths import Place
+from dexter.system.redaction import redacted
 from dexter.system.text import one_line
 
 MAX_LOG_BYTES = 2 * 1024 * 1024
@@ -19,5 +20,5 @@ def record(error: BaseException) -> str:
         with open(fd, "a", encoding="utf-8", errors="replace") as log:
             if os.fstat(fd).st_size > MAX_LOG_BYTES:
                 log.truncate(0)
-            log.write(f"{iso_now()}\n{''.join(traceback.format_exception(error))}\n")
-    return one_line(f"{type(error).__name__}: {error}", 500)
+            log.write(f"{iso_now()}\n{redacted(''.join(traceback.format_exception(error)))}\n")
+    return one_line(redacted(f"{type(error).__name__}: {error}"), 500)

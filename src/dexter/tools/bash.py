@@ -1,18 +1,22 @@
 """The `bash` tool."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, defstruct
 
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
-from dexter.guard.effects import Script
+from dexter.guard.effects import Effect, Script, UsesSecret
+from dexter.guard.secrets import Secrets
+from dexter.system.errors import DexterError
+from dexter.system.jsontext import JsonObject
 from dexter.tools.shell import Job, Shell, require_no_nul
 
 DEFAULT_TIMEOUT_SECONDS = 300
 _UPDATE_SECONDS = 0.1
+_ABOUT_SECRETS = "Set these as environment variables for this command. Output shows them masked"
 
 
 class Arguments(Struct):
@@ -24,10 +28,26 @@ class Arguments(Struct):
 
 
 def tool(shell: Shell) -> Tool:
+    known = shell.secrets.names
+
+    def prepare(arguments: JsonObject) -> JsonObject:
+        """Without a vault the argument is unknown, and the command would run as if it had none."""
+        names = arguments.get("secrets")
+        if isinstance(names, str) and names.isidentifier():
+            names = arguments["secrets"] = [names]
+        if isinstance(names, list):
+            _require_known(names, known)
+        return arguments
+
+    def effects(args: Arguments, cwd: Path) -> list[Effect]:
+        require_no_nul(args.command)
+        _require_known(_asked(args), known)
+        return [Script(args.command), *map(UsesSecret, _asked(args))]
+
     async def run(args: Arguments, context: ToolContext) -> ToolOutput:
         if args.timeout is not None and args.timeout < 0:
             raise ToolError("timeout cannot be negative.")
-        job, note = shell.start(args.command)
+        job, note = shell.start(args.command, variables=await _values(shell.secrets, _asked(args)))
         if args.background:
             if args.timeout:
                 reason = f"timed out after {args.timeout:g} s"
@@ -50,12 +70,37 @@ def tool(shell: Shell) -> Tool:
         "Run a bash command in the working directory. Each call is a new shell without input: "
         "`cd` and variables do not last."
     )
-    return Tool("bash", description, Arguments, run, listed=True, effects=_effects)
+    shape = _with_secrets(known) if known else Arguments
+    return Tool("bash", description, shape, run, listed=True, prepare=prepare, effects=effects)
 
 
-def _effects(args: Arguments, cwd: Path) -> list[Script]:
-    require_no_nul(args.command)
-    return [Script(args.command)]
+def _with_secrets(known: Sequence[str]) -> type[Struct]:
+    """The names are an enum, since a lean tool list drops descriptions."""
+    items = {"type": "string", "enum": list(known)}
+    names = Annotated[
+        list[str], Meta(description=_ABOUT_SECRETS, extra_json_schema={"items": items})
+    ]
+    return defstruct("Arguments", [("secrets", names, [])], bases=(Arguments,))
+
+
+def _asked(args: Arguments) -> list[str]:
+    return getattr(args, "secrets", [])
+
+
+def _require_known(names: Sequence[object], known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ToolError(
+                f"Not run: there is no secret {name!r}. Secrets: {', '.join(known) or 'none'}. The "
+                "user can add one with `dexter secret set NAME`, for the next session."
+            )
+
+
+async def _values(secrets: Secrets, names: Sequence[str]) -> dict[str, str]:
+    try:
+        return await secrets.variables(names) if names else {}
+    except DexterError as error:
+        raise ToolError(f"Not run. Tell the user: {error}") from None
 
 
 def _expire(job: Job, reason: str) -> None:

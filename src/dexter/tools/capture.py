@@ -1,8 +1,9 @@
-"""A command's output: bounded in memory, complete in a file, and fit for a model to read."""
+"""A command's output: masked, bounded in memory, complete in a file, and fit for a model."""
 
 import codecs
 
 from dexter.agent.truncation import MAX_RESULT_BYTES, Spill, ends, fits
+from dexter.guard.masking import Masker, Stream
 from dexter.system.text import printable
 
 _END_BYTES = 2 * MAX_RESULT_BYTES
@@ -10,8 +11,9 @@ _PREVIEW_BYTES = 8 * 1024
 
 
 class Capture:
-    def __init__(self) -> None:
+    def __init__(self, masker: Masker) -> None:
         self.total_bytes = 0
+        self._stream = Stream(masker)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._head = b""
         self._recent = bytearray()
@@ -19,10 +21,15 @@ class Capture:
 
     def __bool__(self) -> bool:
         """Whether there is output that has not been taken."""
-        return bool(self._recent)
+        return bool(self._recent or self._stream.peek())
 
     def feed(self, data: bytes) -> None:
         self.total_bytes += len(data)
+        self._keep(self._stream.feed(data))
+
+    def _keep(self, data: bytes) -> None:
+        if not data:  # it would open a closed spill file again
+            return
         self._recent += data
         if self._spill:
             self._spill.write(data)
@@ -35,14 +42,17 @@ class Capture:
 
     def close(self) -> None:
         """No more will come. What has not been taken still can be."""
+        self._keep(self._stream.feed(b"", final=True))
         if self._spill:
             self._spill.close()
 
     def preview(self) -> str:
-        return _readable(self._recent[-_PREVIEW_BYTES:].decode(errors="replace"))
+        recent = self._recent[-_PREVIEW_BYTES:] + self._stream.peek()
+        return _readable(recent.decode(errors="replace"))
 
     def take(self, max_bytes: int, final: bool) -> str:
         """The output since the last call, cut to size."""
+        self._keep(self._stream.feed(b"", final=True) if final else self._stream.release())
         raw, spill = bytes(self._recent), self._spill
         self._recent.clear()
         self._spill = None

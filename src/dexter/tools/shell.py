@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dexter.agent.tool import ToolError
+from dexter.guard.masking import Masker
 from dexter.guard.secrets import Secrets
 from dexter.system import processes
 from dexter.tools.capture import Capture
@@ -26,8 +27,10 @@ _MAX_ARGUMENT_BYTES = 100 * 1024  # Linux refuses a single argument above 128 Ki
 class Job:
     """One command and its output."""
 
-    def __init__(self, command: processes.Command, cwd: Path, env: Mapping[str, str]) -> None:
-        self.output = Capture()
+    def __init__(
+        self, command: processes.Command, cwd: Path, env: Mapping[str, str], masker: Masker
+    ) -> None:
+        self.output = Capture(masker)
         self.stopped_because: str | None = None
         self.on_output: Callable[[], None] | None = None
         self.process = processes.Process(command, cwd, env, self._feed)
@@ -87,12 +90,14 @@ class Shell:
         self._live: set[Job] = set()
         self._named: dict[str, Job] = {}
 
-    def start(self, command: str, *, confined: bool = True) -> tuple[Job, str]:
+    def start(
+        self, command: str, *, confined: bool = True, variables: Mapping[str, str] | None = None
+    ) -> tuple[Job, str]:
         """The running job, and a note for the model if it did not start as it should."""
         require_no_nul(command)
         if sum(job in self._live and job.running for job in self._named.values()) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running; stop one with kill_shell.")
-        env = self.environment()
+        env = {**self.environment(), **(variables or {})}
         note = "" if self._path else self._find_shell(env)
         cwd = self.cwd
         while not cwd.is_dir():
@@ -106,7 +111,7 @@ class Shell:
                 file.write(source.encode())
             script, source = Path(file.name), f". {shlex.quote(file.name)}"
         started = processes.script(self._path, source)
-        job = Job(self.confine(started) if confined else started, cwd, env)
+        job = Job(self.confine(started) if confined else started, cwd, env, self.secrets.masker())
         self._live.add(job)
 
         def forget(_: object) -> None:

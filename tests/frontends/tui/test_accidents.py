@@ -49,7 +49,7 @@ def test_a_providers_key_is_masked_in_an_attached_file(tui, server, project):
     (project / ".env").write_text("KEY=scripted-key")
     server.script("Fine.")
     tui().send("see @.env please")
-    assert "\nKEY=[key]\n" in sent(server, 1)
+    assert "\nKEY=[dexter-masked:provider-key]\n" in sent(server, 1)
 
 
 def test_a_draft_that_is_stepped_away_from_or_cleared_by_quitting_is_kept(tui, server, agent_dir):

@@ -49,12 +49,14 @@ def test_a_key_is_entered_refused_and_replaced_without_being_shown(guide, new_se
     pane.wait_for("paste the key alone")
     choose(pane, GUIDE, "key")
     enter_key(pane, WRONG)
-    pane.wait_for(lambda screen: "Incorrect key [key]" in screen and IDLE in screen)
+    pane.wait_for(
+        lambda screen: "Incorrect key [dexter-masked:provider-key]" in screen and IDLE in screen
+    )
     pane.send("/model")
     choose(pane, "Model", "add a prov")
     enter_key(pane, RIGHT)
     answered(pane, "go on", "It works.")
-    answered(pane, "!cat ~/.dexter/agent/auth.json", '"[key]"')
+    answered(pane, "!cat ~/.dexter/agent/auth.json", '"[dexter-masked:provider-key]"')
     leave(pane)
     pane.run(DEXTER, "again")
     pane.wait_for("Still works.")

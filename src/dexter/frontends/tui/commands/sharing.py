@@ -43,7 +43,7 @@ async def export(app: App, rest: str) -> None:
         raise DexterError("Name a file that ends in .html or .md")
     if path.exists() and not await app.dialogs.confirm(f"Replace {path}?"):
         return
-    text = write(controls.name or "A Dexter session", controls.log.branch())
+    text = write(controls.name or "A Dexter session", controls.log.branch(), await controls.mask())
     replace_file(path, well_formed(text).encode())
     app.transcript.note(f"Wrote {path}.")
 

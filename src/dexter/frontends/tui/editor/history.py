@@ -11,6 +11,7 @@ from msgspec import Struct
 from dexter.system.errors import DexterError
 from dexter.system.journal import Journal
 from dexter.system.paths import Place
+from dexter.system.redaction import redacted
 from dexter.system.text import byte_length
 
 HISTORY_VERSION = 1
@@ -49,7 +50,7 @@ class History:
         self.prompts[:] = [text, *(other for other in self.prompts if other != text)]
         if keep and byte_length(text) <= MAX_KEPT_BYTES:
             with suppress(OSError, DexterError), closing(Journal(Place.HISTORY.path)) as journal:
-                journal.append(_Record(HISTORY_VERSION, text))
+                journal.append(_Record(HISTORY_VERSION, redacted(text)))
 
     def rewind(self) -> str:
         """The next step back is to the newest prompt. Returns a draft that was left behind."""
