@@ -61,6 +61,7 @@ def test_words_leave_out_the_folder_and_gits_own_options(found):
     [
         *("a $TOKEN", 'a "${TOKEN%e}"', "x=$TOKEN; a $x", "$TOKEN", 'sh -c "a $TOKEN"'),
         *("echo $TOKEN | xargs a", "for x in $TOKEN; do a $x; done", "a $(basename $TOKEN)"),
+        *('find . -name "$TOKEN" -exec a {} +', 'fd . "$TOKEN" -x a', 'a $(tr a b <<< "$TOKEN")'),
     ],
 )
 def test_values_from_the_environment_are_never_shown(found, source):
@@ -84,6 +85,10 @@ def test_values_from_the_environment_are_never_shown(found, source):
         ('rm -r "$(mktemp -d)" "$(pwd)/a"', ["/tmp/tmp.…", "a"]),
         ("ls -d /usr | xargs rm", ["/usr"]),
         ("find /missing -type f | xargs -I{} rm {}", ["/missing"]),
+        ("find ~/a -exec sh -c 'rm {}' \\;", ["/home/a/a"]),
+        ("fd . /srv -x sh -c 'rm {}'", ["/srv"]),
+        ("rm -r missing/*", ["missing/*", "missing"]),
+        ("git worktree remove -f /srv/a", ["/srv/a"]),
         ("ln -s /srv link; rm link/a", ["/srv/a"]),
     ],
 )
@@ -111,6 +116,7 @@ def test_written_paths_are_followed(named, source, written):
     [
         *("rm $UNSET/a", "a > $(b)", "cd $(a); rm b", "a | xargs rm", "$(a) b", "/bin/r? a"),
         *("git $(a)", "a | sh", 'eval "$CODE"', "read d; rm $d", "d=/; a && d=b; rm $d", "a ("),
+        *("sh -c \"rm '$HOME'\"", 'sh -c "cd /tmp; rm $PWD"', 'eval "$(pyenv init -; a)"'),
         *("d=/; f() { local d=b; }; f; rm $d", "IFS=:; d=a:/b; rm $d", "a <<E\n E\n'\nE\nb #'"),
     ],
 )
@@ -138,6 +144,7 @@ def test_h4_a_search_reads_below_its_folders_but_not_its_pattern(found, project)
     assert found("grep -rn -A 2 .env /usr", Reads) == [Reads(Path("/usr"), below=True)]
     assert found("rg key", Reads) == [Reads(project, below=True)]
     assert found("a | rg key", Reads) == []
+    assert found("a | b && rg key", Reads) == [Reads(project, below=True)]
 
 
 def test_h7_only_a_slash_or_dots_lead_through_a_link(named, project):

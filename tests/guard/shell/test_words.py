@@ -85,6 +85,9 @@ def test_damaged_commands_never_raise_or_show_the_environment(seed, project):
         "for a in {1..30}; do " * 6 + "b" + "; done" * 6,
         "f() { f; f; }; f",
         "env " * 5000 + "a",
+        "a|" * 90_000,
+        "echo " + "{1..1}" * 30_000,
+        "".join(f"ln -s a b{n}; " for n in range(5000)),
     ],
     ids=lambda source: source[:12],
 )
@@ -92,3 +95,8 @@ def test_a_script_past_a_limit_is_opaque(source, project):
     last = effects_of(source, project, {})[-1]
     assert last.opaque
     assert last.risk.startswith(("is too long", "is nested too deeply"))
+
+
+@pytest.mark.parametrize("source", ["a=(" * 60_000, "${" * 90_000, "rm " + "[" * 190_000], ids=len)
+def test_a_long_broken_script_is_opaque(source, project):
+    assert effects_of(source, project, {})[-1].opaque

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dexter.guard.effects import Effect, Runs
-from dexter.guard.shell.scope import Findings, Scope, Unreadable
+from dexter.guard.shell.scope import TOO_DEEP, Findings, Scope, Unreadable
 from dexter.guard.shell.statements import Walker
 
 
@@ -15,6 +15,6 @@ def effects_of(source: str, cwd: Path, env: Mapping[str, str]) -> list[Effect]:
     try:
         Walker(findings).script(source, Scope(env, (findings.start,), {}), None)
     except (Unreadable, RecursionError) as error:
-        reason = str(error) if isinstance(error, Unreadable) else "is nested too deeply to check"
+        reason = str(error) if isinstance(error, Unreadable) else TOO_DEEP
         findings.add(Runs((source,), risk=reason, opaque=True))
     return list(findings.effects)

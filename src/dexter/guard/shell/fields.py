@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 
 from dexter.guard.shell.marks import GLOB, NAME, Word
-from dexter.guard.shell.scope import Scope, Unreadable
+from dexter.guard.shell.scope import TOO_LONG, Scope, Unreadable
 
 MAX_BRACES = 64
 """Pairs in one word."""
@@ -52,7 +52,7 @@ def _home(value: str, scope: Scope) -> str:
 
 def _braces(text: str) -> list[str]:
     if text.count(OPEN) > MAX_BRACES:
-        raise Unreadable("is too long to check")
+        raise Unreadable(TOO_LONG)
     done, waiting = [], [text]
     while waiting:
         text = waiting.pop()
@@ -62,7 +62,7 @@ def _braces(text: str) -> list[str]:
         else:
             done.append(text)
         if len(done) + len(waiting) > MAX_BRACE_WORDS or len(text) * len(done) > MAX_BRACE_CHARS:
-            raise Unreadable("is too long to check")
+            raise Unreadable(TOO_LONG)
     return done
 
 

@@ -6,10 +6,12 @@ from pathlib import Path
 from dexter.guard.effects import Effect, Runs
 from dexter.guard.shell.marks import NAME, UNKNOWN, Word
 
-MAX_STEPS = 50_000
+MAX_STEPS = 20_000
 """Words and commands looked at in one script, each turn of a loop counted."""
 MAX_FOLDERS = 8
 """Working folders that a script may be in at one point."""
+TOO_LONG = "is too long to check"
+TOO_DEEP = "is nested too deeply to check"
 _NUMBERS = ("$", "!", "?", "#", "RANDOM", "SECONDS", "BASHPID", "PPID", "UID", "EPOCHSECONDS")
 # With the variables that are already exported, these change what later commands do.
 _STEERING = ("PATH", "CDPATH", "GLOBIGNORE", "BASH", "PS4", "ENV", "EXECIGNORE", "HOME")
@@ -37,7 +39,7 @@ class Findings:
     def step(self, count: int = 1) -> None:
         self._steps += count
         if self._steps > MAX_STEPS:
-            raise Unreadable("is too long to check")
+            raise Unreadable(TOO_LONG)
 
 
 class Scope:

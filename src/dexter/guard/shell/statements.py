@@ -8,7 +8,7 @@ from dexter.guard.effects import Runs
 from dexter.guard.shell import network, programs
 from dexter.guard.shell.call import Call
 from dexter.guard.shell.marks import NAME, UNKNOWN, Output, Word
-from dexter.guard.shell.scope import Findings, Scope, Unreadable
+from dexter.guard.shell.scope import TOO_DEEP, Findings, Scope, Unreadable
 from dexter.guard.shell.syntax import UNPARSED, Source
 from dexter.guard.shell.words import Command, Reader
 
@@ -52,7 +52,7 @@ class Walker:
         if node.has_error:
             raise Unreadable(UNPARSED)
         if self._depth >= MAX_DEPTH:
-            raise Unreadable("is nested too deeply to check")
+            raise Unreadable(TOO_DEEP)
         self._depth += 1
         output = self._statement(source, node, scope, stdin)
         self._depth -= 1

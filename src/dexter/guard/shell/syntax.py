@@ -12,9 +12,11 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from dexter.guard.shell.scope import Unreadable
+from dexter.guard.shell.scope import TOO_LONG, Unreadable
 
 MAX_SCRIPT_CHARS = 200_000
+MAX_PIPES = 2_000
+"""For an unfinished pipeline, the grammar needs memory by the square of its length."""
 MAX_PARSE_CPU_SECONDS = 0.5
 _PIECE_BYTES = 1024
 UNPARSED = "cannot be parsed"
@@ -32,8 +34,8 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
 class Source:
     def __init__(self, text: str) -> None:
-        if len(text) > MAX_SCRIPT_CHARS:
-            raise Unreadable("is too long to check")
+        if len(text) > MAX_SCRIPT_CHARS or text.count("|") > MAX_PIPES:
+            raise Unreadable(TOO_LONG)
         if "\0" in text:
             raise Unreadable(UNPARSED)
         self.text = text
@@ -84,7 +86,7 @@ def _parse(stand_in: bytearray) -> Node:
 
     root = Parser(_LANGUAGE).parse(read).root_node
     if time.thread_time() >= deadline:
-        raise Unreadable("is too long to check")
+        raise Unreadable(TOO_LONG)
     return root
 
 

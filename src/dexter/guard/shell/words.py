@@ -9,7 +9,7 @@ from tree_sitter import Node
 from dexter.guard.shell import parameters
 from dexter.guard.shell.fields import EXPANDED, QUOTE, SPLIT, UNQUOTED, fields, whole
 from dexter.guard.shell.marks import NAME, UNKNOWN, Output, Word, joined
-from dexter.guard.shell.scope import Findings, Scope, Unreadable
+from dexter.guard.shell.scope import TOO_LONG, Findings, Scope, Unreadable
 from dexter.guard.shell.syntax import MAX_SCRIPT_CHARS, UNPARSED, Source
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*")
@@ -253,7 +253,7 @@ def _bounded(parts: list[Word]) -> Word:
     if len(parts) == 1:
         return parts[0]
     if sum(len(part.value) + len(part.text) for part in parts) > 4 * MAX_SCRIPT_CHARS:
-        raise Unreadable("is too long to check")
+        raise Unreadable(TOO_LONG)
     return joined(parts, "")
 
 
