@@ -13,6 +13,7 @@ from contextlib import suppress
 
 _HAS_PROC = sys.platform == "linux"
 _KILL_ROUNDS = 100
+_PF_EXITING = 0x4
 
 
 def birth(pid: int) -> str | None:
@@ -25,7 +26,10 @@ def birth(pid: int) -> str | None:
             fields = file.read().rpartition(b")")[2].split()
     except OSError:
         return None
-    return None if not fields or fields[0] == b"Z" else fields[19].decode()
+    # The first process of a sandbox sleeps in its exit until init has reaped the others.
+    if not fields or fields[0] == b"Z" or (fields[0] == b"S" and int(fields[6]) & _PF_EXITING):
+        return None
+    return fields[19].decode()
 
 
 def members(session: int) -> list[int]:

@@ -51,8 +51,8 @@ def tool(shell: Shell) -> Tool:
         env = {**shell.environment(), "PYTHONPATH": os.pathsep.join(sys.path)}
         hits = _Hits(args, root, context.cwd, lambda: search.stop())
         ripgrep = shutil.which("rg", path=env.get("PATH"))
-        command = _command(args, root, ripgrep)
-        search = processes.Process(processes.program(command), Path("/"), env, hits.feed)
+        command = shell.confine(processes.program(_command(args, root, ripgrep)))
+        search = processes.Process(command, Path("/"), env, hits.feed)
         note = ""
         try:
             async with asyncio.timeout(tree.SEARCH_SECONDS):

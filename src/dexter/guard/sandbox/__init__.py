@@ -30,7 +30,7 @@ _NETWORK_FAILURE = re.compile(
 class Sandbox:
     """Commands confined after `start` share their processes and loopback; others have their own.
 
-    `close` takes the placeholders out of the git folder, so call it in either case.
+    `close` takes the placeholders away, so call it in either case.
     """
 
     def __init__(self, places: Places, settings: SandboxSettings) -> None:

@@ -10,6 +10,7 @@ import os
 import re
 import shlex
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from dexter.guard.places import within
@@ -17,6 +18,7 @@ from dexter.guard.sandbox.policy import Access, Layout, Policy
 from dexter.guard.sandbox.remedies import bubblewrap_failure, unavailable
 from dexter.system import pids, processes
 from dexter.system.errors import InputError
+from dexter.system.paths import PROJECT_DIR
 
 _START_SECONDS = 30
 # As process 1 it cannot be killed from inside, and `wait` reaps the orphans.
@@ -26,6 +28,7 @@ _READY = re.compile(rb'"child-pid": *(\d+).*ready', re.DOTALL)
 _UNPRIVILEGED = ("--unshare-user", "--cap-drop", "ALL")
 # Installers stop at these if they cannot be opened, so they read as empty.
 _EMPTIED = (".npmrc", ".netrc")
+_IGNORE_ALL = Path(__file__).with_name("ignore_all.txt")
 
 
 class Bubblewrap:
@@ -102,6 +105,10 @@ def _mounts(layout: Layout) -> list[str]:
         if access is Access.WRITE:
             option = "--dev-bind-try" if within(path, Path("/dev")) else "--bind-try"
             mounts.append((path, [option, str(path)]))
+        elif access is Access.READ and path.name == PROJECT_DIR and _is_empty(path):
+            # Unless it is ignored, `git clean -d` and `git stash -u` fail in trying to remove it.
+            mounts += [(path, ["--tmpfs"]), (path / ".gitignore", ["--ro-bind", str(_IGNORE_ALL)])]
+            sealed += ["--remount-ro", str(path)]
         elif access is Access.READ:
             mounts.append((path, ["--ro-bind-try", str(path)]))
         elif path.is_dir():
@@ -112,3 +119,9 @@ def _mounts(layout: Layout) -> list[str]:
             mounts.append((path, [option, os.devnull]))
     mounts.sort(key=lambda mount: mount[0].parts)
     return [word for path, option in mounts for word in (*option, str(path))] + sealed
+
+
+def _is_empty(folder: Path) -> bool:
+    with suppress(OSError):
+        return not os.listdir(folder)
+    return False

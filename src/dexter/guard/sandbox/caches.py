@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from dexter.guard.places import real, within
@@ -35,8 +34,8 @@ _CACHES: tuple[tuple[str, str, str, tuple[str, ...]], ...] = (
 )
 
 
-def prepared(home: Path) -> list[Path]:
-    """A command could not make a missing cache, so that of an installed runtime is made now."""
+def folders(home: Path) -> list[Path]:
+    """Those that exist, and those that an installed runtime would make."""
     xdg = os.environ.get("XDG_CACHE_HOME") or home / ".cache"
     cache, data = xdg, os.environ.get("XDG_DATA_HOME") or home / ".local/share"
     if sys.platform == "darwin":
@@ -49,9 +48,6 @@ def prepared(home: Path) -> list[Path]:
             home=home, xdg=xdg, cache=cache, data=data
         )
         for folder in (real(Path(base, part)) for part in parts if base.startswith("/")):
-            if runtime in installed:
-                with suppress(OSError):
-                    folder.mkdir(parents=True, exist_ok=True)
-            if os.path.isdir(folder) and not within(home, folder):
+            if (runtime in installed or os.path.isdir(folder)) and not within(home, folder):
                 found.append(folder)
     return found

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
@@ -16,6 +17,10 @@ from dexter.system.paths import NEEDING_TRUST, PROJECT_DIR, Place, agent_dir
 
 _SYSTEM_KEYS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
 _PROCESS_MEMORY = re.compile(r"/proc/.+/(environ|mem)|/proc/kcore")
+# The rest of the agent folder is hidden as a whole: a mount on auth.json alone would be lost when
+# a renewed key replaces the file.
+_READABLE_PLACES = (Place.SPILL, Place.SESSIONS, Place.EXTENSIONS)
+_TRUSTED_NAMES = {Path(place.value[0]).name for place in NEEDING_TRUST}
 
 
 class Access(Enum):
@@ -30,10 +35,10 @@ class Layout(Struct, frozen=True):
     rules: dict[Path, Access]
     """Outer paths first. Each differs from what is around it, and the rest is `READ`."""
     placeholders: dict[Path, bytes | None]
-    """What must exist to be guarded, with a content that means nothing; None for a folder."""
+    """What must exist to be mounted, with a content that means nothing; None for a folder."""
 
     def anchors(self, guarded: Iterable[Path]) -> set[Path]:
-        """The writable folders above guarded paths. Were one renamed, the path could be refilled."""
+        """The writable folders above guarded paths. Renaming one would free the path."""
         above = {folder for path in guarded for folder in path.parents}
         return {folder for folder in above if access(self.rules, folder) is Access.WRITE}
 
@@ -53,15 +58,18 @@ class Policy:
         )
         chosen = [places.project, *repository.writable(places), *writable]
         hidden += (*places.credentials, *map(Path, _SYSTEM_KEYS), *sockets.powerful(places))
+        hidden.append(agent_folder := real(agent_dir()))
         hidden += Path("/etc/ssh").glob("ssh_host_*_key")
-        readable += (real(Place.SPILL.path), *sockets.programs_among_them(entries))
-        cached = [c for c in caches.prepared(places.home) if not any(within(c, h) for h in hidden)]
+        readable += (real(place.path) for place in _READABLE_PLACES)
+        readable += sockets.programs_among_them(entries)
+        cached = [c for c in caches.folders(places.home) if not any(within(c, h) for h in hidden)]
 
         rules = {places.home: Access.READ}
         rules |= dict.fromkeys((*places.temporary, *cached, *chosen), Access.WRITE)
         programs = [p for p in self.program_folders if not any(within(p, c) for c in chosen)]
         folders = [f for f in (places.cwd, *places.cwd.parents) if within(f, places.project)]
-        trusted = [real(f / PROJECT_DIR / p.value[0]) for f in folders for p in NEEDING_TRUST]
+        self._own_folders = [real(folder / PROJECT_DIR) for folder in folders]
+        trusted = [real(folder / name) for folder in self._own_folders for name in _TRUSTED_NAMES]
         _protect(rules, (*places.protected, *trusted, *(p for p in programs if p not in rules)))
         shown = {path: access(rules, path) for path in readable}
         concealing = {path for path in hidden if path not in shown}
@@ -72,18 +80,25 @@ class Policy:
             if allowed is Access.WRITE or _innermost(path, {*concealing, *chosen}) not in concealing
         }
         self._rules |= dict.fromkeys(concealing, Access.HIDDEN) | shown
-        self._agent_folder, self._other_worktrees = real(agent_dir()), repository.others(places)
+        self._caches, self._earlier_worktrees = cached, set(repository.others(places))
+        with suppress(OSError):  # it must be there to be hidden
+            agent_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def layout(self) -> Layout:
         """Git's folders are looked at anew each time, since a command can make one."""
         guarded, placeholders = repository.guarded(self.places)
         rules = dict(self._rules)
-        _protect(rules, (*guarded, *placeholders, *self._other_worktrees))
+        # An empty project stays empty, or `git clone URL .` and its kind would refuse it.
+        own = [folder for folder in self._own_folders if any(_entries(folder.parent))]
+        inside = (entry for folder in own for entry in _entries(folder) if not entry.is_symlink())
+        rules |= {entry: Access.WRITE for entry in inside if self.writable(entry)}
+        placeholders |= dict.fromkeys(own)
+        _protect(rules, (*guarded, *placeholders, *self._other_worktrees()))
         needed: dict[Path, Access] = {}
         for path in sorted(rules, key=lambda path: path.parts):
             if rules[path] is not access(needed, path):
                 needed[path] = rules[path]
-        placeholders[self._agent_folder] = None
+        placeholders |= dict.fromkeys(self._caches)
         return Layout(needed, {p: blank for p, blank in placeholders.items() if p in needed})
 
     def writable(self, path: Path) -> bool:
@@ -105,6 +120,14 @@ class Policy:
                 return self._against_change("deletes", path)
         return None
 
+    def _other_worktrees(self) -> Iterator[Path]:
+        """A new one in a writable place may be a command's own, which must stay usable."""
+        for folder in repository.others(self.places):
+            if folder in self._earlier_worktrees or not (
+                (checkout := repository.checkout_of(folder)) and self.writable(checkout)
+            ):
+                yield folder
+
     def _against_change(self, verb: str, path: Path) -> str | None:
         rules = self.layout().rules
         if access(rules, path) is Access.WRITE:
@@ -121,6 +144,11 @@ class Policy:
     def _reason(self, verb: str, path: Path, does: str, setting: str) -> str:
         shown = self.places.shown(path)
         return f"It {verb} {shown}, which the sandbox {does} unless sandbox.{setting} names it"
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        yield from map(Path, entries)
 
 
 def _protect(rules: dict[Path, Access], paths: Iterable[Path]) -> None:

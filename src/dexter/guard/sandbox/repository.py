@@ -11,8 +11,9 @@ from dexter.system import git
 
 _MAX_CONFIG_BYTES = 4 * 1024 * 1024
 _MAX_CONFIG_FILES = 100
-# `commondir` can send git to another folder's config; with a dot it names its own folder.
-_BLANKS = {"commondir": b".\n", "config.worktree": b"", "config": b"", "hooks": None}
+# `commondir` can send git to another folder's config; this names its own folder.
+_HERE = b"./\n"  # libgit2 would look for a bare dot in its working directory
+_BLANKS = {"commondir": _HERE, "config.worktree": b"", "config": b"", "hooks": None}
 _PATH_SETTING = re.compile(
     r'^[ \t]*(?:\[[^]\n]*\][ \t]*)?(hookspath|path|worktree)[ \t]*=((?:"[^"\n]*"|[^"#;\n])*)',
     re.IGNORECASE | re.MULTILINE,
@@ -36,13 +37,23 @@ def others(places: Places) -> list[Path]:
     return list(shared.glob("worktrees/*")) if own == shared else [shared / "worktrees"]
 
 
+def checkout_of(folder: Path) -> Path | None:
+    """Where the linked worktree with this git folder lies."""
+    with suppress(OSError, ValueError):
+        if (folder / "gitdir").is_file():
+            return real(folder / (folder / "gitdir").read_text().strip()).parent
+    return None
+
+
 def guarded(places: Places) -> tuple[list[Path], dict[Path, bytes | None]]:
     """What to guard if it exists, and what to guard in any case, with its blank content."""
     if not (folders := git.folders(places.project)):
         return [], {}
     own, shared = folders
-    paths = [places.project / ".git", own / "gitdir"]
-    blanks: dict[Path, bytes | None] = {own / "config.worktree": b"", own / "commondir": b".\n"}
+    paths = [places.project / ".git"]
+    blanks: dict[Path, bytes | None] = {own / "config.worktree": b"", own / "commondir": _HERE}
+    if own != shared:
+        blanks[own / "gitdir"] = b""
     user = Path(os.environ.get("XDG_CONFIG_HOME") or places.home / ".config")
     configs = [own / "config.worktree", places.home / ".gitconfig", user / "git/config"]
     configs.append(Path(os.environ.get("GIT_CONFIG_GLOBAL") or os.devnull))
