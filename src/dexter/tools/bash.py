@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, defstruct
 
@@ -76,10 +76,8 @@ def tool(shell: Shell) -> Tool:
 
 def _with_secrets(known: Sequence[str]) -> type[Struct]:
     """The names are an enum, since a lean tool list drops descriptions."""
-    items = {"type": "string", "enum": list(known)}
-    names = Annotated[
-        list[str], Meta(description=_ABOUT_SECRETS, extra_json_schema={"items": items})
-    ]
+    name: Any = Annotated[str, Meta(extra_json_schema={"enum": list(known)})]
+    names = Annotated[list[name], Meta(description=_ABOUT_SECRETS)]
     return defstruct("Arguments", [("secrets", names, [])], bases=(Arguments,))
 
 
