@@ -1,7 +1,7 @@
 """Every path that Dexter owns. The table in docs/files.md is generated from `Place`."""
 
 import os
-from enum import Enum
+from enum import Enum, StrEnum
 from pathlib import Path
 
 from dexter.system import git
@@ -43,6 +43,15 @@ class Place(Enum):
     @property
     def path(self) -> Path:
         return agent_dir() / self.value[0]
+
+
+class StorePart(StrEnum):
+    """What one project's folder in `Place.CHECKPOINTS` holds."""
+
+    REPOSITORY = "git"
+    SCRATCH = "scratch"
+    LOCK = "lock"
+    SIZE = "bytes"
 
 
 def session_folder(cwd: Path) -> Path:

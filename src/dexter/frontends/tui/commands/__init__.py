@@ -48,6 +48,9 @@ BY_NAME = {
     "session": Command("sessions.describe", "Show this session's file, size and spend"),
     "tree": Command("branches.move", "Go back to any point of this session", at_once=False),
     "fork": Command("branches.fork", "Start a new session from an earlier prompt", at_once=False),
+    "rewind": Command(
+        "rewind.rewind", "Take back code, conversation or both, to a prompt", at_once=False
+    ),
     "compact": Command(
         "sessions.compact",
         "Summarise older messages, with an optional focus",

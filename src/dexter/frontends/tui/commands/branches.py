@@ -8,6 +8,8 @@ from dexter.ai.messages import AssistantMessage, UserMessage
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
 from dexter.frontends.tui.transcript.items import typed_part
+from dexter.rewind.history import is_record
+from dexter.runtime.controls import Controls
 from dexter.system.errors import DexterError
 from dexter.system.text import one_line
 
@@ -20,23 +22,30 @@ async def move(app: App, rest: str) -> None:
     shown = {choice.value for choice in choices}
     here = next((entry.id for entry in reversed(controls.log.branch()) if entry.id in shown), None)
     if entry := await _pick(app, "Go to a point of this session", controls.log, choices, here):
-        prompt = _prompt(entry)
-        await controls.move(entry.id if prompt is None else entry.parent_id)
-        app.transcript.note("Moved within the session. Files are as they were.", "accent")
-        app.transcript.replay(controls.log.branch())
-        app.editor.put_back(*filter(None, [prompt]))
+        prompt = prompt_of(entry)
+        leaf = entry.id if prompt is None else entry.parent_id
+        await go_to(
+            app, controls, leaf, prompt, "Moved within the session. Files are as they were."
+        )
+
+
+async def go_to(
+    app: App, controls: Controls, leaf: str | None, prompt: str | None, note: str
+) -> None:
+    await controls.move(leaf)
+    app.transcript.note(note, "accent")
+    app.transcript.replay(controls.log.branch())
+    app.editor.put_back(*filter(None, [prompt]))
 
 
 async def fork(app: App, rest: str) -> None:
     log = (await app.controls()).log
     if log.path is None:
         raise DexterError("With --no-session there is no file to fork; use /tree to go back")
-    prompts = ((entry.id, _prompt(entry)) for entry in reversed(log.branch()))
-    choices = [Choice(id, one_line(text)) for id, text in prompts if text is not None]
-    if entry := await _pick(app, "Fork from before a prompt", log, choices, None):
+    if entry := await _pick(app, "Fork from before a prompt", log, prompt_choices(log), None):
         await app.desk.fork(entry.parent_id)
         app.transcript.note("Forked into a new session. Files are as they were.", "accent")
-        app.editor.put_back(*filter(None, [_prompt(entry)]))
+        app.editor.put_back(*filter(None, [prompt_of(entry)]))
         await app.controls()
 
 
@@ -49,7 +58,13 @@ async def _pick(
     return log.entries[chosen] if chosen else None
 
 
-def _prompt(entry: Entry) -> str | None:
+def prompt_choices(log: SessionLog) -> list[Choice[str]]:
+    """Those of the present branch, newest first."""
+    prompts = ((entry.id, prompt_of(entry)) for entry in reversed(log.branch()))
+    return [Choice(id, one_line(text)) for id, text in prompts if text is not None]
+
+
+def prompt_of(entry: Entry) -> str | None:
     if isinstance(entry, MessageEntry) and isinstance(entry.message, UserMessage):
         paths, text = typed_part(entry.message)
         unnamed = (f'@"{path}"' for path in paths if path.rpartition("/")[2] not in text)
@@ -59,7 +74,10 @@ def _prompt(entry: Entry) -> str | None:
 
 def _tree(log: SessionLog) -> list[Choice[str]]:
     """Prompts, answers and the ends of branches, depth first and indented where they part."""
-    parents = {entry.parent_id for entry in log.entries.values()}
+    parents: set[str | None] = set()
+    for entry in reversed(log.entries.values()):
+        if entry.id in parents or not is_record(entry):  # a branch may end in a checkpoint
+            parents.add(entry.parent_id)
     nearest: dict[str | None, str | None] = {None: None}
     children: defaultdict[str | None, list[Choice[str]]] = defaultdict(list)
     on_branch = {entry.id for entry in log.branch()}
@@ -83,7 +101,7 @@ def _tree(log: SessionLog) -> list[Choice[str]]:
 
 
 def _label(entry: Entry, is_end: bool) -> str:
-    if (prompt := _prompt(entry)) is not None:
+    if (prompt := prompt_of(entry)) is not None:
         return f"you: {one_line(prompt)}"
     if not isinstance(entry, MessageEntry):
         return ""

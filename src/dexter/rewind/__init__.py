@@ -1,0 +1,1 @@
+"""Snapshots of a project, and going back to one."""

@@ -1,0 +1,152 @@
+"""A project's shadow repository, and running git in it with none of the user's configuration."""
+
+import asyncio
+import hashlib
+import itertools
+import os
+import shutil
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexter.guard.places import Places, real, within
+from dexter.system import processes
+from dexter.system.errors import DexterError
+from dexter.system.files import PRIVATE_FOLDER, open_private
+from dexter.system.locks import try_lock
+from dexter.system.paths import Place, StorePart
+from dexter.system.text import one_line
+
+GIT_SECONDS = 60
+LOCK_SECONDS = 120
+_POLL_SECONDS = 0.02
+_NOT_FOUND = 127
+_REDIRECTED = 'given=$1 printed=$2; shift 2; exec git "$@" <"$given" >"$printed"'
+_OPTIONS = (
+    *("core.fsmonitor=false", "core.hooksPath=/dev/null", "protocol.allow=never"),
+    *("core.compression=1", "core.protectNTFS=false", "user.name=Dexter", "user.email=dexter"),
+)
+_VARIABLES = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_DEFAULT_HASH": "sha1",
+    "GIT_DEFAULT_REF_FORMAT": "files",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "LC_ALL": "C",
+}
+# This file outranks the project's .gitattributes, so no byte is converted.
+_ATTRIBUTES = "* -text -ident !eol !filter !working-tree-encoding\n"
+
+
+class Refused(DexterError):
+    """The project is not one to take snapshots of, so trying again is pointless."""
+
+
+class Ran(Struct, frozen=True):
+    code: int
+    output: bytes
+    complaints: str
+
+
+class Store:
+    """Use it inside `held` only."""
+
+    def __init__(self, places: Places, environment: Mapping[str, str], session: Path | None):
+        self.places, self.root = places, places.project
+        self.session = session
+        """The file of the session, which may lie in the project."""
+        digest = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:16]
+        self.folder = Place.CHECKPOINTS.path / digest
+        self.repository = self.folder / StorePart.REPOSITORY
+        self._names = itertools.count()
+        self._prefix = os.urandom(4).hex()
+        # Git runs outside the sandbox, so it must not be one that the agent could have written.
+        folders = map(Path, environment.get("PATH", os.defpath).split(os.pathsep))
+        outside = (str(f) for f in folders if f.is_absolute() and not within(real(f), self.root))
+        kept = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
+        self._environment = {name: environment[name] for name in kept if name in environment}
+        self._environment["PATH"] = os.pathsep.join(outside) or os.defpath
+
+    @asynccontextmanager
+    async def held(self) -> AsyncIterator[None]:
+        """Keep other processes out, and make the repository if there is none."""
+        if within(self.places.home, self.root) or self.root in self.places.temporary:
+            raise Refused(f"{self.root} holds more than a project; start Dexter in a project")
+        lock, scratch = await self._lock(), self.folder / StorePart.SCRATCH
+        try:
+            scratch.mkdir(PRIVATE_FOLDER, exist_ok=True)
+            if not self.repository.exists():
+                await self._create()
+            yield
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+            os.close(lock)
+
+    def scratch_file(self, content: bytes | None = None) -> Path:
+        """A new name each time, since a killed Dexter's git may still be writing to an old one."""
+        path = self.folder / StorePart.SCRATCH / f"{self._prefix}-{next(self._names)}"
+        if content is not None:
+            path.write_bytes(content)
+        return path
+
+    async def git(self, *words: str, given: bytes = b"", index: Path | None = None) -> bytes:
+        return self.checked(await self.attempt(*words, given=given, index=index)).output
+
+    async def attempt(self, *words: str, given: bytes = b"", index: Path | None = None) -> Ran:
+        places = {"GIT_DIR": self.repository, "GIT_WORK_TREE": self.root, "GIT_INDEX_FILE": index}
+        named = {name: str(path) for name, path in places.items() if path}
+        return await self._run(words, given, _VARIABLES | named)
+
+    async def ask_users_git(self, *words: str) -> bytes:
+        """For commands that only read. Empty if there is no answer."""
+        ran = await self._run(words, b"", {})
+        return b"" if ran.code else ran.output
+
+    def checked(self, ran: Ran) -> Ran:
+        if ran.code:
+            cause = one_line(ran.complaints.strip().rpartition("\n")[2]) or f"exit code {ran.code}"
+            raise DexterError(f"git failed ({cause}); if that lasts, delete {self.folder}")
+        return ran
+
+    async def _run(self, words: Sequence[str], given: bytes, variables: dict[str, str]) -> Ran:
+        files = self.scratch_file(given), self.scratch_file(b"")
+        options = (word for option in _OPTIONS for word in ("-c", option))
+        argv = ["/bin/sh", "-c", _REDIRECTED, "sh", *map(str, files), *options, *words]
+        environment = self._environment | variables
+        done = await processes.run(processes.program(argv), self.root, environment, GIT_SECONDS)
+        if done.code == _NOT_FOUND:
+            raise Refused("git is not on the PATH; install it")
+        if done.code is None:
+            raise Refused(f"git took over {GIT_SECONDS} s; put large folders in .gitignore")
+        output = files[1].read_bytes()
+        for file in files:
+            file.unlink()
+        return Ran(done.code, output, done.output)
+
+    async def _create(self) -> None:
+        new = self.scratch_file()
+        words = ("init", "--quiet", "--bare", "--template=", str(new))
+        self.checked(await self._run(words, b"", _VARIABLES))
+        (new / "info").mkdir()
+        (new / "info" / "attributes").write_text(_ATTRIBUTES)
+        new.rename(self.repository)
+
+    async def _lock(self) -> int:
+        path = self.folder / StorePart.LOCK
+        for _ in range(round(LOCK_SECONDS / _POLL_SECONDS)):
+            lock = open_private(path, os.O_RDWR)
+            if try_lock(lock) and os.fstat(lock).st_nlink:  # else the store has just been removed
+                return lock
+            os.close(lock)
+            await asyncio.sleep(_POLL_SECONDS)
+        raise DexterError(f"another Dexter has held {path} for {LOCK_SECONDS} s; end or resume it")
+
+
+def split_names(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join_names(names: Sequence[str]) -> bytes:
+    return os.fsencode("".join(f"{name}\0" for name in names))
