@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -128,12 +128,13 @@ class Session:
         reported = False
         with nullcontext() if command else self._alone():
             try:
-                async with self._parts.brake.applied():
+                # The last snapshot lies outside the brake, since an aborted run needs it too.
+                async with AsyncExitStack() as afterwards, self._parts.brake.applied():
                     if command:
                         result = await self._command(command, rest)
                     elif opening := await self._opening(text, files):
-                        async with self._parts.checkpoints.during_run():
-                            result = await self._parts.agent.run(opening, self._parts.needs_output)
+                        await afterwards.enter_async_context(self._parts.checkpoints.during_run())
+                        result = await self._parts.agent.run(opening, self._parts.needs_output)
                         reported = True
                     else:
                         result = Result(status="done")
