@@ -131,6 +131,8 @@ async def _survey(store: Store, index: Path, latest: Notes) -> _Survey:
     if len(new) > MAX_NEW_FILES:
         raise Refused(f"the project has over {MAX_NEW_FILES:,} files; put some in .gitignore")
     survey.left_out.update(ignored)
+    if Notes(left_out=frozenset(ignored)).omits(os.path.relpath(store.places.cwd, store.root)):
+        raise Refused(f"git ignores {store.places.cwd}; run `git init` there to make it a project")
     if ignored:
         new += await ignoring.tracked_though_ignored(store)
     await asyncio.to_thread(survey.add, new)

@@ -123,7 +123,7 @@ def _preview(plan: Plan, enabled: bool) -> Iterator[str]:
         yield "These changed outside the agent's calls, perhaps by your hand:"
         yield from _listed([f"unsure   {_name(change.path)}" for change in plan.doubtful])
     elif not plan.changes:
-        yield "No file would change."
+        yield "No file would change. Ignored files are not covered."
 
 
 def _line(change: Change, merged: bool) -> str:
