@@ -27,7 +27,7 @@ def birth(pid: int) -> str | None:
     except OSError:
         return None
     # The first process of a sandbox sleeps in its exit until init has reaped the others.
-    if not fields or fields[0] == b"Z" or (fields[0] == b"S" and int(fields[6]) & _PF_EXITING):
+    if not fields or fields[0] == b"Z" or (fields[0] in b"SI" and int(fields[6]) & _PF_EXITING):
         return None
     return fields[19].decode()
 

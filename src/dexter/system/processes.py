@@ -25,7 +25,8 @@ _SWEEP_SECONDS = 1.0
 _POLL_SECONDS = 0.02
 
 # The shell gets the watcher's pipe as stdin, because `sh` cannot name a descriptor above 9.
-_REGISTER = 'echo "+$$" >&0; exec </dev/null; '
+# Stderr is joined anew because a launcher may keep it for its own complaints.
+_REGISTER = 'echo "+$$" >&0; exec </dev/null 2>&1; '
 
 
 class Command(Struct, frozen=True):
@@ -48,12 +49,12 @@ def script(shell: str, source: str) -> Command:
 
 
 def through(launcher: str, command: Command) -> Command:
-    """`launcher` is shell source that ends in the program which is to start `command`.
+    """`launcher` is shell source that starts `command`, which it gets as `"$@"`.
 
     The launcher registers the session. The command's own attempt goes to /dev/null, since in a
     sandbox its id is another, and it must not be able to name sessions for the watcher to kill.
     """
-    source = f'{_REGISTER}{launcher} "$@" <>/dev/null'
+    source = f"{_REGISTER}exec <>/dev/null; {launcher}"
     return Command(["/bin/sh", "-c", source, "sh", *command.argv], command.variables)
 
 

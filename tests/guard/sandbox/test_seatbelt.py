@@ -17,7 +17,7 @@ RULE = re.compile(r'\((allow|deny) ([^(]+) \(subpath \(param "(\w+)"\)\)\)')
 
 def profile(project, **settings):
     policy = Policy(Places(project), SandboxSettings(**settings))
-    *words, text = shlex.split(Seatbelt(policy).launcher(policy.layout()))
+    *words, text, _ = shlex.split(Seatbelt(policy).launcher(policy.layout()))
     return text, dict(word.split("=", 1) for word in words if "=" in word)
 
 

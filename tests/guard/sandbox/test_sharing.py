@@ -65,9 +65,18 @@ def test_they_come_and_go_while_git_works_inside_and_outside(account):
     with ThreadPoolExecutor(len(folders)) as pool:
         working = [pool.submit(work, folder) for folder in folders]
         while not all(future.done() for future in working):
-            account.outside("git worktree add -qd ../d; git worktree remove ../d")
+            account.outside("git worktree add -qd ../d; git config a.b c; git worktree remove ../d")
         for future in working:
             future.result()
     for folder in folders:
         assert account.outside("git rev-list --count HEAD", folder) == str(rounds + 1)
     assert [*account.home.rglob("config.worktree"), *account.home.glob("*/.dexter")] == []
+
+
+def test_a_mount_that_lost_a_race_is_tried_again_but_no_command_is(account, bwrap):
+    flaky = f'rm ~/race 2>/dev/null || exec {bwrap} "$@"; echo "bwrap: no mount" >&2; exit 1'
+    account.write("~/bin/bwrap", f"#!/bin/sh\n{flaky}").chmod(0o755)
+    account.env["PATH"] = f"{account.home}/bin:{account.env['PATH']}"
+    box, race = account.sandbox(), account.write("~/race")
+    assert box.run("echo bwrap: once >&2; echo once >> runs; exit 1") == (1, "bwrap: once\n")
+    assert (race.exists(), (account.project / "runs").read_text()) == (False, "once\n")

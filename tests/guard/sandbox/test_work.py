@@ -4,10 +4,13 @@ import fcntl
 import socket
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
+from dexter.system import pids
 from tests.support import peers
+from tests.support.pid_files import ps
 from tests.support.waiting import wait_until
 
 SERVE = """
@@ -119,3 +122,12 @@ def test_our_end_is_that_of_a_process_that_left_its_session(either_user, how):
     wait_until(lambda: held(either_user))
     (box.close if how == "close" else box.process.kill)()
     wait_until(lambda: not held(either_user))
+
+
+def test_commands_stay_confined_if_the_keeper_is_killed(account):
+    box = account.sandbox(network=False)
+    children = Path(f"/proc/{box.process.pid}/task/{box.process.pid}/children").read_text().split()
+    (keeper,) = (int(pid) for pid in children if "bwrap" in ps("comm", pid))
+    pids.kill_session(keeper)
+    wait_until(lambda: box.run("sleep 600 & echo on") == (0, "on\n"))
+    assert box.writable("a.txt", account.home / "new") == ["a.txt"]

@@ -14,6 +14,7 @@ from dexter.guard.settings import SandboxSettings
 from dexter.system import processes
 from dexter.system.processes import Command
 
+_BACKENDS: dict[str, type[Bubblewrap | Seatbelt]] = {"linux": Bubblewrap, "darwin": Seatbelt}
 _PROOF_SECONDS = 30
 _FILE_FAILURE = re.compile(
     r"read-only file system|EROFS|resource busy|EBUSY|operation not permitted|EPERM"
@@ -35,10 +36,9 @@ class Sandbox:
 
     def __init__(self, places: Places, settings: SandboxSettings) -> None:
         self._policy, self._placeholders = Policy(places, settings), Placeholders()
-        backend = {"linux": Bubblewrap, "darwin": Seatbelt}.get(sys.platform)
-        if backend is None:
+        if (backend := _BACKENDS.get(sys.platform)) is None:
             raise unavailable(f"{sys.platform} has none", "use Linux, macOS or WSL 2")
-        self._backend: Bubblewrap | Seatbelt = backend(self._policy)
+        self._backend = backend(self._policy)
 
     async def start(self) -> None:
         """Raises `InputError`, with the remedy, if no command could run confined."""

@@ -28,6 +28,15 @@ _READY = re.compile(rb'"child-pid": *(\d+).*ready', re.DOTALL)
 _UNPRIVILEGED = ("--unshare-user", "--cap-drop", "ALL")
 # Installers stop at these if they cannot be opened, so they read as empty.
 _EMPTIED = (".npmrc", ".netrc")
+# A mount fails if its file is replaced at that instant. The command has not run then, and its own
+# stderr is not what is caught here.
+_RETRYING = """exec 4>&1
+for _dexter_try in 1 2 3 4 5 6 7 8; do
+  _dexter_said=$({{ {launch}; }} 2>&1 >&4 4>&-); _dexter_code=$?
+  case $_dexter_code$_dexter_said in 1bwrap:*) ;; *) break ;; esac
+done
+[ -z "$_dexter_said" ] || printf '%s\\n' "$_dexter_said"
+exit $_dexter_code"""
 _IGNORE_ALL = Path(__file__).with_name("ignore_all.txt")
 
 
@@ -79,8 +88,10 @@ class Bubblewrap:
         kept = self._keeper and self._keeper.returncode is None
         entry = self._entry if kept else []
         options = [*_UNPRIVILEGED, *([] if entry else self._unshared()), *_mounts(layout)]
-        start = shlex.join([*entry, self._bwrap, "--args", "3"])
-        return f"printf '%s\\0' {shlex.join(options)} --chdir \"$PWD\" | 3<&0 {start}"
+        start = shlex.join([*entry, self._bwrap, "--args", "3"]) + ' "$@" 3<&0 <>/dev/null'
+        launch = f"printf '%s\\0' {shlex.join(options)} --chdir \"$PWD\" | {start}"
+        # Without the keeper, bubblewrap holds its stderr open for as long as any child lives.
+        return _RETRYING.format(launch=launch) if entry else launch
 
     def _unshared(self) -> list[str]:
         return [f"--unshare-{kind}" for kind in self._shared]

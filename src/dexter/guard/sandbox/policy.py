@@ -118,6 +118,8 @@ class Policy:
                 follows = path.name in ("", "..")
                 path = real(path) if follows else real(path.parent) / path.name
                 return self._against_change("deletes", path)
+            case _:
+                pass
         return None
 
     def _other_worktrees(self) -> Iterator[Path]:

@@ -68,4 +68,4 @@ class Seatbelt:
         for number, (path, scope, operations) in enumerate(rules):
             parameters += ["-D", f"P{number}={path}"]
             lines += [f'({operation} ({scope} (param "P{number}")))' for operation in operations]
-        return "exec " + shlex.join([_PROGRAM, *parameters, "-p", "\n".join(lines)])
+        return "exec " + shlex.join([_PROGRAM, *parameters, "-p", "\n".join(lines)]) + ' "$@"'
