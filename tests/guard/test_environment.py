@@ -20,6 +20,7 @@ SOURCE = str(Path(package.__file__).parents[1])
 PARENT = (
     "cat /proc/$PPID/environ /proc/$PPID/cmdline" if sys.platform == "linux" else "ps Eww $PPID"
 )
+UNASKED = ("--permissions", "unrestricted")  # `auto` would ask before that listing
 
 
 async def variables(server, **options):
@@ -51,7 +52,7 @@ def test_the_key_in_use_reaches_no_command(server, agent_dir, monkeypatch, sourc
     elif not flags:
         set_provider(agent_dir, apiKey=KEY if source == "literal" else source)
     server.script(Call("bash", {"command": f"env && {PARENT}"}), "Done.")
-    assert dexter("-p", "Go.", "--model", "scripted/model", *flags).returncode == 0
+    assert dexter("-p", "Go.", "--model", "scripted/model", *UNASKED, *flags).returncode == 0
     assert KEY in str(server.requests[-1].headers)
     [seen] = tool_results(server.requests[-1])
     assert "INNOCENT=kept" in seen and seen.endswith("[exit code 0]") and KEY not in seen
@@ -63,7 +64,7 @@ def test_keys_of_other_providers_reach_no_command(server, monkeypatch):
     monkeypatch.setenv("MISTRAL_API_KEY", "other-made-up-key")
     monkeypatch.setenv("COPY", "other-made-up-key")
     server.script(Call("bash", {"command": f"env && {PARENT}"}), "Done.")
-    assert dexter("-p", "Go.", "--model", "scripted/model").returncode == 0
+    assert dexter("-p", "Go.", "--model", "scripted/model", *UNASKED).returncode == 0
     [seen] = tool_results(server.requests[-1])
     assert seen.endswith("[exit code 0]") and "made-up-key" not in seen
 

@@ -88,7 +88,7 @@ class Credentials:
             if not source.startswith("!"):
                 names.update(found[2] or found[3] for found in _REFERENCE.finditer(source))
                 names.add(source)
-        return {name for name in names if name in os.environ}
+        return names & os.environ.keys()
 
     def secrets(self) -> set[str]:
         """Every key known so far."""

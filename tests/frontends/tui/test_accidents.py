@@ -46,9 +46,9 @@ def test_a_paste_is_sent_as_it_is(tui, server, project, pasted):
 
 
 def test_a_providers_key_is_masked_in_an_attached_file(tui, server, project):
-    (project / ".env").write_text("KEY=scripted-key")
+    (project / "notes").write_text("KEY=scripted-key")
     server.script("Fine.")
-    tui().send("see @.env please")
+    tui().send("see @notes please")
     assert "\nKEY=[dexter-masked:provider-key]\n" in sent(server, 1)
 
 
