@@ -86,7 +86,8 @@ class Credentials:
         names = {name for provider in self._providers.rows.values() for name in provider.env}
         for source in self._sources():
             if not source.startswith("!"):
-                names.update(found[2] or found[3] for found in _REFERENCE.finditer(source))
+                references = (found for found in _REFERENCE.finditer(source) if not found[1])
+                names.update(found[2] or found[3] for found in references)
                 names.add(source)
         return names & os.environ.keys()
 
