@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import headless, interactive, long_sessions
+from bench import checkpoints, headless, interactive, long_sessions, sandbox
 from bench.contenders import install_dexter, install_pi
 from bench.report import HEADING
 from dexter.testing import ScriptedServer
@@ -16,6 +16,8 @@ PARTS = {
     "headless": headless.measure,
     "long-sessions": long_sessions.measure,
     "interactive": interactive.measure,
+    "checkpoints": checkpoints.measure,
+    "sandbox": sandbox.measure,
 }
 
 
