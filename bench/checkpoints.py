@@ -57,8 +57,7 @@ def _dexter_run(
     folder = home.folder / home.contender.agent_dir
     if first and (folder / "checkpoints").exists():
         shutil.rmtree(folder / "checkpoints")
-    settings = folder / "settings.json"
-    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"checkpoints": on}))
+    (folder / "settings.json").write_text(json.dumps({"checkpoints": on}))
     figures = _run(server, home)
     (session,) = (folder / "sessions").glob("*/*.jsonl")
     assert session.read_text().count('"snapshot":"') == 2 * on
