@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import time
 from pathlib import Path
 
@@ -65,6 +66,31 @@ async def test_an_edit_between_calls_goes_only_if_the_user_says_so(new):
     await rewinds.rewind(doubtful=True)
     assert state() == {}
     assert not (await rewinds.preview()).chosen(False)
+
+
+async def test_d7_the_only_copy_of_a_file_that_was_moved_in_is_not_deleted(new):
+    write(".gitignore", "/.env\n/data/\n")
+    moves = {".env": "env.bak", "data": "input", "../report": "report", "covered": "renamed"}
+    for name in (".env", "data/rows", "../report", "covered"):
+        os.utime(write(name, name), (1e9, 1e9))
+    rewinds = new()
+    async with rewinds.agent():
+        for source, target in moves.items():
+            os.rename(source, target)
+    plan = await rewinds.rewind()
+    assert [change.path for change in plan.doubtful] == ["env.bak", "input/rows", "report"]
+    assert state().keys() == {".gitignore", "covered", "env.bak", "input/rows", "report"}
+
+
+async def test_the_preview_names_ignored_files_that_it_cannot_bring_back(new):
+    write(".gitignore", "*.cfg\ndata/\n")
+    lay_out("edited.cfg", "gone.cfg", "same.cfg", "users.cfg", "data/rows", "__pycache__/a")
+    rewinds = new()
+    async with rewinds.agent():
+        write("edited.cfg"), write("new.cfg"), os.remove("gone.cfg")
+        shutil.rmtree("data"), shutil.rmtree("__pycache__")
+    await clear_of_calls(), write("users.cfg")
+    assert (await rewinds.preview()).uncovered == ("data", "edited.cfg", "gone.cfg")
 
 
 async def test_h2_work_done_during_the_run_survives_a_risky_call(new):

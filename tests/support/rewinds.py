@@ -68,7 +68,7 @@ class Rewinds:
         return await self._go(self.since(number), doubtful)
 
     async def undo(self):
-        return await self._go(history.of_rewind(history.last_rewind(self.log.entries.values())[1]))
+        return await self._go(history.of_rewind(history.rewinds(self.log.entries.values())[0][1]))
 
     def record(self, snapshots):
         self.log.append(history.rewound(snapshots, False))

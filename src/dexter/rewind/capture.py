@@ -99,7 +99,8 @@ async def take(store: Store, since: str | None = None, idle: Sequence[Span] = ()
         (notes or _first_notes(modes.values())).with_modes(dict.fromkeys(survey.dropped) | modes),
         left_out=frozenset(survey.left_out),
         fresh=tuple(p for p, f in survey.stored.items() if f.st_ctime > started - _FRESH_SECONDS),
-        foreign=await _changed_during(store, since, tree, idle) if since else frozenset(),
+        foreign=await _foreign(store, since, tree, idle) if since else frozenset(),
+        time=started,
     )
     snapshot = await snapshots.save(store, tree, notes)
     # In this order, since an index that lags only makes the next snapshot look at more files.
@@ -170,15 +171,21 @@ async def _add(store: Store, index: Path, files: Iterable[str]) -> None:
         await store.git(*words, given=join_names(paths[start : start + _PACK_FILES]), index=index)
 
 
-async def _changed_during(
-    store: Store, since: str, tree: str, spans: Sequence[Span]
-) -> frozenset[str]:
-    """If `since` is no longer stored, there is no undo for this to matter to."""
-    ran = await store.attempt("diff-tree", "-r", "-z", "--name-only", "--no-renames", since, tree)
-    found = set()
-    for path in split_names(ran.output):
+async def _foreign(store: Store, since: str, tree: str, idle: Sequence[Span]) -> frozenset[str]:
+    """Files that changed while no call ran, and old ones that were moved in from where no snapshot
+    holds them: a rewind would delete the only copy."""
+    if not (earlier := (await snapshots.load(store, [since])).get(since)):
+        return frozenset()  # there is no undo for this to matter to
+    fields = split_names(await store.git("diff-tree", "-r", "-z", "--no-renames", since, tree))
+    found, old = set(), {}
+    for line, path in zip(fields[::2], fields[1::2], strict=True):
         with suppress(OSError):
-            changed = os.lstat(f"{store.root}/{path}").st_ctime
-            if any(start < changed < end for start, end in spans):
+            facts = os.lstat(f"{store.root}/{path}")
+            if stat.S_ISDIR(facts.st_mode):
+                continue
+            if any(start < facts.st_ctime < end for start, end in idle):
                 found.add(path)
-    return frozenset(found)
+            elif facts.st_mtime < earlier.notes.time - _FRESH_SECONDS:
+                old[path] = line.split()[3]
+    held = await snapshots.blobs_in(store, earlier) if old else set()
+    return frozenset(found.union(path for path, blob in old.items() if blob not in held))

@@ -5,6 +5,7 @@ file, whichever branch they are on, and a rewind is a step like any other.
 """
 
 from collections.abc import Iterable
+from itertools import dropwhile
 from typing import Annotated, Literal
 
 import msgspec
@@ -65,19 +66,18 @@ def is_record(entry: Entry) -> bool:
     return isinstance(entry, Custom) and entry.custom_type in (CHECKPOINT, REWIND)
 
 
-def last_rewind(entries: Iterable[Entry]) -> tuple[Entry, Rewound] | None:
-    found = [(e, record) for e in entries if isinstance(record := _read(e), Rewound)]
-    return found[-1] if found else None
+def rewinds(entries: Iterable[Entry]) -> list[tuple[Entry, Rewound]]:
+    """Newest first."""
+    return [(e, record) for e in entries if isinstance(record := _read(e), Rewound)][::-1]
 
 
 def of_rewind(record: Rewound) -> Past:
     return Past([Step("rewind", *record.snapshots)] if record.snapshots else [])
 
 
-def since(entries: Iterable[Entry], prompt: str) -> Past:
-    """What began after the entry `prompt`."""
-    rest = iter(entries)
-    next(entry for entry in rest if entry.id == prompt)
+def since(entries: Iterable[Entry], first: str) -> Past:
+    """What began with the entry `first`, a prompt or a rewind, or after it."""
+    rest = dropwhile(lambda entry: entry.id != first, entries)
     steps: list[Step] = []
     failed = run_start = 0
     start: str | None = None

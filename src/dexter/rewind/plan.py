@@ -1,14 +1,15 @@
 """What a rewind would do to each file."""
 
 import os
+import stat
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from dexter.rewind import merging, snapshots
 from dexter.rewind.history import Past
-from dexter.rewind.snapshots import Change, Snapshot, Version
+from dexter.rewind.snapshots import Change, Notes, Snapshot, Version
 from dexter.rewind.store import Store
 
 
@@ -25,6 +26,8 @@ class Plan(Struct, frozen=True):
     """How many runs had no snapshot."""
     expired: bool = False
     """Some snapshots are no longer stored."""
+    uncovered: tuple[str, ...] = ()
+    """What was changed or deleted too, but is in no snapshot."""
 
     def chosen(self, with_doubtful: bool) -> list[Change]:
         changes = {c.path: c for c in self.changes + self.doubtful * with_doubtful}
@@ -44,7 +47,7 @@ class _Past:
 
 
 async def make(store: Store, past: Past, now: Snapshot) -> Plan:
-    files, expired = await _by_file(store, past, now)
+    files, uncovered, expired = await _by_file(store, past, now)
     present = await snapshots.versions_in(store, now, set(files))
     changes, merged, conflicts, doubtful = [], set(), [], []
     for path, file in sorted(files.items()):
@@ -63,18 +66,28 @@ async def make(store: Store, past: Past, now: Snapshot) -> Plan:
         if file.doubtful and (further := await _or_else(store, before, file.all, after)) != after:
             doubtful.append(Change(path, before, further))
     return Plan(
-        tuple(changes), frozenset(merged), tuple(conflicts), tuple(doubtful), past.failed, expired
+        tuple(changes),
+        frozenset(merged),
+        tuple(conflicts),
+        tuple(doubtful),
+        past.failed,
+        expired,
+        tuple(sorted(uncovered)),
     )
 
 
-async def _by_file(store: Store, past: Past, now: Snapshot) -> tuple[dict[str, _Past], bool]:
+async def _by_file(
+    store: Store, past: Past, now: Snapshot
+) -> tuple[dict[str, _Past], set[str], bool]:
     ids = {id for step in past.steps for id in (step.start, step.end) if id}
     stored = await snapshots.load(store, ids)
     files: defaultdict[str, _Past] = defaultdict(_Past)
+    uncovered: set[str] = set()
     for step in past.steps:
         start, end = stored.get(step.start), stored.get(step.end) if step.end else now
         if not (start and end):
             continue
+        uncovered.update(_uncovered(store, start.notes, end.notes))
         for change in await snapshots.changes_between(store, start, end):
             file = files[change.path]
             file.all.append(change)
@@ -82,7 +95,20 @@ async def _by_file(store: Store, past: Past, now: Snapshot) -> tuple[dict[str, _
                 file.doubtful = [c for c in file.doubtful if c.before != change.after]
             elif step.kind == "cut short" or change.path in end.notes.foreign:
                 file.doubtful.append(change)
-    return files, stored.keys() != ids
+    return files, uncovered, stored.keys() != ids
+
+
+def _uncovered(store: Store, start: Notes, end: Notes) -> Iterator[str]:
+    """Nothing is known of what lies inside an ignored folder."""
+    for path in start.left_out:
+        try:
+            facts = os.lstat(f"{store.root}/{path}")
+        except OSError:
+            if not end.omits(path) and os.path.basename(path) != "__pycache__":
+                yield path
+        else:
+            if stat.S_ISREG(facts.st_mode) and start.time < facts.st_mtime < end.time:
+                yield path
 
 
 async def _or_else(

@@ -38,7 +38,9 @@ class Notes(Struct, frozen=True, rename="camel"):
     fresh: tuple[str, ...] = ()
     """Files so new that git, which goes by whole seconds, would miss a `chmod` of them."""
     foreign: frozenset[str] = frozenset()
-    """Files that changed since the run's last snapshot, at a time when no call was running."""
+    """Files that changed since the run's last snapshot, but may not be the agent's work."""
+    time: float = 0
+    """When it was begun, in seconds since the epoch."""
 
     def usual(self, executable: bool) -> int:
         return self.usual_mode | (self.usual_mode & 0o444) >> 2 if executable else self.usual_mode
@@ -144,6 +146,11 @@ async def versions_in(store: Store, snapshot: Snapshot, paths: set[str]) -> dict
             if version := snapshot.version(path, mode, blob):
                 found[path] = version
     return found
+
+
+async def blobs_in(store: Store, snapshot: Snapshot) -> set[str]:
+    lines = split_names(await store.git("ls-tree", "-r", "-z", snapshot.id))
+    return {line.split(maxsplit=3)[2] for line in lines}
 
 
 async def changes_between(store: Store, old: Snapshot, new: Snapshot) -> list[Change]:

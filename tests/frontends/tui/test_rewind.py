@@ -72,6 +72,21 @@ def test_code_or_conversation_alone_and_back_to_a_steering_message(tui, server):
     assert (user_texts(server.requests[-1]), state().keys()) == (["apples again"], {"first"})
 
 
+def test_a_rewind_can_still_be_undone_after_another(tui, server):
+    write(".gitignore", "*.cfg\n"), write("my.cfg")
+    server.script(bash("echo 1 >a"), "A1.", bash("echo 2 >>a; echo 2 >my.cfg"), "B1.", "C1.")
+    pane = tui("apples", "bread")
+    pane.wait_for("B1."), idle(pane)
+    before = state()
+    for prompt in ("bread", "apples"):
+        assert "to bring back: my.cfg" in preview(pane, prompt)
+        answered(pane, "code and", "Rewound."), clear(pane)
+    assert "recreate a" in preview(pane, "last 2", "Undo these rewinds")
+    answered(pane, "code and", "Undid the rewinds.")
+    answered(pane, "cheese", "C1.")
+    assert (user_texts(server.requests[-1]), state()) == (["apples", "bread", "cheese"], before)
+
+
 def test_the_tree_still_shows_unfinished_work_that_ends_in_a_checkpoint(tui, server):
     server.script(bash("touch a; sleep 100"))
     pane = tui()

@@ -80,8 +80,11 @@ async def rewind(app: App, rest: str) -> None:
 async def _pick_target(app: App, controls: Controls) -> _Target | None:
     entries = controls.log.entries
     choices = prompt_choices(controls.log)
-    if last := history.last_rewind(entries.values()):
+    rewinds = history.rewinds(entries.values())
+    if last := next(iter(rewinds), None):
         choices.insert(0, Choice(last[0].id, "Undo the last rewind"))
+    for count, (entry, _) in enumerate(rewinds[1:], 2):
+        choices.append(Choice(entry.id, f"Undo the last {count} rewinds", "and all work since"))
     if not choices:
         raise DexterError("This session has no prompt yet")
     # The undo comes first only while nothing has been asked since.
@@ -92,8 +95,11 @@ async def _pick_target(app: App, controls: Controls) -> _Target | None:
         past = history.of_rewind(last[1])
         return _Target("Undo the last rewind?", "Undid the rewind.", past, last[1].moved, chosen)
     entry, past = entries[chosen], history.since(entries.values(), chosen)
-    title = f"Rewind to before “{one_line(prompt_of(entry) or '', 50)}”?"
-    return _Target(title, "Rewound.", past, True, entry.parent_id, prompt_of(entry))
+    if (prompt := prompt_of(entry)) is None:
+        title = "Undo these rewinds, and all work since?"
+        return _Target(title, "Undid the rewinds.", past, True, chosen)
+    title = f"Rewind to before “{one_line(prompt, 50)}”?"
+    return _Target(title, "Rewound.", past, True, entry.parent_id, prompt)
 
 
 def _scopes(plan: Plan, moves: bool) -> Iterator[Choice[_Scope]]:
@@ -115,12 +121,15 @@ def _preview(plan: Plan, enabled: bool) -> Iterator[str]:
         yield "Some changes stay: their snapshots are no longer stored."
     if not enabled:
         yield "Snapshots are off; the setting `checkpoints` turns them on."
+    if plan.uncovered:
+        names = one_line(", ".join(map(_name, plan.uncovered)), 300)
+        yield f"Changed or deleted, but ignored or too large to bring back: {names}"
     yield from _listed(
         [f"conflict {_name(path)} (stays as you have it)" for path in plan.conflicts]
     )
     yield from _listed([_line(change, change.path in plan.merged) for change in plan.changes])
     if plan.doubtful:
-        yield "These changed outside the agent's calls, perhaps by your hand:"
+        yield "These may be yours: they changed outside the agent's calls, or were moved in:"
         yield from _listed([f"unsure   {_name(change.path)}" for change in plan.doubtful])
     elif not plan.changes:
         yield "No file would change. Ignored files are not covered."
