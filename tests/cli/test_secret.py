@@ -56,12 +56,14 @@ def test_a_locked_keychain_never_means_a_silent_fall_back_to_the_file(agent_dir,
     ("given", "kept"),
     [
         (f"\ufeff{VALUE}\r\n", VALUE),
-        (f" {VALUE} \n\n", f" {VALUE} \n"),
-        ("line one\r\n// twö\n", "line one\n// twö"),
+        (f"\n{VALUE}\n\n  ", VALUE),
+        (f" {VALUE} \n\n", f" {VALUE} "),
+        ("line one\r\n\r\n// twö\n", "line one\n\n// twö"),
     ],
 )
-def test_stdin_loses_one_line_end_and_keeps_its_lines(agent_dir, given, kept):
-    dexter("secret", "set", "A", "--file", stdin=given)
+def test_stdin_loses_the_blank_lines_around_it_and_keeps_the_rest(agent_dir, given, kept):
+    done = dexter("secret", "set", "A", "--file", stdin=given)
+    assert ("with a blank" in done.stderr) == kept.endswith(" ")
     assert stored(agent_dir)["secrets"]["A"]["value"] == kept
 
 
@@ -76,6 +78,18 @@ def test_a_terminal_is_asked_and_shows_nothing(agent_dir):
     os.close(ours)
     os.close(theirs)
     assert stored(agent_dir)["secrets"]["A"]["value"] == VALUE
+
+
+@pytest.mark.parametrize("pasted", [f"{VALUE}\nsecond line", f"{VALUE * 300}\n"], ids=["2", "long"])
+def test_a_paste_is_never_stored_in_part(agent_dir, pasted):
+    ours, theirs = pty.openpty()
+    with start("secret", "set", "A", stdin=theirs, start_new_session=True) as process:
+        wait_until(process.stderr.read1)
+        os.write(ours, pasted.encode())
+        assert process.wait() == 2 and b"on stdin" in process.stderr.read()
+    os.close(ours)
+    os.close(theirs)
+    assert not (agent_dir / "secrets.json").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """`dexter secret`."""
 
 import argparse
-import getpass
 import os
+import select
 import sys
+import termios
+import tty
 
 from dexter.cli.parsing import Parser
 from dexter.frontends.stdio import Stdout, tell
@@ -17,6 +19,9 @@ _USAGE = """dexter secret set NAME [--file]
        dexter secret remove NAME"""
 _ABOUT = """Keep a value that the model's commands use by name, and that output shows masked.
 `set` asks for the value, or reads it from stdin. A value of several lines must come on stdin."""
+_PASTE_SECONDS = 0.1
+_LINE_BYTES = 4095 if sys.platform == "linux" else 1023
+"""A terminal drops the rest of a longer line."""
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
@@ -55,7 +60,9 @@ def _list(stdout: Stdout) -> None:
 def _set(name: str, in_file: bool) -> None:
     vault.require_name(name)
     before = vault.entries().get(name, vault.Entry())
-    vault.require_value(value := _typed(name) if os.isatty(0) else _piped())
+    vault.require_value(value := _value(_typed(name) if os.isatty(0) else _piped()))
+    if value != value.strip():
+        tell("warning: The value starts or ends with a blank; if that is a slip, set it again.")
     account = before.account or vault.new_account(name)
     if not in_file and _stored_in_keychain(account, value):
         vault.record(name, vault.Entry(account=account))
@@ -77,20 +84,41 @@ def _remove(name: str) -> None:
     _delete_from_keychain(entries[name])
 
 
-def _typed(name: str) -> str:
+def _typed(name: str) -> bytes:
+    """Not `getpass`, which would keep the start of a pasted key and drop the rest in silence."""
+    usual, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
+    quiet[tty.LFLAG] &= ~termios.ECHO
     try:
-        return getpass.getpass(f"Value of {name} (one line, not shown): ")
-    except EOFError:
-        return ""
+        termios.tcsetattr(0, termios.TCSAFLUSH, quiet)
+        print(f"Value of {name} (one line, not shown): ", end="", file=sys.stderr, flush=True)
+        line, rest = os.read(0, _LINE_BYTES + 1), b""
+        tty.setcbreak(0, termios.TCSANOW)
+        while select.select([0], [], [], _PASTE_SECONDS)[0] and (more := os.read(0, _LINE_BYTES)):
+            rest += more
+    finally:
+        termios.tcsetattr(0, termios.TCSAFLUSH, usual)
+        print(file=sys.stderr)
+    if rest.strip() or len(line) > _LINE_BYTES:
+        raise InputError(
+            f"The prompt takes one line of under {_LINE_BYTES:,} bytes; give this value on stdin, "
+            f"as in `dexter secret set {name} < FILE`."
+        )
+    return line
 
 
-def _piped() -> str:
+def _piped() -> bytes:
     # Twice the limit, since CRLF shrinks.
-    data = sys.stdin.buffer.read(2 * vault.MAX_VALUE_BYTES + 8) if sys.stdin else b""
+    return sys.stdin.buffer.read(2 * vault.MAX_VALUE_BYTES + 8) if sys.stdin else b""
+
+
+def _value(data: bytes) -> str:
+    """Without the blank lines around it."""
     text = as_text(data, "The value")
     if text.count("\ufffd") > data.count("\ufffd".encode()):
         raise InputError("The value is not UTF-8 text; store it as base64.")
-    return text.removesuffix("\n")
+    lines = text.split("\n")
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    return "\n".join(lines[filled[0] : filled[-1] + 1]) if filled else ""
 
 
 def _stored_in_keychain(account: str, value: str) -> bool:
