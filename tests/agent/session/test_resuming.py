@@ -186,7 +186,9 @@ async def test_d12_a_resume_restores_the_model_the_effort_and_the_system_prompt(
 async def test_d12_a_call_without_a_result_is_reported_and_not_run(server, project, model):
     server.script(Call("bash", {"command": "echo ran >> log"}))
     path = (await dexter.run(Task("start", model=model))).transcript
-    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-2]))
+    lines = path.read_bytes().splitlines(keepends=True)
+    result = next(n for n, line in enumerate(lines) if b'"toolResult"' in line)
+    path.write_bytes(b"".join(lines[:result]))
     await dexter.run(Task("go", continue_latest=True))
     assert "may have partly run" in tool_results(server.requests[-1])[0]
     assert (project / "log").read_text() == "ran\n"
