@@ -25,6 +25,7 @@ def rules(*texts, forbidding=False):
         (r"bash(rm \*)", "rm *", True),
         ("bash([ -f ? ])", "[ -f ? ]", True),
         ("bash(a?)", "ab", False),
+        ("bash(git  push\xa0*)", "git push x", True),
     ],
 )
 def test_commands(rule, command, matches):
@@ -47,6 +48,7 @@ def test_commands(rule, command, matches):
         ("~/notes", "../home/notes/a", True),
         ("../other", "../other/a", True),
         ("/", "../other/a", True),
+        ("~$*.docx", "docs/~$a.docx", True),
     ],
 )
 def test_h7_paths_match_by_whole_names(project, pattern, path, matches):
@@ -58,6 +60,21 @@ def test_a_ban_ignores_letter_case_and_a_permission_does_not(project):
     name = str(project / "SECRETS/a")
     assert rules("read(secrets)", forbidding=True).matching("read", name)
     assert not rules("read(secrets)").matching("read", name)
+
+
+@pytest.mark.parametrize(
+    ("rule", "command"),
+    [
+        ("Bash(git push:*)", "git push origin"),
+        ("bash(./scripts/deploy.sh *)", "deploy.sh"),
+        ('bash(git commit -m "wip*")', "git commit -m wip"),
+    ],
+)
+def test_a_ban_holds_as_people_write_it(rule, command):
+    run = Runs(tuple(command.split()))
+    assert rules(rule, forbidding=True).for_command(run)
+    assert not rules(rule, "bash(./scripts/*)", forbidding=True).for_command(Runs(("ls",)))
+    assert not rules(rule).for_command(run)
 
 
 def test_a_link_in_the_project_carries_a_ban_but_no_permission(project, tmp_path):

@@ -35,8 +35,11 @@ class Rules:
         kind, pattern = parse_rule(text)
         if kind in ("read", "write"):
             expression = self._path_expression(text, pattern)
-        elif kind == "bash" and pattern.endswith(" *"):
-            expression = f"{_wildcards(pattern)}|{_wildcards(pattern[:-2])}"
+        elif kind == "bash":
+            forms = [" ".join(pattern.split())]
+            forms += [_as_meant(forms[0])] * self._forbidding
+            forms += [form[:-2] for form in forms if form.endswith(" *")]
+            expression = "|".join(map(_wildcards, dict.fromkeys(forms)))
         else:
             expression = _wildcards(pattern)
         flags = self._flags | (re.IGNORECASE if kind == "tool" else 0)
@@ -48,6 +51,8 @@ class Rules:
     def matching(self, kind: str, *names: str) -> str | None:
         """The first rule that matches one of the names."""
         rules = self._rules.get(kind, {}).items()
+        if kind == "bash" and rules:
+            names = tuple(" ".join(name.split()) for name in names)
         return next((text for text, rule in rules if any(map(rule.fullmatch, names))), None)
 
     def for_command(self, command: Runs) -> str | None:
@@ -62,7 +67,7 @@ class Rules:
 
     def _path_expression(self, text: str, pattern: str) -> str:
         """As in .gitignore, a bare name counts at any depth, and a folder covers its content."""
-        if pattern.startswith(("/", "~")):
+        if absolute := pattern == "~" or pattern.startswith(("/", "~/")):
             root, names = Path("/"), list(Path(pattern).expanduser().parts[1:])
         elif "/" in pattern.rstrip("/"):
             root, names = self._places.project, list(Path(pattern).parts)
@@ -71,7 +76,7 @@ class Rules:
         while names and not _STAR.search(names[0]):
             root /= names.pop(0).replace("\\*", "*")
         # A link in the project must not carry a permission to somewhere else.
-        follow = self._forbidding or pattern.startswith(("/", "~", "../"))
+        follow = self._forbidding or absolute or pattern.startswith("../")
         self._roots[text] = root = real(root) if follow else root
         steps = (
             "(?:/[^/]+)*" if name == "**" else "/" + "[^/]*".join(map(re.escape, _literals(name)))
@@ -102,6 +107,13 @@ def rule_for_command(command: Runs) -> str:
     if not command.stem:
         return rule_for("bash", " ".join(command.words))
     return rule_for("bash", " ".join(command.words[: command.stem]))[:-1] + " *)"
+
+
+def _as_meant(pattern: str) -> str:
+    """For a ban written as the command is typed, or with the `:*` of other agents' rules."""
+    program, space, rest = re.sub("[\"']", "", pattern).partition(" ")
+    name = program.rpartition("/")[2]
+    return re.sub(r":\*$", " *", (name if name.strip("*") else program) + space + rest)
 
 
 def _literals(pattern: str) -> list[str]:
