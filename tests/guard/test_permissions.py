@@ -51,7 +51,7 @@ class TestAuto:
         done = command.dexter("-p", "Push.")
         told = server.requests[-1].json["messages"][-1]["content"]
         assert ("nobody is here" in told, "git push" in told, "allow" in told) == (1, 1, 0)
-        assert '"bash(git push *)" to permissions.allow' in done.stderr
+        assert '"bash(git push origin main)" to permissions.allow' in done.stderr
         assert (done.returncode, remote()) == (0, [])
         settings(permissions={"allow": ["bash(git push *)"]})
         server.script(push, "ok")
@@ -107,6 +107,21 @@ class TestAuto:
             assert "whole project" in await model.error("bash", command="rm -rf ../project")
         assert Path("dirty/a").read_text() == "changed"
 
+    async def test_h2_so_does_deleting_a_file(self, server, project):
+        commit(project, {"src/clean.py": "a", "src/[é] x.py": "a", "src/old.py": "a"})
+        write("src/[é] x.py", "changed")
+        async with calling(server) as model:
+            for source in ("rm 'src/[é] x.py'", "rm -f src/*.py", "find . -name '*.py' -delete"):
+                assert "x.py, which holds uncommitted" in await model.error("bash", command=source)
+            await model.ok("bash", command="rm src/clean.py src/old.py")
+
+    async def test_h2_a_home_folder_is_not_emptied_as_if_it_were_a_project(self, server):
+        kept = write("~/Documents/thesis")
+        async with calling(server, cwd=Path.home()) as model:
+            await model.ok("bash", command="echo 1 > new; touch passing; rm passing")
+            assert "more than a project" in await model.error("bash", command="rm -r Documents")
+        assert kept.exists()
+
 
 class TestKeyFiles:
     @pytest.fixture(autouse=True)
@@ -130,6 +145,9 @@ class TestKeyFiles:
                 await model.ok("grep", pattern="TOKEN", context=1),
                 await model.ok("bash", command="grep -rn -A1 TOKEN ."),
                 await model.ok("bash", command="grep -r TOKEN . example; true"),
+                await model.ok("bash", command="grep -rhn TOKEN . --exclude-dir='sub dir'"),
+                await model.ok("bash", command="grep -rn TOKEN . | cut -d: -f3-"),
+                await model.ok("bash", command="find . -type f -exec cat {} +"),
                 await model.ok("bash", command="cd 'sub dir' && grep -r TOKEN . ../.env.example"),
             ):
                 assert ("TOKEN=yours" in found, "are withheld" in found) == (True, True)
@@ -137,6 +155,14 @@ class TestKeyFiles:
                 await model.session.prompt("Look.", [".env"])
         seen = str(server.requests[-1].json) + str(model.events)
         assert ("hunter2" in seen, "swordfish" in seen) == (False, False)
+
+    async def test_h2_they_are_not_replaced_unasked(self, server):
+        async with calling(server) as model:
+            for source in ("cp .env.example .env", "rm .env", "echo A=1 > innocent"):
+                assert "only copy" in await model.error("bash", command=source)
+            assert "only copy" in await model.error("write", path=".env", content="A=1")
+            await model.ok("bash", command="cp .env.example .env.local")
+        assert "hunter2" in Path(".env").read_text()
 
     async def test_a_yes_or_a_rule_shows_them(self, server, settings):
         settings(permissions={"allow": ["read(prod.env)"]})
@@ -222,16 +248,16 @@ class TestRules:
 
     async def test_a_prompt_can_save_a_rule(self, server, remote, agent_dir):
         user = User("Yes, and for this session", "Yes, and always")
-        for branches in (["a", "b"], ["c"], ["d"]):
+        for pushes in (2, 1, 1):
             async with calling(server, ui=user) as model:
-                for branch in branches:
-                    await model.ok("bash", command=f"git push -q origin main:{branch}")
+                for _ in range(pushes):
+                    await model.ok("bash", command="git push origin main")
         saved = json.loads((agent_dir / "settings.json").read_text())
         assert saved == {
             "retry": {"baseDelayMs": 1},
-            "permissions": {"allow": ["bash(git push *)"]},
+            "permissions": {"allow": ["bash(git push origin main)"]},
         }
-        assert (remote(), len(user.questions)) == (["a", "b", "c", "d"], 2)
+        assert (remote(), len(user.questions)) == (["main"], 2)
 
     async def test_settings_with_comments_are_not_rewritten(self, server, agent_dir):
         write(agent_dir / "settings.json", text := "// mine\n{}")

@@ -1,7 +1,7 @@
 """Judging what a tool call is about to do. Of all that applies, the strictest wins."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -40,16 +40,17 @@ class Permissions:
         places: Places,
         settings: PermissionSettings,
         environment: Callable[[], Mapping[str, str]],
-        has_uncommitted: Callable[[Path], Awaitable[bool]],
+        uncommitted: Callable[[Sequence[Path]], Awaitable[set[Path]]],
         refusal: Callable[[Effect], str | None] = lambda effect: None,
     ) -> None:
-        """`refusal` gives the sandbox's reason against an effect."""
+        """`uncommitted` picks the paths that hold uncommitted work, and `refusal` gives the
+        sandbox's reason against an effect."""
         self.mode: Mode = settings.mode
         self.allowed = Rules(settings.allow, places, forbidding=False)
         self._asked = Rules(settings.ask, places, forbidding=True)
         self._denied = Rules(settings.deny, places, forbidding=True)
         self._places, self._environment = places, environment
-        self._has_uncommitted, self._refusal = has_uncommitted, refusal
+        self._uncommitted, self._refusal = uncommitted, refusal
 
     async def judge(
         self, tool: str, effects: Iterable[Effect] | None, *, read_only: bool = False
@@ -63,8 +64,8 @@ class Permissions:
             found += self._change(mode, f"The tool {tool} may change things", tool, allowed)
         for effect in parts:
             found += self._concerns(effect, mode, tool)
-            if isinstance(effect, Deletes) and mode in ("auto", "ask"):
-                found += await self._loss(_target(effect))
+        if mode in ("auto", "ask"):
+            found += await self._losses([_target(e) for e in parts if isinstance(e, Deletes)])
         changes = effects is None or any(map(_changes, parts))
         return Verdict(tuple(dict.fromkeys(found)), parts, changes)
 
@@ -128,11 +129,22 @@ class Permissions:
             yield Concern(f"{what}, on which git or Dexter's own guards depend")
         elif zone is Zone.OUTSIDE:
             yield from [Concern(f"{what}, which is outside the project", rule)] * (not allowed)
+        elif zone is Zone.PROJECT and (why := self._beyond_recall(path, deletes)):
+            yield from [Concern(f"{what}, {why}", rule)] * (not allowed)
         else:
             allowed = allowed or self.allowed.matching("tool", tool)
             yield from self._change(
                 mode, what, "write(**)" if zone is Zone.PROJECT else rule, allowed
             )
+
+    def _beyond_recall(self, path: Path, deletes: bool) -> str:
+        """Why neither git nor a checkpoint is likely to have a copy of this part of the project."""
+        places = self._places
+        if not os.path.lexists(path):
+            return ""
+        if deletes and within(places.home, places.project):
+            return "and the working directory holds more than a project"
+        return "which may hold the only copy of keys" if places.holds_keys(path) else ""
 
     def _running(self, command: Runs, mode: Mode, tool: str) -> Iterator[Concern]:
         text = " ".join(command.words)
@@ -150,17 +162,19 @@ class Permissions:
             allowed = allowed or self.allowed.matching("tool", tool)
             yield from self._change(mode, f"{shown} may change things", rule, allowed)
 
-    async def _loss(self, path: Path) -> list[Concern]:
-        places = self._places
-        shown = places.shown(path)
-        if within(places.project, path):
-            return [Concern(f"It deletes {shown}, and so the whole project")]
-        if path in places.temporary:
-            return [Concern(f"It deletes {shown}, which all programs share")]
-        folder = within(path, places.project) and path.is_dir() and not path.is_symlink()
-        if folder and await self._has_uncommitted(path):
-            return [Concern(f"It deletes {shown}, which holds uncommitted work")]
-        return []
+    async def _losses(self, deleted: Sequence[Path]) -> list[Concern]:
+        places, lost, inside = self._places, {}, []
+        for path in deleted:
+            if within(places.project, path):
+                lost[path] = "and so the whole project"
+            elif path in places.temporary:
+                lost[path] = "which all programs share"
+            elif within(path, places.project) and os.path.exists(path) and not path.is_symlink():
+                inside.append(path)
+        lost |= dict.fromkeys(
+            sorted(await self._uncommitted(inside)), "which holds uncommitted work"
+        )
+        return [Concern(f"It deletes {places.shown(path)}, {why}") for path, why in lost.items()]
 
     def _by_rules(self, kind: str, what: str, *names: str) -> Iterator[Concern]:
         for rules in (self._denied, self._asked):

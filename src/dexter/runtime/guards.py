@@ -1,6 +1,7 @@
 """Setting up a session's permissions and sandbox."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
     from dexter.guard.sandbox import Sandbox
 
 _STATUS_SECONDS = 20
+_STATUS = (
+    *("git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"),
+    *("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--"),
+)
 
 
 async def start_sandbox(
@@ -39,18 +44,23 @@ def permissions_for(
     environment: Callable[[], Mapping[str, str]],
     sandbox: "Sandbox | None",
 ) -> Permissions:
-    async def has_uncommitted(folder: Path) -> bool:
-        """Untracked files do not count, since most are a build's. In doubt, the answer is yes."""
-        if not git.top(folder):
-            return False
-        status = ["status", "--porcelain", "--untracked-files=no", "--", "."]
-        argv = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *status]
-        command = processes.program(argv, keep_stderr=False)
-        command = sandbox.confine(command) if sandbox else command
-        finished = await processes.run(command, folder, environment(), _STATUS_SECONDS)
-        changes = [line[:2].strip() for line in finished.output.splitlines()]
-        return finished.code != 0 or any(change != "D" for change in changes)
+    async def uncommitted(paths: Sequence[Path]) -> set[Path]:
+        """Untracked files do not count, since most are a build's. In doubt, every folder does."""
+        checkouts: dict[Path, list[Path]] = {}
+        for path in paths:
+            if top := git.top(path):
+                checkouts.setdefault(top, []).append(path)
+        found: set[Path] = set()
+        for top, group in checkouts.items():
+            command = processes.program([*_STATUS, os.path.commonpath(group)], keep_stderr=False)
+            command = sandbox.confine(command) if sandbox else command
+            finished = await processes.run(command, top, environment(), _STATUS_SECONDS)
+            entries = filter(None, finished.output.split("\0"))
+            changed = [top / entry[3:] for entry in entries if entry[:2].strip() != "D"]
+            holders = {holder for file in changed for holder in (file, *file.parents)}
+            found.update(p for p in group if p in holders or (finished.code != 0 and p.is_dir()))
+        return found
 
     chosen = replace(settings.permissions, mode=options.permissions or settings.permissions.mode)
     refusal = [sandbox.refusal] if sandbox else []
-    return Permissions(places, chosen, environment, has_uncommitted, *refusal)
+    return Permissions(places, chosen, environment, uncommitted, *refusal)

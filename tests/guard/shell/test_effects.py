@@ -41,7 +41,7 @@ def named(found, project):
 )
 def test_h3_a_command_is_found_wherever_it_is(found, place):
     runs = found(place.replace("@", "git push"), Runs)
-    assert Runs(("git", "push"), risk="pushes to a remote", stem=2) in runs
+    assert Runs(("git", "push"), risk="pushes to a remote") in runs
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,9 @@ def test_h7_only_a_slash_or_dots_lead_through_a_link(named, project):
 @pytest.mark.parametrize(
     ("source", "stem"),
     [
-        *(("pytest -x", 1), ("npm publish a", 2), ("npm run build", 3), ("gh pr view 1", 3)),
+        *(("pytest -x", 1), ("npm publish a", 2), ("npm run build", 3), ("git commit -a", 2)),
+        *(("git push a", 0), ("make", 0), ("npm publish --dry-run", 0), ("crontab -l", 0)),
+        *(("docker compose down", 0), ("gh api a", 0), ("aws s3 cp s3://a b", 0)),
         *(("git reset --hard a", 3), ("git reset a", 0), ("curl a", 0), ("sudo -v", 0)),
     ],
 )

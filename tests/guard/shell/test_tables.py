@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from dexter import Options
 from dexter.guard.effects import Script
-from dexter.guard.permissions import Permissions
 from dexter.guard.places import Places
-from dexter.guard.settings import PermissionSettings
+from dexter.runtime.guards import permissions_for
+from dexter.runtime.settings import Settings
 
 FILES = "README.md Makefile package.json src/app.py src/util.py docs/guide.md .env.example"
 
@@ -40,11 +41,8 @@ def asks(project):
     (project / "build").mkdir()
     (project / "elsewhere").symlink_to(home / "Documents")
 
-    async def has_uncommitted(path):
-        return bool(git("status", "--porcelain", "-uno", "--", f":(literal){path}"))
-
     env = {"HOME": str(home), "PATH": os.environ["PATH"], "USER": "dev"}
-    permissions = Permissions(Places(project), PermissionSettings(), lambda: env, has_uncommitted)
+    permissions = permissions_for(Options(), Settings(), Places(project), lambda: env, None)
 
     async def ask(commands, read_only=False):
         verdicts = {

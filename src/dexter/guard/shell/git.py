@@ -152,6 +152,11 @@ def _change(call: Call, verb: str, first: str, options: Options) -> None:
     unstages = options.has("-S --staged") and not options.has("-W --worktree")
     if (verb == "restore" and not unstages) or (verb == "checkout" and _takes_files(call, options)):
         call.risk = _WORK
+    elif (
+        options.has({"checkout": "-B", "switch": "-C --force-create"}.get(verb, ""))
+        and options.operands[1:]
+    ):
+        call.risk = _HISTORY  # as `git branch -f` does
     elif verb == "rm" and options.has("--cached"):
         call.risk = ""
     elif verb == "worktree" and first == "remove" and options.has("-f --force"):
@@ -167,7 +172,7 @@ def _change(call: Call, verb: str, first: str, options: Options) -> None:
             call.interprets(source, call.scope.copy())
     if call.risk and when and call.values[1] in when.split():
         call.stem = 3
-    elif when or verb in ("restore", "worktree"):
+    elif when or verb in ("restore", "worktree", "push"):
         call.stem = 0  # a rule for the harmless form must not cover the other
     if verb not in ("fetch", "ls-remote", "push", "help"):
         _changes_repository(call)

@@ -77,6 +77,7 @@ _READERS = {
 QUERIES = (
     r"(cargo|rustc|gcc|clang|make|cmake|java|npm|pip3?|uv|docker) --?version|go version|hostname"
     r"|pip3? (list|freeze|show( \w[\w.-]*)+)|npm (ls|list)( --depth=\d)?"
+    r"|gh (pr|issue|run|repo|release) (view|list|diff|checks|status)(?!.* (-\w*w|--web))( [ -~]*)?"
 )
 """Whole commands that change nothing, of programs that otherwise may."""
 _SECOND_IS_OUTPUT = ("uniq", "xxd")

@@ -29,7 +29,10 @@ VALUED = (
     "-f --file -p --project-name -H --host -C --prefix --filter -w --workspace --cwd --registry "
     "--endpoint-url --output -o --env-file -a --app"
 )
-GROUPS = ("run", "compose", "container", "image", "system", "volume", "secret", "state")
+GROUPS = (
+    *("run", "compose", "container", "image", "system", "volume", "secret", "state"),
+    *("config", "db", "migrate"),
+)
 """Subcommands whose action is named by the next word."""
 _ANY = r"(\S+ )*?"
 # Patterns for the start of a command's operands.
@@ -62,6 +65,7 @@ BY_SUBCOMMAND = {
         ("docker podman", "(image |manifest |compose )?push"),
         ("goreleaser", "release"),
         ("mkdocs", "gh-deploy"),
+        ("eas", "submit|update|deploy"),
         ("hf huggingface-cli", r"upload\S*"),
         ("serverless sls cdk sam firebase netlify wrangler", _ANY + "(deploy|publish)"),
     ],
@@ -79,6 +83,7 @@ BY_SUBCOMMAND = {
     ],
     CHANGES_DATABASE: [
         ("prisma", "migrate reset"),
+        ("alembic", "downgrade base"),
         ("rails rake", _ANY + "db:(drop|reset|purge)"),
         ("manage.py django-admin django", r"flush|reset_db|migrate \S+ zero"),
         ("artisan", "migrate:(fresh|reset|refresh)|db:wipe"),
@@ -91,6 +96,7 @@ BY_SUBCOMMAND = {
         ("service", r"\S+ (start|stop|restart|reload)"),
         ("launchctl", r"(?!list|print)\S+"),
         ("defaults", "write|delete"),
+        ("pip pip3 npm pnpm", "config (set|unset|delete)"),
         ("apt apt-get dnf yum apk brew", "remove|purge|autoremove|uninstall|del"),
     ],
     _DISK: [("diskutil", r"(?!list|info)\S+"), ("mount", r"\S+"), ("zfs zpool", "destroy")],
@@ -138,6 +144,7 @@ BY_OPTION = {
         )
     ],
     _DOCKER: [("docker podman docker-compose", r"\bdown\b.{0,200} (-v|--volumes|--rmi)\b")],
+    CHANGES_DATABASE: [("prisma", "--force-reset|--accept-data-loss")],
     _SYSTEM: [("sysctl", r"=|(^| )-[wp]")],
     "changes scheduled commands": [("crontab", r"^(?!-l$)")],
     "kills processes by name or port": [("fuser", r"(^| )-\w*k"), ("kill-port", "")],

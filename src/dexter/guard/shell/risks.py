@@ -41,6 +41,11 @@ def judge(call: Call) -> None:
     for pattern, risk in _OPTIONS.get(name, ()):
         if not call.risk and re.search(pattern, " ".join(values)):
             call.risk, call.stem = risk, 0
+    # A rule for a harmless form must not cover the others.
+    if not call.risk and (
+        name in _OPTIONS or name in tables.REMOTE or (name in _SUBCOMMANDS and call.stem == 1)
+    ):
+        call.stem = 0
 
 
 def _subcommand(call: Call, name: str) -> None:
