@@ -21,8 +21,8 @@ MAX_PARSE_CPU_SECONDS = 0.5
 _PIECE_BYTES = 1024
 UNPARSED = "cannot be parsed"
 _LANGUAGE = Language(tree_sitter_bash.language())
-# Escapes, simple variables, and characters that only the grammar takes for spaces.
-_PLAIN_TO_BASH = re.compile(r"(?<!<<)(?<!<<-)(?<!<< )\\[^\n']|\$(?=[A-Za-z0-9_])|[^\t\n -~]")
+# Escapes, simple variables, a `$` that starts nothing, and what only the grammar takes for spaces.
+_PLAIN_TO_BASH = re.compile(r"(?<!<<)(?<!<<-)(?<!<< )\\[^\n']|\$(?=[\w/,.:%+=^~])|[^\t\n -~]")
 # After a heredoc's start, the grammar fails on redirects before an operator, and on `;`.
 _AFTER_HEREDOC = re.compile(
     r"""((?<!<)<<-? ?['"]?\w+['"]?)((?: +\d?>[>&]? ?[\w./-]+)*+)(?:(; )|(?= *[|&]))"""
