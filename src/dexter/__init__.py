@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from dexter.runtime.options import Options
     from dexter.runtime.session import Session
     from dexter.runtime.ui import UI
-    from dexter.swarm.task import Task, run
+    from dexter.swarm.direct import run
+    from dexter.swarm.task import Task
     from dexter.system.errors import DexterError, InputError, LimitReached
     from dexter.system.processes import Finished
 
@@ -56,7 +57,8 @@ _HOMES = {
     "runtime.options": ("Options",),
     "runtime.session": ("Session",),
     "runtime.ui": ("UI",),
-    "swarm.task": ("Task", "run"),
+    "swarm.direct": ("run",),
+    "swarm.task": ("Task",),
     "system.errors": ("DexterError", "InputError", "LimitReached"),
     "system.processes": ("Finished",),
 }

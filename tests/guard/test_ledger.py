@@ -33,7 +33,7 @@ def new_ledger(path, project):
     with ExitStack() as stack:
 
         def open_ledger(max_tokens):
-            ledger = Ledger(path, Limits(max_tokens=max_tokens), project)
+            ledger = Ledger.at(path, Limits(max_tokens=max_tokens), project)
             stack.callback(ledger.close)
             return ledger
 

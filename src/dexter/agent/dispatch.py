@@ -63,7 +63,7 @@ class Dispatch:
 
         Neighbouring calls that only read run together. Every other call runs alone.
         """
-        budget = truncation.result_budget(window_tokens, len(calls))
+        room = truncation.result_room(window_tokens, len(calls))
         outputs: dict[int, ToolOutput] = {}
         recorded = 0
 
@@ -80,7 +80,7 @@ class Dispatch:
 
         try:
             for group in self._groups(calls):
-                runs = [self._announced(calls[n], budget, outputs, n) for n in group]
+                runs = [self._announced(calls[n], room, outputs, n) for n in group]
                 await (runs[0] if len(runs) == 1 else _together(runs))
                 record_up_to(group[-1] + 1)
         finally:
@@ -95,7 +95,7 @@ class Dispatch:
         return (list(group) for _, group in itertools.groupby(range(len(calls)), key))
 
     async def _announced(
-        self, call: ToolCall, budget: int, outputs: dict[int, ToolOutput], slot: int
+        self, call: ToolCall, room: int, outputs: dict[int, ToolOutput], slot: int
     ) -> None:
         so_far = ""
 
@@ -108,9 +108,10 @@ class Dispatch:
         self._emit(events.ToolExecutionStart(call.id, call.name, call.arguments))
         started = time.monotonic()
         try:
-            outputs[slot] = await self._call(call, budget, update, 0)
+            outputs[slot] = await self._call(call, room, update, 0)
         finally:
             if slot not in outputs:
+                budget = min(room, truncation.MAX_RESULT_BYTES)
                 text = truncation.capped(f"{so_far}\n{INTERRUPTED}".lstrip(), budget)
                 outputs[slot] = ToolOutput(text, is_error=True)
             output, elapsed = outputs[slot], round((time.monotonic() - started) * 1000)
@@ -120,14 +121,14 @@ class Dispatch:
             )
 
     async def _call(
-        self, call: ToolCall, budget: int, update: Callable[[str], None], depth: int
+        self, call: ToolCall, room: int, update: Callable[[str], None], depth: int
     ) -> ToolOutput:
         async def nested(name: str, given: JsonObject) -> ToolOutput:
             if depth >= _MAX_NESTING:
                 raise ToolError(f"Tools call tools more than {_MAX_NESTING} deep.")
-            return await self._call(ToolCall(call.id, name, given), budget, update, depth + 1)
+            return await self._call(ToolCall(call.id, name, given), room, update, depth + 1)
 
-        given, ignored = call.arguments, []
+        given, ignored, budget = call.arguments, [], min(room, truncation.MAX_RESULT_BYTES)
         try:
             tool = self._tool_for(call)
             given = arguments.normalised(tool, given)
@@ -139,9 +140,8 @@ class Dispatch:
             self._require_no_marker(tool, given, parsed)
             await self._secrets.load()
             async with self._admit(tool, parsed, asked.read_only) as screen:
-                context = ToolContext(
-                    self._cwd, call.id, budget, lambda text: update(screen(text)), nested, tools
-                )
+                can_use = (lambda text: update(screen(text))), nested, tools
+                context = ToolContext(self._cwd, call.id, budget, *can_use, asked.read_only, room)
                 output = _checked(await tool.run(parsed, context))
             output = replace(output, text=screen(output.text))
             ignored = arguments.unknown(tool, given)
@@ -168,7 +168,8 @@ class Dispatch:
         images, notes = _valid_images(seen.images)
         if ignored:
             notes.append(f"({call.name} ignored unknown arguments: {', '.join(ignored)}.)")
-        text = truncation.capped(well_formed("\n".join([text, *notes])), budget)
+        budget = min(room, budget * output.parts)
+        text = truncation.capped(well_formed("\n".join([text, *notes])), budget, output.parts)
         return replace(output, text=text, images=images, details=details, is_error=seen.is_error)
 
     def _require_no_marker(self, tool: Tool, given: JsonObject, parsed: object) -> None:

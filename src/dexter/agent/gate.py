@@ -25,6 +25,7 @@ from dexter.guard.spend import Reservation, Spend
 
 MAX_OUTPUT_TOKENS = 64_000
 MAX_SERVER_WAIT_SECONDS = 60.0
+_TOO_MANY_REQUESTS = 429
 _ESTIMATE_MARGIN = 1.1
 """Input may be this much larger than we think, which leaves less of the window for output."""
 
@@ -70,9 +71,9 @@ class Gate:
             self._policy.thinking_budgets,
             self._policy.cache_retention if record else "none",
             session_id,
-            hold_price=self.ledger.limits.max_cost is not None,
+            hold_price=self.ledger.caps_cost,
         )
-        attempt, renewed = 0, False
+        attempt, excused, renewed = 0, 0, False
         try:
             while True:
                 try:
@@ -83,12 +84,14 @@ class Gate:
                         renewed = True
                         if await self._credentials.renew(model):
                             continue
-                    exhausted = not retry.enabled or attempt >= retry.max_retries
-                    if error.fault is not Fault.TRANSIENT or exhausted:
+                    if error.fault is not Fault.TRANSIENT or not retry.enabled:
                         raise
-                    delay = self._delay(error, attempt)
+                    excused += self._crowded_out(model, error)
+                    if attempt >= retry.max_retries + excused:
+                        raise
+                    delay = self._delay(error, max(attempt - excused, 0))
                     attempt += 1
-                    fields = attempt, retry.max_retries, round(delay * 1000), str(error)
+                    fields = attempt, retry.max_retries + excused, round(delay * 1000), str(error)
                     self._emit(events.AutoRetryStart(*fields))
                 await asyncio.sleep(delay)
         except BaseException as error:
@@ -98,6 +101,13 @@ class Gate:
         if attempt:
             self._emit(events.AutoRetryEnd(True, attempt))
         return message
+
+    def _crowded_out(self, model: Model, error: ModelError) -> bool:
+        """Slows the whole tree down. While others of it are served, a refusal costs no retry."""
+        pause = error.retry_after or self._policy.retry.base_delay_ms / 1000
+        if error.status != _TOO_MANY_REQUESTS or pause > MAX_SERVER_WAIT_SECONDS:
+            return False
+        return self.ledger.slow_down(model.provider, pause)
 
     def _delay(self, error: ModelError, attempt: int) -> float:
         asked = error.retry_after or 0

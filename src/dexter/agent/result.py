@@ -23,6 +23,12 @@ class Result(Struct, frozen=True, kw_only=True):
     usage: Spend = Spend()
     """As `Session.usage`, when the run ended."""
     transcript: Path | None = None
+    model: str | None = None
+    """`provider/id`."""
+    duration_ms: int = 0
+    """Of a task. A prompt in an open session has none."""
+    branch: str | None = None
+    """Where the work of an isolated task is, if it changed anything."""
 
 
 def ended_by(error: Exception) -> Result:

@@ -25,6 +25,8 @@ class ToolOutput(Struct, frozen=True):
     """The call waited on something still running, so repeating it is not a loop."""
     final: bool = False
     """The run ends with this call, and `details` is its output."""
+    parts: int = 1
+    """The text holds this many results. Each may take `max_bytes`, within `room_bytes`."""
 
 
 class ToolContext(Struct, frozen=True):
@@ -40,6 +42,10 @@ class ToolContext(Struct, frozen=True):
     """Call another tool by name, through the same hooks and caps."""
     tools: "tuple[Tool, ...]"
     """Every enabled tool."""
+    read_only: bool = False
+    """A hook has allowed this call only to read, as in plan mode."""
+    room_bytes: int = 0
+    """What the model's window can spare for an output of several `parts`."""
 
 
 class Tool(Struct, frozen=True):

@@ -26,8 +26,12 @@ _HEAD_SHARE = 4
 
 def result_budget(window_tokens: int, calls: int) -> int:
     """Bytes for each result of a batch. A byte for each token is about a quarter of the window."""
-    share = min(window_tokens, MAX_BATCH_BYTES) // max(calls, 1)
-    return max(MIN_RESULT_BYTES, min(MAX_RESULT_BYTES, share))
+    return min(MAX_RESULT_BYTES, result_room(window_tokens, calls))
+
+
+def result_room(window_tokens: int, calls: int) -> int:
+    """The same, for a call that gives several results."""
+    return max(MIN_RESULT_BYTES, min(window_tokens, MAX_BATCH_BYTES) // max(calls, 1))
 
 
 def fits(text: str, max_bytes: int, max_lines: int = MAX_RESULT_LINES) -> bool:
@@ -49,9 +53,9 @@ def ends(start: str, end: str, max_bytes: int, note: str) -> str:
     return "\n".join([*first, f"[… {note} …]", *last])
 
 
-def capped(text: str, max_bytes: int) -> str:
+def capped(text: str, max_bytes: int, parts: int = 1) -> str:
     """The text if it fits, else its two ends and the path of the whole."""
-    if fits(text, max_bytes + NOTE_BYTES, MAX_RESULT_LINES + NOTE_LINES):
+    if fits(text, max_bytes + NOTE_BYTES * parts, (MAX_RESULT_LINES + NOTE_LINES) * parts):
         return text
     spill = Spill()
     spill.write(text.encode())

@@ -30,14 +30,21 @@ class _Stored(Struct):
     """Variables that beat the process's, for this provider alone."""
 
 
+class Keys(Struct, frozen=True):
+    """Those that a child agent would not find itself, or only by running their commands again."""
+
+    given: dict[str, str] = {}
+    from_commands: dict[str, str] = {}
+
+
 class Credentials:
     """`--api-key` beats auth.json, which beats models.json, which beats the environment."""
 
-    def __init__(self, providers: Providers) -> None:
+    def __init__(self, providers: Providers, keys: Keys | None = None) -> None:
         self._providers = providers
         self.read_stored()
-        self._given: dict[str, str] = {}
-        self._from_commands: dict[str, str] = {}
+        self._given = dict(keys.given if keys else {})
+        self._from_commands = dict(keys.from_commands if keys else {})
         self._expired: set[str] = set()
 
     def read_stored(self) -> None:
@@ -45,6 +52,9 @@ class Credentials:
 
     def give(self, provider: str, key: str) -> None:
         self._given[provider] = key.strip()
+
+    def keys(self) -> Keys:
+        return Keys(dict(self._given), dict(self._from_commands))
 
     def missing(self, name: str) -> str | None:
         """The variable that a request would lack, judged without running a key command."""

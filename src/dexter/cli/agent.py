@@ -14,6 +14,7 @@ from dexter.frontends.print_mode import PrintMode, tell_notices
 from dexter.frontends.stdio import Stdout
 from dexter.runtime.assembly import assemble
 from dexter.runtime.loading import load
+from dexter.runtime.nesting import Address, agent_above
 from dexter.system import title
 from dexter.system.errors import DexterError, InputError, LimitReached
 
@@ -27,6 +28,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     if args.version:
         stdout.print(__version__)
         return 0
+    if (address := agent_above()) and not args.help and args.list_models is None:
+        return _hand_over(address, flags.parse(parser, arguments, strict=True), stdout)
     settings, extensions, project = load(flags.loading_options(args))
     flags.add_extension_flags(parser, extensions)
     try:
@@ -88,6 +91,16 @@ def main(arguments: list[str], stdout: Stdout) -> int:
                 raise (LimitReached if result.status == "limit" else DexterError)(result.error)
 
     return asyncio.run(interruptible(work()))
+
+
+def _hand_over(address: Address, args: argparse.Namespace, stdout: Stdout) -> int:
+    from dexter.cli import nested
+
+    if args.mode == "json" or args.resume:
+        raise InputError("A subagent only prints its answer; for JSON, use `dexter fanout --json`.")
+    prompts, files = _words(args)
+    prompts = _with_piped_text(prompts, bool(files), "-" in args.words)
+    return nested.run(address, flags.options_from(args), prompts, files, stdout)
 
 
 def _words(args: argparse.Namespace) -> tuple[list[str], list[Path]]:

@@ -53,6 +53,8 @@ def build_parser() -> Parser:
     add("--max-tokens", metavar="N", type=count, help="input and output together, such as 500k")
     add("--max-turns", metavar="N", type=count, help="replies of the model")
     add("--max-time", metavar="DURATION", type=duration, help="such as 90s, 10m or 1h30m")
+    add("--max-depth", metavar="N", type=count, help="levels of subagents (default 1)")
+    add("--max-agents", metavar="N", type=count, help="subagents in all (default 128)")
 
     add = parser.add_argument_group("guards").add_argument
     either = argparse.BooleanOptionalAction
@@ -152,6 +154,8 @@ def options_from(args: argparse.Namespace) -> Options:
             max_tokens=args.max_tokens,
             max_turns=args.max_turns,
             max_time=args.max_time,
+            max_depth=args.max_depth,
+            max_agents=args.max_agents,
         ),
         schema=None if args.schema is None else _schema(Path(args.schema)),
         continue_latest=args.latest,

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from dexter.agent import events
+from dexter.agent.calls import call_words, unwrapped
 from dexter.ai.messages import text_of
 from dexter.runtime.extension_api import Renderer
-from dexter.system import debuglog, jsontext
+from dexter.system import debuglog
 from dexter.system.jsontext import JsonObject
 
 T = TypeVar("T")
-_TELLING_ARGUMENTS = ("command", "pattern", "query", "path", "id")
 
 
 class ToolLines:
@@ -27,17 +27,11 @@ class ToolLines:
 
     def call(self, name: str, arguments: JsonObject) -> tuple[str, str]:
         """The name of the tool that does the work, and what it is asked."""
-        if name == "use_tool" and isinstance(inner := arguments.get("arguments", {}), dict):
-            name, arguments = str(arguments.get("name")), inner
+        name, arguments = unwrapped(name, arguments)
         renderer = self._renderers.get(name)
         if renderer and (text := self._render(name, renderer.call, arguments)) is not None:
             return name, text
-        told = {key: str(arguments[key]) for key in _TELLING_ARGUMENTS if arguments.get(key)}
-        if "path" in told:
-            told["path"] = told["path"].removeprefix(self._inside) or "."
-            if "pattern" in told and told["path"] != ".":
-                told["pattern"] += f" in {told['path']}"
-        return name, next(iter(told.values()), "") or jsontext.dumps(arguments) * bool(arguments)
+        return call_words(name, arguments, self._inside)
 
     def result(self, name: str, result: events.ToolContent) -> str | None:
         """What the tool's renderer makes of its result, if it has one."""

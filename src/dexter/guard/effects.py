@@ -50,4 +50,8 @@ class UsesSecret(Struct, frozen=True):
     name: str
 
 
-Effect = Reads | Writes | Deletes | Script | Runs | UsesSecret
+class Delegates(Struct, frozen=True):
+    """Subagents work meanwhile. Each of their calls is judged on its own."""
+
+
+Effect = Reads | Writes | Deletes | Script | Runs | UsesSecret | Delegates

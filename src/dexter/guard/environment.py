@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from dexter.ai.credentials import MIN_SECRET_CHARS, Credentials
@@ -51,8 +52,11 @@ def provider_keys(credentials: Credentials) -> set[str]:
     return credentials.secrets() | {key for key in others if len(key) >= MIN_SECRET_CHARS}
 
 
-def command_environment(credentials: Credentials, cwd: Path) -> dict[str, str]:
-    """The user's own environment, without provider keys and without what launched Dexter."""
+def command_environment(
+    credentials: Credentials, cwd: Path, changes: Mapping[str, str | None] = {}
+) -> dict[str, str]:
+    """The user's own environment, without provider keys and without what launched Dexter.
+    Among the `changes`, None removes a variable."""
     hidden = OTHER_PROVIDER_VARIABLES | credentials.variables()
     secrets = provider_keys(credentials)
     env = {
@@ -67,7 +71,8 @@ def command_environment(credentials: Credentials, cwd: Path) -> dict[str, str]:
         _drop_entry(env, "PATH", ours / "bin")
     if (source := Path(__file__).parents[2]).parent != cwd:
         _drop_entry(env, "PYTHONPATH", source)
-    return env | UNATTENDED
+    changed = {**env, **changes, **UNATTENDED}
+    return {name: value for name, value in changed.items() if value is not None}
 
 
 def _serves(venv: Path, cwd: Path) -> bool:

@@ -47,6 +47,8 @@ def _requests(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[str, Re
                     yield project, held, record.spend
             case None:
                 damaged += 1
+            case _:
+                pass
     if damaged:
         warn(f"Skipped {damaged} damaged line(s) of {path}.")
     yield from ((project, held, held.in_full()) for held in unsettled.values() if held.abandoned)

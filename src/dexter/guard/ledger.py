@@ -1,21 +1,26 @@
-"""The gate for money. Every model request reserves an upper bound here before it leaves.
+"""The gate for money and for agents. Each model request reserves an upper bound here first.
 
-A ledger is one append-only file, which any number of processes can share.
+A ledger is one append-only file, which all the processes of a tree of agents share.
 """
 
 import asyncio
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from dexter.ai.model import Model
+from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.limits import Limits
 from dexter.guard.spend import (
     LEDGER_VERSION,
+    Admitted,
     Opening,
+    Record,
     Reservation,
     Settlement,
+    Slowdown,
     Spend,
     parse_records,
 )
@@ -35,33 +40,62 @@ AMPLE_REPLY_TOKENS = 16_384
 _WAIT_SECONDS = 0.05
 _ROUNDING_DOLLARS = 1e-12
 
+Cap = tuple[str, str]
+"""An account's name, and the flag that sets the cap."""
+
 
 def new_ledger_path() -> Path:
     return Place.LEDGERS.path / f"{file_stamp(iso_now())}_{os.urandom(4).hex()}.jsonl"
 
 
 class Ledger:
-    def __init__(self, path: Path, limits: Limits, project: Path) -> None:
-        self.path, self.limits, self._project = path, limits, project
+    def __init__(self, books: Books) -> None:
+        self._books = books
         self._journal: Journal | None = None
+        self._above = list(books.above(books.own))
+        self.path, self.limits, self.depth = books.path, self._above[0].limits, books.depth
         self.tight_cap: str | None = None
         """The cap, if any, of which the last reservation took all that was left."""
-        self._offset = 0
-        self._open: dict[str, Reservation] = {}
-        self._settled = Spend()
-        self._charged_tokens = 0
-        self._charged_cost = 0.0
+        self.tight_account: str | None = None
+        """Whose cap that is."""
         self._birth = pids.birth(os.getpid()) or ""
+
+    @classmethod
+    def at(cls, path: Path, limits: Limits, project: Path) -> "Ledger":
+        """For the top of a tree. What the file holds already counts against the caps."""
+        name = os.fsencode(project).decode(errors="replace")
+        return cls(Books(path, name, {ROOT: Account(ROOT, limits)}))
 
     @property
     def spend(self) -> Spend:
-        """The total so far, as of this process's last request."""
-        return sum(
-            (held.in_full() for held in self._open.values() if held.abandoned), self._settled
-        )
+        """Of this agent and all below it."""
+        return self.spend_of(self._books.own)
+
+    @property
+    def caps_cost(self) -> bool:
+        return any(account.limits.max_cost is not None for account in self._above)
+
+    @property
+    def caps_spend(self) -> bool:
+        return any(account.caps_spend for account in self._above)
+
+    @property
+    def max_depth(self) -> float:
+        depths = (account.limits.max_depth for account in self._above)
+        return min((depth for depth in depths if depth is not None), default=math.inf)
+
+    def spend_of(self, account: str) -> Spend:
+        if self._journal:
+            self.refresh()
+        lost = (held.in_full() for held in self._books.under_way(account) if held.abandoned)
+        return sum(lost, self._books.accounts[account].settled)
+
+    def refresh(self) -> None:
+        with self._current():
+            pass
 
     def check_priced(self, model: Model) -> None:
-        if self.limits.max_cost is not None and model.cost is None:
+        if self.caps_cost and model.cost is None:
             raise InputError(
                 f"The price of {model} is unknown, so --max-cost cannot hold; use --max-tokens, "
                 f"or give the model a `cost` in {Place.MODELS.path}."
@@ -73,28 +107,57 @@ class Ledger:
         """Reserve `input` tokens and up to `output`. Raises `LimitReached` if too little fits."""
         self.check_priced(model)
         rates = model.cost.dearest(input, hour_cache) if model.cost else (None, None)
-        journal = self._journal = self._journal or Journal(self.path)
         while True:
-            with locked(journal.fd):
-                self._catch_up(journal)
-                if granted := self._grant(input, output, rates[0] or 0, rates[1] or 0):
+            with self._current():
+                granted = self._grant(input, output, rates[0] or 0, rates[1] or 0)
+                if granted and not self._must_slow_down(model.provider):
                     identity = os.urandom(8).hex(), epoch_ms(), os.getpid(), self._birth
-                    held = Reservation(*identity, str(model), purpose, input, granted, *rates)
-                    project = os.fsencode(self._project).decode(errors="replace")
-                    opening = [] if self._offset else [Opening(LEDGER_VERSION, project)]
-                    capped = self.limits.max_cost is not None or self.limits.max_tokens is not None
-                    journal.append(*opening, held, durable=capped)
+                    asked = str(model), purpose, input, granted, rates[0], rates[1]
+                    held = Reservation(*identity, *asked, self._books.own)
+                    self._write(held, durable=self.caps_spend)
                     return held
             await asyncio.sleep(_WAIT_SECONDS)
 
     def settle(self, held: Reservation, spend: Spend, bound: tuple[int, int] | None = None) -> None:
         """Replace a reservation by what was used. For an estimate, `bound` is the most input and
         output that the request can have used, and the caps are charged that."""
-        assert self._journal
         charge = (sum(bound), held.cost(*bound)) if bound else (spend.tokens, spend.known_cost)
-        with locked(self._journal.fd):
-            self._journal.append(Settlement(held.id, spend, *charge))
-            self._catch_up(self._journal)
+        with self._current():
+            self._write(Settlement(held.id, spend, *charge))
+
+    def slow_down(self, provider: str, seconds: float) -> bool:
+        """Pass a provider's rate limit on to the tree. Says whether others are being served."""
+        if self._books.own == ROOT:
+            return False
+        with self._current():
+            served = self._serving(provider)
+            self._write(Slowdown(provider, epoch_ms() + round(seconds * 1000), max(served, 1)))
+        return served > 0
+
+    def open_account(self, limits: Limits, within: str | None = None) -> str:
+        """Below this agent's, or below one that it has opened. Returns its name."""
+        name = f"{self._books.own if within is None else within}{os.urandom(4).hex()}/"
+        self._books.accounts[name] = Account(name, limits)
+        return name
+
+    def close_account(self, name: str) -> None:
+        del self._books.accounts[name]
+
+    def hand_over(self, account: str, *, delegated: bool) -> Books:
+        """What a new agent on that account starts from. One that a model has `delegated` to is a
+        level lower and is counted; it raises `LimitReached` if a cap has no room for it."""
+        with self._current():
+            if delegated:
+                self.check_depth()
+                for above in self._books.above(account):
+                    if (most := above.limits.max_agents) is not None and above.agents >= most:
+                        raise LimitReached(f"Another subagent would pass --max-agents {most}")
+                self._write(Admitted(account, self.depth + 1))
+            return self._books.copy_for(account, self.depth + delegated)
+
+    def check_depth(self) -> None:
+        if self.depth >= self.max_depth:
+            raise LimitReached(f"A subagent here would pass --max-depth {self.max_depth}")
 
     def close(self) -> None:
         if self._journal:
@@ -103,23 +166,27 @@ class Ledger:
 
     def _grant(self, input: int, wanted: int, input_rate: float, output_rate: float) -> int:
         """The output limit for a request, or 0 if it must wait for other agents to settle."""
+        if not self.caps_spend:
+            return wanted
         useful = min(wanted, USEFUL_REPLY_TOKENS)
 
-        def room(others: Iterable[Reservation]) -> dict[str, float]:
+        def room(others: list[Reservation]) -> dict[Cap, float]:
             """The output tokens that fit under each cap."""
-            taken = sum((held.in_full() for held in others), Spend())
             fits = {}
-            if (tokens := self.limits.max_tokens) is not None:
-                left = tokens - self._charged_tokens - taken.tokens
-                fits[f"--max-tokens {tokens}"] = float(left - input)
-            if (cost := self.limits.max_cost) is not None and (input_rate or output_rate):
-                spare = cost - self._charged_cost - taken.known_cost - input * input_rate
-                spare -= _ROUNDING_DOLLARS
-                free = math.copysign(math.inf, spare)
-                fits[f"--max-cost {cost:g}"] = spare / output_rate if output_rate else free
+            for account in self._above:
+                inside = (held for held in others if held.account.startswith(account.name))
+                taken = sum((held.in_full() for held in inside), Spend())
+                if (tokens := account.limits.max_tokens) is not None:
+                    left = tokens - account.charged_tokens - taken.tokens
+                    fits[account.name, f"--max-tokens {tokens}"] = float(left - input)
+                if (cost := account.limits.max_cost) is not None and (input_rate or output_rate):
+                    spare = cost - account.charged_cost - taken.known_cost - input * input_rate
+                    spare -= _ROUNDING_DOLLARS
+                    fit = spare / output_rate if output_rate else math.copysign(math.inf, spare)
+                    fits[account.name, f"--max-cost {cost:g}"] = fit
             return fits
 
-        def share(fits: dict[str, float]) -> int:
+        def share(fits: dict[Cap, float]) -> int:
             # A stream that breaks is charged in full, so a large remainder is not staked on one.
             least = min(fits.values(), default=math.inf)
             return (
@@ -128,25 +195,44 @@ class Ledger:
                 else 0
             )
 
-        alone = room(held for held in self._open.values() if held.abandoned)
+        others = self._books.under_way()
+        alone = room([held for held in others if held.abandoned])
         cap = min(alone, key=alone.__getitem__, default=None)
-        self.tight_cap = cap if cap and alone[cap] < min(wanted, AMPLE_REPLY_TOKENS) else None
+        tight = cap and alone[cap] < min(wanted, AMPLE_REPLY_TOKENS)
+        self.tight_account, self.tight_cap = cap if cap and tight else (None, None)
         if not share(alone):
             raise LimitReached(
-                f"The next request could pass {cap} (up to {input:,} tokens of input)"
+                f"The next request could pass {self.tight_cap} (up to {input:,} tokens of input)"
             )
-        granted = share(room(self._open.values()))
+        granted = share(room(others))
         return granted if granted >= min(share(alone), ROOMY_REPLY_TOKENS) else 0
 
+    def _must_slow_down(self, provider: str) -> bool:
+        slowdown = self._books.slowdowns.get(provider)
+        return slowdown is not None and self._serving(provider) >= slowdown.width_at(epoch_ms())
+
+    def _serving(self, provider: str) -> int:
+        held = self._books.under_way()
+        return sum(h.model.startswith(f"{provider}/") and not h.abandoned for h in held)
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """Hold the file, with the books up to date."""
+        journal = self._journal = self._journal or Journal(self.path)
+        with locked(journal.fd):
+            self._catch_up(journal)
+            yield
+
+    def _write(self, record: Record, durable: bool = False) -> None:
+        assert self._journal
+        opening = [] if self._books.offset else [Opening(LEDGER_VERSION, self._books.project)]
+        self._journal.append(*opening, record, durable=durable)
+        self._catch_up(self._journal)
+
     def _catch_up(self, journal: Journal) -> None:
-        size = os.fstat(journal.fd).st_size
-        lines = os.pread(journal.fd, size - self._offset, self._offset).split(b"\n")
-        for record in parse_records(filter(None, lines), self.path):
-            if isinstance(record, Reservation):
-                self._open[record.id] = record
-            elif isinstance(record, Settlement) and record.id in self._open:
-                del self._open[record.id]
-                self._settled += record.spend
-                self._charged_tokens += record.charged_tokens
-                self._charged_cost += record.charged_cost
-        self._offset = size
+        books, size = self._books, os.fstat(journal.fd).st_size
+        if size > books.offset:
+            lines = os.pread(journal.fd, size - books.offset, books.offset).split(b"\n")
+            for record in parse_records(filter(None, lines), self.path):
+                books.enter(record)
+            books.offset = size

@@ -8,7 +8,7 @@ from dexter.system.errors import InputError
 
 
 class Limits(Struct, frozen=True, kw_only=True):
-    """Caps for one session from when it is opened. None means no cap."""
+    """Caps for one session and its subagents, from when it is opened. None means no cap."""
 
     max_cost: float | None = None
     """US dollars, at the model's listed prices."""
@@ -18,6 +18,10 @@ class Limits(Struct, frozen=True, kw_only=True):
     """Replies of the model."""
     max_time: float | None = None
     """Seconds."""
+    max_depth: int | None = None
+    """Levels of subagents. None leaves it to the settings."""
+    max_agents: int | None = None
+    """Subagents in all. None leaves it to the settings."""
 
     def __post_init__(self) -> None:
         for name, value in structs.asdict(self).items():

@@ -6,7 +6,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.guard.effects import Deletes, Effect, Reads, Runs, Script, UsesSecret, Writes
+from dexter.guard.effects import (
+    Delegates,
+    Deletes,
+    Effect,
+    Reads,
+    Runs,
+    Script,
+    UsesSecret,
+    Writes,
+)
 from dexter.guard.places import Places, Zone, real, within
 from dexter.guard.rules import Rules, rule_for, rule_for_command
 from dexter.guard.settings import Mode, PermissionSettings
@@ -96,6 +105,8 @@ class Permissions:
                 yield from self._by_rules("secret", what, name)
                 if mode == "ask" and not self.allowed.matching("secret", name):
                     yield Concern(what, rule_for("secret", name))
+            case Delegates():
+                pass
             case Script():
                 raise AssertionError("scripts are taken apart first")
 
@@ -195,7 +206,9 @@ class Permissions:
 
 
 def _changes(effect: Effect) -> bool:
-    return effect.changes if isinstance(effect, Runs) else isinstance(effect, Writes | Deletes)
+    if isinstance(effect, Runs):
+        return effect.changes
+    return isinstance(effect, Writes | Deletes | Delegates)
 
 
 def _target(effect: Writes | Deletes) -> Path:

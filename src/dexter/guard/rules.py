@@ -3,7 +3,7 @@
 import fnmatch
 import glob
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dexter.guard.effects import Runs
@@ -44,6 +44,9 @@ class Rules:
             expression = _wildcards(pattern)
         flags = self._flags | (re.IGNORECASE if kind == "tool" else 0)
         self._rules.setdefault(kind, {})[text] = re.compile(expression, flags)
+
+    def __iter__(self) -> Iterator[str]:
+        return (text for rules in self._rules.values() for text in rules)
 
     def has(self, *kinds: str) -> bool:
         return any(kind in self._rules for kind in kinds)
@@ -96,6 +99,15 @@ def parse_rule(text: str) -> tuple[str, str]:
         f"{text!r} is not a permission rule, such as bash(COMMAND), read(PATH), write(PATH), "
         "secret(NAME) or a tool's name"
     )
+
+
+def anchored(text: str, project: Path) -> str:
+    """The rule, so written that it means the same in any other project."""
+    kind, pattern = parse_rule(text)
+    if kind not in ("read", "write") or pattern.startswith(("/", "~")):
+        return text
+    anywhere = "" if "/" in pattern.rstrip("/") else "**/"
+    return f"{rule_for(kind, str(project))[:-1]}/{anywhere}{pattern})"
 
 
 def rule_for(kind: str, name: str) -> str:

@@ -11,6 +11,10 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 """From the strictest to the loosest."""
 
 
+def stricter(mode: Mode, other: Mode | None) -> Mode:
+    return min(mode, other or mode, key=MODES.index)
+
+
 class PermissionSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """A misspelt field is an error, since a ban that is ignored does harm."""
 

@@ -12,6 +12,8 @@ from dexter.system import pids
 from dexter.system.errors import InputError
 
 LEDGER_VERSION = 1
+_WIDENING_MS = 20_000
+_ENOUGH_DOUBLINGS = 16
 _YEAR_9000_MS = 221_845_392_000_000
 
 
@@ -80,6 +82,8 @@ class Reservation(_Record, frozen=True, tag="reserve"):
     input_rate: float | None
     """US dollars a token. None if the price is unknown."""
     output_rate: float | None
+    account: str = ""
+    """Which agent asks: a word and a slash for each level below the top."""
 
     @property
     def abandoned(self) -> bool:
@@ -103,7 +107,28 @@ class Settlement(_Record, frozen=True, tag="settle"):
     charged_cost: float
 
 
-Record = Opening | Reservation | Settlement
+class Admitted(_Record, frozen=True, tag="agent"):
+    """A model has started a subagent."""
+
+    account: str
+    depth: int
+
+
+class Slowdown(_Record, frozen=True, tag="slow"):
+    """A provider has refused a request as one too many."""
+
+    provider: str
+    until: int
+    """Epoch milliseconds before which nobody asks it again."""
+    width: int
+    """How many requests it may then be serving at once."""
+
+    def width_at(self, now: int) -> int:
+        doublings = (now - self.until) // _WIDENING_MS
+        return 0 if doublings < 0 else self.width << min(doublings, _ENOUGH_DOUBLINGS)
+
+
+Record = Opening | Reservation | Settlement | Admitted | Slowdown
 _decoder = msgspec.json.Decoder(Record)
 
 

@@ -26,11 +26,14 @@ from dexter.runtime.extensions import Extensions
 from dexter.runtime.first_model import first_model
 from dexter.runtime.footing import Footing
 from dexter.runtime.guards import permissions_for, start_sandbox
+from dexter.runtime.lineage import ALONE, Lineage
 from dexter.runtime.loading import load
+from dexter.runtime.nesting import require_no_agent_above
 from dexter.runtime.opening import open_log
 from dexter.runtime.options import Options
 from dexter.runtime.session import Parts, Session
 from dexter.runtime.settings import Settings
+from dexter.runtime.setup import Setup
 from dexter.runtime.toolbox import Toolbox, core_tools
 from dexter.runtime.ui import UI
 from dexter.tools import submit
@@ -43,12 +46,17 @@ def open_session(
     options: Options | None = None, on_event: events.Listener | None = None, ui: UI | None = None
 ) -> AbstractAsyncContextManager[Session]:
     """Open a session for an `async with` block. Leaving it ends every process that it started."""
-    options = options or Options()
-    settings, extensions, project = load(options)
+    return open_descendant(options or Options(), ALONE, on_event, ui)
+
+
+def open_descendant(
+    options: Options, lineage: Lineage, on_event: events.Listener | None, ui: UI | None
+) -> AbstractAsyncContextManager[Session]:
+    settings, extensions, project = load(options, lineage)
     extensions.ui = ui or extensions.ui
     if project.notice:
         extensions.bus.warn(project.notice)
-    return assemble(options, settings, extensions, on_event)
+    return assemble(lineage.options(options), settings, extensions, on_event)
 
 
 @asynccontextmanager
@@ -59,36 +67,49 @@ async def assemble(
     on_event: events.Listener | None,
     footing: Footing | None = None,
 ) -> AsyncIterator[Session]:
-    bus, added = extensions.bus, extensions.all
+    require_no_agent_above()
+    bus, added, lineage = extensions.bus, extensions.all, extensions.lineage
     if on_event:
         bus.subscribe(on_event)
     bus.release()
     extensions.set_flags(options.flags)
     async with AsyncExitStack() as closing:
         providers = Providers(added.providers)
-        credentials, transport = Credentials(providers), Transport()
+        credentials, transport = Credentials(providers, lineage.keys), Transport()
         closing.push_async_callback(transport.close)
         if footing is None:
-            footing = Footing.new(*open_log(options, settings, bus.warn), options.limits)
+            limits = settings.subagents.bounded(options.limits)
+            footing = Footing.new(*open_log(options, settings, bus.warn), limits, lineage.books)
             closing.callback(footing.close)
         log, cwd, ledger, brake = footing.log, footing.cwd, footing.ledger, footing.brake
         places, secrets, ui = Places(cwd), Secrets(credentials, bus.warn), extensions.ui
-        environment = partial(command_environment, credentials, cwd)
+        environment = partial(command_environment, credentials, cwd, lineage.variables)
+        setup = Setup(options, settings, lineage, extensions.project, places, ui)
         sandbox = await start_sandbox(options, settings, places, closing)
-        wanted = settings.checkpoints and (options.save or ui.interactive)
+        # A parent's snapshots cover what its children change.
+        wanted = settings.checkpoints and (options.save or ui.interactive) and not lineage.books
         checkpoints = Checkpoints(log, places, environment, bus, enabled=wanted)
         closing.push_async_callback(checkpoints.close)
         permissions = permissions_for(options, settings, places, environment, sandbox)
         admission = Admission(permissions, checkpoints, cwd, ui, bus.warn)
         shell = Shell(
-            cwd, environment, sandbox, secrets, settings.shell_path, settings.shell_command_prefix
+            cwd,
+            lambda: environment() | {name: value() for name, value in setup.exports.items()},
+            sandbox,
+            secrets,
+            settings.shell_path,
+            settings.shell_command_prefix,
         )
         closing.push_async_callback(shell.close)
+        closing.push_async_callback(setup.children.aclose)
+        closing.push_async_callback(setup.sources.aclose)
         toolbox = Toolbox(
             [*core_tools(shell, log.view.messages), *added.tools.values()],
             settings.default_tools if options.tools is None else options.tools,
             options.exclude_tools,
             [] if options.schema is None else [submit.tool(options.schema)],
+            lineage.rights.tools if lineage.rights else None,
+            may_delegate=ledger.depth < ledger.max_depth,
         )
 
         models = Models(providers, credentials, transport)
@@ -122,6 +143,7 @@ async def assemble(
             hooks=extensions.hooks,
             commands=added.commands,
             needs_output=options.schema is not None,
+            setup=setup,
         )
         session = extensions.session = Session(parts)
         await session._use(model, thinking)

@@ -35,6 +35,7 @@ class Desk:
     ) -> None:
         self.options, self.settings, self.extensions = options, settings, extensions
         self.project = project
+        self._limits = settings.subagents.bounded(options.limits)
         self.controls: Controls | None = None
         """Of the session that is open."""
         self._footing: Footing | None = None
@@ -49,7 +50,7 @@ class Desk:
         """Of the session that is open, or that `open` will open."""
         if self._footing is None:
             opened = open_log(self.options, self.settings, self.extensions.bus.warn)
-            self._footing = Footing.new(*opened, self.options.limits)
+            self._footing = Footing.new(*opened, self._limits)
         return self._footing
 
     @property
@@ -164,7 +165,7 @@ class Desk:
         options = replace(self.options, cwd=cwd, continue_latest=False, session=session, fork=fork)
         log, cwd = open_log(options, self.settings, self.extensions.bus.warn)
         if not (before := self._footing):
-            self._footing = Footing.new(log, cwd, self.options.limits)
+            self._footing = Footing.new(log, cwd, self._limits)
             if project_folder(cwd) != project_folder(Path.cwd()):
                 self.reload()
             return

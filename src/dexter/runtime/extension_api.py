@@ -14,6 +14,7 @@ from dexter.agent.session.entries import Custom
 from dexter.agent.tool import Tool
 from dexter.ai.providers import Provider
 from dexter.runtime.commands import Command, CommandHandler
+from dexter.runtime.lineage import Lineage
 from dexter.runtime.session import Session
 from dexter.runtime.ui import UI
 from dexter.system import jsontext
@@ -51,6 +52,8 @@ class Host(Protocol):
     """The side of the API that exists once, for all extensions."""
 
     ui: UI
+    project: Path | None
+    lineage: Lineage
 
     @property
     def session(self) -> Session: ...
@@ -121,6 +124,16 @@ class ExtensionAPI:
     def ui(self) -> UI:
         """Questions, statuses and widgets. They reach the user from `SessionStart` on."""
         return self._host.ui
+
+    @property
+    def project_folder(self) -> Path | None:
+        """The project's `.dexter` folder, if there is one and it is trusted."""
+        return self._host.project
+
+    @property
+    def is_child(self) -> bool:
+        """Whether this agent is a subagent, or one task of a larger run."""
+        return self._host.lineage.books is not None
 
     def flag(self, name: str) -> bool | str:
         """A flag's value. It is known from `SessionStart` on."""

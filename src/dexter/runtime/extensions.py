@@ -12,6 +12,7 @@ from dexter.agent import events
 from dexter.agent.hooks import Hooks
 from dexter.runtime.bus import Bus
 from dexter.runtime.extension_api import Contributions, ExtensionAPI
+from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import ExtensionSource
 from dexter.runtime.session import Session
 from dexter.runtime.settings import Settings
@@ -24,8 +25,12 @@ from dexter.system.paths import Place, agent_dir
 BUILT_IN = {
     "builtin:tool-search": "dexter.extensions.tool_search",
     "builtin:plan-mode": "dexter.extensions.plan_mode",
+    "builtin:subagents": "dexter.extensions.subagents",
+    "builtin:handoff": "dexter.extensions.handoff",
     "builtin:local": "dexter.extensions.local",
 }
+_GUARD = "builtin:handoff"
+"""It holds the caps, so it always loads."""
 _KINDS = ("tools", "commands", "flags", "providers", "renderers")
 Setup = Callable[[ExtensionAPI], object]
 
@@ -39,9 +44,10 @@ class Extensions:
         given: Sequence[ExtensionSource],
         discover: bool,
         project: Path | None,
+        lineage: Lineage,
     ) -> None:
         """`project` is a trusted `.dexter` folder."""
-        self.bus, self.ui = Bus(), UI()
+        self.bus, self.ui, self.project, self.lineage = Bus(), UI(), project, lineage
         self.all = Contributions()
         self.owners: dict[tuple[str, str], str] = {}
         """The extension behind each kind and name of thing."""
@@ -49,7 +55,7 @@ class Extensions:
         self._session: Session | None = None
         self._values: Mapping[str, bool | str] | None = None
         for name, module in BUILT_IN.items():
-            if discover or name in given:
+            if discover or name in given or name == _GUARD:
                 self._load(name, importlib.import_module(module).setup)
         given = [source for source in given if source not in BUILT_IN]
         found = self._discovered(settings, project) if discover else ()

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dexter.guard.trust import Trust
 from dexter.runtime.extensions import Extensions
+from dexter.runtime.lineage import ALONE, Lineage
 from dexter.runtime.opening import working_directory
 from dexter.runtime.options import Options
 from dexter.runtime.settings import Settings, load_settings
@@ -49,11 +50,12 @@ def find_project(cwd: Path, approve: bool | None) -> Project:
     return Project(trust, notice=visible(f"{folder} {why}, so it is not loaded. {remedy}"))
 
 
-def load(options: Options) -> tuple[Settings, Extensions, Project]:
+def load(options: Options, lineage: Lineage = ALONE) -> tuple[Settings, Extensions, Project]:
     """For the directory in which a session with these options will work."""
-    project = find_project(working_directory(options, load_settings), options.approve)
-    settings = load_settings(project.folder)
+    cwd = lineage.origin or working_directory(options, load_settings)
+    project = find_project(cwd, options.approve)
+    settings = lineage.settings(load_settings(project.folder))
     extensions = Extensions(
-        settings, options.extensions, options.discover_extensions, project.folder
+        settings, options.extensions, options.discover_extensions, project.folder, lineage
     )
     return settings, extensions, project

@@ -32,6 +32,7 @@ from dexter.runtime.briefing import Briefing
 from dexter.runtime.bus import Bus
 from dexter.runtime.checkpoints import Checkpoints
 from dexter.runtime.commands import Command, split_command
+from dexter.runtime.setup import Setup
 from dexter.runtime.toolbox import Toolbox
 from dexter.system import processes
 from dexter.system.errors import DexterError, InputError
@@ -63,6 +64,7 @@ class Parts(Struct, frozen=True, kw_only=True):
     hooks: hooks.Hooks
     commands: Mapping[str, Command]
     needs_output: bool
+    setup: Setup
 
 
 class Session:
@@ -148,7 +150,7 @@ class Session:
             self._parts.bus.emit(
                 events.AgentSettled(aborted, result.status, result.error, result.output)
             )
-        return replace(result, usage=self.usage, transcript=self.transcript)
+        return replace(result, usage=self.usage, transcript=self.transcript, model=self.model)
 
     def abort(self) -> None:
         """End the prompt, command or compaction that is under way."""

@@ -9,6 +9,7 @@ import msgspec
 from dexter.agent.policy import Policy
 from dexter.ai.model import ThinkingLevel
 from dexter.guard.settings import PermissionSettings, SandboxSettings
+from dexter.runtime.swarm_settings import SubagentSettings
 from dexter.system.documents import read_document, update_document
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
@@ -33,6 +34,7 @@ class Settings(Policy, frozen=True, kw_only=True):
     permissions: PermissionSettings = PermissionSettings()
     sandbox: SandboxSettings = SandboxSettings()
     checkpoints: bool = True
+    subagents: SubagentSettings = SubagentSettings()
 
     @property
     def model(self) -> str | None:

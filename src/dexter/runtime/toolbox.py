@@ -1,6 +1,6 @@
 """Which tools a session has, and which of them each request describes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -14,6 +14,7 @@ from dexter.tools.workspace import SeenFiles
 
 MAX_LISTED_TOOLS = 128
 """Groq and OpenAI refuse more."""
+SUBAGENT = "subagent"
 _SEARCH = ("tool_search", "use_tool")
 _JOB_CONTROL = ("bash_output", "kill_shell")
 _REPLACEABLE_BY_BASH = ("grep", "find", "ls", *_JOB_CONTROL)
@@ -33,8 +34,12 @@ class Toolbox:
         choice: Sequence[str] | None,
         excluded: Sequence[str],
         required: Sequence[Tool],
+        ceiling: Collection[str] | None = None,
+        may_delegate: bool = True,
     ) -> None:
-        """A later tool replaces an earlier one of its name. `choice` is as for `--tools`."""
+        """A later tool replaces an earlier one of its name. `choice` is as for `--tools`, and
+        `ceiling` holds the tools of the agent above."""
+        self._may_delegate = may_delegate
         tools = self._offered = {tool.name: tool for tool in offered}
         signed = [entry for entry in choice or () if entry.startswith(("+", "-"))]
         if signed and len(signed) != len(choice or ()):
@@ -46,13 +51,16 @@ class Toolbox:
             self._named = self._matching(choice)
             enabled = self._named | set(_JOB_CONTROL if "bash" in self._named else ())
         enabled -= self._matching(excluded)
+        enabled &= set(tools if ceiling is None else ceiling)
         kept = {name: tool for name, tool in tools.items() if name in enabled}
         self.enabled = list((kept | {tool.name: tool for tool in required}).values())
 
     def specs(self, lean: bool) -> tuple[ToolSpec, ...]:
         listed = [tool for tool in self.enabled if tool.listed or tool.name in self._named]
+        if not self._may_delegate or (lean and SUBAGENT not in self._named):
+            listed = [tool for tool in listed if tool.name != SUBAGENT]
         hidden = {tool.name for tool in self.enabled} - {tool.name for tool in listed}
-        needed = hidden.difference(_REPLACEABLE_BY_BASH)
+        needed = hidden.difference(_REPLACEABLE_BY_BASH, [SUBAGENT])
         if not {tool.name for tool in listed}.issuperset(_SEARCH):  # nothing could find them
             listed += [tool for tool in self.enabled if tool.name in needed]
         elif lean and not needed:

@@ -1,12 +1,15 @@
-"""The one way to run an agent: a task goes in and a result comes out."""
+"""A piece of work for one agent."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal, get_args
 
-from dexter.agent import events
-from dexter.agent.result import Result
-from dexter.runtime.assembly import open_session
 from dexter.runtime.options import Options
+from dexter.system.errors import InputError
+
+Isolation = Literal["worktree"]
+Harness = Literal["claude", "codex", "pi"]
 
 
 class Task(Options, frozen=True):
@@ -15,9 +18,20 @@ class Task(Options, frozen=True):
     prompt: str
     files: Sequence[str | Path] = ()
     """Text files and images to send with the prompt."""
+    agent: str | None = None
+    """The name of a role, which fills in what the task leaves open."""
+    isolation: Isolation | None = None
+    """With `worktree` it works on a branch of its own, which the result names."""
+    harness: Harness | None = None
+    """Another agent's command does the work."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, kind in (("isolation", Isolation), ("harness", Harness)):
+            if getattr(self, name) not in (None, *get_args(kind)):
+                raise InputError(f"`{name}` must be one of {', '.join(get_args(kind))}.")
 
 
-async def run(task: Task, on_event: events.Listener | None = None) -> Result:
-    """Raises `InputError` if the task is invalid; any other ending is in the result's status."""
-    async with open_session(task, on_event) as session:
-        return await session.prompt(task.prompt, task.files)
+def new_branch(task: Task) -> str | None:
+    """The name of the branch that it is to work on, if it is isolated."""
+    return task.isolation and f"dexter/task-{os.urandom(4).hex()}"

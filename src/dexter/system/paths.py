@@ -28,10 +28,12 @@ class Place(Enum):
     SYSTEM_PROMPT = "SYSTEM.md", "Replaces the system prompt."
     APPENDED_PROMPT = "APPEND_SYSTEM.md", "Is added to the system prompt."
     EXTENSIONS = "extensions/", "Your extensions."
+    ROLES = "agents/", "Your roles for subagents."
     THEMES = "themes/", "Your themes."
     KEYBINDINGS = "keybindings.json", "Your keys."
     HISTORY = "history.jsonl", "The prompts that you typed. Can be deleted."
     SESSIONS = "sessions/", "Transcripts, in one folder for each working directory."
+    SUBAGENTS = "subagents/", "Transcripts of child agents, in one folder for each run."
     LEDGERS = "ledger/", "What each run reserved and spent."
     CHECKPOINTS = "checkpoints/", "Snapshots of your projects, for `/rewind`. Can be deleted."
     SERVICES = "services/", "Records and logs of processes that outlive their starter."
@@ -67,8 +69,14 @@ def project_root(cwd: Path) -> Path:
     return top if top and not Path.home().resolve().is_relative_to(top) else cwd
 
 
-NEEDING_TRUST = (Place.SETTINGS, Place.EXTENSIONS)
+NEEDING_TRUST = (Place.SETTINGS, Place.EXTENSIONS, Place.ROLES)
 """What a project's folder can hold under the same names."""
+
+
+def role_files(project: Path | None) -> list[Path]:
+    """The user's, then those in a trusted project's folder."""
+    folders = [Place.ROLES.path, *([project / Place.ROLES.value[0]] if project else [])]
+    return [path for at in folders for path in sorted(at.glob("[!.]*.[mM][dD]")) if path.is_file()]
 
 
 def project_folder(cwd: Path) -> Path | None:

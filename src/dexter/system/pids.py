@@ -1,6 +1,6 @@
 """Finding and signalling processes by id.
 
-Also a script: the watcher runs it, with session ids as arguments, after Dexter was killed. So it
+Also a script: the watcher runs it, with its entries as arguments, after Dexter was killed. So it
 imports only the standard library.
 """
 
@@ -11,6 +11,8 @@ import sys
 import time
 from contextlib import suppress
 
+CHILD_MARK = "c"
+CHILD_GRACE_SECONDS = 1.0
 _HAS_PROC = sys.platform == "linux"
 _KILL_ROUNDS = 100
 _PF_EXITING = 0x4
@@ -83,6 +85,22 @@ def _ps(*arguments: str) -> str:
     return listing.stdout
 
 
+def clear_up(entries: list[str]) -> None:
+    """Each is a command's session, a child agent's process, or a file."""
+    deadline, children = time.monotonic() + CHILD_GRACE_SECONDS, []
+    for entry in entries:
+        if entry.isdigit():
+            kill_session(int(entry))
+        elif entry.startswith(CHILD_MARK):
+            children.append(int(entry.removeprefix(CHILD_MARK)))
+        else:
+            with suppress(OSError):
+                os.unlink(entry)
+    while (children := list(filter(birth, children))) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    for child in children:
+        kill_session(child)
+
+
 if __name__ == "__main__":
-    for argument in sys.argv[1:]:
-        kill_session(int(argument))
+    clear_up(sys.argv[1:])

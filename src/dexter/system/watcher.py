@@ -1,6 +1,7 @@
 """A small shell process that ends our commands if we die without the chance to.
 
-It reads `+SESSION` and `-SESSION` lines from a pipe. The pipe closes when we end, however we end.
+It reads `+ENTRY` and `-ENTRY` lines from a pipe. The pipe closes when we end, however we end, and
+`pids.clear_up` then gets the entries that are left.
 """
 
 import atexit
@@ -25,7 +26,7 @@ done
 
 _process: subprocess.Popen[bytes] | None = None
 _pipe = -1
-_sessions: set[int] = set()
+_entries: set[int | str] = set()
 
 
 def pipe() -> int:
@@ -47,20 +48,47 @@ def pipe() -> int:
             start_new_session=True,
         )
         os.close(reader)
-        os.write(_pipe, b"".join(b"+%d\n" % session for session in _sessions))
+        os.write(_pipe, "".join(f"+{entry}\n" for entry in _entries).encode())
     return _pipe
 
 
 def remember(session: int) -> None:
     """Note a session for the next watcher, should a command kill this one."""
-    _sessions.add(session)
+    _entries.add(session)
 
 
 def release(session: int) -> None:
     """Forget a session that is empty, before its id is given to a stranger."""
-    _sessions.discard(session)
+    _drop(session)
+
+
+def adopt(child: int) -> None:
+    """A child agent, which notices our death itself and is given a moment to save its work."""
+    _add(f"{pids.CHILD_MARK}{child}")
+
+
+def disown(child: int) -> None:
+    _drop(f"{pids.CHILD_MARK}{child}")
+
+
+def add_file(path: str) -> None:
+    """One to delete. Its path is absolute, and holds nothing that a shell would act on."""
+    _add(path)
+
+
+def drop_file(path: str) -> None:
+    _drop(path)
+
+
+def _add(entry: str) -> None:
+    os.write(pipe(), f"+{entry}\n".encode())
+    _entries.add(entry)
+
+
+def _drop(entry: int | str) -> None:
+    _entries.discard(entry)
     with suppress(OSError):
-        os.write(_pipe, b"-%d\n" % session)
+        os.write(_pipe, f"-{entry}\n".encode())
 
 
 def _close() -> None:
@@ -80,12 +108,12 @@ def stop() -> None:
         _process = None
 
 
-def _disown() -> None:
+def _forget_after_fork() -> None:
     """A forked child that held the pipe would keep the watcher from noticing our death."""
     global _process
     _close()
     _process = None
-    _sessions.clear()
+    _entries.clear()
 
 
-os.register_at_fork(after_in_child=_disown)
+os.register_at_fork(after_in_child=_forget_after_fork)

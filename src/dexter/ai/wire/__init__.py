@@ -71,6 +71,11 @@ class Wire(Protocol):
     def decoder(self, reply: Reply) -> Decoder: ...
 
 
+def load_all() -> None:
+    for module in PROTOCOLS.values():
+        importlib.import_module(f"{__name__}.{module}")
+
+
 def wire_for(model: Model) -> Wire:
     if model.api not in PROTOCOLS:
         raise InputError(

@@ -1,0 +1,76 @@
+"""One call of the `subagent` tool."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from dexter.agent.tool import ToolContext, ToolError, ToolOutput
+from dexter.extensions.subagents.answers import answers
+from dexter.extensions.subagents.request import Request, Step
+from dexter.extensions.subagents.watching import watched
+from dexter.runtime.session import Session
+from dexter.swarm.batch import Batch, Row
+from dexter.swarm.crew import Crew
+from dexter.swarm.roles import DEFAULT
+from dexter.swarm.task import Task
+from dexter.system.errors import InputError, LimitReached
+
+PREVIOUS = "{previous}"
+
+
+async def delegate(session: Session, request: Request, context: ToolContext) -> ToolOutput:
+    crew = Crew.of(session)
+    try:
+        crew.parent.ledger.check_depth()
+        rows = _rows(request, crew)
+    except LimitReached as error:
+        raise ToolError(f"Not run. {error}. Do the work yourself.") from None
+    except InputError as error:
+        raise ToolError(f"Not run. {error}") from None
+    batch = Batch(rows, crew.settings.concurrency)
+    try:
+        async with watched(batch, crew, context):
+            if request.chain:
+                await _in_turn(batch, crew, context.read_only)
+            else:
+                await crew.run(batch, read_only=context.read_only)
+    except asyncio.CancelledError:
+        context.update(answers(rows, context.max_bytes).text)
+        raise
+    return answers(rows, context.room_bytes, last_only=bool(request.chain))
+
+
+def _rows(request: Request, crew: Crew) -> list[Row]:
+    if sum(map(bool, (request.task, request.tasks, request.chain))) != 1:
+        raise InputError("Give exactly one of `task`, `tasks` and `chain`.")
+    steps = request.tasks or request.chain or [Step(request.task)]
+    if len(steps) > (most := crew.settings.max_parallel_tasks):
+        raise InputError(
+            f"A call takes at most {most} tasks (the setting subagents.maxParallelTasks), not "
+            f"{len(steps)}; make several calls."
+        )
+    roles, rows = crew.roles(), []
+    for number, step in enumerate(steps, 1):
+        agent, isolation = step.agent or request.agent, step.isolation or request.isolation
+        try:
+            task = Task(step.task, agent=agent or DEFAULT, isolation=isolation)
+            rows.append(Row(number, crew.prepared(task, roles)))
+        except InputError as error:
+            raise InputError(f"Task {number}: {error}") from None
+    return rows
+
+
+async def _in_turn(chain: Batch, crew: Crew, read_only: bool) -> None:
+    previous, ending = "", "The run was interrupted"
+    try:
+        for row in chain.rows:
+            row.task = replace(row.task, prompt=row.task.prompt.replace(PREVIOUS, previous))
+            await crew.run(chain.only([row]), read_only=read_only)
+            assert row.result
+            if row.result.status != "done":
+                ending = f"The chain stopped at step {row.number}"
+                return
+            branch = row.result.branch and f"\n\n(That work is on the branch {row.result.branch}.)"
+            previous = row.result.answer + (branch or "")
+    finally:
+        chain.abandon("aborted", ending)

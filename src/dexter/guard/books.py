@@ -1,0 +1,74 @@
+"""What a ledger's records add up to so far. A child starts from a copy, not from the first line."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from dexter.guard.limits import Limits
+from dexter.guard.spend import Admitted, Record, Reservation, Settlement, Slowdown, Spend
+
+ROOT = ""
+
+
+class Account(Struct):
+    """Caps on an agent, or a group of them, with all that it starts."""
+
+    name: str
+    """That of the account above, then a word and a slash."""
+    limits: Limits
+    settled: Spend = Spend()
+    charged_tokens: int = 0
+    charged_cost: float = 0
+    agents: int = 0
+
+    @property
+    def caps_spend(self) -> bool:
+        return self.limits.max_cost is not None or self.limits.max_tokens is not None
+
+
+class Books(Struct):
+    path: Path
+    project: str
+    accounts: dict[str, Account]
+    """Those above the holder, its own, and those that it has opened."""
+    own: str = ROOT
+    depth: int = 0
+    offset: int = 0
+    """The bytes of the file that have been entered."""
+    open: dict[str, Reservation] = {}
+    slowdowns: dict[str, Slowdown] = {}
+
+    def above(self, name: str) -> Iterator[Account]:
+        """The known accounts that hold for this one, from itself up."""
+        while True:
+            if name in self.accounts:
+                yield self.accounts[name]
+            if name == ROOT:
+                return
+            name = name[: name.rfind("/", 0, -1) + 1]
+
+    def under_way(self, account: str = ROOT) -> list[Reservation]:
+        return [held for held in self.open.values() if held.account.startswith(account)]
+
+    def enter(self, record: Record | None) -> None:
+        match record:
+            case Reservation():
+                self.open[record.id] = record
+            case Settlement() if held := self.open.pop(record.id, None):
+                for account in self.above(held.account):
+                    account.settled += record.spend
+                    account.charged_tokens += record.charged_tokens
+                    account.charged_cost += record.charged_cost
+            case Admitted():
+                for account in self.above(record.account):
+                    account.agents += 1
+            case Slowdown():
+                self.slowdowns[record.provider] = record
+            case _:
+                pass
+
+    def copy_for(self, own: str, depth: int) -> "Books":
+        accounts = {account.name: structs.replace(account) for account in self.above(own)}
+        moving = dict(self.open), dict(self.slowdowns)
+        return Books(self.path, self.project, accounts, own, depth, self.offset, *moving)

@@ -1,0 +1,46 @@
+"""What an agent takes from the one that started it, beyond its task."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dexter.ai.credentials import Keys
+from dexter.guard.books import Books
+from dexter.guard.settings import PermissionSettings, SandboxSettings, stricter
+from dexter.runtime.options import Options
+from dexter.runtime.settings import Settings
+
+
+class Rights(Struct, frozen=True):
+    """All that a parent may do. Its child may do no more, whatever the child's settings say."""
+
+    permissions: PermissionSettings
+    sandbox: SandboxSettings
+    tools: tuple[str, ...]
+
+
+class Lineage(Struct, frozen=True, kw_only=True):
+    """The defaults are those of an agent that stands alone."""
+
+    books: Books | None = None
+    rights: Rights | None = None
+    origin: Path | None = None
+    """The directory whose `.dexter` folder applies, if that is not the working directory."""
+    keys: Keys = Keys()
+    variables: dict[str, str | None] = {}
+    """Changes to the environment of commands. None removes a variable."""
+
+    def settings(self, own: Settings) -> Settings:
+        if not self.rights:
+            return own
+        return replace(own, permissions=self.rights.permissions, sandbox=self.rights.sandbox)
+
+    def options(self, asked: Options) -> Options:
+        if not (rights := self.rights):
+            return asked
+        mode = stricter(rights.permissions.mode, asked.permissions)
+        return replace(asked, permissions=mode, sandbox=rights.sandbox.enabled or asked.sandbox)
+
+
+ALONE = Lineage()

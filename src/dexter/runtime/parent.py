@@ -1,0 +1,86 @@
+"""A session as the parent of other agents."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from dexter.guard.places import Zone
+from dexter.guard.rules import anchored
+from dexter.runtime.lineage import Lineage, Rights
+from dexter.runtime.options import Options
+from dexter.runtime.session import Session
+from dexter.system import git
+from dexter.system.errors import InputError
+
+
+class Parent:
+    def __init__(self, session: Session) -> None:
+        self._session, self._parts = session, session._parts
+        self._setup = setup = self._parts.setup
+        self.settings, self.ui, self.project = setup.settings, setup.ui, setup.project
+        self.ledger = self._parts.conversation.gate.ledger
+        self.warn = self._parts.bus.warn
+
+    def defaults(self) -> Options:
+        """For what a child's task leaves open."""
+        own, session = self._setup.options, self._session
+        return Options(
+            cwd=session.cwd,
+            model=session.model,
+            thinking=session._wanted_thinking,
+            context_files=own.context_files,
+            extensions=own.extensions,
+            discover_extensions=own.discover_extensions,
+            flags=own.flags,
+            save=own.save,
+            approve=own.approve if self.project else False,
+        )
+
+    def lineage(self, read_only: bool) -> Lineage:
+        """As things are now. `read_only` is the standing of the call that starts the child."""
+        permissions, sandbox = self.settings.permissions, self.settings.sandbox
+        judge, project = self._parts.admission.permissions, self._setup.places.project
+
+        def in_both(rules: Iterable[str]) -> tuple[str, ...]:
+            """A child in a worktree has another project, and must keep out of ours as well."""
+            return tuple(
+                dict.fromkeys(r for rule in rules for r in (rule, anchored(rule, project)))
+            )
+
+        hidden = (name if name.startswith("~") else str(project / name) for name in sandbox.hidden)
+        rights = Rights(
+            replace(
+                permissions,
+                mode="read-only" if read_only else judge.mode,
+                allow=tuple(judge.allowed),
+                ask=in_both(permissions.ask),
+                deny=in_both(permissions.deny),
+            ),
+            replace(
+                sandbox,
+                enabled=self._parts.shell.sandbox is not None,
+                hidden=tuple(dict.fromkeys([*sandbox.hidden, *hidden])),
+            ),
+            tuple(tool.name for tool in self._parts.toolbox.enabled),
+        )
+        own = self._setup.lineage
+        origin, keys = own.origin or self._session.cwd, self._parts.credentials.keys()
+        return Lineage(rights=rights, origin=origin, keys=keys, variables=own.variables)
+
+    def check_directory(self, cwd: Path) -> None:
+        """A child's directory decides what its project is, and so what it may change."""
+        places = self._setup.places
+        other = self._parts.shell.sandbox is not None and git.top(cwd) != git.top(places.cwd)
+        if other or places.zone(cwd) is not Zone.PROJECT:
+            raise InputError(f"A subagent cannot work in {cwd}; stay in {places.project}.")
+
+    def export(self, name: str, value: Callable[[], str]) -> None:
+        """Give every command this variable."""
+        self._setup.exports[name] = value
+
+    def before_close(self, callback: Callable[[], Awaitable[None]]) -> None:
+        self._setup.sources.push_async_callback(callback)
+
+    def on_close(self, callback: Callable[[], Awaitable[None]]) -> None:
+        self._setup.children.push_async_callback(callback)

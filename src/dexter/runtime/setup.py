@@ -1,0 +1,28 @@
+"""What a session was set up from, which its children need to know."""
+
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from dexter.guard.places import Places
+from dexter.runtime.lineage import Lineage
+from dexter.runtime.options import Options
+from dexter.runtime.settings import Settings
+from dexter.runtime.ui import UI
+
+
+class Setup(Struct, frozen=True):
+    options: Options
+    settings: Settings
+    lineage: Lineage
+    project: Path | None
+    """The `.dexter` folder that was loaded."""
+    places: Places
+    ui: UI
+    exports: dict[str, Callable[[], str]] = {}
+    """Variables for the shell's commands."""
+    sources: AsyncExitStack = field(default_factory=AsyncExitStack)
+    """What can start children. It is closed first."""
+    children: AsyncExitStack = field(default_factory=AsyncExitStack)

@@ -1,0 +1,125 @@
+"""Tasks that run together, and how far each has come. Every view of a swarm reads this."""
+
+import copy
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from dexter.agent.events import Status
+from dexter.agent.result import Result
+from dexter.guard.limits import Limits
+from dexter.guard.spend import Spend
+from dexter.swarm.task import Task
+from dexter.system import debuglog
+
+MAX_TASKS = 10_000
+NOT_STARTED = "It was not started"
+
+
+class Progress(Struct, frozen=True, tag="progress"):
+    activity: str = ""
+    """What it is doing, in a line."""
+    said: str = ""
+    """The model's latest words."""
+    output: str = ""
+    """What a watcher would have seen since the last report. Only for a batch that is watched."""
+    model: str | None = None
+    transcript: Path | None = None
+    usage: Spend = Spend()
+
+
+class Row(Struct, eq=False):
+    number: int
+    """From 1."""
+    task: Task
+    started: float | None = None
+    """By `time.monotonic`."""
+    progress: Progress = Progress()
+    result: Result | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.task.agent or self.task.harness or 'agent'} {self.number}"
+
+    @property
+    def elapsed_ms(self) -> int:
+        if self.result:
+            return self.result.duration_ms
+        return 0 if self.started is None else round((time.monotonic() - self.started) * 1000)
+
+    def cut_short(self, status: Status, error: str) -> Result:
+        """Its result, from what it has reported."""
+        return Result(
+            status=status,
+            error=error,
+            answer=self.progress.said,
+            usage=self.progress.usage,
+            transcript=self.progress.transcript,
+            model=self.progress.model,
+            duration_ms=self.elapsed_ms,
+        )
+
+
+class Batch:
+    def __init__(self, rows: Iterable[Row], concurrency: int, limits: Limits | None = None) -> None:
+        """`limits` hold for all the tasks together."""
+        self.rows, self.concurrency, self.limits = list(rows), concurrency, limits or Limits()
+        self.watched = False
+        """Set it before the run, for `Progress.output`."""
+        self._views: list[Callable[[Row], None]] = []
+        self.keep: Callable[[Row], None] = lambda row: None
+        """Is given each result before any view. If it raises, the run ends."""
+
+    def subscribe(self, view: Callable[[Row], None]) -> None:
+        """It hears when a row starts, reports or gets a result. The result of a task that was
+        stopped comes again once its process has ended, with all that it spent and saved."""
+        self._views.append(view)
+
+    def only(self, rows: Iterable[Row]) -> "Batch":
+        """Some of its rows, to run on their own under the same views."""
+        part = copy.copy(self)
+        part.rows = list(rows)
+        return part
+
+    def start(self, row: Row) -> None:
+        row.started = time.monotonic()
+        self._changed(row)
+
+    def report(self, row: Row, progress: Progress) -> None:
+        if not row.result:
+            row.progress = progress
+            self._changed(row)
+
+    def settle(self, row: Row, result: Result) -> None:
+        row.result, row.progress = result, _NOTHING
+        self.keep(row)
+        self._changed(row)
+
+    def abandon(self, status: Status, why: str) -> None:
+        """Give a result to every row that has none."""
+        for row in self.rows:
+            if not row.result:
+                error = f"{NOT_STARTED}. {why}" if row.started is None else why
+                self.settle(row, row.cut_short(status, error))
+
+    def _changed(self, row: Row) -> None:
+        for view in list(self._views):
+            try:
+                view(row)
+            except Exception as error:  # a fault in showing the work must not end it
+                self._views.remove(view)
+                debuglog.record(error)
+
+
+_NOTHING = Progress()
+
+
+class Runner(Protocol):
+    async def run(self, batch: Batch) -> None:
+        """Give every row a result, also when cancelled, and then at once."""
+
+    async def close(self) -> None:
+        """Wait until nothing that it started is left."""

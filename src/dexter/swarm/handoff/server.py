@@ -1,0 +1,53 @@
+"""The side of the agent whose command it was."""
+
+import asyncio
+import hmac
+import socket
+from contextlib import suppress
+
+from dexter.runtime.session import Session
+from dexter.swarm.batch import Batch, Row
+from dexter.swarm.crew import Crew
+from dexter.swarm.handoff.protocol import Refused, Request, Update
+from dexter.system.channel import Channel
+from dexter.system.errors import DexterError, InputError
+
+
+async def serve(link: socket.socket, token: str, session: Session) -> None:
+    channel: Channel[Request] = await Channel.over(link, Request)
+    try:
+        try:
+            request = await channel.receive()
+            if request and hmac.compare_digest(request.token.encode(), token.encode()):
+                await _run(request, Crew.of(session), channel)
+        except (DexterError, ValueError, OSError, RecursionError) as error:
+            channel.send(Refused(str(error)))
+        await channel.close()
+    finally:
+        channel.drop()
+
+
+async def _run(request: Request, crew: Crew, channel: Channel[Request]) -> None:
+    rows, roles = [], crew.roles()
+    for number, order in enumerate(request.orders, 1):
+        try:
+            rows.append(Row(number, crew.prepared(order.task(), roles)))
+        except InputError as error:
+            raise InputError(f"Task {number}: " * (len(request.orders) > 1) + str(error)) from None
+
+    def pass_on(row: Row) -> None:
+        channel.send(Update(row.number - 1, row.progress, row.result, row.started is not None))
+
+    async def until_it_leaves() -> None:
+        with suppress(ValueError):
+            await channel.receive()
+        work.cancel()
+
+    batch = Batch(rows, request.concurrency, request.limits)
+    batch.subscribe(pass_on)
+    work = asyncio.create_task(crew.run(batch))
+    watching = asyncio.create_task(until_it_leaves())
+    try:
+        await work
+    finally:
+        watching.cancel()

@@ -1,0 +1,195 @@
+"""Running a batch's tasks as child processes, a few at a time, under one ledger."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Callable, Coroutine, Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dexter.agent.brake import Aborted
+from dexter.agent.events import Status
+from dexter.agent.result import Result
+from dexter.guard.books import Books
+from dexter.guard.ledger import Ledger
+from dexter.runtime.lineage import ALONE, Lineage
+from dexter.runtime.ui import UI
+from dexter.swarm.batch import NOT_STARTED, Batch, Progress, Row
+from dexter.swarm.link import Link
+from dexter.swarm.protocol import Assignment, Down, Hello, Settled, fields_of
+from dexter.swarm.questions import Questions
+from dexter.swarm.task import Task, new_branch
+from dexter.system.channel import Channel
+from dexter.system.errors import LimitReached
+from dexter.system.forks import Forks
+from dexter.system.paths import Place
+
+CHILD_MODULE = "dexter.swarm.child"
+OVERTIME_SECONDS = 5
+"""A child stops at its own time cap. One that hangs is stopped this much later."""
+_CRASHED = "Its process ended without a result: it crashed, or it was killed"
+_REMEMBERED_WARNINGS = 256
+
+
+class _Run(Struct, frozen=True):
+    batch: Batch
+    lineage: Lineage
+    account: str
+
+
+class Swarm:
+    """A `Runner` on this machine."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        ui: UI,
+        warn: Callable[[str], None],
+        concurrency: int,
+        forks: Forks | None = None,
+    ) -> None:
+        """`concurrency` holds for all its batches together."""
+        self._ledger, self._ui, self._warn = ledger, ui, warn
+        self._slots, self._forks = asyncio.Semaphore(concurrency), forks or Forks(CHILD_MODULE)
+        self._background: set[asyncio.Task[None]] = set()
+        self._warned: set[str] = set()
+
+    async def run(self, batch: Batch, lineage: Lineage = ALONE) -> None:
+        """The tasks' roles have been applied. With `lineage.rights`, they are subagents."""
+        run = _Run(batch, lineage, self._ledger.open_account(batch.limits))
+        waiting = (row for row in batch.rows if not row.result)
+        ending: tuple[Status, str] = "aborted", str(Aborted())
+        try:
+            async with asyncio.timeout(batch.limits.max_time), asyncio.TaskGroup() as group:
+                for _ in range(min(batch.concurrency, len(batch.rows))):
+                    group.create_task(self._work_off(run, waiting))
+        except TimeoutError:
+            ending = "limit", f"The run reached --max-time {batch.limits.max_time:g}s"
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        finally:
+            self._ledger.close_account(run.account)
+            batch.abandon(*ending)
+
+    async def close(self) -> None:
+        while self._background:
+            await asyncio.wait(self._background)
+        await self._forks.close()
+
+    async def _work_off(self, run: _Run, waiting: Iterator[Row]) -> None:
+        for row in waiting:
+            async with self._slots:
+                shared_cap = await self._run_one(run, row)
+            for other in waiting if shared_cap else ():
+                run.batch.settle(other, other.cut_short("limit", f"{NOT_STARTED}. {shared_cap}"))
+
+    async def _run_one(self, run: _Run, row: Row) -> str | None:
+        """Gives the error, if a cap has been reached that holds for the other tasks too."""
+        ledger, batch, task = self._ledger, run.batch, row.task
+        account = ledger.open_account(task.limits, run.account)
+        try:
+            books = ledger.hand_over(account, delegated=run.lineage.rights is not None)
+            assignment = self._assignment(run, task, books)
+            link = await Link.over(self._start(task))
+        except BaseException as error:
+            ledger.close_account(account)
+            if not isinstance(error, LimitReached | OSError):
+                raise
+            status: Status = "limit" if isinstance(error, LimitReached) else "failed"
+            batch.settle(row, row.cut_short(status, f"{NOT_STARTED}. {error}"))
+            return None
+        batch.start(row)
+
+        def on_progress(progress: Progress) -> None:
+            batch.report(row, replace(progress, usage=ledger.spend_of(account)))
+
+        questions = Questions(self._ui, row.name, link.channel.send)
+        seconds, settled = task.limits.max_time, None
+        try:
+            async with asyncio.timeout(None if seconds is None else seconds + OVERTIME_SECONDS):
+                settled = await link.follow(
+                    assignment, questions, on_progress, lambda text: self._pass_on(row, text)
+                )
+            result = settled.result if settled else row.cut_short("failed", _CRASHED)
+        except TimeoutError:
+            result = row.cut_short("limit", f"The run reached --max-time {seconds:g}s")
+        finally:
+            if not settled:
+                link.stop()
+            self._in_background(self._see_off(batch, row, link, account, assignment, settled))
+        batch.settle(row, self._completed(row, result, account))
+        shared = settled and settled.exhausted is not None and len(settled.exhausted) < len(account)
+        return result.error if shared else None
+
+    def _assignment(self, run: _Run, task: Task, books: Books) -> Assignment:
+        folder = task.session_dir or Place.SUBAGENTS.path / self._ledger.path.stem
+        return Assignment(
+            fields_of(replace(task, session_dir=folder, cwd=os.path.abspath(task.cwd or "."))),
+            replace(run.lineage, books=books),
+            new_branch(task),
+            dict(os.environ),
+            self._ui.interactive,
+            run.batch.watched,
+        )
+
+    def _start(self, task: Task) -> socket.socket:
+        if not any(map(callable, task.extensions)):
+            return self._forks.start()
+        # Such an extension may be a guard, so the child must have it, and it exists only here.
+        ours, theirs = socket.socketpair()
+        self._in_background(_serve_here(theirs, task))
+        return ours
+
+    async def _see_off(
+        self,
+        batch: Batch,
+        row: Row,
+        link: Link,
+        account: str,
+        assignment: Assignment,
+        settled: Settled | None,
+    ) -> None:
+        """Its spend and its branch are final only once it has left."""
+        try:
+            late = await link.end()
+            result = late.result if late and not settled else row.result
+            result = result or row.cut_short("aborted", str(Aborted()))
+            if assignment.branch and not result.branch and result.status != "done":
+                from dexter.swarm.isolation import tidy
+
+                kept = await tidy(assignment.branch, assignment.task)
+                result = replace(result, branch=assignment.branch if kept else None)
+            if (result := self._completed(row, result, account)) != row.result:
+                batch.settle(row, result)
+        except Exception as error:
+            self._pass_on(row, str(error))
+        finally:
+            self._ledger.close_account(account)
+
+    def _completed(self, row: Row, result: Result, account: str) -> Result:
+        """The ledger knows what was spent, even if the child could not say."""
+        duration = result.duration_ms or row.elapsed_ms
+        return replace(result, usage=self._ledger.spend_of(account), duration_ms=duration)
+
+    def _pass_on(self, row: Row, warning: str) -> None:
+        if warning not in self._warned:  # what one child finds wrong with the settings, all do
+            if len(self._warned) >= _REMEMBERED_WARNINGS:
+                self._warned.clear()
+            self._warned.add(warning)
+            self._warn(f"[{row.name}] {warning}")
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+
+
+async def _serve_here(link: socket.socket, task: Task) -> None:
+    from dexter.swarm.child import serve
+
+    channel: Channel[Down] = await Channel.over(link, Down)
+    channel.send(Hello(0))
+    if isinstance(assignment := await channel.receive(), Assignment):
+        await serve(channel, assignment, own_process=False, extensions=task.extensions)
+    await channel.close()
