@@ -168,7 +168,7 @@ class Dispatch:
         images, notes = _valid_images(seen.images)
         if ignored:
             notes.append(f"({call.name} ignored unknown arguments: {', '.join(ignored)}.)")
-        budget = min(room, budget * output.parts)
+        budget = min(room, budget * (output.parts or 1))
         text = truncation.capped(well_formed("\n".join([text, *notes])), budget, output.parts)
         return replace(output, text=text, images=images, details=details, is_error=seen.is_error)
 

@@ -25,8 +25,9 @@ class ToolOutput(Struct, frozen=True):
     """The call waited on something still running, so repeating it is not a loop."""
     final: bool = False
     """The run ends with this call, and `details` is its output."""
-    parts: int = 1
-    """The text holds this many results. Each may take `max_bytes`, within `room_bytes`."""
+    parts: int | None = None
+    """The text holds this many results. Each may take `max_bytes`, in any number of lines, within
+    `room_bytes`."""
 
 
 class ToolContext(Struct, frozen=True):

@@ -38,10 +38,10 @@ def fits(text: str, max_bytes: int, max_lines: int = MAX_RESULT_LINES) -> bool:
     return byte_length(text) <= max_bytes and text.count("\n") <= max_lines
 
 
-def ends(start: str, end: str, max_bytes: int, note: str) -> str:
+def ends(start: str, end: str, max_bytes: int, note: str, max_lines: int = MAX_RESULT_LINES) -> str:
     """The first lines of `start` and the last lines of `end`, around a note."""
-    head_bytes, head_lines = max_bytes // _HEAD_SHARE, MAX_RESULT_LINES // _HEAD_SHARE
-    tail_bytes, tail_lines = max_bytes - head_bytes, MAX_RESULT_LINES - head_lines
+    head_bytes, head_lines = max_bytes // _HEAD_SHARE, max_lines // _HEAD_SHARE
+    tail_bytes, tail_lines = max_bytes - head_bytes, max_lines - head_lines
     head = start[:head_bytes].encode()[:head_bytes].decode(errors="ignore")
     tail = end[-tail_bytes:].encode()[-tail_bytes:].decode(errors="ignore")
     # A cut moves to a line break, unless that would lose most of what there is to show.
@@ -53,13 +53,15 @@ def ends(start: str, end: str, max_bytes: int, note: str) -> str:
     return "\n".join([*first, f"[… {note} …]", *last])
 
 
-def capped(text: str, max_bytes: int, parts: int = 1) -> str:
-    """The text if it fits, else its two ends and the path of the whole."""
-    if fits(text, max_bytes + NOTE_BYTES * parts, (MAX_RESULT_LINES + NOTE_LINES) * parts):
+def capped(text: str, max_bytes: int, parts: int | None = None) -> str:
+    """The text if it fits, else its two ends and the path of the whole. For `parts`, see
+    `ToolOutput`."""
+    max_lines = max_bytes if parts else MAX_RESULT_LINES
+    if fits(text, max_bytes + NOTE_BYTES * (parts or 1), max_lines + NOTE_LINES):
         return text
     spill = Spill()
     spill.write(text.encode())
-    return ends(text, text, max_bytes, spill.close())
+    return ends(text, text, max_bytes, spill.close(), max_lines)
 
 
 class Spill:

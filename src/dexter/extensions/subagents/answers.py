@@ -23,7 +23,7 @@ def answers(rows: Sequence[Row], room_bytes: int, *, last_only: bool = False) ->
     spare = room_bytes - sum(byte_length(head) + truncation.NOTE_BYTES for head in heads)
     for place, n in enumerate(sorted(range(len(texts)), key=lambda n: len(texts[n]))):
         share = max(spare // (len(texts) - place), 1)  # what a short answer leaves goes to the rest
-        texts[n] = truncation.capped(texts[n], min(share, truncation.MAX_RESULT_BYTES))
+        texts[n] = truncation.capped(texts[n], min(share, truncation.MAX_RESULT_BYTES), parts=1)
         spare -= max(byte_length(texts[n]) - truncation.NOTE_BYTES, 0)
     parts = (f"{head}\n{text}".rstrip() for head, text in zip(heads, texts, strict=True))
     return ToolOutput(
