@@ -119,8 +119,8 @@ def test_system_prompt_flags_take_text_or_a_file(server):
     ("flags", "expected"),
     [
         (["--tools", "read, grep"], "read grep"),
-        (["-t", "-bash,+ls"], "read write edit ls tool_search use_tool"),
-        (["-xt", "write,edit"], "read bash tool_search use_tool"),
+        (["-t", "-bash,+ls"], "read write edit ls tool_search use_tool subagent"),
+        (["-xt", "write,edit"], "read bash tool_search use_tool subagent"),
         (["-nt"], ""),
         (["-ne"], "read write edit bash"),
         (["-ne", "-e", "builtin:tool-search"], "read write edit bash tool_search use_tool"),

@@ -38,7 +38,7 @@ async def test_one_tool_among_hundreds_is_found_and_used_with_the_list_unchanged
         assert len(found) == 5
         assert (found[0]["name"], found[0]["parameters"]) == ("createInvoice", SCHEMA)
         assert await tools.ok("use_tool", name="createInvoice", arguments={"n": "21"}) == "42"
-    listed = ["read", "write", "edit", "bash", "tool_search", "use_tool"]
+    listed = ["read", "write", "edit", "bash", "tool_search", "use_tool", "subagent"]
     assert all(tool_names(request) == listed for request in server.requests)
 
 

@@ -143,8 +143,7 @@ def test_e4_a_child_has_no_tool_that_its_parent_lacks(server):
 async def test_e4_a_guard_that_is_a_function_holds_in_children(server):
     def guard(api):
         def refuse(call):
-            if call.name == "bash":
-                return call.replace(blocked="No commands today.")
+            return call.replace(blocked="No commands today.") if call.name == "bash" else None
 
         api.on(sdk.hooks.ToolCall, refuse)
 
