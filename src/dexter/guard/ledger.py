@@ -112,8 +112,8 @@ class Ledger:
                 granted = self._grant(input, output, rates[0] or 0, rates[1] or 0)
                 if granted and not self._must_slow_down(model.provider):
                     who = os.urandom(8).hex(), epoch_ms(), os.getpid(), self._birth
-                    account = self._books.own
-                    held = Reservation(*who, str(model), purpose, input, granted, *rates, account)
+                    what = str(model), purpose, input, granted, rates[0], rates[1]
+                    held = Reservation(*(who + what), self._books.own)
                     self._write(held, durable=self.caps_spend)
                     return held
             await asyncio.sleep(_WAIT_SECONDS)
