@@ -10,7 +10,7 @@ try: $(READY)
 	@$(BIN)/python -m scripts.try_it
 
 test: lint
-	$(BIN)/python -m scripts.peers pi rg tmux bwrap
+	$(BIN)/python -m scripts.peers pi claude codex rg tmux bwrap
 	$(BIN)/pytest -q -n auto
 
 lint: $(READY)

@@ -15,6 +15,11 @@ BIN = FOLDER / "bin"
 PI_PACKAGE = "@earendil-works/pi-coding-agent@1.10.0"
 PI_OFFLINE = {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
 
+_NPM = {
+    "pi": PI_PACKAGE,
+    "claude": "@anthropic-ai/claude-code@2.1.358",
+    "codex": "@openai/codex@0.177.3",
+}
 _CONDA_FORGE = {
     "node": "nodejs=22",
     "bwrap": "bubblewrap",
@@ -35,10 +40,10 @@ def install(name: str) -> None:
     if (BIN / name).exists():
         return
     home = FOLDER / name
-    if name == "pi":
+    if name in _NPM:
         install("node")
-        _run("npm", "install", "--silent", "--prefix", home, PI_PACKAGE)
-        _link(home / "node_modules" / ".bin" / "pi")
+        _run("npm", "install", "--silent", "--prefix", home, _NPM[name])
+        _link(home / "node_modules" / ".bin" / name)
     elif name != "node" and (present := shutil.which(name)):  # pi needs a newer Node than most have
         _link(Path(present))
     elif shutil.which("micromamba"):

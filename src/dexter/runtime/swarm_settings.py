@@ -17,6 +17,7 @@ class SubagentSettings(Struct, frozen=True, rename="camel"):
     max_agents: Annotated[int, Meta(ge=0)] = 128
     timeout_seconds: Annotated[float, Meta(gt=0)] = 3600
     tmux: Literal["auto", "off"] = "auto"
+    unmetered_lanes: bool = False
 
     def bounded(self, limits: Limits) -> Limits:
         """With the caps on agents that they leave open."""
