@@ -7,7 +7,7 @@ import msgspec
 from dexter.cli.parsing import Parser
 from dexter.cli.table import table
 from dexter.frontends.stdio import Stdout, tell
-from dexter.guard.history import GROUPINGS, totals
+from dexter.guard.history import GROUPINGS, NO_LANE, totals
 from dexter.guard.spend import Spend
 from dexter.system import jsontext
 
@@ -34,6 +34,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     elif not total.requests:
         stdout.print("Nothing was spent.")
     else:
+        if not args.by and list(shown["lane"]) == [NO_LANE]:
+            del shown["lane"]
         stdout.print(_text(shown, total))
     return 0
 

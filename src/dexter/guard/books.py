@@ -21,6 +21,8 @@ class Account(Struct):
     charged_tokens: int = 0
     charged_cost: float = 0
     agents: int = 0
+    lanes: dict[str, Spend] = {}
+    """The part of `settled` that routers sent. Copies share it, so it is replaced, not changed."""
 
     @property
     def caps_spend(self) -> bool:
@@ -60,6 +62,9 @@ class Books(Struct):
                     account.settled += record.spend
                     account.charged_tokens += record.charged_tokens
                     account.charged_cost += record.charged_cost
+                    if held.lane:
+                        total = account.lanes.get(held.lane, Spend()) + record.spend
+                        account.lanes = account.lanes | {held.lane: total}
             case Admitted():
                 for account in self.above(record.account):
                     account.agents += 1

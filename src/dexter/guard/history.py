@@ -10,18 +10,19 @@ from dexter.system.errors import InputError
 from dexter.system.journal import read_lines
 from dexter.system.paths import Place
 
-GROUPINGS = ("day", "model", "project")
+GROUPINGS = ("day", "model", "project", "lane")
+NO_LANE = "(none)"
 
 
 def totals(since: date, warn: Callable[[str], None]) -> dict[str, dict[str, Spend]]:
-    """Spend for each of `GROUPINGS`, by local day, `provider/id` and folder."""
-    cells: dict[tuple[str, str, str], Spend] = defaultdict(Spend)
+    """Spend for each of `GROUPINGS`, by local day, `provider/id`, folder and lane."""
+    cells: dict[tuple[str, str, str, str], Spend] = defaultdict(Spend)
     for path in sorted(Place.LEDGERS.path.glob("*.jsonl")):
         try:
             for project, held, spend in _requests(path, warn):
                 day = date.fromtimestamp(held.time / 1000)
                 if day >= since and spend.requests:
-                    cells[str(day), held.model, project] += spend
+                    cells[str(day), held.model, project, held.lane or NO_LANE] += spend
         except InputError as error:
             warn(f"Not counted: {error}")
         except OSError as error:

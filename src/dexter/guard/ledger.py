@@ -90,6 +90,16 @@ class Ledger:
         lost = (held.in_full() for held in self._books.under_way(account) if held.abandoned)
         return sum(lost, self._books.accounts[account].settled)
 
+    def spend_by_lane(self) -> dict[str, Spend]:
+        """The part of `spend` for which a router chose the model."""
+        if self._journal:
+            self.refresh()
+        lanes = dict(self._books.accounts[self._books.own].lanes)
+        for held in self._books.under_way(self._books.own):
+            if held.lane and held.abandoned:
+                lanes[held.lane] = lanes.get(held.lane, Spend()) + held.in_full()
+        return lanes
+
     def refresh(self) -> None:
         with self._current():
             pass
@@ -102,7 +112,13 @@ class Ledger:
             )
 
     async def reserve(
-        self, model: Model, purpose: str, input: int, output: int, hour_cache: bool = False
+        self,
+        model: Model,
+        purpose: str,
+        input: int,
+        output: int,
+        hour_cache: bool = False,
+        lane: str = "",
     ) -> Reservation:
         """Reserve `input` tokens and up to `output`. Raises `LimitReached` if too little fits."""
         self.check_priced(model)
@@ -113,7 +129,7 @@ class Ledger:
                 if granted and not self._must_slow_down(model.provider):
                     who = os.urandom(8).hex(), epoch_ms(), os.getpid(), self._birth
                     what = str(model), purpose, input, granted, rates[0], rates[1]
-                    held = Reservation(*(who + what), self._books.own)
+                    held = Reservation(*(who + what), self._books.own, lane)
                     self._write(held, durable=self.caps_spend)
                     return held
             await asyncio.sleep(_WAIT_SECONDS)

@@ -84,6 +84,8 @@ class Reservation(_Record, frozen=True, tag="reserve"):
     output_rate: float | None
     account: str = ""
     """Which agent asks: a word and a slash for each level below the top."""
+    lane: str = ""
+    """The router's lane, if a router chose the model."""
 
     @property
     def abandoned(self) -> bool:
