@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from dexter.rewind import ignoring, snapshots
 from dexter.rewind.snapshots import Notes, Snapshot, Version
-from dexter.rewind.store import Refused, Store, join_names, split_names
+from dexter.rewind.store import Refused, Store
 from dexter.system.files import replace_file
+from dexter.system.git_command import join_names, split_names
 
 MAX_FILE_BYTES = 10 << 20
 MAX_NEW_FILES = 200_000

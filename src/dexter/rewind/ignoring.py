@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from dexter.guard.places import real
-from dexter.rewind.store import Store, split_names
+from dexter.rewind.store import Store
+from dexter.system.git_command import split_names
 from dexter.system.paths import agent_dir
 
 ALWAYS_IGNORED = ("node_modules/", ".venv/", "__pycache__/", ".dexter-*.tmp")

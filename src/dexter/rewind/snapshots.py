@@ -10,9 +10,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dexter.rewind.store import Store, join_names, split_names
+from dexter.rewind.store import Store
 from dexter.system.errors import DexterError
 from dexter.system.files import replace_file
+from dexter.system.git_command import join_names, split_names
 
 NOTES_VERSION = 1
 REFS = "refs/snapshots"

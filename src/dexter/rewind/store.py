@@ -1,6 +1,5 @@
 """A project's shadow repository, and running git in it with none of the user's configuration."""
 
-import asyncio
 import hashlib
 import itertools
 import os
@@ -9,32 +8,23 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from dexter.guard.places import Places, real, within
-from dexter.system import processes
+from dexter.guard.places import Places, within
 from dexter.system.errors import DexterError
-from dexter.system.files import PRIVATE_FOLDER, open_private
-from dexter.system.locks import try_lock
+from dexter.system.files import PRIVATE_FOLDER
+from dexter.system.git_command import Git, GitMissing, GitTooSlow, Ran
+from dexter.system.locks import wait_for_lock
 from dexter.system.paths import Place, StorePart
-from dexter.system.text import one_line
 
 GIT_SECONDS = 60
 LOCK_SECONDS = 120
-_POLL_SECONDS = 0.02
-_NOT_FOUND = 127
-_REDIRECTED = 'given=$1 printed=$2; shift 2; exec git "$@" <"$given" >"$printed"'
-_OPTIONS = (
-    *("core.fsmonitor=false", "core.hooksPath=/dev/null", "protocol.allow=never"),
-    *("core.compression=1", "core.protectNTFS=false", "user.name=Dexter", "user.email=dexter"),
-)
+_OPTIONS = ("protocol.allow=never", "core.compression=1", "core.protectNTFS=false")
 _VARIABLES = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_DEFAULT_HASH": "sha1",
     "GIT_DEFAULT_REF_FORMAT": "files",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "LC_ALL": "C",
 }
 # This file outranks the project's .gitattributes, so no byte is converted.
 _ATTRIBUTES = "* -text -ident !eol !filter !working-tree-encoding\n"
@@ -42,12 +32,6 @@ _ATTRIBUTES = "* -text -ident !eol !filter !working-tree-encoding\n"
 
 class Refused(DexterError):
     """The project is not one to take snapshots of, so trying again is pointless."""
-
-
-class Ran(Struct, frozen=True):
-    code: int
-    output: bytes
-    complaints: str
 
 
 class Store:
@@ -62,12 +46,14 @@ class Store:
         self.repository = self.folder / StorePart.REPOSITORY
         self._names = itertools.count()
         self._prefix = os.urandom(4).hex()
-        # Git runs outside the sandbox, so it must not be one that the agent could have written.
-        folders = map(Path, environment.get("PATH", os.defpath).split(os.pathsep))
-        outside = (str(f) for f in folders if f.is_absolute() and not within(real(f), self.root))
-        kept = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
-        self._environment = {name: environment[name] for name in kept if name in environment}
-        self._environment["PATH"] = os.pathsep.join(outside) or os.defpath
+        kept = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
+        self._git = Git(
+            self.root,
+            {name: environment[name] for name in kept if name in environment},
+            options=_OPTIONS,
+            scratch=self.folder / StorePart.SCRATCH,
+            seconds=GIT_SECONDS,
+        )
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
@@ -106,24 +92,18 @@ class Store:
 
     def checked(self, ran: Ran) -> Ran:
         if ran.code:
-            cause = one_line(ran.complaints.strip().rpartition("\n")[2]) or f"exit code {ran.code}"
-            raise DexterError(f"git failed ({cause}); if that lasts, delete {self.folder}")
+            raise DexterError(f"git failed ({ran.cause}); if that lasts, delete {self.folder}")
         return ran
 
     async def _run(self, words: Sequence[str], given: bytes, variables: dict[str, str]) -> Ran:
-        files = self.scratch_file(given), self.scratch_file(b"")
-        options = (word for option in _OPTIONS for word in ("-c", option))
-        argv = ["/bin/sh", "-c", _REDIRECTED, "sh", *map(str, files), *options, *words]
-        environment = self._environment | variables
-        done = await processes.run(processes.program(argv), self.root, environment, GIT_SECONDS)
-        if done.code == _NOT_FOUND:
-            raise Refused("git is not on the PATH; install it")
-        if done.code is None:
-            raise Refused(f"git took over {GIT_SECONDS} s; put large folders in .gitignore")
-        output = files[1].read_bytes()
-        for file in files:
-            file.unlink()
-        return Ran(done.code, output, done.output)
+        try:
+            return await replace(self._git, variables=variables).attempt(*words, given=given)
+        except GitMissing as error:
+            raise Refused(str(error).removesuffix(".")) from None
+        except GitTooSlow:
+            raise Refused(
+                f"git took over {GIT_SECONDS} s; put large folders in .gitignore"
+            ) from None
 
     async def _create(self) -> None:
         new = self.scratch_file()
@@ -135,18 +115,8 @@ class Store:
 
     async def _lock(self) -> int:
         path = self.folder / StorePart.LOCK
-        for _ in range(round(LOCK_SECONDS / _POLL_SECONDS)):
-            lock = open_private(path, os.O_RDWR)
-            if try_lock(lock) and os.fstat(lock).st_nlink:  # else the store has just been removed
-                return lock
-            os.close(lock)
-            await asyncio.sleep(_POLL_SECONDS)
-        raise DexterError(f"another Dexter has held {path} for {LOCK_SECONDS} s; end or resume it")
-
-
-def split_names(output: bytes) -> list[str]:
-    return os.fsdecode(output).split("\0")[:-1]
-
-
-def join_names(names: Sequence[str]) -> bytes:
-    return os.fsencode("".join(f"{name}\0" for name in names))
+        if (lock := await wait_for_lock(path, LOCK_SECONDS)) is None:
+            raise DexterError(
+                f"another Dexter has held {path} for {LOCK_SECONDS} s; end or resume it"
+            )
+        return lock

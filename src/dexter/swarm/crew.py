@@ -43,6 +43,10 @@ class Crew:
         task, own = roles.cast(task), self.parent.defaults()
         cwd = Path(os.path.realpath(task.cwd or own.cwd or "."))
         self.parent.check_directory(cwd)
+        if task.isolation:
+            from dexter.swarm.isolation import check
+
+            check(replace(task, cwd=cwd))
         limits, above = task.limits, self.parent.ledger.limits
         seconds = [n for n in (limits.max_time, self.settings.timeout_seconds) if n is not None]
         turns = [n for n in (limits.max_turns, above.max_turns) if n is not None]

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -9,6 +10,22 @@ from dexter.agent.result import Result
 from dexter.runtime.lineage import Lineage
 from dexter.swarm.reporter import Reporter
 from dexter.swarm.task import Task
+from dexter.system import git
+from dexter.system.errors import InputError
+from dexter.system.git_command import find_git
+from dexter.system.paths import project_root
+
+
+def check(task: Task) -> None:
+    """Raises `InputError` if the task is to be isolated and cannot be."""
+    if not task.isolation:
+        return
+    checkout = project_root(Path(task.cwd or ".").expanduser().resolve())
+    if git.top(checkout) != checkout:
+        raise InputError(f"{checkout} is not in a git repository; leave `isolation` out.")
+    if git.is_unborn(checkout):
+        raise InputError(f"{checkout} has no commit yet; make one, or leave `isolation` out.")
+    find_git(checkout)
 
 
 class Workplace(Struct):

@@ -35,6 +35,18 @@ def current_branch(folder: Path) -> str:
     return ""
 
 
+def is_unborn(checkout: Path) -> bool:
+    """Whether its branch is sure to have no commit."""
+    with suppress(OSError, ValueError):
+        if found := folders(checkout):
+            head, packed = (found[0] / "HEAD").read_text().strip(), found[1] / "packed-refs"
+            ref = head.removeprefix("ref: ")
+            if ref == head or (found[1] / ref).exists() or (found[1] / "reftable").exists():
+                return False
+            return not packed.exists() or f" {ref}\n".encode() not in packed.read_bytes()
+    return False
+
+
 def _is_checkout(path: Path) -> bool:
     with suppress(OSError):
         return (path / ".git").is_file() or (path / ".git" / "HEAD").exists()

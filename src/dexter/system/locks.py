@@ -1,5 +1,6 @@
 """Locks between processes. The kernel drops them when their holder dies, so none goes stale."""
 
+import asyncio
 import fcntl
 import os
 import zlib
@@ -12,6 +13,7 @@ from dexter.system.paths import Place
 
 # Paths share a fixed set of lock files, so the folder never grows.
 _LOCK_FILES = 256
+_POLL_SECONDS = 0.02
 
 
 def try_lock(fd: int) -> bool:
@@ -21,6 +23,18 @@ def try_lock(fd: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+async def wait_for_lock(path: Path, seconds: float) -> int | None:
+    """The open, locked file, or None if it stays busy. Its holder may delete it."""
+    for attempt in range(round(seconds / _POLL_SECONDS) + 1):
+        if attempt:
+            await asyncio.sleep(_POLL_SECONDS)
+        fd = open_private(path, os.O_RDWR)
+        if try_lock(fd) and os.fstat(fd).st_nlink:
+            return fd
+        os.close(fd)
+    return None
 
 
 @contextmanager
