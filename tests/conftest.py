@@ -32,6 +32,7 @@ def agent_dir(tmp_path, monkeypatch, dead_url):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("PATH", peers.search_path())
     monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("TMUX_TMPDIR", str(tmp_path))  # tmux's default server is the test's own
     monkeypatch.setenv("OLLAMA_HOST", dead_url)
     monkeypatch.setenv("LLAMA_BASE_URL", dead_url)
     # With a backend named, keyring looks for no other, so it never reaches D-Bus or a keychain.

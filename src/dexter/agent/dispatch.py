@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from dexter.agent import arguments, events, hooks, truncation
-from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
+from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput, Update
 from dexter.ai.images import prepare_image
 from dexter.ai.messages import Image, Text, ToolCall, ToolResultMessage
 from dexter.ai.prompt import INTERRUPTED
@@ -97,12 +97,13 @@ class Dispatch:
     async def _announced(
         self, call: ToolCall, room: int, outputs: dict[int, ToolOutput], slot: int
     ) -> None:
-        so_far = ""
+        so_far, data = "", None
 
-        def update(text: str) -> None:
-            nonlocal so_far
-            so_far = self._secrets.mask(well_formed(text))
-            partial = events.ToolContent((Text(so_far),))
+        def update(text: str, details: Any = None) -> None:
+            nonlocal so_far, data
+            masker = self._secrets.masker()
+            so_far, data = masker.mask(well_formed(text)), masker.mask_data(_as_json(details))
+            partial = events.ToolContent((Text(so_far),), data)
             self._emit(events.ToolExecutionUpdate(call.id, call.name, call.arguments, partial))
 
         self._emit(events.ToolExecutionStart(call.id, call.name, call.arguments))
@@ -113,16 +114,14 @@ class Dispatch:
             if slot not in outputs:
                 budget = min(room, truncation.MAX_RESULT_BYTES)
                 text = truncation.capped(f"{so_far}\n{INTERRUPTED}".lstrip(), budget)
-                outputs[slot] = ToolOutput(text, is_error=True)
+                outputs[slot] = ToolOutput(text, details=data, is_error=True)
             output, elapsed = outputs[slot], round((time.monotonic() - started) * 1000)
             result = events.ToolContent(_content(output), output.details)
             self._emit(
                 events.ToolExecutionEnd(call.id, call.name, result, output.is_error, elapsed)
             )
 
-    async def _call(
-        self, call: ToolCall, room: int, update: Callable[[str], None], depth: int
-    ) -> ToolOutput:
+    async def _call(self, call: ToolCall, room: int, update: Update, depth: int) -> ToolOutput:
         async def nested(name: str, given: JsonObject) -> ToolOutput:
             if depth >= _MAX_NESTING:
                 raise ToolError(f"Tools call tools more than {_MAX_NESTING} deep.")
@@ -140,7 +139,7 @@ class Dispatch:
             self._require_no_marker(tool, given, parsed)
             await self._secrets.load()
             async with self._admit(tool, parsed, asked.read_only) as screen:
-                can_use = (lambda text: update(screen(text))), nested, tools
+                can_use = (lambda text, details=None: update(screen(text), details)), nested, tools
                 context = ToolContext(self._cwd, call.id, budget, *can_use, asked.read_only, room)
                 output = _checked(await tool.run(parsed, context))
             output = replace(output, text=screen(output.text))
@@ -208,10 +207,13 @@ def _checked(output: object) -> ToolOutput:
         return ToolOutput(output)
     if not isinstance(output, ToolOutput) or not isinstance(output.text, str):
         raise TypeError("a tool must return a str or a ToolOutput")
-    details = jsontext.scrub(msgspec.to_builtins(output.details, enc_hook=str))
     if not all(isinstance(image, Image) for image in output.images):
         raise TypeError("a tool's images must be dexter.messages.Image values")
-    return replace(output, details=details)
+    return replace(output, details=_as_json(output.details))
+
+
+def _as_json(details: Any) -> Any:
+    return jsontext.scrub(msgspec.to_builtins(details, enc_hook=str))
 
 
 def _valid_images(images: Iterable[Image]) -> tuple[tuple[Image, ...], list[str]]:

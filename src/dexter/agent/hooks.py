@@ -52,6 +52,8 @@ class BeforeAgentEnd(Hook, frozen=True):
     answer: str
     follow_up: str | None = None
     """Set it to go on with this prompt."""
+    message: str | None = None
+    """Goes to the model after `follow_up`, unseen by the user."""
 
 
 class Context(Hook, frozen=True):

@@ -11,7 +11,7 @@ from dexter.agent.dispatch import Dispatch
 from dexter.agent.recovery import Recovery
 from dexter.agent.referee import Referee
 from dexter.agent.result import Result, ended_by
-from dexter.agent.session.entries import AnyMessage
+from dexter.agent.session.entries import AnyMessage, CustomMessage
 from dexter.ai.messages import AssistantMessage, Text, ToolResultMessage, UserMessage
 from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.text import well_formed
@@ -63,11 +63,13 @@ class Agent:
             )
         return replace(result, answer=referee.answer, output=referee.output)
 
-    async def _said(self, done: bool, answer: str) -> Sequence[UserMessage]:
+    async def _said(self, done: bool, answer: str) -> Sequence[AnyMessage]:
         if (said := await self.steering()) or not done:
             return said
-        if text := (await self._hooks.run(hooks.BeforeAgentEnd(answer))).follow_up:
-            return [UserMessage((Text(well_formed(text)),))]
+        if (end := await self._hooks.run(hooks.BeforeAgentEnd(answer))).follow_up:
+            prompt = UserMessage((Text(well_formed(end.follow_up)),))
+            note = CustomMessage("extension", well_formed(end.message or ""), display=False)
+            return [prompt, note] if end.message else [prompt]
         return await self.steering() if hooks.BeforeAgentEnd in self._hooks else ()
 
     async def _turn(self, opening: Sequence[AnyMessage], referee: Referee) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -30,6 +30,10 @@ class ToolOutput(Struct, frozen=True):
     `room_bytes`."""
 
 
+class Update(Protocol):
+    def __call__(self, text: str, details: Any = None, /) -> None: ...
+
+
 class ToolContext(Struct, frozen=True):
     """What a running tool can use."""
 
@@ -37,8 +41,9 @@ class ToolContext(Struct, frozen=True):
     call_id: str
     max_bytes: int
     """Text beyond this is moved to a file. A tool that can page should stay within it."""
-    update: Callable[[str], None]
-    """Report the output so far. If the call is interrupted, the model gets the last report."""
+    update: Update
+    """Report the output so far, and `details` as in `ToolOutput`. If the call is interrupted, the
+    last report is its result."""
     call: Callable[[str, JsonObject], Awaitable[ToolOutput]]
     """Call another tool by name, through the same hooks and caps."""
     tools: "tuple[Tool, ...]"

@@ -12,6 +12,10 @@ class UI:
         """The option chosen, or None."""
         return None
 
+    async def select_or_input(self, title: str, options: Sequence[str]) -> str | None:
+        """As `select`, but the user may answer in their own words where the front end allows it."""
+        return await self.select(title, options)
+
     async def confirm(self, title: str, message: str = "") -> bool:
         return False
 

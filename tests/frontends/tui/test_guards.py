@@ -6,7 +6,7 @@ from dexter.testing import Call
 from tests.support.command import DEXTER
 from tests.support.flows import answered, choose
 from tests.support.repos import write
-from tests.support.requests import tool_results
+from tests.support.requests import tool_results, user_texts
 
 HELLO = "def setup(api): api.register_command('hello', lambda rest: 'from the {}')"
 
@@ -61,3 +61,26 @@ def test_a_plan_is_edited_in_the_editor(tui, server):
     assert "plan mode" not in answered(pane, " Step two.", "Done.")
     assert "Step one. Step two." in str(server.requests[-1].json)
     assert Path("a").exists()
+
+
+def test_words_typed_at_a_plan_are_feedback_and_only_the_users_words_show_as_theirs(tui, server):
+    write_a = Call("write", {"path": "a", "content": "x"})
+    server.script("First plan.", write_a, "Second plan.", write_a, "Done.")
+    pane = tui("/plan Make a file.")
+    choose(pane, "What now?", "cut it")  # a loose match for "Carry it out"
+    pane.wait_for(lambda screen: "Second plan." in screen and "What now?" in screen)
+    assert user_texts(server.requests[1])[-1] == "cut it"
+    assert not Path("a").exists()
+    answered(pane, "carry", "Done.")
+    assert Path("a").exists()
+    assert "Plan mode is over" in user_texts(server.requests[-1])[-1]
+    assert "› Carry out the plan." in pane.everything()
+    assert "Plan mode is over" not in pane.everything()
+
+
+def test_a_command_typed_at_a_plan_goes_to_the_editor(tui, server):
+    server.script("The plan.")
+    pane = tui("/plan Make a file.")
+    choose(pane, "What now?", "/name draft")
+    pane.wait_for(lambda screen: "› /name draft" in screen and "What now?" not in screen)
+    assert len(server.requests) == 1

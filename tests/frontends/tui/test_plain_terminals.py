@@ -31,7 +31,7 @@ def test_f12_a_dumb_terminal_gets_lines_whatever_enter_is_bound_to(new_pane, ser
     pane.send("go")
     pane.wait_for("It is done.\n>")
     pane.send("/model")
-    pane.wait_for("Type a part of your choice.")
+    pane.wait_for("Type the start of your choice.")
     pane.send("anthropic")
     pane.wait_for(lambda screen: "scripted-anthropic" in screen.partition("> anthropic")[2])
     pane.press("C-d")

@@ -13,6 +13,8 @@ _ON, _ENDED = "on", "ended"
 """`ended` lasts until the model has been told."""
 _OVER = "Plan mode is over, and you may change things again."
 _ACCEPTED = "Carry out the plan."
+_COMMAND_MARKS = ("/", "!")
+"""Only the editor can run what starts with these."""
 
 
 def setup(api: ExtensionAPI) -> None:
@@ -55,13 +57,16 @@ def setup(api: ExtensionAPI) -> None:
             return None
         if not api.ui.interactive:
             api.notify("To carry out this plan, resume the session with the prompt /proceed.")
-        answer = await api.ui.select("What now?", [KEEP, CARRY_OUT, EDIT])
-        if answer == EDIT:
-            api.ui.set_draft(f"/proceed {hook.answer}")
-        if answer != CARRY_OUT:
+        answer = await api.ui.select_or_input("What now?", [KEEP, CARRY_OUT, EDIT])
+        if answer == CARRY_OUT:
+            change(None)
+            return hook.replace(follow_up=_ACCEPTED, message=_OVER)
+        if not answer or answer == KEEP:
             return None
-        change(None)
-        return hook.replace(follow_up=f"{_OVER} {_ACCEPTED}")
+        if answer == EDIT or answer.startswith(_COMMAND_MARKS):
+            api.ui.set_draft(f"/proceed {hook.answer}" if answer == EDIT else answer)
+            return None
+        return hook.replace(follow_up=answer)
 
     api.register_command("plan", plan, "Plan a task without changing anything; alone, on or off")
     api.register_command("proceed", proceed, "Carry out the plan, or the one that you give")

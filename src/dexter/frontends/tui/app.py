@@ -137,7 +137,9 @@ class App:
         self.work.activity.on_event(event)
         if isinstance(event, events.MessageEnd) and isinstance(event.message, UserMessage):
             self.work.recorded(event.message)
-        (self.refresh if isinstance(event, _FOOTER_EVENTS) else self.display.redraw)()
+        started = self.desk.controls if isinstance(event, events.MessageStart) else None
+        stale = isinstance(event, _FOOTER_EVENTS) or (started and started.lane)
+        (self.refresh if stale else self.display.redraw)()
 
     def _on_job_end(self, interrupted: bool) -> None:
         if not (interrupted or self.work.busy):

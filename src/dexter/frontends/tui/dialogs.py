@@ -11,7 +11,7 @@ from dexter.frontends.tui.editor.editor import Editor
 from dexter.frontends.tui.editor.layout import Layout
 from dexter.frontends.tui.keymap import Keymap
 from dexter.frontends.tui.keys import Input, Key, Paste, Typed
-from dexter.frontends.tui.lines import Line, line, paragraphs
+from dexter.frontends.tui.lines import Line, line, paragraphs, wrap
 from dexter.frontends.tui.screen import Frame
 from dexter.frontends.tui.transcript.transcript import Transcript
 from dexter.runtime.ui import UI
@@ -34,9 +34,10 @@ class Dialog(Generic[T]):
         selected: int = 0,
         secret: bool = False,
         matching: Callable[[Sequence[Choice[T]], str], Sequence[Choice[T]]] = ranked,
+        typing: str = "Type to filter",
     ) -> None:
         self.title, self.choices, self.secret = title, choices, secret
-        self._first_selected, self._matching = selected, matching
+        self._first_selected, self._matching, self._typing = selected, matching, typing
         self.buffer = Buffer()
         self.answer: asyncio.Future[T | str | None] = asyncio.get_running_loop().create_future()
         self._list = None if choices is None else ChoiceList(choices, selected)
@@ -65,9 +66,11 @@ class Dialog(Generic[T]):
                 else ChoiceList(self.choices, self._first_selected)
             )
 
-    def frame(self, columns: int, height: int, keymap: Keymap) -> Frame:
+    def frame(self, columns: int, height: int, keymap: Keymap, behind: int = 0) -> Frame:
+        """`behind` other questions wait for this one."""
         heading, _, more = self.title.partition("\n")
-        title = paragraphs(heading, "accent bold", columns)
+        queue = f" · {behind} more to answer" * bool(behind)
+        title = wrap([(heading, "accent bold"), (queue, "dim")], columns)
         title += paragraphs(more, "text", columns) if more else []
         if len(title) > (room := max(1, height - 4)):
             title[room - 1 :] = [line(("…", "dim"))] if room > 1 else title[:1]
@@ -76,7 +79,7 @@ class Dialog(Generic[T]):
         row, column = layout.place(self.buffer.caret)
         confirm, cancel = keymap.hint("tui.select.confirm"), keymap.hint("tui.select.cancel")
         keys = f"{confirm} accepts · {cancel} cancels"
-        hint = "" if text else f"Type to filter · {keys}" if self._list else keys
+        hint = "" if text else f"{self._typing} · {keys}" if self._list else keys
         typed = line(
             ("› ", "accent bold"), layout.rows[row][1], (hint, "dim"), fill="userMessageBg"
         )
@@ -106,6 +109,11 @@ class Dialogs(UI):
         """The oldest, so that a new question never catches keys meant for another."""
         return next((dialog for dialog in self._open if not dialog.answer.done()), None)
 
+    @property
+    def behind(self) -> int:
+        """How many wait for the current one."""
+        return max(0, sum(not dialog.answer.done() for dialog in self._open) - 1)
+
     async def pick(
         self, title: str, choices: Sequence[Choice[T]], current: T | None = None
     ) -> T | None:
@@ -117,6 +125,12 @@ class Dialogs(UI):
     async def select(self, title: str, options: Sequence[str]) -> str | None:
         choices = [Choice(option, str(option)) for option in options]
         return await self._ask(Dialog(str(title), choices)) if choices else None
+
+    async def select_or_input(self, title: str, options: Sequence[str]) -> str | None:
+        choices = [Choice(option, str(option)) for option in options]
+        dialog = Dialog(str(title), choices, matching=_or_own_words, typing="Choose, or just type")
+        answer: str | None = await self._ask(dialog)
+        return answer
 
     async def confirm(self, title: str, message: str = "") -> bool:
         """`No` is selected, since the user may be about to press Enter for another reason."""
@@ -168,3 +182,7 @@ class Dialogs(UI):
 def _starting_with(choices: Sequence[Choice[T]], query: str) -> list[Choice[T]]:
     """Stricter than `ranked`, for which a stray `e` or `s` would be a Yes."""
     return [choice for choice in choices if choice.label.lower().startswith(query.lower())]
+
+
+def _or_own_words(choices: Sequence[Choice[str]], query: str) -> list[Choice[str]]:
+    return [*_starting_with(choices, query), Choice(query, "Send what I typed")]

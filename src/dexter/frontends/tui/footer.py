@@ -24,7 +24,8 @@ def facts(controls: Controls) -> list[Span]:
     found = [(_folder(session.cwd) + (f" ({branch})" if branch else ""), "muted")]
     found += [(controls.name, "muted")] * bool(controls.name)
     thinking = f" {session.thinking}" * model.reasoning
-    found.append((f"{session.model}{thinking}", "muted"))
+    shown = f" → {lane} {controls.lanes[lane]}" if (lane := controls.lane) else thinking
+    found.append((f"{session.model}{shown}", "muted"))
     loose = session.permissions == "unrestricted"
     found += [(session.permissions, "warning" if loose else "muted")] * (
         session.permissions != "auto"

@@ -33,7 +33,7 @@ class Scene:
 
     def compose(self, columns: int, height: int) -> tuple[list[Line], Frame]:
         app, room = self._app, max(1, height - 1)
-        self._set_look(columns)
+        self._set_look(columns, height)
         finished, live = app.transcript.advance()
         statuses = [(text, "accent") for text in app.dialogs.statuses.values() if text]
         again = [(f"Press {app.keymap.hint('app.clear')} again to quit.", "warning")]
@@ -42,7 +42,7 @@ class Scene:
         above = [row for rows in app.dialogs.widgets.values() for row in rows]
         room -= len(below)
         if dialog := app.dialogs.current:
-            focus = dialog.frame(columns, room - 1, app.keymap)
+            focus = dialog.frame(columns, room - 1, app.keymap, app.dialogs.behind)
         else:
             above += [*self._queue_rows(), *[self._working_row()] * app.work.busy]
             most = min(MAX_EDITOR_ROWS, room - min(len(above) + 1, room // 3))
@@ -56,13 +56,13 @@ class Scene:
     def page(self, columns: int, height: int) -> list[Line] | None:
         if self._app.dialogs.current:  # a question must be seen
             self._focus.viewer = None
-        self._set_look(columns)
+        self._set_look(columns, height)
         return self._focus.viewer.page(height, self._working_row()) if self._focus.viewer else None
 
     def question(self) -> tuple[object, list[str], bool] | None:
         if dialog := self._app.dialogs.current:
             choices = [line(f"  {c.label}  {c.detail}").text for c in dialog.choices or ()]
-            how = ["Type a part of your choice."] * bool(choices)
+            how = ["Type the start of your choice."] * bool(choices)
             title = [line(text).text for text in dialog.title.split("\n")]
             return dialog, [*title, *choices, *how], dialog.secret
         return None if self._app.work.busy else (self, [], False)
@@ -77,9 +77,9 @@ class Scene:
     def press(self, pressed: Input) -> None:
         self._focus.press(pressed)
 
-    def _set_look(self, columns: int) -> None:
+    def _set_look(self, columns: int, height: int) -> None:
         look = self._app.transcript.look
-        look.columns, look.spinner = columns, self._app.work.activity.spinner
+        look.columns, look.height, look.spinner = columns, height, self._app.work.activity.spinner
         look.expand_key = self._app.keymap.hint("app.tools.expand")
 
     def _working_row(self) -> Line:

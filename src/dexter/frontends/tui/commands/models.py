@@ -64,6 +64,8 @@ def _levels(model: Model) -> list[ThinkingLevel]:
 
 
 def _about(model: Model) -> str:
+    if model.routed:
+        return model.name
     if model.cost is None:
         return "price unknown"
     rates = model.cost.input, model.cost.output

@@ -13,6 +13,7 @@ from dexter.frontends.tui.choices import Choice
 from dexter.frontends.tui.commands.listing import listing
 from dexter.frontends.tui.transcript.items import typed_part
 from dexter.frontends.tui.units import age, plural
+from dexter.guard.spend import Spend
 from dexter.system.text import one_line
 
 
@@ -48,24 +49,30 @@ async def name(app: App, rest: str) -> None:
 
 async def describe(app: App, rest: str) -> None:
     controls = await app.controls()
-    session, spend = controls.session, controls.session.usage
+    session = controls.session
     kinds: Counter[type] = Counter(
         type(e.message) for e in controls.log.branch() if isinstance(e, MessageEntry)
     )
     counted = {"prompt": UserMessage, "answer": AssistantMessage, "tool call": ToolResultMessage}
-    tokens = (
-        f"{spend.input + spend.cache_write:,} in, {spend.cache_read:,} cached, {spend.output:,} out"
-    )
     facts = {
         "Name": controls.name,
         "Id": session.id,
         "File": str(session.transcript or "not saved"),
         "Model": f"{session.model}, thinking {session.thinking}",
+        "Lanes": "; ".join(f"{lane} {model}" for lane, model in controls.lanes.items()),
         "Messages": ", ".join(plural(kinds[kind], noun) for noun, kind in counted.items()),
         "Context": f"{controls.context_tokens:,} of {controls.model.context_window:,} tokens",
-        "This run": f"{plural(spend.requests, 'request')}; {tokens}; cost {spend.cost_text()}",
+        "This run": _spent(session.usage),
+        **{f"  {lane}": _spent(spend) for lane, spend in controls.spend_by_lane().items()},
     }
     app.transcript.add(listing([pair for pair in facts.items() if pair[1]]))
+
+
+def _spent(spend: Spend) -> str:
+    tokens = (
+        f"{spend.input + spend.cache_write:,} in, {spend.cache_read:,} cached, {spend.output:,} out"
+    )
+    return f"{plural(spend.requests, 'request')}; {tokens}; cost {spend.cost_text()}"
 
 
 async def compact(app: App, rest: str) -> None:

@@ -20,6 +20,7 @@ class Look:
     """How items are shown just now."""
 
     columns: int = 80
+    height: int = 24
     fold_thinking: bool = False
     expand_key: str = ""
     spinner: str = "●"
