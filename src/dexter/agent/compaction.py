@@ -55,8 +55,7 @@ class Compactor:
 
     async def before_request(self) -> None:
         """Compact if the prompt is near the window. A failure is not fatal until it repeats."""
-        view = self._conversation.log.view
-        if not self._policy.enabled or size.prompt_tokens(view.prompt) <= self.threshold:
+        if not self._policy.enabled or self._conversation.prompt_tokens() <= self.threshold:
             self._attempts = 0
             return
         if self._last_request_fitted():
@@ -77,7 +76,7 @@ class Compactor:
 
     async def compact(self, reason: events.CompactionReason, focus: str = "") -> bool:
         emit, view = self._conversation.emit, self._conversation.log.view
-        before = size.prompt_tokens(view.prompt)
+        before = self._conversation.prompt_tokens()
         if reason == "overflow":
             before = max(before, self._conversation.model.context_window)
         # The server's count corrects our estimates, which dense text can fool.

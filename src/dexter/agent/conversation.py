@@ -1,5 +1,7 @@
 """The state that the parts of an agent share: the log, the model and the way to both."""
 
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
 from dexter.agent import events, size
@@ -12,6 +14,9 @@ from dexter.ai.model import Model, ThinkingLevel
 from dexter.ai.prompt import Prompt
 from dexter.ai.wire import wire_for
 
+if TYPE_CHECKING:
+    from dexter.agent.routing import Routing
+
 _LEAST_LOWERED_OUTPUT_TOKENS = 1024
 """With less room than this for a reply, it is the prompt that must shrink."""
 
@@ -20,19 +25,43 @@ class Conversation:
     def __init__(self, log: SessionLog, gate: Gate, model: Model, emit: events.Listener) -> None:
         self.log, self.gate, self.model, self.emit = log, gate, model, emit
         self.thinking: ThinkingLevel = "off"
+        self.wanted_thinking: ThinkingLevel = "off"
+        self.routing: Routing | None = None
+        """With one, `model` only stands for the lanes' models."""
         self.added: list[AnyMessage] = []
         """The messages of the present run."""
 
-    def use(self, model: Model, thinking: ThinkingLevel) -> None:
+    @property
+    def real_models(self) -> list[Model]:
+        """Those to which a request can go."""
+        lanes = self.routing.lanes.values() if self.routing else ()
+        return [lane.model for lane in lanes] or [self.model]
+
+    def prompt_tokens(self) -> int:
+        """The most that any of them would count, since each counts in its own way."""
+        prompt = self.log.view.prompt
+        counters = self.real_models if self.routing else []
+        return max(size.prompt_tokens(prompt, model) for model in (None, *counters))
+
+    def use(self, model: Model, thinking: ThinkingLevel, routing: "Routing | None" = None) -> None:
         """Choose the model and the nearest thinking level that it has, and record any change."""
-        wire_for(model)
-        self.gate.ledger.check_priced(model)
+        if not routing:
+            wire_for(model)
+            self.gate.ledger.check_priced(model)
+        self.routing, self.wanted_thinking = routing, thinking
         self.model, self.thinking = model, model.supported_level(thinking)
         view = self.log.view
         if view.model != (model.provider, model.id):
             self.log.append(ModelChange(model.provider, model.id))
         if view.thinking_level != self.thinking:
             self.log.append(ThinkingLevelChange(self.thinking))
+
+    async def resolve_lanes(self) -> None:
+        """Before anything is fitted to the window, which a change of a lane's model can alter."""
+        if routing := self.routing:
+            await routing.resolve()
+            if routing is self.routing:  # the user may have chosen another model meanwhile
+                self.use(routing.model, self.wanted_thinking, routing)
 
     def add(self, message: AnyMessage) -> None:
         self.emit(events.MessageStart(message))
@@ -45,32 +74,46 @@ class Conversation:
     async def ask(self) -> AssistantMessage:
         """The model's next reply, recorded."""
         view = self.log.view
-        thinking = self.model.supported_level("off") if view.thinking_paused else self.thinking
-        return await self._ask(view.prompt, thinking, self._record)
+        return await self._ask(view.prompt, self._record, think=not view.thinking_paused)
 
     async def ask_aside(self, prompt: Prompt) -> AssistantMessage:
         """A reply to a prompt that is no part of the conversation, with the least thinking."""
-        return await self._ask(prompt, self.model.supported_level("off"), None)
+        return await self._ask(prompt, None, think=False)
 
-    async def _ask(
-        self, prompt: Prompt, thinking: ThinkingLevel, record: Recorder | None
-    ) -> AssistantMessage:
+    async def _ask(self, prompt: Prompt, record: Recorder | None, think: bool) -> AssistantMessage:
         """Believes a server that names a smaller window, and lowers an output limit that the server
         counts against it. The limit is halved, because our count of the prompt is a guess."""
+        model, thinking, lane = self.model, self.thinking, ""
         expected = size.prompt_tokens(prompt)
-        output = output_room(self.model, expected)
+        if routing := self.routing:
+            chosen = await routing.choose("turn" if record else "summary", self.log)
+            model, thinking, lane = chosen.model, chosen.level(self.wanted_thinking), chosen.name
+            expected = max(expected, size.prompt_tokens(prompt, model))
+        thinking = thinking if think else model.supported_level("off")
+        output = output_room(model, expected)
         while True:
             try:
                 session_id = self.log.header.id
-                return await self.gate.ask(self.model, prompt, thinking, session_id, output, record)
+                return await self.gate.ask(
+                    model, prompt, thinking, session_id, output, record, lane
+                )
             except ModelError as error:
                 if error.fault is not Fault.OVERFLOW:
                     raise
-                if error.window and error.window < self.model.context_window:
-                    self.model = replace(self.model, context_window=error.window)
-                output = min(output // 2, output_room(self.model, expected))
+                if error.window and error.window < model.context_window:
+                    model = self._narrowed(model, error.window)
+                output = min(output // 2, output_room(model, expected))
                 if not error.counts_output or output < _LEAST_LOWERED_OUTPUT_TOKENS:
                     raise
+
+    def _narrowed(self, model: Model, window: int) -> Model:
+        narrower = replace(model, context_window=window)
+        if self.routing:
+            self.routing.narrow(model, narrower)
+            self.model = self.routing.model
+        elif self.model == model:
+            self.model = narrower
+        return narrower
 
     def _record(self, message: AnyMessage) -> None:
         self.log.add_message(message)

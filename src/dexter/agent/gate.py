@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+from collections import defaultdict
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -52,7 +53,8 @@ class Gate:
         self.ledger, self._secrets = ledger, secrets
         self._transport, self._credentials, self._hooks = transport, credentials, interceptors
         self._policy, self._emit = policy, emit
-        self._drafter = Drafter()
+        self._drafters: dict[str, Drafter] = defaultdict(Drafter)
+        """One for each lane, so that a switch encodes only what is new."""
 
     async def ask(
         self,
@@ -62,6 +64,7 @@ class Gate:
         session_id: str,
         max_output: int,
         record: Recorder | None = None,
+        lane: str = "",
     ) -> AssistantMessage:
         """One reply. With `record` it is a turn of the conversation: it streams as events, and
         each attempt, failed or not, is recorded. Without, it is a silent side request."""
@@ -77,7 +80,7 @@ class Gate:
         try:
             while True:
                 try:
-                    message = await self._attempt(model, prompt, tuning, max_output, record)
+                    message = await self._attempt(model, prompt, tuning, max_output, record, lane)
                     break
                 except ModelError as error:
                     if error.status == 401 and not renewed:
@@ -119,10 +122,16 @@ class Gate:
         return max(asked, ceiling * random.uniform(0.5, 1))
 
     async def _attempt(
-        self, model: Model, prompt: Prompt, tuning: Tuning, wanted: int, record: Recorder | None
+        self,
+        model: Model,
+        prompt: Prompt,
+        tuning: Tuning,
+        wanted: int,
+        record: Recorder | None,
+        lane: str,
     ) -> AssistantMessage:
         headers = await self._credentials.headers(model)
-        draft = await self._draft(model, prompt, tuning, is_turn=record is not None)
+        draft = await self._draft(model, prompt, tuning, lane, is_turn=record is not None)
         expected = size.prompt_tokens(prompt)
         purpose = "turn" if record else "summary"
 
@@ -132,7 +141,7 @@ class Gate:
 
         reply = Reply(model, on_delta)
         held = await self.ledger.reserve(
-            model, purpose, draft.max_input, wanted, hour_cache=tuning.cache == "long"
+            model, purpose, draft.max_input, wanted, hour_cache=tuning.cache == "long", lane=lane
         )
         stop: StopReason = "aborted"
         failure: str | None = None
@@ -151,15 +160,17 @@ class Gate:
             self._settle(held, reply, expected, hidden_output=tuning.thinking != "off")
             message = reply.message(stop, failure)
             if record:
-                record(message)
+                record(replace(message, thinking_level=tuning.thinking) if lane else message)
         return message
 
-    async def _draft(self, model: Model, prompt: Prompt, tuning: Tuning, is_turn: bool) -> Draft:
+    async def _draft(
+        self, model: Model, prompt: Prompt, tuning: Tuning, lane: str, is_turn: bool
+    ) -> Draft:
         intercepted = hooks.BeforeProviderRequest in self._hooks
         if is_turn and hooks.Context in self._hooks:
             changed = await self._hooks.run(hooks.Context(list(prompt.messages)))
             prompt, intercepted = replace(prompt, messages=changed.messages), True
-        draft = (self._drafter if is_turn else Drafter()).draft(model, prompt, tuning)
+        draft = (self._drafters[lane] if is_turn else Drafter()).draft(model, prompt, tuning)
         if not intercepted:
             return draft
         # What the server counted last time says nothing about a request that a hook has changed.

@@ -34,6 +34,7 @@ class Recovery:
 
     async def next_reply(self) -> AssistantMessage:
         conversation = self._conversation
+        await conversation.resolve_lanes()
         await self._compactor.before_request()
         tries: Counter[Fault] = Counter()
         while True:

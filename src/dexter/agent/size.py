@@ -9,6 +9,7 @@ from dexter.ai.messages import (
     ToolCall,
     blocks_of,
 )
+from dexter.ai.model import Model
 from dexter.ai.prompt import Prompt
 from dexter.system import jsontext
 from dexter.system.text import byte_length
@@ -43,7 +44,7 @@ def preamble_tokens(prompt: Prompt) -> int:
     return text_tokens(prompt.system) + len(jsontext.encode(prompt.tools)) // BYTES_PER_TOKEN
 
 
-def prompt_tokens(prompt: Prompt) -> int:
+def prompt_tokens(prompt: Prompt, counted_by: Model | None = None) -> int:
     """The last count that still holds, plus an estimate for what came after it."""
     total = 0
     for index in reversed(range(len(prompt.messages))):
@@ -53,6 +54,7 @@ def prompt_tokens(prompt: Prompt) -> int:
             and isinstance(message, AssistantMessage)
             and message.usable
             and message.usage.prompt
+            and (counted_by is None or counted_by.wrote(message))
         ):
             return total + message.usage.prompt + message.usage.output
         total += message_tokens(message)

@@ -1,10 +1,14 @@
 """From what the user typed, or from nothing, to one model."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from typing import Literal
+
+from msgspec import Struct
 
 from dexter.ai.credentials import Credentials
 from dexter.ai.discovery import Server
+from dexter.ai.messages import Message
 from dexter.ai.model import THINKING_LEVELS, Model, ThinkingLevel, is_loopback
 from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
@@ -23,6 +27,17 @@ _WHY_NO_MODELS = {
 
 Match = tuple[str, str]
 """A provider's id and a model's."""
+Purpose = Literal["turn", "summary"]
+LaneModels = Callable[[], Mapping[str, str | None]]
+ChooseLane = Callable[[Purpose, list[Message]], str | Awaitable[str]]
+
+
+class Router(Struct, frozen=True):
+    """A name that is chosen like a model's, and sends each request to one of several."""
+
+    model: Model
+    lanes: LaneModels
+    choose: ChooseLane
 
 
 class NoModel(InputError):
@@ -30,7 +45,14 @@ class NoModel(InputError):
 
 
 class Models:
-    def __init__(self, providers: Providers, credentials: Credentials, transport: Transport):
+    def __init__(
+        self,
+        providers: Providers,
+        credentials: Credentials,
+        transport: Transport,
+        routers: Mapping[str, Router] = {},
+    ) -> None:
+        self.routers = routers
         self._providers, self._credentials, self._transport = providers, credentials, transport
         self._order = list(dict.fromkeys([*providers.configured, *providers.rows]))
         self._servers: dict[tuple[str, str], Server] = {}
@@ -39,8 +61,9 @@ class Models:
     async def named(self, name: str) -> tuple[Model, ThinkingLevel | None]:
         """Resolve `[provider/]id[:thinking]`. An id may itself hold `/` and `:`."""
         self._servers.clear()
-        stem, _, suffix = name.rpartition(":")
-        level = next((level for level in THINKING_LEVELS if stem and level == suffix.lower()), None)
+        stem, level = _split_level(name)
+        if router := self.router(name):
+            return router.model, level
         if found := await self._matches(name, _is_named):
             level = None
         elif level:
@@ -57,6 +80,18 @@ class Models:
             options = ", ".join("/".join(match) for match in usable[:_MAX_SUGGESTIONS])
             raise InputError(f"{name!r} matches several models; choose one of {options}.")
         return await self._load(*usable[0]), level
+
+    def router(self, name: str) -> Router | None:
+        """Only its whole name finds one, so that it takes no part of a name from a real model."""
+        return self.routers.get(_split_level(name)[0].lower())
+
+    async def real(self, name: str | None) -> tuple[Model, ThinkingLevel | None]:
+        """A model, by default `default`, to which a request can be sent now."""
+        model, level = (await self.default(), None) if name is None else await self.named(name)
+        if model.routed:
+            raise InputError(f"{model} is itself a router; name a real model.")
+        await self._credentials.headers(model)
+        return model, level
 
     async def default(self) -> Model:
         """The user's own provider, else one with a key, else a server on this machine."""
@@ -164,6 +199,12 @@ class Models:
             told = await (await self._server(name, row)).describe(model_id)
             return self._providers.build(name, told | row)
         return model
+
+
+def _split_level(name: str) -> tuple[str, ThinkingLevel | None]:
+    stem, _, suffix = name.rpartition(":")
+    level = next((level for level in THINKING_LEVELS if stem and level == suffix.lower()), None)
+    return stem if level else name, level
 
 
 def _is_named(wanted: str, row: JsonObject) -> bool:

@@ -100,6 +100,8 @@ class AssistantMessage(BaseMessage, frozen=True, tag="assistant"):
     stop_reason: StopReason
     error_message: str | None = None
     raw_stop_reason: str | None = None
+    thinking_level: str | None = None
+    """That of the request, where the session's own level does not tell it."""
 
     @property
     def text(self) -> str:

@@ -81,6 +81,11 @@ class Model(Struct, frozen=True, kw_only=True, rename="camel"):
     def __str__(self) -> str:
         return f"{self.provider}/{self.id}"
 
+    @property
+    def routed(self) -> bool:
+        """Whether it is a router's name, for which no server exists."""
+        return not self.api
+
     def wrote(self, message: AssistantMessage) -> bool:
         return (message.provider, message.api, message.model) == (self.provider, self.api, self.id)
 

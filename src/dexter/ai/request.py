@@ -15,8 +15,6 @@ MAX_IMAGE_TOKENS = 8000
 """The most that a shrunk image is taken to cost; its size in bytes says nothing about that."""
 HIDDEN_TOOL_PROMPT_TOKENS = 1000
 """Servers add, and bill, text of their own that explains tool calls to the model."""
-_MARKED_EXCHANGES = 2
-"""The end of the previous request is marked to read the cache, and the new end to write it."""
 
 
 class Draft(Struct, frozen=True):
@@ -80,21 +78,21 @@ class Drafter:
         starts = self._starts + [index for index in new if opens_exchange(messages[index])]
         self._scanned = len(messages)
         spans = list(zip(starts, [*starts[1:], len(messages)], strict=True))
-        for start, end in spans[:-_MARKED_EXCHANGES]:
+        asked = _previous_end(model, prompt, starts)
+        for start, end in spans[:asked]:
             run = self._encode(model, prompt, start, end, None)
             self._sealed += b"," + run.data if self._sealed else run.data
             self._sealed_bound += run.token_bound
-        self._starts = starts[-_MARKED_EXCHANGES:]
-        tail = [
-            self._encode(model, prompt, start, end, tuning.cache_mark)
-            for start, end in spans[-_MARKED_EXCHANGES:]
-        ]
+        self._starts = starts = starts[asked:]
+        # The end of the previous request is marked to read the cache, and the new end to write it.
+        marks = dict.fromkeys((starts[0], starts[-1]), tuning.cache_mark)
+        tail = [self._encode(model, prompt, *span, marks.get(span[0])) for span in spans[asked:]]
         self._taken.difference_update(*(run.call_ids for run in tail))
 
         fields = wire_for(model).fields(model, prompt, tuning)
         leading = _encode_run(fields.pop("messages"))
-        if reported := _reported_input(model, prompt, starts[-1]):
-            bound = reported + tail[-1].token_bound
+        if tail[1:] and (reported := _reported_input(model, prompt, tuning, starts[1])):
+            bound = reported + sum(run.token_bound for run in tail[1:])
         else:
             fixed = _fixed_bound(fields) + len(leading)
             bound = fixed + self._sealed_bound + sum(run.token_bound for run in tail)
@@ -109,10 +107,24 @@ class Drafter:
         return _Run(data, _token_bound(data, normal.images), call_ids)
 
 
-def _reported_input(model: Model, prompt: Prompt, last_reply: int) -> int:
-    """What the server counted for everything before the last reply, if that still holds."""
-    reply = prompt.messages[last_reply] if last_reply >= prompt.rewritten else None
-    if isinstance(reply, AssistantMessage) and model.wrote(reply) and not reply.usage.estimated:
+def _own_reply(model: Model, prompt: Prompt, index: int) -> AssistantMessage | None:
+    """The message there, if this model wrote it after what now precedes it."""
+    reply = prompt.messages[index] if index >= prompt.rewritten else None
+    return reply if isinstance(reply, AssistantMessage) and model.wrote(reply) else None
+
+
+def _previous_end(model: Model, prompt: Prompt, starts: list[int]) -> int:
+    """Which exchange ended this model's previous request. Others may have answered since."""
+    places = reversed(range(1, len(starts)))
+    own = next((n for n in places if _own_reply(model, prompt, starts[n])), len(starts) - 1)
+    return max(own - 1, 0)
+
+
+def _reported_input(model: Model, prompt: Prompt, tuning: Tuning, index: int) -> int:
+    """What the server counted for everything before that reply, if that still holds. It may not
+    at another thinking level, since a server can leave earlier thinking out of its count."""
+    reply = _own_reply(model, prompt, index)
+    if reply and not reply.usage.estimated and reply.thinking_level in (None, tuning.thinking):
         return reply.usage.prompt
     return 0
 

@@ -32,6 +32,8 @@ async def list_models(wanted: str, extensions: Extensions, stdout: Stdout) -> in
             prices = (model.cost.input, model.cost.output) if model.cost else ()
             shown = [f"{price:g}" for price in prices] or ["unknown"] * 2
             rows.append([one_line(str(model)), status, window, *shown])
+    routers = (name for name in extensions.all.routers if wanted.lower() in name)
+    rows += [[name, "router", "-", "-", "-"] for name in routers]
     if len(rows) == 1:
         raise InputError(f"No model matches {wanted!r}; run `dexter --list-models` to see all.")
     stdout.print(table(rows, left=2))

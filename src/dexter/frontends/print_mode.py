@@ -7,7 +7,9 @@ from dexter.agent.result import Result
 from dexter.ai.messages import text_of
 from dexter.frontends.stdio import Stdout, tell
 from dexter.frontends.tool_lines import ToolLines, last_line
+from dexter.guard.spend import Spend
 from dexter.runtime.extension_api import Renderer
+from dexter.runtime.parent import Parent
 from dexter.runtime.session import Session
 from dexter.system import jsontext
 from dexter.system.text import one_line
@@ -56,10 +58,16 @@ class PrintMode:
             self._stdout.print(jsontext.dumps(result.output))
         elif result.status == "done" and result.answer:
             self._stdout.print(result.answer)
-        if (spend := result.usage).requests:
-            requests = f"{spend.requests} request{'s' * (spend.requests != 1)}"
-            cost = spend.cost_text() if spend.unpriced < spend.requests else "cost unknown"
-            tell(f"[{session.model}: {requests}, {spend.tokens:,} tokens, {cost}]")
+        if result.usage.requests:
+            lanes = Parent(session).ledger.spend_by_lane().items()
+            parts = [(session.model, result.usage), *lanes]
+            tell(f"[{'; '.join(f'{name}: {_spent(spend)}' for name, spend in parts)}]")
+
+
+def _spent(spend: Spend) -> str:
+    requests = f"{spend.requests} request{'s' * (spend.requests != 1)}"
+    cost = "cost unknown" if 0 < spend.unpriced == spend.requests else spend.cost_text()
+    return f"{requests}, {spend.tokens:,} tokens, {cost}"
 
 
 def tell_notices(event: events.Event) -> None:

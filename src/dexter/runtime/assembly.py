@@ -86,8 +86,9 @@ async def assemble(
         environment = partial(command_environment, credentials, cwd, lineage.variables)
         setup = Setup(options, settings, lineage, extensions.project, places, ui)
         sandbox = await start_sandbox(options, settings, places, closing)
-        # A parent's snapshots cover what its children change.
-        wanted = settings.checkpoints and (options.save or ui.interactive) and not lineage.books
+        # A parent's snapshots cover what its children change, and a worktree has its branch.
+        covered = lineage.books or lineage.origin
+        wanted = settings.checkpoints and (options.save or ui.interactive) and not covered
         checkpoints = Checkpoints(log, places, environment, bus, enabled=wanted)
         closing.push_async_callback(checkpoints.close)
         permissions = permissions_for(options, settings, places, environment, sandbox)
@@ -112,7 +113,7 @@ async def assemble(
             may_delegate=ledger.depth < ledger.max_depth,
         )
 
-        models = Models(providers, credentials, transport)
+        models = Models(providers, credentials, transport, added.routers)
         model, thinking = await first_model(options, settings, log.view, models, credentials)
         gate = Gate(transport, credentials, secrets, ledger, extensions.hooks, settings, bus.emit)
         conversation = Conversation(log, gate, model, bus.emit)

@@ -5,11 +5,12 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from dexter.agent import size, truncation
+from dexter.agent import truncation
 from dexter.agent.loop import Steering
 from dexter.agent.session.entries import BashExecutionMessage, SessionInfo
 from dexter.ai.messages import UserMessage
 from dexter.ai.model import Model, ThinkingLevel
+from dexter.guard.spend import Spend
 from dexter.runtime.session import Session
 from dexter.tools import bash
 
@@ -30,7 +31,25 @@ class Controls:
 
     @property
     def context_tokens(self) -> int:
-        return size.prompt_tokens(self.log.view.prompt) if self.log.view.messages else 0
+        return self._parts.conversation.prompt_tokens() if self.log.view.messages else 0
+
+    @property
+    def lanes(self) -> dict[str, str]:
+        """Under a router, each lane's model, with its thinking level if it has any."""
+        conversation = self._parts.conversation
+        lanes = conversation.routing.lanes.values() if conversation.routing else ()
+        wanted = conversation.wanted_thinking
+        return {x.name: f"{x.model}{f' {x.level(wanted)}' * x.model.reasoning}" for x in lanes}
+
+    @property
+    def lane(self) -> str | None:
+        """That of the turn under way, or else of the last."""
+        routing = self._parts.conversation.routing
+        latest = routing.latest(self.log) if routing else None
+        return latest.name if latest else None
+
+    def spend_by_lane(self) -> dict[str, Spend]:
+        return self._parts.conversation.gate.ledger.spend_by_lane()
 
     def rename(self, name: str) -> None:
         self.log.append(SessionInfo(name))
@@ -43,7 +62,8 @@ class Controls:
         """Those that `set_model` can take."""
         self.read_keys()
         listed = await self._parts.models.listing(self._parts.bus.warn)
-        return [model for model in listed if self._parts.credentials.available(model.provider)]
+        usable = [model for model in listed if self._parts.credentials.available(model.provider)]
+        return usable + [router.model for router in self._parts.models.routers.values()]
 
     def give_key(self, provider: str, key: str) -> None:
         self._parts.credentials.give(provider, key)

@@ -12,6 +12,8 @@ from dexter.agent import events, hooks
 from dexter.agent.arguments import checker, spec_of
 from dexter.agent.session.entries import Custom
 from dexter.agent.tool import Tool
+from dexter.ai.choice import ChooseLane, LaneModels, Router
+from dexter.ai.model import Model
 from dexter.ai.providers import Provider
 from dexter.runtime.commands import Command, CommandHandler
 from dexter.runtime.lineage import Lineage
@@ -43,6 +45,7 @@ class Contributions(Struct):
     commands: dict[str, Command] = {}
     flags: dict[str, Flag] = {}
     providers: dict[str, JsonObject] = {}
+    routers: dict[str, Router] = {}
     renderers: dict[str, Renderer] = {}
     handlers: list[tuple[type[hooks.Hook], str, hooks.Handler[hooks.Hook]]] = []
     listeners: list[tuple[str, events.Listener]] = []
@@ -94,6 +97,17 @@ class ExtensionAPI:
         row: JsonObject = jsontext.loads(jsontext.encode(dict(provider)))
         msgspec.convert(row, Provider, strict=False)
         self._open.providers[name] = row
+
+    def register_router(
+        self, name: str, lanes: LaneModels, choose: ChooseLane, description: str = ""
+    ) -> None:
+        """Add `provider/id` as a model that reaches no server. Before each request `lanes()` names
+        every lane's real model, and `choose(purpose, messages)` the lane that is to answer."""
+        provider, _, id = name.lower().partition("/")
+        model = Model(
+            provider=_valid(provider), id=_valid(id), api="", base_url="", name=description
+        )
+        self._open.routers[str(model)] = Router(model, lanes, choose)
 
     def register_renderer(
         self,

@@ -27,11 +27,12 @@ BUILT_IN = {
     "builtin:plan-mode": "dexter.extensions.plan_mode",
     "builtin:subagents": "dexter.extensions.subagents",
     "builtin:handoff": "dexter.extensions.handoff",
+    "builtin:routing": "dexter.extensions.routing",
     "builtin:local": "dexter.extensions.local",
 }
 _GUARD = "builtin:handoff"
 """It holds the caps, so it always loads."""
-_KINDS = ("tools", "commands", "flags", "providers", "renderers")
+_KINDS = ("tools", "commands", "flags", "providers", "routers", "renderers")
 Setup = Callable[[ExtensionAPI], object]
 
 

@@ -18,6 +18,11 @@ async def first_model(
         if options.api_key:  # a server may want it before it lists its models
             credentials.give(options.model.partition("/")[0], options.api_key)
         model, level = await models.named(options.model)
+        if options.api_key and model.routed:
+            raise InputError(
+                f"--api-key is for one provider, and {model} may use several; "
+                "set their variables or put the keys in auth.json."
+            )
         if options.api_key:
             credentials.give(model.provider, options.api_key)
     elif used := view.last_model():

@@ -74,7 +74,6 @@ class Session:
         self._parts = parts
         self._conversation = parts.conversation
         self._busy = self._closed = False
-        self._wanted_thinking: ThinkingLevel = "off"
         self._latest: Result | None = None
         """How the latest prompt ended, for the command that made it."""
 
@@ -115,6 +114,10 @@ class Session:
     def messages(self) -> list[Message]:
         """The conversation as the model now sees it."""
         return list(self._conversation.log.view.messages)
+
+    @property
+    def _wanted_thinking(self) -> ThinkingLevel:
+        return self._conversation.wanted_thinking
 
     def subscribe(self, listener: events.Listener) -> Callable[[], None]:
         """Hear every event from now on. Returns the function that unsubscribes."""
@@ -172,23 +175,33 @@ class Session:
         with self._alone(), suppress(Aborted):
             async with self._parts.brake.applied():
                 self._parts.brake.check()
+                await self._conversation.resolve_lanes()
                 return bool(self.messages) and await self._parts.compactor.compact("manual", focus)
         return False
 
     async def _use(self, model: Model, thinking: ThinkingLevel) -> None:
-        await self._parts.credentials.headers(model)  # fails now if there is no key
+        parts, routing = self._parts, None
+        if model.routed:
+            from dexter.runtime.routers import routing_for
+
+            routing = await routing_for(
+                model, self._conversation, parts.models, parts.setup.project
+            )
+            model = routing.model
+        else:
+            await parts.credentials.headers(model)  # fails now if there is no key
         needed = _tokens(self._preamble(model))
-        if needed > self._parts.compactor.threshold_for(model):
+        if needed > parts.compactor.threshold_for(model):
             raise InputError(
                 f"The system prompt and tools take about {needed} tokens, which leaves no room in "
                 f"the {model.context_window} of {model}; shorten AGENTS.md or use a larger window."
             )
-        self._conversation.use(model, thinking)
-        self._wanted_thinking = thinking
+        self._conversation.use(model, thinking, routing)
 
     async def _opening(self, text: str, files: Sequence[str | Path]) -> list[AnyMessage]:
         """The messages that start a run. There are none if an extension has handled the text."""
         parts, conversation = self._parts, self._conversation
+        await conversation.resolve_lanes()
         if not (message := await self._compose(text, files)):
             return []
         preamble, text = self._preamble(conversation.model), text_of(blocks_of(message))
@@ -222,8 +235,9 @@ class Session:
             raise InputError("The prompt is empty; say what to do.")
         message = UserMessage((Text(text), *images))
         self._require_room(_tokens(self._preamble(model)) + size.message_tokens(message))
-        if images and "image" not in model.input:
-            parts.bus.warn(f"{self.model} reads only text, so it will not see the images.")
+        blind = {str(m) for m in self._conversation.real_models if "image" not in m.input}
+        for name in sorted(blind) if images else ():
+            parts.bus.warn(f"{name} reads only text, so it will not see the images.")
         return message
 
     async def _command(self, command: Command, rest: str) -> Result:

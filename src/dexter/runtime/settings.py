@@ -9,7 +9,7 @@ import msgspec
 from dexter.agent.policy import Policy
 from dexter.ai.model import ThinkingLevel
 from dexter.guard.settings import PermissionSettings, SandboxSettings
-from dexter.runtime.swarm_settings import SubagentSettings
+from dexter.runtime.swarm_settings import SubagentSettings, WorktreeSettings
 from dexter.system.documents import read_document, update_document
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
@@ -17,10 +17,18 @@ from dexter.system.paths import Place
 _ADDED_UP = {"extensions", "allow", "ask", "deny", "writable", "readable", "hidden"}
 
 
+class ModelRouting(msgspec.Struct, frozen=True):
+    """The lanes of `dexter/auto`, each as `provider/id[:thinking]`."""
+
+    supervisor: str | None = None
+    executer: str | None = None
+
+
 class Settings(Policy, frozen=True, kw_only=True):
     default_provider: str | None = None
     default_model: str | None = None
     default_thinking_level: ThinkingLevel = "medium"
+    model_routing: ModelRouting = ModelRouting()
     default_tools: tuple[str, ...] | None = None
     shell_path: str | None = None
     shell_command_prefix: str = ""
@@ -35,6 +43,7 @@ class Settings(Policy, frozen=True, kw_only=True):
     sandbox: SandboxSettings = SandboxSettings()
     checkpoints: bool = True
     subagents: SubagentSettings = SubagentSettings()
+    worktree: WorktreeSettings = WorktreeSettings()
 
     @property
     def model(self) -> str | None:

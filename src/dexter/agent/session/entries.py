@@ -150,5 +150,7 @@ KnownEntry = (
 # `Custom` entries of our own: the two repairs that a server can ask for.
 THINKING_DROPPED = "dexter.thinking-dropped"
 THINKING_PAUSED = "dexter.thinking-paused"
+LANE = "dexter.lane"
+"""A `Custom` entry that names the router's lane for the turns from here on."""
 MOVED = "dexter.moved"
 """A `Custom` entry that only makes its parent the point from which the session goes on."""

@@ -32,7 +32,10 @@ from dexter.runtime.controls import Controls
 from dexter.runtime.desk import Desk
 from dexter.system.errors import InputError
 
-_FOOTER_EVENTS = (events.MessageEnd, events.CompactionEnd)
+_FOOTER_EVENTS = (events.MessageEnd, events.CompactionEnd, events.ToolExecutionUpdate)
+"""A running tool may have subagents, which spend."""
+_SETTLING_SECONDS = 1
+"""Interrupted subagents settle their last requests after the job has ended."""
 
 
 class App:
@@ -144,6 +147,8 @@ class App:
     def _on_job_end(self, interrupted: bool) -> None:
         if not (interrupted or self.work.busy):
             self.bell.ring("has finished")
+        if interrupted:
+            asyncio.get_running_loop().call_later(_SETTLING_SECONDS, self.refresh)
         self.refresh()
 
 

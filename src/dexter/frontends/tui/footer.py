@@ -4,17 +4,16 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from dexter.frontends.tui.lines import Line, Span, clean, line, width
-from dexter.frontends.tui.units import short_count
+from dexter.frontends.tui.lines import Line, Span, packed
 from dexter.guard.limits import Limits
 from dexter.guard.spend import Spend
 from dexter.runtime.controls import Controls
 from dexter.system.git import current_branch
+from dexter.system.units import short_count
 
 MAX_ROWS = 3
 _WARN_SHARE, _ALARM_SHARE = 0.7, 0.9
 _MAX_FOLDER_CHARS = 32
-_SEPARATOR = (" · ", "dim")
 
 
 def facts(controls: Controls) -> list[Span]:
@@ -40,18 +39,8 @@ def facts(controls: Controls) -> list[Span]:
 
 
 def footer_rows(parts: Sequence[Span], columns: int) -> list[Line]:
-    """As many parts on a row as fit. With too many rows the first go, since spend comes last."""
-    rows: list[list[Span]] = []
-    used = columns
-    for text, style in parts:
-        cells = width(clean(text))
-        if used + len(_SEPARATOR[0]) + cells > columns:
-            rows.append([(text, style)])
-            used = cells
-        else:
-            rows[-1] += [_SEPARATOR, (text, style)]
-            used += len(_SEPARATOR[0]) + cells
-    return [line(*row) for row in rows[-MAX_ROWS:]]
+    """With too many rows the first go, since spend comes last."""
+    return packed(parts, columns)[-MAX_ROWS:]
 
 
 def _spending(spend: Spend, limits: Limits, priced: bool) -> list[Span]:

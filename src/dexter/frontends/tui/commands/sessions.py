@@ -12,9 +12,9 @@ from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
 from dexter.frontends.tui.commands.listing import listing
 from dexter.frontends.tui.transcript.items import typed_part
-from dexter.frontends.tui.units import age, plural
 from dexter.guard.spend import Spend
 from dexter.system.text import one_line
+from dexter.system.units import age, plural
 
 
 async def new(app: App, rest: str) -> None:
