@@ -29,6 +29,8 @@ class Result(Struct, frozen=True, kw_only=True):
     """Of a task. A prompt in an open session has none."""
     branch: str | None = None
     """Where the work of an isolated task is, if it changed anything."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what its worktree lacked, or on work that is not on its branch."""
 
 
 def ended_by(error: Exception) -> Result:

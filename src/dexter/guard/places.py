@@ -52,6 +52,10 @@ class Places:
         self.project = project_root(cwd)
         self.git_folders = git.folders(self.project)
         """The checkout's own and the shared one, which are the same but in a linked worktree."""
+        ours = self.project.parent == real(Place.WORKTREES.path)
+        shared = self.git_folders[1:] if ours and self.git_folders else ()
+        self.lenders = tuple(folder.parent for folder in shared if folder.name == ".git")
+        """The checkout, if the project is a worktree that we made from it."""
         named = (*_TEMPORARY, os.environ.get("TMPDIR", ""))
         self.temporary = tuple(dict.fromkeys(real(Path(p)) for p in named if p.startswith("/")))
         self.credentials = (
@@ -67,7 +71,7 @@ class Places:
         """Beside every `.git` and `.dexter` in the project."""
         self._zones = {
             **dict.fromkeys(self.temporary, Zone.TEMPORARY),
-            self.home: Zone.OUTSIDE,
+            **dict.fromkeys((self.home, *self.lenders), Zone.OUTSIDE),
             self.project: Zone.PROJECT,
             **dict.fromkeys((*self.protected, *(self.git_folders or ())), Zone.PROTECTED),
         }

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from dexter.guard.places import Places, within
 from dexter.system.errors import DexterError
 from dexter.system.files import PRIVATE_FOLDER
-from dexter.system.git_command import Git, GitMissing, GitTooSlow, Ran
+from dexter.system.git_command import OWN_IDENTITY, Git, GitMissing, GitTooSlow, Ran
 from dexter.system.locks import wait_for_lock
 from dexter.system.paths import Place, StorePart
 
 GIT_SECONDS = 60
 LOCK_SECONDS = 120
-_OPTIONS = ("protocol.allow=never", "core.compression=1", "core.protectNTFS=false")
+_OPTIONS = ("protocol.allow=never", "core.compression=1", "core.protectNTFS=false", *OWN_IDENTITY)
 _VARIABLES = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",

@@ -27,3 +27,18 @@ class SubagentSettings(Struct, frozen=True, rename="camel"):
             max_depth=self.max_depth if depth is None else depth,
             max_agents=self.max_agents if agents is None else agents,
         )
+
+
+class WorktreeSettings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    setup: str = ""
+    copy: tuple[str, ...] = ()
+    """Paths or patterns, relative to the checkout."""
+    setup_timeout_seconds: Annotated[float, Meta(gt=0)] = 600
+
+    def __post_init__(self) -> None:
+        for name in self.copy:
+            names = name.split("/")
+            if not names[0] or name[0] == "~" or ".." in names or "\0" in name:
+                raise ValueError(f"{name!r} is not a path inside the checkout")
+        if "\0" in self.setup:
+            raise ValueError("the set-up command holds a NUL character")

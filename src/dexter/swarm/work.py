@@ -39,8 +39,15 @@ async def perform(task: Task, lineage: Lineage, branch: str | None, audience: Au
     from dexter.swarm.isolation import isolated
 
     ends: list[Settled] = []
-    async with isolated(task, lineage, branch, audience.reporter) as place:
-        await _attempt(place.task, place.lineage, replace(audience, on_settled=ends.append))
+
+    def warn(message: str) -> None:
+        audience.on_event(events.Notice(message))
+
+    async with isolated(task, lineage, branch, audience.reporter, warn) as place:
+        if place.failure:
+            ends.append(Settled(Result(status="failed", error=place.failure)))
+        else:
+            await _attempt(place.task, place.lineage, replace(audience, on_settled=ends.append))
     timed(replace(ends[0], result=place.completed(ends[0].result)))
 
 

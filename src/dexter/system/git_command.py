@@ -17,7 +17,8 @@ from dexter.system.paths import project_root
 from dexter.system.text import one_line
 
 GIT_SECONDS = 600
-FALLBACK_IDENTITY = {"user.name": "Dexter", "user.email": "dexter@localhost"}
+OWN_IDENTITY = ("user.name=Dexter", "user.email=dexter@localhost")
+"""Options for commits, used where the user has set none."""
 # The others say which repository, index or object store is meant, or change what git prints.
 _USERS_OWN = re.compile(
     r"GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+)|(AUTHOR|COMMITTER)_(NAME|EMAIL)"
@@ -97,7 +98,7 @@ class Git(Struct, frozen=True):
         """Raises only `GitMissing` and `GitTooSlow`."""
         environment = self._environment()
         options = [*_OPTIONS, *(() if self.hooks else [f"core.hooksPath={os.devnull}"])]
-        if words[0] in _AUTHORING:
+        if words[0] in _AUTHORING and OWN_IDENTITY[0] not in self.options:
             options += await self._missing_identity(environment)
         flags = (word for option in (*options, *self.options) for word in ("-c", option))
         argv, mark = [find_git(self.cwd, environment), *flags, *words], os.urandom(16).hex()
@@ -148,7 +149,7 @@ class Git(Struct, frozen=True):
         ran = await self.attempt("config", "-z", "--get-regexp", r"^user\.(name|email)$")
         known = dict(entry.partition("\n")[::2] for entry in split_names(ran.output))
         known.setdefault("user.email", environment.get("EMAIL", ""))
-        return [f"{key}={value}" for key, value in FALLBACK_IDENTITY.items() if not known.get(key)]
+        return [option for option in OWN_IDENTITY if not known.get(option.partition("=")[0])]
 
 
 def find_git(cwd: Path, environment: Mapping[str, str] = os.environ) -> str:

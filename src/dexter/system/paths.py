@@ -34,6 +34,8 @@ class Place(Enum):
     HISTORY = "history.jsonl", "The prompts that you typed. Can be deleted."
     SESSIONS = "sessions/", "Transcripts, in one folder for each working directory."
     SUBAGENTS = "subagents/", "Transcripts of child agents, in one folder for each run."
+    WORKTREES = "worktrees/", "The worktrees of isolated agents, while they work."
+    RUNS = "fanout/", "The tasks and results of each `dexter fanout`, for `--resume`."
     LEDGERS = "ledger/", "What each run reserved and spent."
     CHECKPOINTS = "checkpoints/", "Snapshots of your projects, for `/rewind`. Can be deleted."
     SERVICES = "services/", "Records and logs of processes that outlive their starter."

@@ -19,7 +19,7 @@ _SYSTEM_KEYS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
 _PROCESS_MEMORY = re.compile(r"/proc/.+/(environ|mem)|/proc/kcore")
 # The rest of the agent folder is hidden as a whole: a mount on auth.json alone would be lost when
 # a renewed key replaces the file.
-_READABLE_PLACES = (Place.SPILL, Place.SESSIONS, Place.EXTENSIONS)
+_READABLE_PLACES = (Place.SPILL, Place.SESSIONS, Place.SUBAGENTS, Place.EXTENSIONS)
 _TRUSTED_NAMES = {Path(place.value[0]).name for place in NEEDING_TRUST}
 
 
@@ -64,7 +64,7 @@ class Policy:
         readable += sockets.programs_among_them(entries)
         cached = [c for c in caches.folders(places.home) if not any(within(c, h) for h in hidden)]
 
-        rules = {places.home: Access.READ}
+        rules = dict.fromkeys((places.home, *places.lenders), Access.READ)
         rules |= dict.fromkeys((*places.temporary, *cached, *chosen), Access.WRITE)
         programs = [p for p in self.program_folders if not any(within(p, c) for c in chosen)]
         folders = [f for f in (places.cwd, *places.cwd.parents) if within(f, places.project)]
@@ -139,7 +139,7 @@ class Policy:
             path = kept
         if access(rules, path) is Access.HIDDEN:
             return self._reason(verb, path, "hides", "readable")
-        if _innermost(path, rules) not in (None, self.places.home):
+        if _innermost(path, rules) not in (None, self.places.home, *self.places.lenders):
             return f"It {verb} {self.places.shown(path)}, which the sandbox keeps read-only"
         return self._reason(verb, path, "keeps read-only", "writable")
 
