@@ -20,18 +20,19 @@ from dexter.system.jsontext import JsonObject
 
 _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the terminal
        dexter -p [options] [@file...] PROMPT...   do the work, print the answer and exit
+       dexter fanout [TASKS.json]                 run a list of tasks, many at once
        dexter usage                               what was spent, by day, model and project
        dexter secret                              keep values that commands use and no model sees
        dexter local                               run a model on this machine"""
 _ABOUT = "A coding agent. Piped input and each @file go with the first prompt."
-_EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 stopped by a cap, 128+N signal N."
+EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 stopped by a cap, 128+N signal N."
 _EXTENSION_FLAG = "extension flag "
 _NOT_REPEATED = {"words", "print", "latest", "resume", "session", "fork", "api_key"}
 _NOT_REPEATED |= {"model", "provider", "thinking", "system_prompt", "append_system_prompt"}
 
 
 def build_parser() -> Parser:
-    parser = Parser("dexter", _USAGE, _ABOUT, _EXIT_CODES)
+    parser = Parser("dexter", _USAGE, _ABOUT, EXIT_CODES)
     switch = "store_true"
     add = parser.add_argument
     add("words", nargs="*", help=argparse.SUPPRESS)
@@ -39,14 +40,21 @@ def build_parser() -> Parser:
     add("-p", "--print", action=switch, help="do the work, print the answer and exit")
     add("--mode", choices=("text", "json"), help="json prints every event, one on each line")
     add("--schema", metavar="FILE", help="print a JSON value that fits this JSON schema")
+    add_agent_flags(parser, one_session=True)
+    return parser
 
+
+def add_agent_flags(parser: Parser, *, one_session: bool) -> None:
+    """Those that `options_from` reads. A command that runs many agents has no `one_session`."""
+    switch = "store_true"
     add = parser.add_argument_group("model").add_argument
     add("--model", metavar="[PROVIDER/]ID[:THINKING]", help="the model, or a part of its id")
     add("--provider", metavar="NAME", help="the provider of --model")
     levels = ", ".join(THINKING_LEVELS)
     add("--thinking", metavar="LEVEL", type=str.lower, choices=THINKING_LEVELS, help=levels)
     add("--api-key", metavar="KEY", help="the key for --model")
-    add("--list-models", metavar="TEXT", nargs="?", const="", help="list models and prices")
+    if one_session:
+        add("--list-models", metavar="TEXT", nargs="?", const="", help="list models and prices")
 
     add = parser.add_argument_group("caps").add_argument
     add("--max-cost", metavar="USD", type=dollars, help="never spend more")
@@ -63,10 +71,12 @@ def build_parser() -> Parser:
     add("--approve", action=either, help="trust the project's .dexter folder, for this run")
 
     add = parser.add_argument_group("session").add_argument
-    add("-c", "--continue", dest="latest", action=switch, help="resume this directory's latest")
-    add("-r", "--resume", action=switch, help="choose one from a list")
-    add("--session", metavar="PATH|ID", help="resume this one, in its own directory")
-    add("--fork", metavar="PATH|ID", help="go on here, in a copy of this one")
+    parser.set_defaults(latest=False, resume=False, session=None, fork=None)
+    if one_session:
+        add("-c", "--continue", dest="latest", action=switch, help="resume this directory's latest")
+        add("-r", "--resume", action=switch, help="choose one from a list")
+        add("--session", metavar="PATH|ID", help="resume this one, in its own directory")
+        add("--fork", metavar="PATH|ID", help="go on here, in a copy of this one")
     add("--no-session", action=switch, help="save no transcript")
     add("--session-dir", metavar="DIR", help="keep sessions here")
 
@@ -81,7 +91,6 @@ def build_parser() -> Parser:
     add("-nc", "--no-context-files", action=switch, help="read no AGENTS.md or CLAUDE.md")
     add("-e", "--extension", metavar="PATH", action="append", default=[], help="load this too")
     add("-ne", "--no-extensions", action=switch, help="load only those of -e")
-    return parser
 
 
 def parse(parser: Parser, arguments: list[str], strict: bool) -> argparse.Namespace:

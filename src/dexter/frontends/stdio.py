@@ -88,5 +88,11 @@ def tell(text: str) -> None:
         _backlog.write(_STDERR, printable(well_formed(text)).encode() + b"\n")
 
 
+def redraw_line(text: str) -> None:
+    """Replace the cursor's row of the terminal that stderr is."""
+    with suppress(OSError):
+        _backlog.write(_STDERR, f"\r{printable(text)}\x1b[K".encode())
+
+
 def drain(seconds: float | None) -> None:
     _backlog.drain(seconds)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from dexter.guard.ledger import Ledger
+from dexter.guard.limits import Limits
 from dexter.guard.places import Zone
 from dexter.guard.rules import anchored
 from dexter.runtime.lineage import Lineage, Rights
@@ -63,6 +65,7 @@ class Parent:
                 hidden=tuple(dict.fromkeys([*sandbox.hidden, *hidden])),
             ),
             tuple(tool.name for tool in self._parts.toolbox.enabled),
+            self.settings.subagents.unmetered_lanes,
         )
         own = self._setup.lineage
         origin, keys = own.origin or self._session.cwd, self._parts.credentials.keys()
@@ -74,6 +77,15 @@ class Parent:
         other = self._parts.shell.sandbox is not None and git.top(cwd) != git.top(places.cwd)
         if other or places.zone(cwd) is not Zone.PROJECT:
             raise InputError(f"A subagent cannot work in {cwd}; stay in {places.project}.")
+
+    async def check_model(self, name: str, caps: Limits) -> None:
+        """For a child under our caps and these. Raises `InputError`."""
+        from dexter.runtime.model_check import check_usable
+
+        parts, ledger = self._parts, self.ledger
+        ledger = ledger if ledger.caps_cost else Ledger.at(ledger.path, caps, self._session.cwd)
+        model, _ = await parts.models.named(name)
+        await check_usable(model, parts.models, parts.credentials, ledger, self.project)
 
     def export(self, name: str, value: Callable[[], str]) -> None:
         """Give every command this variable."""

@@ -67,6 +67,8 @@ class Batch:
     def __init__(self, rows: Iterable[Row], concurrency: int, limits: Limits | None = None) -> None:
         """`limits` hold for all the tasks together."""
         self.rows, self.concurrency, self.limits = list(rows), concurrency, limits or Limits()
+        self.seconds_used = 0.0
+        """Of `limits.max_time`, before this run."""
         self.watched = False
         """Set it before the run, for `Progress.output`."""
         self._views: list[Callable[[Row], None]] = []

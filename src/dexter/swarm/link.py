@@ -57,14 +57,17 @@ class Link:
     def stop(self) -> None:
         self.channel.send(Stop())
 
-    async def end(self) -> Settled | None:
-        """Wait for the child to leave, or else kill it. Gives a result that crossed our `stop`."""
-        late, left = None, False
+    async def end(self) -> Settled | Progress | None:
+        """Wait for the child to leave, or else kill it. Gives a result that crossed our `stop`, or
+        else its last report."""
+        late: Settled | Progress | None = None
+        left = False
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(EXIT_SECONDS):
                     while message := await self.channel.receive():
-                        late = message if isinstance(message, Settled) else late
+                        if isinstance(message, Settled | Progress):
+                            late = late if isinstance(late, Settled) else message
                     left = True
         finally:
             self.channel.drop()

@@ -60,8 +60,9 @@ class Swarm:
         run = _Run(batch, lineage, self._ledger.open_account(batch.limits))
         waiting = (row for row in batch.rows if not row.result)
         ending: tuple[Status, str] = "aborted", str(Aborted())
+        seconds = batch.limits.max_time and batch.limits.max_time - batch.seconds_used
         try:
-            async with asyncio.timeout(batch.limits.max_time), asyncio.TaskGroup() as group:
+            async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:
                 for _ in range(min(batch.concurrency, len(batch.rows))):
                     group.create_task(self._work_off(run, waiting))
         except TimeoutError:
@@ -153,8 +154,14 @@ class Swarm:
         """Its spend and its branch are final only once it has left."""
         try:
             late = await link.end()
-            result = late.result if late and not settled else row.result
-            result = result or row.cut_short("aborted", str(Aborted()))
+            result = row.result or row.cut_short("aborted", str(Aborted()))
+            match None if settled else late:
+                case Settled(crossed):
+                    result = crossed
+                case Progress(said=said, model=model, transcript=transcript):
+                    result = replace(result, answer=said, model=model, transcript=transcript)
+                case None:
+                    pass
             if assignment.branch and not result.branch and result.status != "done":
                 from dexter.swarm.isolation import tidy
 

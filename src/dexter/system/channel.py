@@ -39,7 +39,7 @@ class Channel(Generic[T]):
             return None
         except asyncio.LimitOverrunError:
             raise ValueError(f"a message is larger than {MAX_MESSAGE_BYTES >> 20} MB") from None
-        message: T = msgspec.convert(json.loads(line), self._incoming, dec_hook=_path)
+        message: T = from_plain(json.loads(line), self._incoming)
         return message
 
     async def close(self) -> None:
@@ -54,6 +54,10 @@ class Channel(Generic[T]):
 
 def as_plain(value: object) -> Any:
     return msgspec.to_builtins(value, enc_hook=os.fspath)
+
+
+def from_plain(value: object, shape: Any) -> Any:
+    return msgspec.convert(value, shape, dec_hook=_path)
 
 
 def _path(kind: type, value: Any) -> Path:

@@ -26,13 +26,17 @@ _STRING_OR_EXTRA = re.compile(
 def read_document(path: Path, shape: type[T]) -> T:
     """Read a JSON object as `shape`. A missing or blank file counts as `{}`."""
     text = read_user_text(path, MAX_DOCUMENT_BYTES) if path.exists() else ""
+    return parse_document(text, str(path), shape)
+
+
+def parse_document(text: str, source: str, shape: type[T]) -> T:
     plain = _STRING_OR_EXTRA.sub(lambda found: found[1] or "", text)
     try:
         return msgspec.convert(jsontext.loads(plain) if plain.strip() else {}, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"{path} has a wrong value ({error}); correct it.") from error
+        raise InputError(f"{source} has a wrong value ({error}); correct it.") from error
     except ValueError as error:
-        raise InputError(f"{path} is not valid JSON ({error}); correct it.") from error
+        raise InputError(f"{source} is not valid JSON ({error}); correct it.") from error
 
 
 def update_document(path: Path, change: Callable[[JsonObject], None]) -> None:

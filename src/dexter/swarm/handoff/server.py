@@ -29,9 +29,13 @@ async def serve(link: socket.socket, token: str, session: Session) -> None:
 
 async def _run(request: Request, crew: Crew, channel: Channel[Request]) -> None:
     rows, roles = [], crew.roles()
+    usable: set[str] = set()
     for number, order in enumerate(request.orders, 1):
         try:
-            rows.append(Row(number, crew.prepared(order.task(), roles)))
+            rows.append(Row(number, task := crew.prepared(order.task(), roles)))
+            if task.model and not task.harness and task.model not in usable:
+                await crew.parent.check_model(task.model, request.limits)
+                usable.add(task.model)
         except InputError as error:
             raise InputError(f"Task {number}: " * (len(request.orders) > 1) + str(error)) from None
 
