@@ -6,6 +6,7 @@ Usage: python -m scripts.screenshots
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -13,11 +14,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
 from dexter.frontends.tui.lines import width
-from dexter.testing import Call, Reply, ScriptedServer
+from dexter.testing import Call, Failure, Raw, Reply, ScriptedServer
 from scripts import peers, picture
 from scripts.picture import Pen
 from scripts.tmux import Tmux
@@ -100,8 +102,35 @@ def _screens(theme: str) -> Iterator[tuple[str, Tmux]]:
         _ask(pane, "mean([]) crashes. Fix it and check.", "Fixed.")
         _ask(pane, "What else?", "way.")
         yield "narrow", pane
+    for count, columns in ((8, 100), (64, 200), (8, 40)):
+        yield from _swarm(theme, count, columns)
     with _dexter(theme, None, 84) as pane:
         yield "first-run", pane
+
+
+def _swarm(theme: str, count: int, columns: int) -> Iterator[tuple[str, Tmux]]:
+    tasks = [{"task": f"Review src/part{n}.py for faults"} for n in range(1, count + 1)]
+    firsts = {
+        "Review": Call("subagent", {"tasks": tasks, "agent": "reviewer"}),
+        "part1.": Reply("No faults. The **tests** cover every branch.", input_tokens=5200),
+        "part2.": Failure(400, "The model is overloaded"),
+        "part3.": Raw([{"choices": [{"index": 0, "delta": {"content": "So far"}}]}], then="hang"),
+    }
+
+    def step(request: Any) -> Any:
+        prompt = str(request.json["messages"][1]["content"])
+        busy = Reply("I will run the tests.", [Call("bash", {"command": "sleep 60 # pytest -q"})])
+        part = re.search(r"part\d+\.", prompt)
+        return firsts.get(part[0] if part else "Review", busy)
+
+    with ScriptedServer() as server, _dexter(theme, server, columns) as pane:
+        server.otherwise = step
+        pane.send("Review each part")
+        pane.wait_for(lambda screen: screen.count("bash sleep") >= 3 and "1 failed" in screen)
+        yield f"swarm-{count}-{columns}", pane
+        pane.press("Escape")
+        pane.wait_for("Interrupted.")
+        yield f"swarm-{count}-{columns}-stopped", pane
 
 
 def _ask(pane: Tmux, prompt: str, answer: str) -> None:
@@ -119,13 +148,15 @@ def _dexter(
         home = Path(folder).resolve()
         project, agent_dir = home / "stats", home / ".dexter" / "agent"
         agent_dir.mkdir(parents=True)
-        (agent_dir / "settings.json").write_text(json.dumps({"theme": theme}))
+        settings = {"theme": theme, "subagents": {"maxParallelTasks": 64, "concurrency": 5}}
+        (agent_dir / "settings.json").write_text(json.dumps(settings))
         if server:
             server.install(agent_dir, cost=_PRICE)
         env = {
             "HOME": str(home),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{peers.search_path()}",
             "LANG": "C.UTF-8",
+            "TMUX_TMPDIR": str(home),
             "COLORTERM": "truecolor",
         } | dict.fromkeys(
             ("OLLAMA_HOST", "LLAMA_BASE_URL"), f"http://127.0.0.1:{held.getsockname()[1]}"

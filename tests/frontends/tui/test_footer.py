@@ -4,8 +4,8 @@ import pytest
 
 from dexter.frontends.tui.choices import Choice, ChoiceList, ranked
 from dexter.frontends.tui.footer import footer_rows
-from dexter.frontends.tui.units import duration, short_count
 from dexter.system.git import current_branch
+from dexter.system.units import duration, short_count
 from dexter.testing import Call, Reply
 
 

@@ -17,7 +17,7 @@ def setup(api: ExtensionAPI) -> None:
     async def run(request: Request, context: ToolContext) -> ToolOutput:
         from dexter.extensions.subagents.delegation import delegate
 
-        return await delegate(api.session, request, context)
+        return await delegate(api, request, context)
 
     tool = Tool(
         SUBAGENT, _description(api), Request, run, listed=True, effects=lambda *_: [Delegates()]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from dexter.agent import truncation
 from dexter.agent.tool import ToolOutput
+from dexter.extensions.subagents.standing import standing
 from dexter.swarm.batch import Row
-from dexter.swarm.summary import summary
 from dexter.system.errors import sentence
 from dexter.system.text import byte_length, one_line, well_formed
 
@@ -28,7 +28,7 @@ def answers(rows: Sequence[Row], room_bytes: int, *, last_only: bool = False) ->
     parts = (f"{head}\n{text}".rstrip() for head, text in zip(heads, texts, strict=True))
     return ToolOutput(
         "\n\n".join(parts),
-        details={"tasks": [summary(row, answer=False) for row in rows]},
+        details=standing(rows),
         is_error=not any(result.status == "done" for result in results[-last_only:]),
         parts=len(rows),
     )
@@ -44,6 +44,7 @@ def _head(row: Row) -> str:
         lines.append(f"Its changes are committed on the branch {result.branch}, and not merged.")
     elif row.task.isolation and result.status == "done":
         lines.append("It changed nothing, so there is no branch.")
+    lines += result.notes
     if result.status != "done" and result.transcript:
         lines.append(f"Transcript: {result.transcript}")
     if result.status != "done" and result.answer.strip():

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from dexter.agent.tool import ToolContext, ToolError, ToolOutput
 from dexter.extensions.subagents.answers import answers
 from dexter.extensions.subagents.request import Request, Step
-from dexter.extensions.subagents.watching import watched
-from dexter.runtime.session import Session
+from dexter.extensions.subagents.watching import show_in_panes, watched
+from dexter.runtime.extension_api import ExtensionAPI
 from dexter.swarm.batch import Batch, Row
 from dexter.swarm.crew import Crew
 from dexter.swarm.roles import DEFAULT
@@ -18,8 +18,8 @@ from dexter.system.errors import InputError, LimitReached
 PREVIOUS = "{previous}"
 
 
-async def delegate(session: Session, request: Request, context: ToolContext) -> ToolOutput:
-    crew = Crew.of(session)
+async def delegate(api: ExtensionAPI, request: Request, context: ToolContext) -> ToolOutput:
+    crew = Crew.of(api.session)
     try:
         crew.parent.ledger.check_depth()
         rows = _rows(request, crew)
@@ -29,13 +29,15 @@ async def delegate(session: Session, request: Request, context: ToolContext) -> 
         raise ToolError(f"Not run. {error}") from None
     batch = Batch(rows, crew.settings.concurrency)
     try:
-        async with watched(batch, crew, context):
+        with watched(batch, api, context):
             if request.chain:
                 await _in_turn(batch, crew, context.read_only)
             else:
+                show_in_panes(batch, api, crew)
                 await crew.run(batch, read_only=context.read_only)
     except asyncio.CancelledError:
-        context.update(answers(rows, context.max_bytes).text)
+        so_far = answers(rows, context.max_bytes)
+        context.update(so_far.text, so_far.details)
         raise
     return answers(rows, context.room_bytes, last_only=bool(request.chain))
 

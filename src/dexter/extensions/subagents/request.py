@@ -23,7 +23,7 @@ class Request(Struct, frozen=True):
 
 
 def call_line(arguments: JsonObject) -> str:
-    for name, words in (("tasks", "{} at once"), ("chain", "a chain of {}")):
+    for name, words in (("tasks", "{} in parallel"), ("chain", "a chain of {}")):
         if isinstance(steps := arguments.get(name), list) and steps:
             return words.format(len(steps))
     return f"{arguments.get('agent') or 'worker'}: {arguments.get('task', '')}"

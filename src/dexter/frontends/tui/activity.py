@@ -5,7 +5,7 @@ import time
 
 from dexter.agent import events
 from dexter.frontends.tui.lines import Line, line
-from dexter.frontends.tui.units import duration, short_count
+from dexter.system.units import duration, short_count
 
 TICK_SECONDS = 0.125
 _SPINNER = "⠋⠙⠸⠴⠦⠇"

@@ -11,6 +11,7 @@ from dexter.system.text import printable, well_formed
 TAB_CELLS = 4
 Span = tuple[str, str]
 """Text, and its style: theme colours and attributes such as `bold`, separated by spaces."""
+_SEPARATOR = (" · ", "dim")
 _WORD = re.compile(r" +|[^ ]+")
 
 
@@ -117,6 +118,21 @@ def paragraphs(text: str, style: str, cells: int, indent: str = "") -> list[Line
     """Plain text of any number of lines."""
     lead = [(indent, "")] if indent else []
     return [row for part in text.split("\n") for row in wrap([(part, style)], cells, lead, lead)]
+
+
+def packed(parts: Sequence[Span], columns: int) -> list[Line]:
+    """As many whole parts on a row as fit."""
+    rows: list[list[Span]] = []
+    used = columns
+    for text, style in parts:
+        cells = width(clean(text))
+        if used + len(_SEPARATOR[0]) + cells > columns:
+            rows.append([(text, style)])
+            used = cells
+        else:
+            rows[-1] += [_SEPARATOR, (text, style)]
+            used += len(_SEPARATOR[0]) + cells
+    return [line(*row) for row in rows]
 
 
 def fold(row: Line, cells: int) -> list[Line]:

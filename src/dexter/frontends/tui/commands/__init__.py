@@ -63,6 +63,11 @@ BY_NAME = {
     "export": Command(
         "sharing.export", "Write this session to a .html or .md file", takes_text=True
     ),
+    "tmux": Command(
+        "panes.describe_or_switch",
+        "Say how to watch subagents in tmux; takes on or off",
+        takes_text=True,
+    ),
     "reload": Command(
         "settings.reload", "Read settings, keys, themes and extensions again", at_once=False
     ),

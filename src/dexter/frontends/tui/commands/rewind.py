@@ -7,13 +7,13 @@ from msgspec import Struct
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
 from dexter.frontends.tui.commands.branches import go_to, prompt_choices, prompt_of
-from dexter.frontends.tui.units import plural
 from dexter.rewind import history, rewinding
 from dexter.rewind.plan import Plan
 from dexter.rewind.snapshots import Change
 from dexter.runtime.controls import Controls
 from dexter.system.errors import DexterError, sentence
 from dexter.system.text import one_line, visible
+from dexter.system.units import plural
 
 _DIALOG_LINES = 8
 """A longer preview goes into the transcript."""

@@ -9,11 +9,11 @@ from dexter.ai.messages import AssistantMessage
 from dexter.frontends import export as formats
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
-from dexter.frontends.tui.units import plural
 from dexter.system import clipboard
 from dexter.system.errors import DexterError
 from dexter.system.files import replace_file
 from dexter.system.text import one_line, well_formed
+from dexter.system.units import plural
 
 _WRITERS = {".html": formats.as_html, ".htm": formats.as_html, ".md": formats.as_markdown}
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from dexter.ai.messages import Image, UserMessage, blocks_of, text_of
 from dexter.frontends.tui.lines import Line, clip, line, paragraphs, wrap
 from dexter.frontends.tui.markdown.stream import MarkdownStream, render_markdown
-from dexter.frontends.tui.units import duration, plural
+from dexter.system.units import duration, plural
 
 MAX_USER_ROWS = 20
 _THINKING = "thinkingText italic"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from dexter.agent import events
 from dexter.ai.messages import text_of
@@ -10,8 +11,12 @@ from dexter.frontends.tui.lines import Line, Span, clip, fold, line, paragraphs
 from dexter.frontends.tui.markdown.code import highlighted
 from dexter.frontends.tui.transcript.diff import diff_rows
 from dexter.frontends.tui.transcript.items import Item, Look
-from dexter.frontends.tui.units import duration, plural
+from dexter.runtime.toolbox import SUBAGENT
 from dexter.system.jsontext import JsonObject
+from dexter.system.units import duration, plural
+
+if TYPE_CHECKING:
+    from dexter.frontends.tui.transcript.task_table import TaskTable
 
 OUTPUT_ROWS = 5
 DIFF_ROWS = 40
@@ -38,6 +43,7 @@ class ToolRow(Item):
 
     def __post_init__(self) -> None:
         self.name, self.asked = self.words.call(self.called, self.arguments)
+        self._table: TaskTable | None = None
 
     def rows(self, look: Look, expanded: bool) -> list[Line]:
         text = text_of(self.result.content).removesuffix(_SUCCESS).rstrip() if self.result else ""
@@ -72,6 +78,13 @@ class ToolRow(Item):
 
     def _body(self, text: str, own: bool, look: Look, expanded: bool) -> list[Line]:
         details = self.result.details if self.result else None
+        if self.name == SUBAGENT and self.result and details and not own:
+            from dexter.frontends.tui.transcript.task_table import TaskTable
+
+            if not self._table or self._table.result is not self.result:
+                self._table = TaskTable(self.result)
+            if self._table.tasks:
+                return self._table.rows(look, look.columns - len(_INDENT), self.finished, expanded)
         usual = not (own or self.failed)
         if usual and isinstance(details, dict) and isinstance(details.get("diff"), str):
             rows = diff_rows(details["diff"], look.columns - len(_INDENT))

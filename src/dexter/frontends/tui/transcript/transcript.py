@@ -17,8 +17,8 @@ from dexter.frontends.tool_lines import ToolLines
 from dexter.frontends.tui.lines import BLANK, Line, paragraphs
 from dexter.frontends.tui.transcript.items import Folded, Item, Look, Note, Prose, Said
 from dexter.frontends.tui.transcript.tool_row import ToolRow
-from dexter.frontends.tui.units import plural, short_count
 from dexter.system import debuglog
+from dexter.system.units import plural, short_count
 
 REPLAYED_ITEMS = 40
 """Of a resumed session, so many are printed. The viewer has the rest."""
