@@ -37,6 +37,10 @@ class Redirect:
                     return os.path.normpath(self._worktree + rest)
         return path
 
+    def entries(self, folders: list[str]) -> list[str]:
+        """setuptools marks an entry that names a finder, or a tree of links to the real files."""
+        return [f if "__editable__" in f or not f else self.moved(f) for f in folders]
+
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
@@ -49,7 +53,7 @@ class Redirect:
     def _corrected(self, spec: ModuleSpec) -> ModuleSpec | None:
         if not (spec.has_location and spec.origin):
             folders = list(spec.submodule_search_locations or ())
-            moved = [self.moved(f) if os.path.isabs(f) else f for f in folders]
+            moved = self.entries(folders)
             if moved != folders:
                 spec.submodule_search_locations = moved
             return spec
@@ -68,8 +72,7 @@ class Redirect:
 
 def redirect(checkouts: list[str], worktree: str) -> None:
     finder = Redirect(checkouts, worktree)
-    # setuptools names a finder, or a tree of links, by an entry with this mark.
-    sys.path[:] = [e if "__editable__" in e or not e else finder.moved(e) for e in sys.path]
+    sys.path[:] = finder.entries(sys.path)
     sys.meta_path.insert(0, finder)
 
 
