@@ -19,6 +19,8 @@ Json = dict[str, Any]
 def problems(request: Request) -> list[str]:
     rules = _anthropic if request.api == "anthropic-messages" else _openai
     try:
+        if request.api == "openai-responses":
+            return list(_responses(request.json))
         return [*_shared(request.json), *rules(request.json)]
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         return [f"the body is malformed: {error!r}"]
@@ -73,8 +75,21 @@ def _openai(body: Json) -> Iterator[str]:
         yield f"calls must be followed by a tool message each; {unanswered} have none"
 
 
+def _responses(body: Json) -> Iterator[str]:
+    if not body["model"] or not body["input"] or body.get("stream") is not True:
+        yield "the request must name a model, have input and ask for a stream"
+    items = [] if isinstance(body["input"], str) else body["input"]
+    calls, outputs = (
+        {item["call_id"] for item in items if item.get("type") == kind}
+        for kind in ("function_call", "function_call_output")
+    )
+    if calls != outputs:
+        yield "each function_call needs a function_call_output, and the reverse"
+
+
 def _anthropic(body: Json) -> Iterator[str]:
-    messages = body["messages"]
+    first, *rest = body["messages"]
+    messages = [first, *(message for message in rest if message["role"] != "system")]
     if [message["role"] for message in messages] != ["user", "assistant"] * (len(messages) // 2) + [
         "user"
     ]:

@@ -6,6 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeAlias
 
+APIS = {
+    "/chat/completions": "openai-completions",
+    "/responses": "openai-responses",
+    "/v1/messages": "anthropic-messages",
+}
+"""By the end of a model request's path."""
+
 
 @dataclass(frozen=True)
 class Call:
@@ -75,7 +82,7 @@ class Request:
 
     @property
     def api(self) -> str:
-        return "anthropic-messages" if self.path.endswith("/messages") else "openai-completions"
+        return next((api for end, api in APIS.items() if self.path.endswith(end)), "")
 
 
 Step: TypeAlias = "str | Call | Reply | Failure | Raw | Callable[[Request], Step]"

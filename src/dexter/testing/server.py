@@ -18,7 +18,6 @@ from dexter.testing.script import Call, Failure, Raw, Reply, Request, Step
 from dexter.testing.streams import events_for
 
 _POLL_SECONDS = 0.01
-_MODEL_PATHS = ("/chat/completions", "/v1/messages")
 
 
 class ScriptedServer:
@@ -77,7 +76,7 @@ class ScriptedServer:
         path.write_text(json.dumps({"providers": providers}, indent=2))
 
     def _answer(self, request: Request) -> Raw:
-        if not request.path.endswith(_MODEL_PATHS):
+        if not request.api:
             page = self.pages.get(request.path)
             page = page(request) if callable(page) else page
             return _as_json({"error": "not found"}, 404) if page is None else _as_json(page, 200)

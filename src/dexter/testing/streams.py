@@ -9,6 +9,7 @@ from typing import Any
 from dexter.testing.script import Reply, Request
 
 CHARS_PER_TOKEN = 4
+_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 Event = dict[str, Any]
 
 
@@ -39,14 +40,13 @@ class _Generated:
 
 
 def events_for(reply: Reply, request: Request, serial: int) -> Iterator[Event | bytes]:
-    generated = _generate(reply, request, serial)
-    speak = _anthropic if request.api == "anthropic-messages" else _openai
-    return speak(generated, request.json)
+    speak = {"anthropic-messages": _anthropic, "openai-responses": _responses}.get(request.api)
+    return (speak or _openai)(_generate(reply, request, serial), request.json)
 
 
 def _generate(reply: Reply, request: Request, serial: int) -> _Generated:
     body = request.json
-    limit = body.get("max_tokens") or body.get("max_completion_tokens") or 2**31
+    limit = next(filter(None, map(body.get, _OUTPUT_LIMITS)), 2**31)
     wanted = [("thinking", reply.thinking, "", ""), ("text", reply.text, "", "")]
     for number, call in enumerate(reply.calls):
         text = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
@@ -94,6 +94,43 @@ def _openai(made: _Generated, body: Event) -> Iterator[Event | bytes]:
         }
         yield {**head, "choices": [], "usage": usage}
     yield b"data: [DONE]\n\n"
+
+
+def _responses(made: _Generated, body: Event) -> Iterator[Event | bytes]:
+    head: Event = {"id": "scripted", "object": "response", "created_at": 0, "model": body["model"]}
+    yield {"type": "response.created", "response": {**head, "status": "in_progress", "output": []}}
+    output: list[Event] = []
+    for index, block in enumerate(made.blocks):
+        item: Event = {"id": f"item_{len(body['input'])}_{index}"}
+        filled: Event
+        if block.kind == "call":
+            item |= {"type": "function_call", "call_id": block.id, "name": block.name}
+            item["arguments"] = ""
+            stream, filled = "function_call_arguments", {"arguments": block.text}
+        elif block.kind == "text":
+            item |= {"type": "message", "role": "assistant", "content": []}
+            part = {"type": "output_text", "text": block.text, "annotations": []}
+            stream, filled = "output_text", {"content": [part]}
+        else:
+            item |= {"type": "reasoning", "summary": []}
+            summary = {"type": "summary_text", "text": block.text}
+            stream, filled = "reasoning_summary_text", {"summary": [summary]}
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        at = {"item_id": item["id"], "output_index": index, "content_index": 0, "summary_index": 0}
+        yield from ({"type": f"response.{stream}.delta", **at, "delta": p} for p in block.pieces)
+        output.append(item | filled)
+        yield {"type": "response.output_item.done", "output_index": index, "item": output[-1]}
+    usage = {
+        "input_tokens": made.prompt,
+        "input_tokens_details": {"cached_tokens": made.cached},
+        "output_tokens": made.output,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": made.prompt + made.output,
+    }
+    status = "incomplete" if made.cut else "completed"
+    why = {"reason": "max_output_tokens"} if made.cut else None
+    ending = {"status": status, "incomplete_details": why, "output": output, "usage": usage}
+    yield {"type": f"response.{status}", "response": head | ending}
 
 
 def _anthropic(made: _Generated, body: Event) -> Iterator[Event | bytes]:
