@@ -21,7 +21,7 @@ def totals(since: date, warn: Callable[[str], None]) -> dict[str, dict[str, Spen
         try:
             for project, held, spend in _requests(path, warn):
                 day = date.fromtimestamp(held.time / 1000)
-                if day >= since and spend.requests:
+                if day >= since and spend != Spend():
                     cells[str(day), held.model, project, held.lane or NO_LANE] += spend
         except InputError as error:
             warn(f"Not counted: {error}")

@@ -141,6 +141,26 @@ class Ledger:
         with self._current():
             self._write(Settlement(held.id, spend, *charge))
 
+    def note(self, model: str, purpose: str, input: int, time: int) -> Reservation:
+        """For a request that another program makes, which we can neither bound nor hold back."""
+        who = os.urandom(8).hex(), time, os.getpid(), self._birth
+        held = Reservation(*who, model, purpose, input, 0, None, None, self._books.own)
+        with self._current():
+            self._write(held)
+        return held
+
+    def dollars_left(self) -> float:
+        """By what has been settled. Raises `LimitReached` if any cap on spend is used up."""
+        self.refresh()
+        left = math.inf
+        for account in self._above:
+            tokens, cost = account.limits.max_tokens, account.limits.max_cost
+            if tokens is not None and account.charged_tokens >= tokens:
+                raise LimitReached(f"The run reached --max-tokens {tokens}")
+            if cost is not None and (left := min(left, cost - account.charged_cost)) <= 0:
+                raise LimitReached(f"The run reached --max-cost {cost:g}")
+        return left
+
     def slow_down(self, provider: str, seconds: float) -> bool:
         """Pass a provider's rate limit on to the tree. Says whether others are being served."""
         if self._books.own == ROOT:

@@ -50,6 +50,9 @@ class Spend(Struct, frozen=True, rename="camel"):
         mine, theirs = msgspec.structs.astuple(self), msgspec.structs.astuple(other)
         return Spend(*(a + b for a, b in zip(mine, theirs, strict=True)))
 
+    def __sub__(self, other: "Spend") -> "Spend":
+        return self + Spend(*(-count for count in msgspec.structs.astuple(other)))
+
     def cost_text(self) -> str:
         known = f"{'~' if self.estimated else ''}${self.known_cost:.4f}"
         if not self.unpriced:

@@ -18,6 +18,7 @@ class Rights(Struct, frozen=True):
     permissions: PermissionSettings
     sandbox: SandboxSettings
     tools: tuple[str, ...]
+    unmetered_lanes: bool = False
 
 
 class Lineage(Struct, frozen=True, kw_only=True):
@@ -32,9 +33,12 @@ class Lineage(Struct, frozen=True, kw_only=True):
     """Changes to the environment of commands. None removes a variable."""
 
     def settings(self, own: Settings) -> Settings:
-        if not self.rights:
+        if not (rights := self.rights):
             return own
-        return replace(own, permissions=self.rights.permissions, sandbox=self.rights.sandbox)
+        agents = replace(own.subagents, unmetered_lanes=rights.unmetered_lanes)
+        return replace(
+            own, permissions=rights.permissions, sandbox=rights.sandbox, subagents=agents
+        )
 
     def options(self, asked: Options) -> Options:
         if not (rights := self.rights):

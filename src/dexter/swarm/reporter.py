@@ -1,6 +1,7 @@
 """A child's events, folded into a few reports of progress."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -47,6 +48,11 @@ class Reporter:
                 self.does("compacting the context")
             case _:
                 pass
+
+    def identify(self, model: str, transcript: Path | None) -> None:
+        """For an agent that has no session of ours."""
+        self._progress = replace(self._progress, model=model, transcript=transcript)
+        self._coalescer.changed()
 
     def doing(self, activity: str) -> None:
         if activity != self._progress.activity:

@@ -45,6 +45,30 @@ def members(session: int) -> list[int]:
     return found
 
 
+def sessions_below(pid: int) -> set[int]:
+    """The sessions of a process and of its descendants."""
+    children: dict[int, list[int]] = {}
+    for child, parent in _parents():
+        children.setdefault(parent, []).append(child)
+    family, sessions = [pid], set()
+    for member in family:
+        family += children.pop(member, ())
+        with suppress(OSError):
+            sessions.add(os.getsid(member))
+    return sessions
+
+
+def _parents() -> list[tuple[int, int]]:
+    if not _HAS_PROC:
+        rows = map(str.split, _ps("-axo", "pid=,ppid=").splitlines())
+        return [(int(pid), int(parent)) for pid, parent in rows]
+    pairs = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            pairs.append((int(name), int(file.read().rpartition(b")")[2].split()[1])))
+    return pairs
+
+
 def group_exists(group: int) -> bool:
     """Zombies count."""
     try:
