@@ -74,6 +74,11 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         run, left = saved.id if saved.on_disk else None, len(batch.rows) - len(saved.done)
         tell(f"Run{f' {run}' if run else ''}: {left:,} task{'s' * (left != 1)} to do.")
         bar.follow(batch)
+        if not address:
+            from dexter.swarm.panes import PANES
+
+            setting = sitting.settings.subagents.tmux
+            PANES.show(batch, setting, may_detach=os.isatty(2), tell=bar.tell)
         try:
             await sitting.run(batch)
         finally:

@@ -13,6 +13,7 @@ import pytest
 from dexter.testing import Failure, Reply
 from scripts import peers
 from tests.support.command import DEXTER, dexter
+from tests.support.fanouts import listed
 from tests.support.flows import Held, answered, leave, words
 from tests.support.panes import at_shell, program, unfinished
 from tests.support.pid_files import running
@@ -262,3 +263,17 @@ def test_print_mode_has_panes_inside_tmux(new_pane, server):
     held.release()
     assert "All over." in at_shell(pane)
     wait_for_panes(pane.command, 0)
+
+
+def test_fanout_at_a_terminal_has_a_detached_session(new_pane, server, default_tmux):
+    held = Held("ok")
+    server.otherwise = by_prompt(held=[held])
+    Path("tasks.json").write_text(listed("held a", "held b", "held c"))
+    pane = new_pane()
+    pane.run(*OUTSIDE, DEXTER, "fanout", "--concurrency", "2", "tasks.json")
+    pane.wait_for(ATTACH)
+    wait_for_panes(default_tmux, 2)
+    wait_until(lambda: ": held b" in texts(default_tmux)[1])
+    held.release()
+    assert "3 done" in at_shell(pane)
+    wait_for_panes(default_tmux, 0)
