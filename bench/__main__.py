@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import checkpoints, headless, interactive, long_sessions, sandbox
+from bench import checkpoints, headless, interactive, long_sessions, sandbox, swarm
 from bench.contenders import install_dexter, install_pi
 from bench.report import HEADING
 from dexter.testing import ScriptedServer
@@ -18,6 +18,7 @@ PARTS = {
     "interactive": interactive.measure,
     "checkpoints": checkpoints.measure,
     "sandbox": sandbox.measure,
+    "swarm": swarm.measure,
 }
 
 
