@@ -224,7 +224,8 @@ def test_in_an_agents_command_an_invalid_task_stops_all(server, field):
     assert ("code 2" in said, len(server.requests)) == (True, 2)
 
 
-def test_a_terminal_gets_a_bar_and_none_of_the_models_escape_codes(server):
+def test_a_terminal_gets_a_bar_and_none_of_the_models_escape_codes(server, settings):
+    settings(subagents={"tmux": "off"})
     server.otherwise = "\x1b]0;title\x07plain"
     write("tasks.json", listed("one", "two"))
     ours, theirs = pty.openpty()
