@@ -35,6 +35,7 @@ def agent_dir(tmp_path, monkeypatch, dead_url):
     monkeypatch.setenv("TMUX_TMPDIR", str(tmp_path))  # tmux's default server is the test's own
     monkeypatch.setenv("OLLAMA_HOST", dead_url)
     monkeypatch.setenv("LLAMA_BASE_URL", dead_url)
+    monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", f"unix:path={tmp_path}/no-bus")
     # With a backend named, keyring looks for no other, so it never reaches D-Bus or a keychain.
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     return folder

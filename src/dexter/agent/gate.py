@@ -26,6 +26,8 @@ from dexter.guard.spend import Reservation, Spend
 
 MAX_OUTPUT_TOKENS = 64_000
 MAX_SERVER_WAIT_SECONDS = 60.0
+_LONGEST_WAIT_SECONDS = 3600
+"""Our clock stops while the machine sleeps, so a longer wait could outlast its cause."""
 _TOO_MANY_REQUESTS = 429
 _ESTIMATE_MARGIN = 1.1
 """Input may be this much larger than we think, which leaves less of the window for output."""
@@ -87,14 +89,16 @@ class Gate:
                         renewed = True
                         if await self._credentials.renew(model):
                             continue
-                    if error.fault is not Fault.TRANSIENT or not retry.enabled:
+                    passing = error.fault is Fault.TRANSIENT or (error.resets and retry.wait_out)
+                    if not passing or not (retry.enabled or retry.wait_out):
                         raise
                     excused += self._crowded_out(model, error)
-                    if attempt >= retry.max_retries + excused:
+                    if attempt >= retry.max_retries + excused and not retry.wait_out:
                         raise
                     delay = self._delay(error, max(attempt - excused, 0))
                     attempt += 1
-                    fields = attempt, retry.max_retries + excused, round(delay * 1000), str(error)
+                    most = max(retry.max_retries + excused, attempt)
+                    fields = attempt, most, round(delay * 1000), str(error)
                     self._emit(events.AutoRetryStart(*fields))
                 await asyncio.sleep(delay)
         except BaseException as error:
@@ -113,13 +117,12 @@ class Gate:
         return self.ledger.slow_down(model.provider, pause)
 
     def _delay(self, error: ModelError, attempt: int) -> float:
-        asked = error.retry_after or 0
-        if asked > MAX_SERVER_WAIT_SECONDS:
+        asked, retry = error.retry_after or 0, self._policy.retry
+        if asked > MAX_SERVER_WAIT_SECONDS and not retry.wait_out:
             error.args = (f"{error}; the server asks for a wait of {asked:.0f} seconds",)
             raise error
-        retry = self._policy.retry
         ceiling = min(retry.base_delay_ms << min(attempt, 30), retry.max_agent_delay_ms) / 1000
-        return max(asked, ceiling * random.uniform(0.5, 1))
+        return max(min(asked, _LONGEST_WAIT_SECONDS), ceiling * random.uniform(0.5, 1))
 
     async def _attempt(
         self,

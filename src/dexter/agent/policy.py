@@ -14,6 +14,8 @@ class RetryPolicy(Struct, frozen=True, rename="camel"):
     max_retries: Count = 3
     base_delay_ms: Count = 2000
     max_agent_delay_ms: Count = 60_000
+    wait_out: bool = False
+    """An outage, a rate limit or a quota that resets is retried for as long as it lasts."""
 
 
 class CompactionPolicy(Struct, frozen=True, rename="camel"):

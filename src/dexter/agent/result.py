@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dexter.agent.brake import Aborted
 from dexter.agent.events import Status
+from dexter.ai.failures import Fault, ModelError
 from dexter.guard.spend import Spend
 from dexter.system.errors import LimitReached
 
@@ -31,9 +32,14 @@ class Result(Struct, frozen=True, kw_only=True):
     """Where the work of an isolated task is, if it changed anything."""
     notes: tuple[str, ...] = ()
     """Sentences on what its worktree lacked, or on work that is not on its branch."""
+    provider_failed: bool = False
+    """The cause lies with the model's provider, such as an outage, a bad key or no credit."""
 
 
 def ended_by(error: Exception) -> Result:
     if isinstance(error, Aborted):
         return Result(status="aborted", error=str(error))
-    return Result(status="limit" if isinstance(error, LimitReached) else "failed", error=str(error))
+    if isinstance(error, LimitReached):
+        return Result(status="limit", error=str(error))
+    theirs = isinstance(error, ModelError) and error.fault in (Fault.TRANSIENT, Fault.FATAL)
+    return Result(status="failed", error=str(error), provider_failed=theirs)

@@ -52,13 +52,19 @@ class ModelError(DexterError):
         self.counts_output = counts_output
         """The server adds the output limit to the prompt, so a lower limit may be enough."""
 
+    @property
+    def resets(self) -> bool:
+        """A plan's quota is used up, and comes back by itself."""
+        return bool(re.search(_RESETTING_QUOTA, str(self).lower()))
 
+
+_RESETTING_QUOTA = r"usage limit reached|\bcode (1308|1310)\b"
 # The first row that matches decides, so throttling that speaks of tokens precedes overflow.
 _SIGNS = (
     (
         Fault.FATAL,
-        r"insufficient_quota|insufficient balance|credit balance is too low|usage limit reached"
-        r"|\bcode (1113|1308|1309|1310)\b",
+        r"insufficient_quota|insufficient balance|credit balance is too low"
+        rf"|\bcode (1113|1309)\b|{_RESETTING_QUOTA}",
     ),
     (Fault.OVERFLOW, r"request too large.*tokens per min"),
     (Fault.TRANSIENT, r"rate.?limit|too many requests|too many tokens, please wait|throttl"),

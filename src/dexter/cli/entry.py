@@ -14,9 +14,9 @@ from dexter.system import debuglog
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.paths import Place
 
-COMMANDS = ("fanout", "local", "secret", "usage")
+COMMANDS = ("build", "fanout", "local", "secret", "usage")
 RESERVED = (
-    *("acp", "build", "demo", "doctor", "eval", "install", "keepalive", "list", "login"),
+    *("acp", "demo", "doctor", "eval", "install", "keepalive", "list", "login"),
     *("logout", "models", "remove", "skills", "timeline", "vortex", "web", "worker"),
 )
 """Never a prompt as the first argument, so that adding such a command breaks no script."""

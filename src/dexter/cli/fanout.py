@@ -3,7 +3,7 @@
 import argparse
 import asyncio
 import os
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +14,6 @@ from dexter.cli.signals import interruptible
 from dexter.cli.stdin import piped_text
 from dexter.frontends.progress import ProgressBar
 from dexter.frontends.stdio import Stdout, tell
-from dexter.runtime.loading import load
 from dexter.runtime.nesting import agent_above
 from dexter.swarm import fanout
 from dexter.swarm.batch import Batch
@@ -57,7 +56,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     if not address:
         forks.serve_from_here()
     parser = build_parser()
-    args = _parse(parser, arguments, with_extensions=not address)
+    parse = partial(flags.parse, strict=True) if address else flags.parse_with_extensions
+    args = parse(parser, arguments)
     if args.help or args.skill:
         skill = Path(fanout.__file__).with_name("SKILL.md")
         stdout.print(parser.format_help() if args.help else skill.read_text("utf-8"))
@@ -101,17 +101,6 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         stdout.finish()
     ending = LimitReached if "limit" in statuses else DexterError
     return code or (ending.exit_code if statuses else 0)
-
-
-def _parse(parser: Parser, arguments: list[str], with_extensions: bool) -> argparse.Namespace:
-    try:
-        return flags.parse(parser, arguments, strict=True)
-    except InputError:
-        if not with_extensions:
-            raise
-    _, extensions, _ = load(flags.loading_options(flags.parse(parser, arguments, strict=False)))
-    flags.add_extension_flags(parser, extensions)
-    return flags.parse(parser, arguments, strict=True)
 
 
 def _saved_run(args: argparse.Namespace) -> SavedRun:

@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from dexter.guard.limits import Limits
 from dexter.guard.settings import MODES
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.instructions import read_instructions
+from dexter.runtime.loading import load
 from dexter.runtime.options import Options
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
@@ -20,6 +22,7 @@ from dexter.system.jsontext import JsonObject
 
 _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the terminal
        dexter -p [options] [@file...] PROMPT...   do the work, print the answer and exit
+       dexter build [GOAL.md]                     build a goal unattended, and prove each feature
        dexter fanout [TASKS.json]                 run a list of tasks, many at once
        dexter usage                               what was spent, by day, model and project
        dexter secret                              keep values that commands use and no model sees
@@ -107,6 +110,15 @@ def parse(parser: Parser, arguments: list[str], strict: bool) -> argparse.Namesp
         parser.error(f"unknown flag {unknown[0].partition('=')[0]}")
     args.literal = arguments[end + 1 :]
     return args
+
+
+def parse_with_extensions(parser: Parser, arguments: list[str]) -> argparse.Namespace:
+    """They load only if there is a flag that may be theirs."""
+    with suppress(InputError):
+        return parse(parser, arguments, strict=True)
+    _, extensions, _ = load(loading_options(parse(parser, arguments, strict=False)))
+    add_extension_flags(parser, extensions)
+    return parse(parser, arguments, strict=True)
 
 
 def add_extension_flags(parser: Parser, extensions: Extensions) -> None:

@@ -31,8 +31,12 @@ class Lineage(Struct, frozen=True, kw_only=True):
     keys: Keys = Keys()
     variables: dict[str, str | None] = {}
     """Changes to the environment of commands. None removes a variable."""
+    patient: bool = False
+    """It waits out its provider's troubles, whatever the settings say."""
 
     def settings(self, own: Settings) -> Settings:
+        if self.patient:
+            own = replace(own, retry=replace(own.retry, wait_out=True))
         if not (rights := self.rights):
             return own
         agents = replace(own.subagents, unmetered_lanes=rights.unmetered_lanes)

@@ -69,7 +69,7 @@ class Parent:
         )
         own = self._setup.lineage
         origin, keys = own.origin or self._session.cwd, self._parts.credentials.keys()
-        return Lineage(rights=rights, origin=origin, keys=keys, variables=own.variables)
+        return replace(own, books=None, rights=rights, origin=origin, keys=keys)
 
     def check_directory(self, cwd: Path) -> None:
         """A child's directory decides what its project is, and so what it may change."""
@@ -80,12 +80,13 @@ class Parent:
 
     async def check_model(self, name: str, caps: Limits) -> None:
         """For a child under our caps and these. Raises `InputError`."""
-        from dexter.runtime.model_check import check_usable
+        from dexter.runtime.preflight import billed_for
 
         parts, ledger = self._parts, self.ledger
         ledger = ledger if ledger.caps_cost else Ledger.at(ledger.path, caps, self._session.cwd)
         model, _ = await parts.models.named(name)
-        await check_usable(model, parts.models, parts.credentials, ledger, self.project)
+        for real in await billed_for(model, parts.models, parts.credentials, self.settings.model):
+            ledger.check_priced(real)
 
     def export(self, name: str, value: Callable[[], str]) -> None:
         """Give every command this variable."""

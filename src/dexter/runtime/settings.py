@@ -9,6 +9,7 @@ import msgspec
 from dexter.agent.policy import Policy
 from dexter.ai.model import ThinkingLevel
 from dexter.guard.settings import PermissionSettings, SandboxSettings
+from dexter.runtime.build_settings import BuildSettings
 from dexter.runtime.swarm_settings import SubagentSettings, WorktreeSettings
 from dexter.system.documents import read_document, update_document
 from dexter.system.jsontext import JsonObject
@@ -43,6 +44,7 @@ class Settings(Policy, frozen=True, kw_only=True):
     sandbox: SandboxSettings = SandboxSettings()
     checkpoints: bool = True
     subagents: SubagentSettings = SubagentSettings()
+    build: BuildSettings = BuildSettings()
     worktree: WorktreeSettings = WorktreeSettings()
 
     @property

@@ -29,6 +29,8 @@ class Progress(Struct, frozen=True, tag="progress"):
     model: str | None = None
     transcript: Path | None = None
     usage: Spend = Spend()
+    waiting: str = ""
+    """Why, while it waits for its provider to recover."""
 
 
 class Row(Struct, eq=False):
@@ -39,6 +41,10 @@ class Row(Struct, eq=False):
     """By `time.monotonic`."""
     progress: Progress = Progress()
     result: Result | None = None
+    branch: str | None = None
+    """The one that it was given, if it is isolated."""
+    exhausted: str | None = None
+    """The account whose cap stopped it."""
 
     @property
     def name(self) -> str:
@@ -52,7 +58,9 @@ class Row(Struct, eq=False):
 
     def cut_short(self, status: Status, error: str) -> Result:
         """Its result, from what it has reported."""
+        saved = (f"Any changes that it made are saved on the branch {self.branch}.",)
         return Result(
+            notes=saved if self.branch else (),
             status=status,
             error=error,
             answer=self.progress.said,

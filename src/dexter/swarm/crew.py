@@ -47,6 +47,12 @@ class Crew:
             from dexter.swarm.isolation import check
 
             check(replace(task, cwd=cwd))
+        if task.harness:
+            from dexter.swarm.lanes.admission import admit
+
+            lineage, capped = self.parent.lineage(False), self.parent.ledger.caps_spend
+            held = replace(task, permissions=lineage.options(task).permissions)
+            admit(task.harness, held, lineage.settings(self.parent.settings), capped=capped)
         limits, above = task.limits, self.parent.ledger.limits
         seconds = [n for n in (limits.max_time, self.settings.timeout_seconds) if n is not None]
         turns = [n for n in (limits.max_turns, above.max_turns) if n is not None]

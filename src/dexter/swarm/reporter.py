@@ -44,6 +44,9 @@ class Reporter:
                 self._line("  " + text_of(event.result.content).rstrip().rpartition("\n")[2])
             case events.AutoRetryStart():
                 self.does(f"retry {event.attempt}: {event.error_message}")
+                self._waits(one_line(event.error_message, _LINE_CHARS))
+            case events.AutoRetryEnd():
+                self._waits("")
             case events.CompactionStart():
                 self.does("compacting the context")
             case _:
@@ -74,6 +77,10 @@ class Reporter:
 
     def flush(self) -> None:
         self._coalescer.flush()
+
+    def _waits(self, why: str) -> None:
+        self._progress = replace(self._progress, waiting=why)
+        self._coalescer.changed()
 
     def _line(self, text: str) -> None:
         self._show("\n" * (not self._line_ended) + text[:_LINE_CHARS] + "\n")

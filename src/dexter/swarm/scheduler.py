@@ -73,9 +73,13 @@ class Swarm:
             self._ledger.close_account(run.account)
             batch.abandon(*ending)
 
-    async def close(self) -> None:
+    async def idle(self) -> None:
+        """Wait until every child has left."""
         while self._background:
             await asyncio.wait(self._background)
+
+    async def close(self) -> None:
+        await self.idle()
         await self._forks.close()
 
     async def _work_off(self, run: _Run, waiting: Iterator[Row]) -> None:
@@ -100,6 +104,7 @@ class Swarm:
             status: Status = "limit" if isinstance(error, LimitReached) else "failed"
             batch.settle(row, row.cut_short(status, f"{NOT_STARTED}. {error}"))
             return None
+        row.branch = assignment.branch
         batch.start(row)
 
         def on_progress(progress: Progress) -> None:
@@ -119,8 +124,9 @@ class Swarm:
             if not settled:
                 link.stop()
             self._in_background(self._see_off(batch, row, link, account, assignment, settled))
+        row.exhausted = settled.exhausted if settled else None
         batch.settle(row, self._completed(row, result, account))
-        shared = settled and settled.exhausted is not None and len(settled.exhausted) < len(account)
+        shared = row.exhausted is not None and len(row.exhausted) < len(account)
         return result.error if shared else None
 
     def _assignment(self, run: _Run, task: Task, books: Books) -> Assignment:

@@ -69,6 +69,23 @@ def _parents() -> list[tuple[int, int]]:
     return pairs
 
 
+def working_in(folder: str, program: str) -> bool:
+    """Whether that program runs with this working directory, or one below it."""
+    if not _HAS_PROC:
+        argv = ["/usr/sbin/lsof", "-a", "-c", f"/^{program}$/", "-d", "cwd", "-Fn"]
+        places = [
+            line[1:]
+            for line in subprocess.run(argv, capture_output=True, text=True).stdout.split("\n")
+        ]
+    else:
+        places = []
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with suppress(OSError), open(f"/proc/{pid}/comm", "rb") as name:
+                if name.read().strip() == program.encode():
+                    places.append(os.readlink(f"/proc/{pid}/cwd"))
+    return any(f"{place}/".startswith(f"{folder}/") for place in places)
+
+
 def group_exists(group: int) -> bool:
     """Zombies count."""
     try:

@@ -1,6 +1,7 @@
 """Making outside text safe to store, to send and to show."""
 
 import re
+from collections.abc import Iterable
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROLS = re.compile(
@@ -32,6 +33,13 @@ def one_line(text: str, limit: int = 200) -> str:
     """A printable, single-line excerpt of at most `limit` characters."""
     line = " ".join(printable(well_formed(text[: limit * 8])).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """The first few, in a line."""
+    every = list(names)
+    more = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(map(one_line, every[:most])) + more
 
 
 def byte_length(text: str) -> int:

@@ -52,6 +52,13 @@ def pipe() -> int:
     return _pipe
 
 
+def pid() -> int:
+    """It ends once all that we started has."""
+    pipe()
+    assert _process
+    return _process.pid
+
+
 def remember(session: int) -> None:
     """Note a session for the next watcher, should a command kill this one."""
     _entries.add(session)

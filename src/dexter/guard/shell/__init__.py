@@ -10,6 +10,15 @@ from dexter.guard.shell.statements import Walker
 
 def effects_of(source: str, cwd: Path, env: Mapping[str, str]) -> list[Effect]:
     """Each effect once. What cannot be known is an opaque `Runs` with a risk."""
+    return list(_read(source, cwd, env).effects)
+
+
+def scripts_of(source: str, cwd: Path, env: Mapping[str, str]) -> list[Path]:
+    """The files that it executes, itself or through an interpreter. Other arguments are not."""
+    return list(dict.fromkeys(_read(source, cwd, env).scripts))
+
+
+def _read(source: str, cwd: Path, env: Mapping[str, str]) -> Findings:
     source = source.encode(errors="replace").decode()  # lone surrogates are our marks
     findings = Findings(str(cwd))
     try:
@@ -17,4 +26,4 @@ def effects_of(source: str, cwd: Path, env: Mapping[str, str]) -> list[Effect]:
     except (Unreadable, RecursionError) as error:
         reason = str(error) if isinstance(error, Unreadable) else TOO_DEEP
         findings.add(Runs((source,), risk=reason, opaque=True))
-    return list(findings.effects)
+    return findings

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from dexter.guard.shell import builtins, files, find, git, network, readers, risks, wrappers
 from dexter.guard.shell.call import Call
+from dexter.guard.shell.executed import executed
 from dexter.guard.shell.marks import SET, UNKNOWN, Output, marked
 
 BUILTINS = builtins.HANDLERS.keys()
@@ -37,6 +38,7 @@ def describe(call: Call) -> Output:
     if folder not in _SYSTEM_FOLDERS:
         call.changes = True
     call.findings.programs.add(call.name)
+    call.findings.scripts += executed(call)
     call.findings.add(call.runs())
     outputs = [describe(inner) for inner in call.inner]
     return outputs[0] if len(outputs) == 1 and call.name != "find" else call.output

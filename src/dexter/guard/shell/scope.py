@@ -27,6 +27,8 @@ class Findings:
         """The first working folder."""
         self.effects: dict[Effect, None] = {}
         self.programs: set[str] = set()
+        self.scripts: list[Path] = []
+        """The files that are executed."""
         self.links: dict[Path, Path] = {}
         """The symlinks that the script makes, which are not on disk yet."""
         self.listed = 0

@@ -1,0 +1,137 @@
+"""Running one fresh agent for a loop, and telling its failures from the run's."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from msgspec import Struct, structs
+from msgspec.structs import replace
+
+from dexter.agent.result import Result
+from dexter.autonomy.budget import Budget
+from dexter.autonomy.failure import Failure
+from dexter.autonomy.pause import Paused, check_not_paused
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.voice import Voice
+from dexter.guard.books import ROOT
+from dexter.runtime.lineage import Lineage
+from dexter.runtime.options import Options
+from dexter.runtime.ui import UI
+from dexter.swarm.batch import Batch, Row
+from dexter.swarm.scheduler import Swarm
+from dexter.swarm.task import Task
+from dexter.system.errors import DexterError
+from dexter.system.forks import Forks
+from dexter.system.jsontext import JsonObject
+
+ATTEMPT_SECONDS = 2 * 3600
+"""Of work. Waiting for a provider does not count."""
+_TICK_SECONDS = 0.5
+
+
+class Item(Struct, frozen=True):
+    """What an attempt is paid from: a feature, or an entry of a roadmap."""
+
+    name: str
+    among: int = 1
+    """How many there are, which decides its share."""
+
+
+class Brief(Struct, frozen=True):
+    prompt: str
+    item: Item
+    schema: JsonObject | None = None
+    model: str | None = None
+
+
+class Ended(Struct, frozen=True):
+    result: Result
+    failure: Failure | None
+    share_spent: bool = False
+
+
+class Agents:
+    def __init__(
+        self,
+        repository: Repository,
+        options: Options,
+        lineage: Lineage,
+        budget: Budget,
+        forks: Forks,
+        voice: Voice,
+    ) -> None:
+        self._repository, self._budget, self._forks, self._voice = repository, budget, forks, voice
+        self._options = replace(options, limits=budget.attempt, api_key=None)
+        self._lineage = replace(lineage, patient=True)
+        self._warned: set[str] = set()
+
+    async def run(self, brief: Brief, cwd: str, variables: dict[str, str | None]) -> Ended:
+        """Returns once nothing of the agent is left. Raises `Paused` at a cap of the run, and
+        `DexterError` for what would fail any other attempt too."""
+        check_not_paused(self._repository)
+        options = replace(self._options, cwd=cwd, schema=brief.schema)
+        if brief.model:
+            options = replace(options, model=brief.model, thinking=None)
+        row = Row(1, Task(brief.prompt, **structs.asdict(options)))
+        ledger = self._budget.ledger_for(brief.item.name, brief.item.among)
+        swarm = Swarm(ledger, UI(), self._warn, 1, self._forks)
+        batch = Batch([row], 1)
+        batch.subscribe(self._view())
+        work = asyncio.create_task(swarm.run(batch, replace(self._lineage, variables=variables)))
+        try:
+            overdue = await self._watch(work, row)
+        finally:
+            work.cancel()
+            await asyncio.wait([work])
+            await swarm.idle()
+            ledger.close()
+            self._voice.doing("")
+        assert row.result
+        if overdue:
+            return Ended(row.result, Failure(f"It worked for {ATTEMPT_SECONDS // 3600} hours"))
+        work.result()
+        return _judged(row.result, row)
+
+    async def _watch(self, work: asyncio.Task[None], row: Row) -> bool:
+        """Until it ends, or has taken too long."""
+        worked, last = 0.0, time.monotonic()
+        while not (await asyncio.wait([work], timeout=_TICK_SECONDS))[0]:
+            now = time.monotonic()
+            if row.progress.waiting:
+                check_not_paused(self._repository)
+            elif (worked := worked + now - last) > ATTEMPT_SECONDS:
+                return True
+            last = now
+        return False
+
+    def _view(self) -> Callable[[Row], None]:
+        waiting = False
+
+        def show(row: Row) -> None:
+            nonlocal waiting
+            if row.progress.waiting and not waiting:
+                self._voice.tell(
+                    f"  Waiting for the provider, which uses no attempt: {row.progress.waiting}"
+                )
+            waiting = bool(row.progress.waiting)
+            self._voice.doing(row.progress.activity)
+
+        return show
+
+    def _warn(self, warning: str) -> None:
+        if (text := warning.partition("] ")[2]) not in self._warned:
+            self._warned.add(text)
+            self._voice.tell(text)
+
+
+def _judged(result: Result, row: Row) -> Ended:
+    error = (result.error or "").rstrip(".")
+    if result.status == "done":
+        return Ended(result, None)
+    if result.status == "limit" and row.exhausted == ROOT:
+        raise Paused(error)
+    if result.status == "limit" and row.exhausted:
+        return Ended(result, Failure("It has used its share of the run's cap"), share_spent=True)
+    if result.provider_failed or (result.status == "failed" and not result.usage.requests):
+        raise DexterError(error)
+    return Ended(result, Failure(error))

@@ -1,0 +1,113 @@
+"""A run's caps, which cover all its resumes, and the share of each item."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import structs
+from msgspec.structs import replace
+
+from dexter.ai.model import Model
+from dexter.autonomy.memo import Memo
+from dexter.guard.books import ROOT, Account, Books
+from dexter.guard.ledger import Ledger
+from dexter.guard.limits import Limits
+from dexter.guard.spend import Spend
+from dexter.runtime.swarm_settings import SubagentSettings
+from dexter.system.paths import Place
+from dexter.system.text import well_formed
+
+DEFAULT_DOLLARS = 20.0
+DEFAULT_TOKENS = 20_000_000
+"""Where a price is unknown or nothing."""
+DEFAULT_TURNS = 300
+"""Of one attempt."""
+LEAST_SHARE_DOLLARS = 5.0
+LEAST_SHARE_TOKENS = 5_000_000
+"""With less, a small cap would end every item halfway, where it should pause the run."""
+
+
+class Budget:
+    def __init__(
+        self,
+        memo: Memo,
+        caps: Limits,
+        share: Limits,
+        models: Iterable[Model],
+        subagents: SubagentSettings,
+        project: Path,
+    ) -> None:
+        """`caps` and `share` are what the user names now. Raises `InputError`."""
+        self._memo, self._project, facts = memo, project, memo.facts
+        named, self._share = _over(facts.caps, caps), _over(facts.share, share)
+        models, self.is_default = list(models), named.max_cost is None and named.max_tokens is None
+        self.caps = subagents.bounded(named)
+        if self.is_default and all(map(_costs_money, models)):
+            self.caps = replace(self.caps, max_cost=DEFAULT_DOLLARS)
+        elif self.is_default:
+            self.caps = replace(self.caps, max_tokens=DEFAULT_TOKENS)
+        turns = DEFAULT_TURNS if named.max_turns is None else named.max_turns
+        self.attempt = Limits(max_turns=turns, max_agents=self.caps.max_agents)
+        self._root = replace(self.caps, max_turns=None, max_time=None, max_agents=named.max_agents)
+        self.path = Place.LEDGERS.path / facts.ledger
+        self._whole, self._counted = Ledger.at(self.path, self._root, project), time.monotonic()
+        for model in models:
+            self.ledger_for("", 1).check_priced(model)
+        facts.caps, facts.share = named, self._share
+
+    @property
+    def spend(self) -> Spend:
+        if self.path.exists():
+            self._whole.refresh()
+        return self._whole.spend
+
+    @property
+    def seconds_left(self) -> float | None:
+        most = self.caps.max_time
+        return None if most is None else max(most - self._memo.facts.seconds, 0)
+
+    def count_time(self) -> None:
+        """The monotonic clock stands still while the machine is suspended."""
+        now = time.monotonic()
+        self._memo.facts.seconds, self._counted = (
+            self._memo.facts.seconds + now - self._counted,
+            now,
+        )
+        self._memo.save()
+
+    def ledger_for(self, item: str, items: int) -> Ledger:
+        """For one of so many items. What it spent before a pause counts. Close it."""
+        name = f"{hashlib.sha256(item.encode(errors='replace')).hexdigest()[:8]}/"
+        accounts = {ROOT: Account(ROOT, self._root), name: Account(name, self._share_of(items))}
+        return Ledger(Books(self.path, well_formed(str(self._project)), accounts, own=name))
+
+    def describe(self) -> str:
+        cost, tokens = self.caps.max_cost, self.caps.max_tokens
+        parts = [] if cost is None else [f"${cost:g}"]
+        return " and ".join([*parts, *([] if tokens is None else [f"{tokens:,} tokens"])])
+
+    def standing(self) -> str:
+        spend = self.spend
+        used = f"{spend.tokens:,}" if self.caps.max_cost is None else spend.cost_text()
+        return f"{used} of {self.describe()}"
+
+    def close(self) -> None:
+        self._whole.close()
+
+    def _share_of(self, items: int) -> Limits:
+        if self._share != Limits():
+            return self._share
+        part, cost, tokens = max(1 / 3, 1.5 / items), self.caps.max_cost, self.caps.max_tokens
+        return Limits(
+            max_cost=None if cost is None else max(round(cost * part, 2), LEAST_SHARE_DOLLARS),
+            max_tokens=None if tokens is None else max(int(tokens * part), LEAST_SHARE_TOKENS),
+        )
+
+
+def _over(kept: Limits, named: Limits) -> Limits:
+    return replace(kept, **{k: v for k, v in structs.asdict(named).items() if v is not None})
+
+
+def _costs_money(model: Model) -> bool:
+    return model.cost is not None and any(model.cost.dearest(0, False))

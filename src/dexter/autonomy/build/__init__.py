@@ -1,0 +1,1 @@
+"""`dexter build`: from a goal to proven features, in stages that each start with a fresh agent."""

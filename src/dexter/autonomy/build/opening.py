@@ -1,0 +1,98 @@
+"""The stages that run once: clarify, constitution and manifest_extraction."""
+
+import msgspec
+from msgspec.structs import replace
+
+from dexter.autonomy.build import events, layout, manifest, schemas
+from dexter.autonomy.build.run import Assignment, Run, Setback
+from dexter.autonomy.failure import Failure
+from dexter.system.errors import InputError
+from dexter.system.text import one_line, well_formed
+
+MAX_QUESTIONS = 5
+_QUESTION_CHARS = 1000
+
+
+async def clarify(run: Run, auto: bool) -> None:
+    survey = [] if run.position.started.new_project else [layout.SURVEY]
+    facts = {"The goal": run.text_of(layout.GOAL)}
+    owes = [*survey, layout.CLARIFICATIONS]
+    attempt = await run.attempt(
+        Assignment(stage="clarify", owes=owes, schema=schemas.QUESTIONS, facts=facts)
+    )
+    lines, work = [], attempt.work
+    for asked in attempt.result.output.get("questions", [])[:MAX_QUESTIONS]:
+        question, assumed = (
+            one_line(asked[key], _QUESTION_CHARS) for key in ("question", "assumption")
+        )
+        answer = "" if auto else await run.supervisor.voice.ask(question, assumed)
+        lines.append(
+            f"- {question} " + (f"The user says: {answer}" if answer else f"Assumed: {assumed}")
+        )
+    if lines:
+        text = run.text_of(layout.CLARIFICATIONS).rstrip()
+        text += "\n\n## Questions\n\nWhat the user says here overrides all above.\n\n"
+        content = well_formed(text + "\n".join(lines) + "\n").encode()
+        work = await run.with_file(work, layout.CLARIFICATIONS, content)
+    await run.record(events.Completed(stage="clarify"), work, attempt)
+
+
+async def constitution(run: Run) -> None:
+    terms, new_project = run.checks.terms, run.position.started.new_project
+    job = Assignment(
+        stage="constitution",
+        owes=[layout.CONSTITUTION],
+        writes_code=new_project and not terms.check,
+        schema=None if terms.check else schemas.COMMANDS,
+        facts={"The goal": run.text_of(layout.GOAL), "The set-up command": terms.setup or ""},
+    )
+    attempt = await run.attempt(job)
+    if terms.check:
+        await run.record(events.Completed(stage="constitution"), by=attempt)
+        return
+    check, setup = (
+        well_formed(attempt.result.output.get(key, "")).strip() for key in ("check", "setup")
+    )
+    try:
+        if not check or "\0" in check + setup:
+            raise InputError("It submitted no usable check")
+        chosen = replace(terms, check=check, setup=terms.setup or setup or None)
+        settled = await run.checks.settle(chosen, attempt.work, new_project=new_project)
+    except InputError as error:
+        run.checks.terms = terms
+        raise Setback(attempt, Failure(str(error).rstrip("."))) from None
+    await run.record(events.Completed(stage="constitution", terms=settled), by=attempt)
+    announce_terms(run)
+
+
+async def manifest_extraction(run: Run) -> None:
+    facts = {"The goal": run.text_of(layout.GOAL)}
+    attempt = await run.attempt(
+        Assignment(stage="manifest_extraction", schema=schemas.FEATURES, facts=facts)
+    )
+    try:
+        submitted = {"features": attempt.result.output["features"]}
+        content = manifest.encode(manifest.checked(msgspec.convert(submitted, manifest.Manifest)))
+    except ValueError as error:
+        failure = Failure(f"Its features cannot be used, since {error}")
+        raise Setback(attempt, failure) from None
+    work = await run.with_file(attempt.work, layout.MANIFEST, content)
+    await run.record(events.Completed(stage="manifest_extraction"), work, attempt)
+    run.read_manifest()
+
+
+def announce_terms(run: Run) -> None:
+    terms, tell = run.checks.terms, run.supervisor.voice.tell
+    if terms.setup:
+        tell(f"The set-up command is `{terms.setup}`.")
+    if terms.check:
+        tell(f"The check is `{terms.check}`.")
+    if terms.baseline:
+        tell(
+            f"The baseline is red ({len(terms.baseline.failing)} failing); only new failures count."
+        )
+    elif terms.red and not run.position.started.new_project:
+        tell(
+            "The baseline is red: the check fails already, and no feature is proven until it "
+            "passes. With a JUnit report (--junit), only new failures would count."
+        )

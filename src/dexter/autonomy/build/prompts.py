@@ -1,0 +1,43 @@
+"""A stage's prompt: its header, its instructions, and the facts that the harness adds."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from dexter.autonomy.build.layout import MAX_DOCUMENT_BYTES
+from dexter.autonomy.build.manifest import Feature
+from dexter.system.files import read_user_text
+from dexter.system.paths import PROJECT_DIR, Place
+
+_SHIPPED = Path(__file__).with_name("stages")
+RULES = "rules"
+"""The instructions that every stage gets."""
+
+
+def instructions(name: str, project: Path) -> str:
+    """The project's own, else the user's, else ours."""
+    folders = (project / PROJECT_DIR / Place.STAGES.value[0], Place.STAGES.path, _SHIPPED)
+    found = (path for folder in folders for path in sorted(folder.glob("*")))
+    path = next(path for path in found if path.name.lower() == f"{name}.md" and path.is_file())
+    return read_user_text(path, MAX_DOCUMENT_BYTES).strip()
+
+
+def compose(
+    stage: str,
+    folder: str | None,
+    owed: Sequence[str],
+    texts: Sequence[str],
+    facts: Mapping[str, str],
+) -> str:
+    header = [f"Stage: {stage}", *([f"Feature: {folder}"] if folder else [])]
+    header += (f"Write: {path}" for path in owed)
+    sections = (f"## {title}\n{text.strip()}" for title, text in facts.items() if text.strip())
+    return "\n\n".join(["\n".join(header), *filter(None, texts), *sections])
+
+
+def bullets(lines: Sequence[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def described(feature: Feature) -> str:
+    stories = f"Stories:\n{bullets(feature.stories)}\n" if feature.stories else ""
+    return f"{feature.title}\n{stories}Criteria:\n{bullets(feature.criteria)}"

@@ -1,0 +1,83 @@
+"""Running what an agent may have written: checks, evals, set-up commands and git hooks."""
+
+import asyncio
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexter.autonomy.failure import Failure
+from dexter.guard.sandbox import Sandbox
+from dexter.guard.secrets import Secrets
+from dexter.guard.shell import scripts_of
+from dexter.system import processes
+from dexter.system.text import one_line, printable
+
+TAIL_BYTES = 8000
+_COMMAND_CHARS = 200
+_NOT_EXECUTABLE, _NOT_FOUND = 126, 127
+_MISSING_PROGRAM = re.compile(r"(?:^|: )([^\s/:]+): (?:command )?not found", re.MULTILINE)
+_MISSING_MODULE = re.compile(r": No module named ([\w.]+)$", re.MULTILINE)
+
+
+class Outcome(Struct, frozen=True):
+    command: str
+    code: int | None
+    """None if it ran out of time."""
+    output: str
+    """Its end, with secrets masked."""
+    seconds: float
+    """That it was allowed."""
+
+    def failure(self, what: str) -> Failure | None:
+        """`what` is such as "The check"."""
+        if self.code == 0:
+            return None
+        how = f"took over {self.seconds:g} s" if self.code is None else f"exited with {self.code}"
+        return Failure(f"{what} `{one_line(self.command, _COMMAND_CHARS)}` {how}", self.output)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it did not get as far as to test anything."""
+        if self.code == _NOT_FOUND and (found := _MISSING_PROGRAM.search(self.output)):
+            return f"there is no program {found[1]}"
+        if self.code and (found := _MISSING_MODULE.search(self.output)):
+            return f"Python has no module {found[1]}"
+        if self.code == _NOT_EXECUTABLE:
+            return one_line(self.output.strip().rpartition("\n")[2])
+        return f"it takes over {self.seconds:g} s" if self.code is None else None
+
+
+class Commands(Struct, frozen=True):
+    cwd: Path
+    environment: Mapping[str, str]
+    """It holds no provider's key."""
+    sandbox: Sandbox | None
+    secrets: Secrets
+
+    async def run(self, source: str, seconds: float, cwd: Path | None = None) -> Outcome:
+        """Whatever it leaves running is ended."""
+        shell = shutil.which("bash", path=os.defpath) or shutil.which("bash") or "/bin/sh"
+        command, tail, code = processes.script(shell, source), bytearray(), None
+
+        def collect(data: bytes) -> None:
+            tail[:] = (tail + data)[-2 * TAIL_BYTES :]  # masking needs to see across the cut
+
+        command = self.sandbox.confine(command) if self.sandbox else command
+        process = processes.Process(command, cwd or self.cwd, self.environment, collect)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    code = await process.wait()
+        finally:
+            await process.end()
+        output = self.secrets.mask(printable(tail.decode(errors="replace")))
+        return Outcome(source, code, output[-TAIL_BYTES:], seconds)
+
+    def scripts(self, source: str) -> list[Path]:
+        """The files that it executes, whether or not they exist."""
+        return scripts_of(source, self.cwd, self.environment)

@@ -1,0 +1,83 @@
+"""The note that code which is not ours may have changed a branch and its checkout.
+
+While it exists, nothing above the commit that it names is trusted. So recovery is the same after
+a kill at any instant: save what is there, and go back to that commit.
+"""
+
+import asyncio
+import hashlib
+import os
+import shutil
+import time
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from dexter.autonomy.repository import Repository
+from dexter.system import pids, watcher
+from dexter.system.documents import read_document
+from dexter.system.files import replace_file
+
+_CLEAR_UP_SECONDS = 10
+_POLL_SECONDS = 0.02
+
+
+class Note(Struct, frozen=True):
+    commit: str
+    watcher: int
+    """With `birth`, the process that ends the writer's commands after a kill."""
+    birth: str | None
+    version: Literal[1]
+
+
+class Flight:
+    def __init__(self, repository: Repository, branch: str) -> None:
+        name = hashlib.sha256(os.fsencode(branch)).hexdigest()[:12]
+        self._note = repository.state / f"flight-{name}.json"
+        self._index = self._note.with_suffix(".index")
+
+    @property
+    def open(self) -> bool:
+        return self._note.exists()
+
+    def mark(self, commit: str) -> None:
+        pid = watcher.pid()
+        replace_file(self._note, msgspec.json.encode(Note(commit, pid, pids.birth(pid), 1)))
+
+    def close(self) -> None:
+        self._note.unlink(missing_ok=True)
+        self.forget_index()
+
+    def forget_index(self) -> None:
+        self._index.unlink(missing_ok=True)
+
+    async def left_behind(self) -> str | None:
+        """The commit that a killed run had reached, once none of its processes can still write."""
+        if not self.open:
+            return None
+        note, deadline = read_document(self._note, Note), time.monotonic() + _CLEAR_UP_SECONDS
+        while (
+            note.birth and pids.birth(note.watcher) == note.birth and note.watcher != watcher.pid()
+        ):
+            if time.monotonic() > deadline:
+                break
+            await asyncio.sleep(_POLL_SECONDS)
+        return note.commit
+
+    def keep_index(self, git_folder: Path) -> None:
+        """In its own index, an agent could hide a change, as by `--assume-unchanged`."""
+        _copy(git_folder / "index", self._index)
+
+    def restore_index(self, git_folder: Path) -> None:
+        _copy(self._index, git_folder / "index")
+
+
+def _copy(source: Path, target: Path) -> None:
+    """With its time, by which git knows which entries it must doubt."""
+    if source.exists():
+        partial = target.with_name(f"{target.name}.dexter")
+        partial.unlink(missing_ok=True)
+        shutil.copy2(source, partial)
+        partial.replace(target)

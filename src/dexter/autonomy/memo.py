@@ -1,0 +1,53 @@
+"""What this machine remembers of a run. Git has its position; going back there refunds nothing."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from dexter.autonomy.repository import Repository
+from dexter.guard.ledger import new_ledger_path
+from dexter.guard.limits import Limits
+from dexter.system.documents import read_document
+from dexter.system.files import replace_file
+from dexter.system.jsontext import JsonObject, dumps
+
+
+class Facts(Struct, rename="camel"):
+    version: Literal[1] = 1
+    ledger: str = ""
+    """The name of its file."""
+    caps: Limits = Limits()
+    """Those that the user has named."""
+    share: Limits = Limits()
+    """The same, for one item."""
+    seconds: float = 0
+    ignored: list[str] | None = None
+    """What git ignored in the checkout before agents came."""
+    policy: JsonObject = {}
+    """The loop's own."""
+
+
+class Memo:
+    def __init__(self, repository: Repository, run: str) -> None:
+        """`run` is safe as a file's name."""
+        self.folder = repository.state / run
+        self._path = self.folder / "run.json"
+        self.facts = read_document(self._path, Facts)
+        self.facts.ledger = self.facts.ledger or new_ledger_path().name
+
+    def save(self) -> None:
+        known = read_document(self._path, JsonObject) | msgspec.to_builtins(self.facts)
+        replace_file(self._path, dumps(known).encode() + b"\n")
+
+    def keep_detail(self, signature: str, text: str) -> None:
+        """A command's output may hold what must not be pushed, so it stays out of commits."""
+        replace_file(self.detail_path(signature), text.encode(errors="replace"))
+
+    def detail(self, signature: str) -> str:
+        path = self.detail_path(signature)
+        return path.read_text("utf-8", "replace") if path.exists() else ""
+
+    def detail_path(self, signature: str) -> Path:
+        return self.folder / f"failure-{signature}.txt"

@@ -1,0 +1,22 @@
+"""Stopping in a way that can be resumed, and the files by which a user asks for it."""
+
+from pathlib import Path
+
+from dexter.autonomy.repository import Repository
+from dexter.system.errors import LimitReached
+from dexter.system.paths import Place
+
+
+class Paused(LimitReached):
+    """The same command goes on from here."""
+
+
+def pause_file(repository: Repository | None = None) -> Path:
+    """For one repository, or for all."""
+    return repository.state / Place.PAUSE.path.name if repository else Place.PAUSE.path
+
+
+def check_not_paused(repository: Repository) -> None:
+    for path in (pause_file(), pause_file(repository)):
+        if path.exists():
+            raise Paused(f"{path} exists, so no loop runs; delete it to go on")

@@ -1,0 +1,177 @@
+"""Opening a supervisor, with everything tried before any money is spent, and closing it."""
+
+import asyncio
+import shutil
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dexter.ai.transport import Transport
+from dexter.autonomy.agents import Agents
+from dexter.autonomy.awake import awake
+from dexter.autonomy.budget import Budget
+from dexter.autonomy.checkout import Checkout
+from dexter.autonomy.checks import Checks
+from dexter.autonomy.commands import Commands
+from dexter.autonomy.memo import Memo
+from dexter.autonomy.pause import Paused
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.supervisor import Supervisor
+from dexter.autonomy.voice import Voice
+from dexter.autonomy.workspace import Workspace
+from dexter.guard.environment import command_environment
+from dexter.guard.limits import Limits
+from dexter.guard.places import Places
+from dexter.guard.secrets import Secrets
+from dexter.runtime.guards import start_sandbox
+from dexter.runtime.lineage import Lineage
+from dexter.runtime.options import Options
+from dexter.runtime.preflight import Preflight
+from dexter.swarm.worktrees import Source, Worktree, furnish, suggestion
+from dexter.system.forks import Forks
+
+
+class Spot(Struct, frozen=True, kw_only=True):
+    """Where some work is to be done."""
+
+    branch: str
+    start: str | None = None
+    """The commit at which the branch is made, if it does not exist."""
+    folder: str = ""
+    worktree: bool = False
+    may_be_dirty: Callable[[str], bool] = lambda path: False
+
+
+class Site:
+    """What a loop needs before it has a branch. Get one from `open`."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        options: Options,
+        preflight: Preflight,
+        forks: Forks,
+        voice: Voice,
+    ) -> None:
+        self.repository, self.options, self.voice = repository, options, voice
+        self.settings, self._preflight, self._forks = preflight.settings, preflight, forks
+        self.checkout = Checkout(repository, repository.checkout, voice.tell)
+        self.cwd = Path(options.cwd or ".").resolve()
+        inside = self.cwd.relative_to(repository.checkout)
+        self.folder = f"{inside}/" if inside.parts else ""
+        self._secrets = Secrets(preflight.credentials, voice.tell)
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, repository: Repository, options: Options, forks: Forks, voice: Voice
+    ) -> AsyncIterator["Site"]:
+        """It holds the repository's lock. The sandbox is on unless `options` turn it off."""
+        options = replace(options, sandbox=options.sandbox is not False)
+        async with AsyncExitStack() as closing:
+            closing.push_async_callback(forks.close)
+            closing.enter_context(repository.held())
+            shutil.rmtree(repository.state / "scratch", ignore_errors=True)
+            closing.push_async_callback((transport := Transport()).close)
+            site = cls(repository, options, Preflight(options, transport, voice.tell), forks, voice)
+            site._preflight.check_tools(options)
+            async with AsyncExitStack() as trial:
+                await start_sandbox(options, site.settings, Places(site.cwd), trial)
+            await site._secrets.load()
+            await closing.enter_async_context(awake())
+            yield site
+
+    async def budget(
+        self, memo: Memo, share: Limits, models: Iterable[str | None] = (None,)
+    ) -> Budget:
+        """For a run that will use these models, where None is the usual one. Close it."""
+        options, found = self.options, []
+        for name in dict.fromkeys(models):
+            key = None if name else options.api_key
+            found += await self._preflight.billed(name or options.model, key)
+        return Budget(memo, options.limits, share, found, self.settings.subagents, self.cwd)
+
+    @asynccontextmanager
+    async def supervise(
+        self, loop: str, run: str, spot: Spot, memo: Memo, budget: Budget
+    ) -> AsyncIterator[Supervisor]:
+        """However the block ends, the branch is left at its last record with a clean checkout."""
+        self.repository.exclude_clutter()
+        async with AsyncExitStack() as closing:
+            workspace, variables = await self._workspace(spot, memo, closing)
+            cwd, options = workspace.top / spot.folder, self.options
+            cwd.mkdir(parents=True, exist_ok=True)
+            sandbox = await start_sandbox(options, self.settings, Places(cwd), closing)
+            environment = command_environment(self._preflight.credentials, cwd, variables)
+            lineage = Lineage(origin=self.cwd, keys=self._preflight.credentials.keys())
+            commands = Commands(cwd, environment, sandbox, self._secrets)
+            budget.count_time()
+            closing.callback(budget.count_time)
+            supervisor = Supervisor(
+                loop=loop,
+                run=run,
+                workspace=workspace,
+                folder=spot.folder,
+                variables=variables,
+                agents=Agents(self.repository, options, lineage, budget, self._forks, self.voice),
+                checks=Checks(workspace, commands, self.voice),
+                budget=budget,
+                memo=memo,
+                voice=self.voice,
+            )
+            yield supervisor
+
+    async def _workspace(
+        self, spot: Spot, memo: Memo, closing: AsyncExitStack
+    ) -> tuple[Workspace, dict[str, str | None]]:
+        if not spot.worktree:
+            checkout, variables = self.checkout, {}
+            if memo.facts.ignored is None:
+                memo.facts.ignored = sorted(await checkout.ignored_now())
+            checkout.ignored = set(memo.facts.ignored)
+        else:
+            source, settings = Source.at(self.cwd), self.settings
+            confined = settings.sandbox if self.options.sandbox else None
+            tree = await Worktree.open(
+                source, spot.branch, base=spot.start or "HEAD", sandbox=confined
+            )
+            closing.push_async_callback(self._close, tree)
+            checkout = Checkout(self.repository, tree.path, self.voice.tell)
+        workspace = await Workspace.enter(checkout, spot.branch, spot.start, spot.may_be_dirty)
+        if spot.worktree:
+            variables = await self._furnish(tree, checkout)
+        closing.push_async_callback(workspace.recover)
+        return workspace, variables
+
+    async def _furnish(self, tree: Worktree, checkout: Checkout) -> dict[str, str | None]:
+        wanted, top = self.settings.worktree, self.repository.checkout
+        if not (wanted.setup or wanted.copy) and (advice := await suggestion(top)):
+            self.voice.tell(advice)
+        environment = command_environment(self._preflight.credentials, self.cwd)
+        furnished = await furnish(tree, [top], wanted, environment)
+        for note in furnished.notes:
+            self.voice.tell(note)
+        if tree.record.altered:
+            await checkout.git.run("read-tree", "--reset", "-u", "HEAD")
+        checkout.ignored = {*await checkout.ignored_now(), *tree.record.made}
+        return furnished.variables
+
+    async def _close(self, tree: Worktree) -> None:
+        for note in (await tree.close()).notes:
+            self.voice.tell(note)
+
+
+@asynccontextmanager
+async def in_time(budget: Budget) -> AsyncIterator[None]:
+    """Raises `Paused` when the run's time is up."""
+    timer = asyncio.timeout(budget.seconds_left)
+    try:
+        async with timer:
+            yield
+    except TimeoutError:
+        if not timer.expired():
+            raise
+        raise Paused(f"The run reached --max-time {budget.caps.max_time:g}s") from None

@@ -1,0 +1,63 @@
+"""Making and comparing git's trees and commits, with no working file touched."""
+
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+
+from msgspec.structs import replace
+
+from dexter.system.git_command import Git, join_names
+
+Entries = Mapping[str, str]
+"""For each path, `MODE HASH`. The mode of a file that is not there is all zeros."""
+
+
+async def empty(git: Git) -> str:
+    return await git.text("mktree")
+
+
+async def tree_of(git: Git, commit: str) -> str:
+    return await git.text("rev-parse", f"{commit}^{{tree}}")
+
+
+async def differences(git: Git, first: str, second: str) -> dict[str, str]:
+    """The paths at which they differ, with what the first has there."""
+    if first == second:
+        return {}
+    words = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", first, second)
+    fields = await git.names(*words)
+    sides = (line.removeprefix(":").split() for line in fields[::2])
+    return {path: f"{side[0]} {side[2]}" for path, side in zip(fields[1::2], sides, strict=True)}
+
+
+def absent(entry: str) -> bool:
+    return entry.startswith("000000")
+
+
+async def file_entry(git: Git, content: bytes) -> str:
+    return f"100644 {await git.text('hash-object', '-w', '--stdin', given=content)}"
+
+
+async def edited(git: Git, tree: str, entries: Entries) -> str:
+    if not entries:
+        return tree
+    ordered = sorted(entries.items(), key=lambda item: not absent(item[1]))
+    lines = join_names(f"{entry}\t{path}" for path, entry in ordered)
+    with tempfile.TemporaryDirectory(dir=git.scratch) as folder:
+        index = {**git.variables, "GIT_INDEX_FILE": os.path.join(folder, "index")}
+        apart = replace(git, variables=index)
+        await apart.run("read-tree", tree)
+        await apart.run("update-index", "--add", "--replace", "-z", "--index-info", given=lines)
+        return await apart.text("write-tree")
+
+
+async def mixed(git: Git, tree: str, other: str, taken: Callable[[str], bool]) -> str:
+    """`tree`, with the paths that are `taken` as `other` has them."""
+    theirs = await differences(git, other, tree)
+    return await edited(git, tree, {path: entry for path, entry in theirs.items() if taken(path)})
+
+
+async def commit(git: Git, tree: str, message: bytes, *parents: str | None) -> str:
+    """It is on no branch yet, and no hook has run."""
+    flags = (word for parent in dict.fromkeys(filter(None, parents)) for word in ("-p", parent))
+    return await git.text("commit-tree", "--no-gpg-sign", *flags, tree, given=message)

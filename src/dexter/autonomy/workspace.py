@@ -1,0 +1,190 @@
+"""A branch that moves only by the harness's commits, in a checkout that agents may change."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+
+from msgspec import Struct
+
+from dexter.autonomy import records, trees
+from dexter.autonomy.checkout import Checkout, Snapshot, Status
+from dexter.autonomy.flight import Flight
+from dexter.autonomy.pause import Paused
+from dexter.system.errors import InputError
+from dexter.system.text import listed
+
+_PROVISIONAL = b"Work that Dexter is checking\n"
+
+
+class Work(Struct, frozen=True):
+    """What could become the branch's next commit."""
+
+    tree: str
+    parent: str
+    agent_commits: int = 0
+    """How many lie between the branch's last record and `parent`."""
+
+
+class Workspace:
+    def __init__(self, checkout: Checkout, branch: str, tip: str, tree: str) -> None:
+        """Get one from `enter`."""
+        self.checkout, self.git, self.top = checkout, checkout.git, checkout.top
+        self.branch, self.tip, self.tree = branch, tip, tree
+        self._flight = Flight(checkout.repository, branch)
+        self._staged: dict[Work, str] = {}
+        """The provisional commits of this flight."""
+        self._known_trees: set[str] = set()
+        """Those that can be made again, and so need no saving."""
+
+    @classmethod
+    async def enter(
+        cls,
+        checkout: Checkout,
+        branch: str,
+        start: str | None = None,
+        may_be_dirty: Callable[[str], bool] = lambda path: False,
+    ) -> "Workspace":
+        """Check the branch out, or make it at `start`, and undo an interrupted attempt on it.
+        What `may_be_dirty` is committed if the branch is checked out, else saved to a ref."""
+        git, flight = checkout.git, Flight(checkout.repository, branch)
+        trusted = await flight.left_behind()
+        trusted = trusted and await git.commit_of(trusted)
+        await checkout.unlock(branch)
+        status = await checkout.status()
+        if not (trusted and status.branch == branch):
+            flight.forget_index()
+            checkout.require_no_operation()
+            require_clean(status, may_be_dirty)
+        tip = trusted or await git.commit_of(f"refs/heads/{branch}") or start
+        assert tip
+        workspace = cls(checkout, branch, tip, await trees.tree_of(git, tip))
+        if trusted or status.branch != branch or not status.head:
+            if status.branch != branch:
+                await checkout.require_free(branch)
+            flight.mark(tip)
+            await workspace.recover(elsewhere=status.head if status.branch != branch else None)
+        elif status.changed:
+            await workspace._commit_edits()
+        return workspace
+
+    @property
+    def unchanged(self) -> Work:
+        return Work(self.tree, self.tip)
+
+    async def begin(self) -> None:
+        """Before code that is not ours runs. It lasts until `land` or `recover`."""
+        if self._flight.open:
+            return
+        await self.checkout.unlock(self.branch)
+        status = await self.checkout.status()
+        if status.changed or (status.branch, status.head) != (self.branch, self.tip):
+            what = f"{listed(status.changed)} changed" if status.changed else "HEAD moved"
+            raise Paused(f"Between two attempts, {what} in {self.top}; commit or undo that")
+        self._flight.keep_index(self.checkout.git_folder)
+        self._flight.mark(self.tip)
+
+    async def collect(self, also: Iterable[str] = ()) -> Work | str:
+        """What the agent has left, or why that cannot be taken."""
+        seen = await self._snapshot(also)
+        head = seen.status.head
+        if seen.status.branch != self.branch or not head:
+            return f"It left the branch {self.branch}"
+        if seen.status.submodules:
+            return f"It changed files inside the submodule {listed(seen.status.submodules)}"
+        if head == self.tip:
+            return Work(seen.tree, head)
+        if not await self.git.succeeds("merge-base", "--is-ancestor", self.tip, head):
+            return "It rewrote the history of its branch"
+        words = ("log", "-z", "--no-show-signature", "--format=%P%n%B", f"{self.tip}..{head}", "--")
+        commits = await self.git.names(*words)
+        merges = any(" " in commit.partition("\n")[0] for commit in commits)
+        if merges or records.imitates("\n".join(commits)):  # only its files are taken
+            return Work(seen.tree, self.tip)
+        return Work(seen.tree, head, len(commits))
+
+    async def stage(self, work: Work, *, experiment: bool = False) -> None:
+        """Check the work out as a commit that does not count yet. An `experiment` is not worth
+        saving."""
+        await self.begin()
+        if experiment:
+            self._known_trees.add(work.tree)
+        if work != self.unchanged and work not in self._staged:
+            self._staged[work] = await trees.commit(self.git, work.tree, _PROVISIONAL, work.parent)
+        await self._move(self._staged.get(work, self.tip), work.tree)
+
+    @asynccontextmanager
+    async def uncommitted_since(self, commit: str) -> AsyncIterator[None]:
+        """For a block after `stage`, in which all later changes look staged."""
+        ref = f"refs/heads/{self.branch}"
+        head = await self.git.text("rev-parse", ref)
+        await self.git.run("update-ref", ref, commit)
+        yield
+        await self.checkout.unlock(self.branch)
+        await self.git.run("update-ref", ref, head)
+
+    async def files(self) -> str:
+        """The tree of the working files."""
+        return (await self._snapshot()).tree
+
+    async def land(self, work: Work, message: bytes) -> None:
+        """Make it the branch's next commit. All else in the checkout is saved to a ref."""
+        await self.begin()
+        commit = await trees.commit(self.git, work.tree, message, work.parent)
+        self._flight.mark(commit)
+        self._known_trees.add(self.tree)
+        self.tip, self.tree = commit, work.tree
+        await self._end()
+
+    async def recover(self, elsewhere: str | None = None) -> None:
+        """End an attempt that was cut short. `elsewhere` is the user's HEAD, if we were away."""
+        if elsewhere:
+            self._known_trees.add(await trees.tree_of(self.git, elsewhere))
+        if self._flight.open:
+            await self._end(elsewhere)
+
+    async def _end(self, elsewhere: str | None = None) -> None:
+        await self._move(self.tip, self.tree, elsewhere)
+        self._flight.close()
+        self._staged.clear()
+        self._known_trees.clear()
+
+    async def _snapshot(self, also: Iterable[str] = ()) -> Snapshot:
+        await self.checkout.unlock(self.branch)
+        self._flight.restore_index(self.checkout.git_folder)
+        seen = await self.checkout.snapshot(also)
+        self._flight.keep_index(self.checkout.git_folder)
+        return seen
+
+    async def _move(self, commit: str, tree: str, elsewhere: str | None = None) -> None:
+        seen = await self._snapshot()
+        heads = [seen.status.head]
+        if seen.status.branch != self.branch:
+            heads.append(await self.git.commit_of(f"refs/heads/{self.branch}"))
+        safe = {None, commit, self.tip, elsewhere, *self._staged.values()}
+        lost = [h for h in heads if h and h not in safe and not await self._holds(commit, h)]
+        known = seen.tree in {self.tree, *self._known_trees}
+        differing = {} if known else await trees.differences(self.git, seen.tree, tree)
+        changed = [path for path, entry in differing.items() if not trees.absent(entry)]
+        if lost or changed:
+            what = f"the changes to {listed(changed)}" if changed else "the agent's own commits"
+            await self.checkout.save(seen.tree, heads, what)
+        await self.checkout.move(seen, self.branch, commit, tree)
+        self._flight.keep_index(self.checkout.git_folder)
+
+    async def _holds(self, commit: str, ancestor: str) -> bool:
+        return await self.git.succeeds("merge-base", "--is-ancestor", ancestor, commit)
+
+    async def _commit_edits(self) -> None:
+        seen = await self.checkout.snapshot()
+        names = listed(seen.status.changed)
+        commit = await trees.commit(self.git, seen.tree, b"Edits made during a pause\n", self.tip)
+        await self.checkout.move(seen, self.branch, commit, seen.tree)
+        self.tip, self.tree = commit, seen.tree
+        self.checkout.tell(f"Committed your edits to {names}.")
+
+
+def require_clean(status: Status, may_be_dirty: Callable[[str], bool]) -> None:
+    if dirty := [path for path in status.changed if not may_be_dirty(path)]:
+        raise InputError(
+            f"The checkout has uncommitted changes ({listed(dirty)}); commit or stash them, or "
+            "use --worktree."
+        )

@@ -1,0 +1,86 @@
+"""`dexter build`."""
+
+import argparse
+import asyncio
+import shlex
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from dexter.autonomy.build.command import Request, build
+from dexter.autonomy.build.report import Report
+from dexter.cli import flags, loop_flags
+from dexter.cli.parsing import Parser, count
+from dexter.cli.signals import interruptible
+from dexter.frontends.build_report import in_words
+from dexter.frontends.loop_voice import LoopVoice
+from dexter.frontends.stdio import Stdout
+from dexter.system import jsontext
+from dexter.system.errors import DexterError, InputError
+
+_USAGE = "dexter build [options] [GOAL.md]"
+_ABOUT = """Build what the goal describes, feature by feature, on a branch of its own.
+
+Each stage is a fresh agent and a commit. A feature is proven when tests that failed before it was
+built pass on the final tree. The same command resumes a build that was stopped. The sandbox is on,
+caps hold for the whole run (default $20), and --max-turns for each agent."""
+_NOT_REPEATED = ("--new", "--retry", "--json")
+
+
+def build_parser() -> Parser:
+    parser = Parser("dexter build", _USAGE, _ABOUT, loop_flags.EXIT_CODES)
+    add, switch = parser.add_argument, "store_true"
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    add("--auto", action=switch, help="ask nothing, and record the assumptions")
+    add("--step", action=switch, help="pause after each stage")
+    add("--max-cycles", metavar="N", type=count, help="pause before one more feature or replan")
+    add("--quick-check", metavar="CMD", type=loop_flags.command, help="runs between phases")
+    add("--allow-unproven", action=switch, help="exit 0 though a feature has no acceptance tests")
+    add("--retry", action=switch, help="try again the features that were set aside")
+    add("--new", action=switch, help="start another build, though this goal has one")
+    add("--json", action=switch, help="print the report as JSON")
+    loop_flags.add_flags(parser, "feature")
+    return parser
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    parser = build_parser()
+    if flags.parse(parser, arguments, strict=False).help:
+        stdout.print(parser.format_help())
+        return 0
+    forks = loop_flags.start_forks()
+    args = flags.parse_with_extensions(parser, arguments)
+    reports: list[Report] = []
+    try:
+        code = asyncio.run(interruptible(build(_request(args), forks, LoopVoice(), reports.append)))
+    finally:
+        for report in reports:
+            stdout.print(
+                jsontext.dumps(report) if args.json else in_words(report, _again(arguments))
+            )
+    return code or (0 if reports[0].succeeded(args.allow_unproven) else DexterError.exit_code)
+
+
+def _request(args: argparse.Namespace) -> Request:
+    if len(words := [*args.words, *args.literal]) > 1:
+        raise InputError("A build takes one goal, as a file; write it in GOAL.md.")
+    return Request(
+        options=loop_flags.options_from(args),
+        goal=Path(words[0]).expanduser() if words else None,
+        terms=replace(loop_flags.terms_from(args), quick_check=args.quick_check),
+        share=loop_flags.share_from(args),
+        auto=args.auto,
+        step=args.step,
+        max_cycles=args.max_cycles,
+        worktree=args.worktree,
+        new=args.new,
+        retry=args.retry,
+    )
+
+
+def _again(arguments: list[str]) -> str:
+    words = ["dexter", "build"]
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        if word not in _NOT_REPEATED and "--api-key" not in (before, word.partition("=")[0]):
+            words.append(word)
+    return shlex.join(words)

@@ -1,0 +1,81 @@
+"""What the commands of all unattended loops have in common."""
+
+import argparse
+import os
+
+from msgspec.structs import replace
+
+from dexter.autonomy.terms import Terms
+from dexter.cli import flags
+from dexter.cli.parsing import Parser, count, dollars, duration
+from dexter.guard.limits import Limits
+from dexter.runtime.nesting import agent_above
+from dexter.runtime.options import Options
+from dexter.swarm.scheduler import CHILD_MODULE
+from dexter.system import title
+from dexter.system.errors import InputError
+from dexter.system.forks import Forks
+
+EXIT_CODES = (
+    "Exit codes: 0 done, 1 failed, 2 invalid input, 3 paused and resumable, 128+N signal N."
+)
+
+
+def start_forks() -> Forks:
+    """Before any extension, thread or event loop."""
+    if agent_above():
+        raise InputError(
+            "A loop in an agent's command would escape its caps; ask the user to run it."
+        )
+    title.hide_before_first_command()
+    forks = Forks(CHILD_MODULE)
+    forks.serve_from_here()
+    return forks
+
+
+def add_flags(parser: Parser, item: str) -> None:
+    add = parser.add_argument_group("checks").add_argument
+    add("--check", metavar="CMD", type=command, help="must exit 0 for work to count")
+    add("--setup", metavar="CMD", type=command, help="installs what the checks need")
+    add("--junit", metavar="FILE", help="the check's report, so that only new failures count")
+    add("--check-timeout", metavar="DURATION", type=duration, help="for a command (default 30m)")
+    add("--protect", metavar="GLOB", action="append", default=[], help="no agent may change these")
+    add("--unprotect", metavar="GLOB", action="append", default=[], help="agents may change these")
+    add = parser.add_argument_group("the run").add_argument
+    add("--worktree", action="store_true", help="work apart, and leave the checkout free")
+    add("--max-item-cost", metavar="USD", type=dollars, help=f"for one {item}")
+    add("--max-item-tokens", metavar="N", type=count, help=f"for one {item}")
+    parser.set_defaults(schema=None)
+    flags.add_agent_flags(parser, one_session=False)
+
+
+def command(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("a command cannot be empty")
+    return text
+
+
+def options_from(args: argparse.Namespace) -> Options:
+    """Agents may work in another folder."""
+    paths = [e if e.startswith("builtin:") else _absolute(e) for e in args.extension]
+    folder = args.session_dir and _absolute(args.session_dir)
+    return replace(flags.options_from(args), cwd=os.getcwd(), extensions=paths, session_dir=folder)
+
+
+def terms_from(args: argparse.Namespace) -> Terms:
+    return Terms(
+        check=args.check,
+        setup=args.setup,
+        junit=args.junit,
+        timeout=args.check_timeout,
+        protect=tuple(args.protect),
+        unprotect=tuple(args.unprotect),
+    )
+
+
+def share_from(args: argparse.Namespace) -> Limits:
+    return Limits(max_cost=args.max_item_cost, max_tokens=args.max_item_tokens)
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
