@@ -134,7 +134,7 @@ def test_a_cost_cap_needs_a_price_and_an_unknown_cost_is_null(server, agent_dir)
     assert "Task 1, `model`: The price of scripted/model is unknown" in done.stderr
     done = dexter("fanout", "--max-cost", 1, "--model", "dexter/auto", stdin=listed("one"))
     assert (done.returncode, server.requests) == (2, [])
-    assert "Task 1, `model`: The supervisor lane of dexter/auto: The price" in done.stderr
+    assert "Task 1, `model`: The price of scripted/model" in done.stderr
     _, report = fanout(["one"], "--model", "dexter/auto")
     assert (report["cost"], report["tasks"][0]["cost"]) == (None, None)
 
