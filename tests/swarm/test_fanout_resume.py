@@ -10,9 +10,10 @@ from dexter.testing import Failure, Reply
 from tests.support.command import DEXTER, dexter, start
 from tests.support.fanouts import fanout, listed, resume, statuses
 from tests.support.pid_files import pid_in, running
-from tests.support.repos import write
+from tests.support.repos import commit, git, write
 from tests.support.swarms import HANG, bash, by_prompt, prompt_of, tree_of
 from tests.support.waiting import wait_until
+from tests.support.worktrees import branches, no_worktree_left
 
 BUSY = [Reply("Halfway.", [bash("echo $$ > busy; exec sleep 600")])]
 DEAR = Reply("Paid.", input_tokens=1000, output_tokens=2000)
@@ -64,6 +65,32 @@ def test_after_sigkill_a_resume_pays_only_for_the_rest(server, agent_dir, tmp_pa
     assert str(tmp_path.resolve() / "project").encode() in server.requests[0].body
     assert resume(run)[1] == report
     assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_reports_name_every_branch_that_holds_work_and_no_other(server, tmp_path, how):
+    commit(".", {"a": "old"})
+    wait = f"echo $$ > {tmp_path}/{{}}; exec sleep 600".format
+    server.otherwise = by_prompt(
+        busy=[bash(f"echo half > a; {wait('busy')}")], idle=[bash(wait("idle"))]
+    )
+    tasks = ({"task": task, "isolation": "worktree"} for task in ("busy", "idle"))
+    with start("fanout", write("../tasks.json", listed(*tasks)), "--json") as parent:
+        run = parent.stderr.readline().split()[1].decode().rstrip(":")
+        pid_in("../busy"), pid_in("../idle")
+        parent.send_signal(how)
+        out = parent.communicate()[0].decode()
+    server.otherwise = by_prompt(busy=[bash("echo whole > a")])
+    done, report = resume(run)
+    busy, idle = report["tasks"]
+    (earlier,) = set(branches()) - {busy["branch"]}
+    assert [git("show", f"{name}:a") for name in (earlier, busy["branch"])] == ["half", "whole"]
+    assert busy["notes"] == [f"An earlier attempt left its work on the branch {earlier}."]
+    assert (done.returncode, idle["branch"], "notes" in idle) == (0, None, False)
+    assert no_worktree_left() and resume(run)[1] == report
+    if how == signal.SIGINT:
+        assert [task["branch"] for task in json.loads(out)["tasks"]] == [earlier, None]
+        assert out.count("dexter/task-") == 1
 
 
 def test_e1_a_cap_covers_every_resume_until_a_higher_one_is_named(server):

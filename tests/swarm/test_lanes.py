@@ -19,9 +19,10 @@ from dexter.testing import Call, Failure, Reply, ScriptedServer
 from tests.support.command import dexter, start
 from tests.support.lanes import LANES, delegate, every_lane, point_at, shell, task
 from tests.support.pid_files import pid_in, running
-from tests.support.repos import write
+from tests.support.repos import commit, write
 from tests.support.swarms import HANG, results_in, tree_of
 from tests.support.waiting import until, wait_until
+from tests.support.worktrees import no_worktree_left
 
 SLEEP = "echo $$ > busy; exec sleep 600"
 MODELS = {
@@ -188,7 +189,8 @@ def test_a_kill_of_the_lanes_own_holder_leaves_an_estimate_and_no_file(theirs):
 
 def test_fanout_runs_the_three_side_by_side(theirs, server):
     theirs.otherwise = lambda request: Reply(request.api, input_tokens=100, output_tokens=5)
-    tasks = json.dumps([{"task": "go", "harness": lane} for lane in LANES])
+    commit(".", {"a": ""})
+    tasks = json.dumps([{"task": "go", "harness": lane, "isolation": "worktree"} for lane in LANES])
     capped = dexter("fanout", "--max-cost", "1", stdin=tasks)
     assert capped.returncode == 2 and "unmeteredLanes" in capped.stderr and not theirs.requests
     done = dexter("fanout", "--json", "--permissions", "read-only", stdin=tasks)
@@ -196,3 +198,7 @@ def test_fanout_runs_the_three_side_by_side(theirs, server):
     rows = json.loads(done.stdout)["tasks"]
     assert [(row["answer"], row["tokens"]) for row in rows] == [(api, 105) for api in apis]
     assert "codex/default" in dexter("usage").stdout
+    assert all(b"/worktrees/dexter-task-" in request.body for request in theirs.requests)
+    assert no_worktree_left()
+    again = dexter("fanout", "--json", "--resume", json.loads(done.stdout)["run"])
+    assert again.stdout == done.stdout

@@ -169,9 +169,19 @@ def test_a_crashed_childs_work_is_saved_by_its_parent(busy, agent_dir, tmp_path,
     with start("-p", "parent") as parent:
         pid_in(busy)
         os.kill(pid_in("../child"), signal.SIGKILL)
-        assert b": failed" in parent.communicate()[0]
-    assert_saved()
+        told = parent.communicate()[0].decode()
+    assert ": failed" in told and told.count("dexter/task-") == 1
+    assert f"are committed on the branch {assert_saved()}" in told
     assert not os.listdir(temporary)
+
+
+def test_a_crashed_child_that_changed_nothing_names_no_branch(server, agent_dir):
+    crash = "import os\ndef setup(api):\n    if api.is_child:\n        os._exit(1)\n"
+    write(agent_dir / "extensions" / "crash.py", crash)
+    server.otherwise = by_prompt(parent=[parallel("idle", isolation="worktree")])
+    told = dexter("-p", "parent").stdout
+    assert "it crashed" in told and "dexter/task-" not in told
+    assert not branches() and no_worktree_left()
 
 
 @pytest.mark.parametrize("child_too", [False, True])

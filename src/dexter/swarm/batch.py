@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dexter.agent.events import Status
 from dexter.agent.result import Result
@@ -45,6 +46,8 @@ class Row(Struct, eq=False):
     """The one that it was given, if it is isolated."""
     exhausted: str | None = None
     """The account whose cap stopped it."""
+    notes: tuple[str, ...] = ()
+    """For its result, however it ends."""
 
     @property
     def name(self) -> str:
@@ -58,7 +61,7 @@ class Row(Struct, eq=False):
 
     def cut_short(self, status: Status, error: str) -> Result:
         """Its result, from what it has reported."""
-        saved = (f"Any changes that it made are saved on the branch {self.branch}.",)
+        saved = (f"If it changed anything, that is being saved on a new branch, {self.branch}.",)
         return Result(
             notes=saved if self.branch else (),
             status=status,
@@ -81,7 +84,7 @@ class Batch:
         """Set it before the run, for `Progress.output`."""
         self._views: list[Callable[[Row], None]] = []
         self.keep: Callable[[Row], None] = lambda row: None
-        """Is given each result before any view. If it raises, the run ends."""
+        """Hears of each start and each result before any view. If it raises, the run ends."""
 
     def subscribe(self, view: Callable[[Row], None]) -> None:
         """It hears when a row starts, reports or gets a result. The result of a task that was
@@ -96,6 +99,7 @@ class Batch:
 
     def start(self, row: Row) -> None:
         row.started = time.monotonic()
+        self.keep(row)
         self._changed(row)
 
     def report(self, row: Row, progress: Progress) -> None:
@@ -104,7 +108,8 @@ class Batch:
             self._changed(row)
 
     def settle(self, row: Row, result: Result) -> None:
-        row.result, row.progress = result, _NOTHING
+        notes = tuple(dict.fromkeys((*result.notes, *row.notes)))
+        row.result, row.progress = replace(result, notes=notes), _NOTHING
         self.keep(row)
         self._changed(row)
 

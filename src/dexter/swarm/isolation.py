@@ -19,7 +19,7 @@ from dexter.runtime.opening import session_place, working_directory
 from dexter.runtime.settings import Settings, load_settings
 from dexter.swarm.reporter import Reporter
 from dexter.swarm.task import Task
-from dexter.swarm.worktrees import Source, Worktree, furnish, recover, suggestion, sweep
+from dexter.swarm.worktrees import Closed, Source, Worktree, furnish, recover, suggestion, sweep
 from dexter.system.errors import DexterError
 from dexter.system.paths import Place, project_root, session_folder
 from dexter.system.text import one_line
@@ -89,10 +89,10 @@ async def isolated(
             warn(note)
 
 
-async def tidy(branch: str, task: Task) -> bool:
-    """Do the same for a task whose process is gone, if need be. Says whether the branch is kept."""
+async def tidy(branch: str, task: Task) -> Closed:
+    """Do the same for a task whose process is gone, if need be."""
     source = Source.at(working_directory(task, load_settings))
-    return (await recover(source.repository, branch)).branch is not None
+    return await recover(source.repository, branch)
 
 
 async def _move_in(

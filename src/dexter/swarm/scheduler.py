@@ -105,27 +105,35 @@ class Swarm:
             batch.settle(row, row.cut_short(status, f"{NOT_STARTED}. {error}"))
             return None
         row.branch = assignment.branch
-        batch.start(row)
 
         def on_progress(progress: Progress) -> None:
             batch.report(row, replace(progress, usage=ledger.spend_of(account)))
 
         questions = Questions(self._ui, row.name, link.channel.send)
         seconds, settled = task.limits.max_time, None
+        cut: tuple[Status, str] = "aborted", str(Aborted())
         try:
+            batch.start(row)
             async with asyncio.timeout(None if seconds is None else seconds + OVERTIME_SECONDS):
                 settled = await link.follow(
                     assignment, questions, on_progress, lambda text: self._pass_on(row, text)
                 )
-            result = settled.result if settled else row.cut_short("failed", _CRASHED)
+            cut = "failed", _CRASHED
         except TimeoutError:
-            result = row.cut_short("limit", f"The run reached --max-time {seconds:g}s")
+            cut = "limit", f"The run reached --max-time {seconds:g}s"
         finally:
             if not settled:
                 link.stop()
-            self._in_background(self._see_off(batch, row, link, account, assignment, settled))
+            ending = settled.result if settled else row.cut_short(*cut)
+            result = self._completed(row, ending, account)
+            leaving = self._in_background(
+                self._see_off(batch, row, link, account, result, own=settled is not None)
+            )
         row.exhausted = settled.exhausted if settled else None
-        batch.settle(row, self._completed(row, result, account))
+        if _branch_in_doubt(row, result):  # the first result is the only one that a model hears
+            await asyncio.wait([leaving])
+        if not row.result:
+            batch.settle(row, result)
         shared = row.exhausted is not None and len(row.exhausted) < len(account)
         return result.error if shared else None
 
@@ -149,30 +157,25 @@ class Swarm:
         return ours
 
     async def _see_off(
-        self,
-        batch: Batch,
-        row: Row,
-        link: Link,
-        account: str,
-        assignment: Assignment,
-        settled: Settled | None,
+        self, batch: Batch, row: Row, link: Link, account: str, result: Result, *, own: bool
     ) -> None:
-        """Its spend and its branch are final only once it has left."""
+        """Its spend and its branch are final only once it has left. `own` says whether the result
+        is the child's."""
         try:
             late = await link.end()
-            result = row.result or row.cut_short("aborted", str(Aborted()))
-            match None if settled else late:
+            result = row.result or result
+            match None if own else late:
                 case Settled(crossed):
-                    result = crossed
+                    result, own = crossed, True
                 case Progress(said=said, model=model, transcript=transcript):
                     result = replace(result, answer=said, model=model, transcript=transcript)
                 case None:
                     pass
-            if assignment.branch and not result.branch and result.status != "done":
+            if row.branch and _branch_in_doubt(row, result):
                 from dexter.swarm.isolation import tidy
 
-                kept = await tidy(assignment.branch, assignment.task)
-                result = replace(result, branch=assignment.branch if kept else None)
+                closed, notes = await tidy(row.branch, row.task), result.notes if own else ()
+                result = replace(result, branch=closed.branch, notes=(*notes, *closed.notes))
             if (result := self._completed(row, result, account)) != row.result:
                 batch.settle(row, result)
         except Exception as error:
@@ -192,10 +195,15 @@ class Swarm:
             self._warned.add(warning)
             self._warn(f"[{row.name}] {warning}")
 
-    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+    def _in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._background.add(task)
         task.add_done_callback(self._background.discard)
+        return task
+
+
+def _branch_in_doubt(row: Row, result: Result) -> bool:
+    return row.branch is not None and not result.branch and result.status != "done"
 
 
 async def _serve_here(link: socket.socket, task: Task) -> None:

@@ -57,6 +57,7 @@ class Here:
                     rows.append(Row(number, await vetting.task(number, entry, self._ledger)))
         finally:
             await transport.close()
+        await _note_earlier_work(saved, rows)
         self._lineage = Lineage(keys=vetting.keys)
         wanted = saved.concurrency or self.settings.subagents.concurrency
         _make_room(min(wanted, len(rows) - len(saved.done)))
@@ -94,6 +95,7 @@ class Above:
                 with blamed(number, "cwd"):
                     raise InputError(f"{cwd} is not a directory; name one that exists.")
             rows.append(Row(number, task_of(entry, saved.options, roles), result=result))
+        await _note_earlier_work(saved, rows)
         caps = _less(saved.options.limits, self._before)
         seconds = caps.max_time and max(caps.max_time - saved.seconds, 0)
         batch = Batch(rows, saved.concurrency or len(rows), replace(caps, max_time=seconds))
@@ -112,6 +114,19 @@ class Above:
     def spend(self, batch: Batch) -> Spend:
         rows = (row for row in batch.rows if row.number not in self._saved.done)
         return sum((row.result.usage for row in rows if row.result), self._before)
+
+
+async def _note_earlier_work(saved: SavedRun, rows: list[Row]) -> None:
+    """A task starts afresh on a new branch, and the report would lose sight of the last."""
+    for row in rows:
+        for branch in () if row.result else saved.branches.get(row.number, ()):
+            from dexter.swarm.isolation import tidy
+
+            with blamed(row.number, "isolation"):
+                closed = await tidy(branch, row.task)
+            if closed.branch:
+                row.notes += (f"An earlier attempt left its work on the branch {branch}.",)
+            row.notes += closed.notes
 
 
 def _on_ledger(ledger: Ledger) -> Spend:

@@ -49,6 +49,13 @@ class _Sitting(_Record, frozen=True, tag="sitting"):
     """An agent above ran the tasks, so their spend is in its ledger and not in the run's."""
 
 
+class _Branched(_Record, frozen=True, tag="branch"):
+    """It is written before the branch is made, so that no kill can hide one."""
+
+    number: int
+    branch: str
+
+
 class _Outcome(_Record, frozen=True, tag="result"):
     number: int
     result: Result
@@ -67,6 +74,8 @@ class SavedRun:
         self.concurrency: int | None = None
         self.done: dict[int, Result] = {}
         """By task number, from earlier sittings."""
+        self.branches: dict[int, list[str]] = {}
+        """By task number, those that earlier sittings gave it."""
         self.spent_above = Spend()
         """By earlier sittings that an agent ran."""
         self.seconds = 0.0
@@ -117,6 +126,8 @@ class SavedRun:
         if row.result and row.started is not None:
             seconds = self.seconds + time.monotonic() - self._started
             self._write(_Outcome(row.number, row.result, seconds))
+        elif row.branch:
+            self._write(_Branched(row.number, row.branch))
 
     def _write(self, *records: _Record) -> None:
         """Only the first failure is raised, so that the other tasks still reach the report."""
@@ -138,6 +149,8 @@ class SavedRun:
                     self.entries = entries
                 case _Sitting() as sitting:
                     sittings += 1
+                case _Branched(number, branch):
+                    self.branches.setdefault(number, []).append(branch)
                 case _Outcome(number, result, seconds):
                     self.seconds = seconds
                     if result.status == "done":
@@ -157,7 +170,8 @@ class SavedRun:
 def _parsed(line: bytes) -> _Record | None:
     """None for a torn line, whose task is then run again."""
     with suppress(ValueError):
-        record: _Record = from_plain(json.loads(line), _Opening | _Tasks | _Sitting | _Outcome)
+        kinds = _Opening | _Tasks | _Sitting | _Branched | _Outcome
+        record: _Record = from_plain(json.loads(line), kinds)
         return record
     return None
 

@@ -35,6 +35,7 @@ class Upstream:
                     raise InputError(message.why)
                 row = rows[message.index]
                 if message.started and row.started is None:
+                    row.branch = message.branch
                     batch.start(row)
                 if message.result:
                     batch.settle(row, message.result)

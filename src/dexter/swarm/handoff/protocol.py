@@ -22,6 +22,7 @@ class Update(Struct, frozen=True, tag="update"):
     progress: Progress
     result: Result | None
     started: bool
+    branch: str | None
 
 
 class Refused(Struct, frozen=True, tag="refused"):

@@ -40,7 +40,8 @@ async def _run(request: Request, crew: Crew, channel: Channel[Request]) -> None:
             raise InputError(f"Task {number}: " * (len(request.orders) > 1) + str(error)) from None
 
     def pass_on(row: Row) -> None:
-        channel.send(Update(row.number - 1, row.progress, row.result, row.started is not None))
+        started = row.started is not None
+        channel.send(Update(row.number - 1, row.progress, row.result, started, row.branch))
 
     async def until_it_leaves() -> None:
         with suppress(ValueError):
