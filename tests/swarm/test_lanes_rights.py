@@ -9,13 +9,20 @@ import pytest
 
 import dexter as sdk
 from dexter.runtime.settings import Settings
-from dexter.swarm.lanes import check
+from dexter.swarm.lanes import admit
 from dexter.system.errors import InputError
 from dexter.testing import Call, Reply, ScriptedServer
-from tests.support.command import dexter
+from tests.support.command import DEXTER, dexter
+from tests.support.fanouts import listed
 from tests.support.lanes import KEYS, delegate, every_lane, point_at, shell, task
 from tests.support.repos import write
-from tests.support.swarms import bash, results_in
+from tests.support.swarms import bash, results_in, tools_of
+
+PLANNING = (
+    "from dexter import hooks\n"
+    "def setup(api):\n"
+    "    api.on(hooks.ToolCall, lambda call: call.replace(read_only=True))\n"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -99,18 +106,40 @@ def test_under_a_cap_a_model_cannot_accept_a_lane_for_the_user(theirs, server, a
 )
 def test_what_a_lane_cannot_keep_to_is_refused(lane, fields, configured, told):
     with pytest.raises(InputError, match=told):
-        check(task(lane, **fields), msgspec.convert(configured, Settings), sdk.Limits())
+        admit(task(lane, **fields), msgspec.convert(configured, Settings), capped=False)
+
+
+def test_a_lane_that_its_parent_cannot_have_stops_the_other_tasks_too(server):
+    tasks = [{"task": "plain"}, {"task": "go", "agent": "codex"}]
+    server.script(Call("subagent", {"tasks": tasks}), "ok")
+    dexter("-p", "go", "--exclude-tools", "bash")
+    assert results_in(server.requests[-1])[0].startswith("Not run. Task 2: codex needs the tools")
+    write("tasks.json", listed(*tasks))
+    server.script(bash(f"{DEXTER} fanout tasks.json --max-cost 1"), "ok")
+    dexter("-p", "go", "--permissions", "unrestricted")
+    assert "Task 2: codex reports its spend only afterwards" in results_in(server.requests[-1])[0]
+    assert len(server.requests) == 4
+
+
+async def test_in_plan_mode_pi_may_read_and_thinks_as_it_is_set_to(theirs, server, agent_dir):
+    write(agent_dir / "extensions" / "planning.py", PLANNING)
+    server.script(delegate(agent_dir, "pi"), "ok")
+    theirs.script("Read.")
+    await sdk.run(sdk.Task("go", thinking="high"))
+    assert results_in(server.requests[-1]) == ["## other 1: done\nRead."]
+    assert "write" not in tools_of(theirs.requests[0])
+    assert theirs.requests[0].json["reasoning_effort"] != "high"
 
 
 def test_rules_that_a_lane_could_not_break_do_not_refuse_it():
     rules = {"deny": ["write(db/**)", "bash(rm *)", "secret(TOKEN)", "subagent"]}
     settings = msgspec.convert({"permissions": rules}, Settings)
-    check(task("pi", permissions="auto", tools=["read", "grep"]), settings, sdk.Limits())
+    admit(task("pi", permissions="auto", tools=["read", "grep"]), settings, capped=False)
     with pytest.raises(InputError, match="unmeteredLanes"):
-        check(task("pi", permissions="read-only"), settings, sdk.Limits(max_cost=1))
+        admit(task("pi", permissions="read-only"), settings, capped=True)
 
 
 def test_a_missing_command_is_named_with_its_package(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match="npm install -g @openai/codex"):
-        check(task("codex"), Settings(), sdk.Limits())
+        admit(task("codex"), Settings(), capped=False)

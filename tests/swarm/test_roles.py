@@ -57,6 +57,14 @@ def test_a_broken_file_does_not_fall_back_to_the_shipped_role(server, agent_dir)
     assert len(server.requests) == 2
 
 
+def test_a_role_whose_model_is_unknown_stops_the_other_tasks_too(server, agent_dir):
+    write(agent_dir / "agents" / "lost.md", "---\nmodel: scripted/none\n---\n")
+    tasks = [{"task": "plain"}, {"task": "part", "agent": "lost"}]
+    server.otherwise = by_prompt(parent=[Call("subagent", {"tasks": tasks})])
+    assert dexter("-p", "parent").stdout.startswith("Not run. Task 2: There is no model")
+    assert len(server.requests) == 2
+
+
 def test_a_projects_roles_need_trust(server):
     write(".dexter/agents/local.md", "Local rules.")
     assert "no agent 'local'" in as_agent(server, "local").stdout

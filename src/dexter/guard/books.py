@@ -24,10 +24,6 @@ class Account(Struct):
     lanes: dict[str, Spend] = {}
     """The part of `settled` that routers sent. Copies share it, so it is replaced, not changed."""
 
-    @property
-    def caps_spend(self) -> bool:
-        return self.limits.max_cost is not None or self.limits.max_tokens is not None
-
 
 class Books(Struct):
     path: Path

@@ -77,7 +77,7 @@ class Ledger:
 
     @property
     def caps_spend(self) -> bool:
-        return any(account.caps_spend for account in self._above)
+        return any(account.limits.caps_spend for account in self._above)
 
     @property
     def max_depth(self) -> float:

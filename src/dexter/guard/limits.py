@@ -23,6 +23,10 @@ class Limits(Struct, frozen=True, kw_only=True):
     max_agents: int | None = None
     """Subagents in all. None leaves it to the settings."""
 
+    @property
+    def caps_spend(self) -> bool:
+        return self.max_cost is not None or self.max_tokens is not None
+
     def __post_init__(self) -> None:
         for name, value in structs.asdict(self).items():
             if value is not None and not 0 <= value < math.inf:

@@ -1,13 +1,15 @@
 """The subagents of one session, whether its model starts them by the tool or by the shell."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from dexter.guard.limits import Limits
 from dexter.runtime.parent import Parent
 from dexter.runtime.session import Session
-from dexter.swarm.batch import Batch
+from dexter.swarm.batch import Batch, Row
 from dexter.swarm.roles import Roles
 from dexter.swarm.scheduler import Swarm
 from dexter.swarm.task import Task
@@ -32,12 +34,30 @@ class Crew:
             _crews[session].parent.on_close(close)
         return _crews[session]
 
-    def roles(self) -> Roles:
-        """As they are on disk now."""
-        return Roles(self.parent.project, self.parent.warn)
+    async def batch(
+        self, tasks: Sequence[Task], concurrency: int, caps: Limits, *, read_only: bool = False
+    ) -> Batch:
+        """Ready to run, with `caps` on them together. Raises `InputError` if any is invalid."""
+        parent, rows = self.parent, []
+        roles = Roles(parent.project, parent.warn)  # as they are on disk now
+        usable = {parent.defaults().model} if caps.max_cost is None else set()
+        for number, asked in enumerate(tasks, 1):
+            try:
+                rows.append(Row(number, task := self._prepared(asked, roles)))
+                if task.harness:
+                    from dexter.swarm.lanes import admit
 
-    def prepared(self, task: Task, roles: Roles) -> Task:
-        """With its role applied, and the rest taken from the parent. Raises `InputError`."""
+                    capped = caps.caps_spend or parent.ledger.caps_spend
+                    admit(task, parent.settings, parent.lineage(read_only), capped=capped)
+                elif task.model and task.model not in usable:
+                    await parent.check_model(task.model, caps)
+                    usable.add(task.model)
+            except InputError as error:
+                raise InputError(f"Task {number}: " * (len(tasks) > 1) + str(error)) from None
+        return Batch(rows, concurrency, caps)
+
+    def _prepared(self, task: Task, roles: Roles) -> Task:
+        """With its role applied, and the rest taken from the parent."""
         if not task.prompt.strip() and not task.files:
             raise InputError("The task is empty; say what to do.")
         task, own = roles.cast(task), self.parent.defaults()
@@ -47,12 +67,6 @@ class Crew:
             from dexter.swarm.isolation import check
 
             check(replace(task, cwd=cwd))
-        if task.harness:
-            from dexter.swarm.lanes.admission import admit
-
-            lineage, capped = self.parent.lineage(False), self.parent.ledger.caps_spend
-            held = replace(task, permissions=lineage.options(task).permissions)
-            admit(task.harness, held, lineage.settings(self.parent.settings), capped=capped)
         limits, above = task.limits, self.parent.ledger.limits
         seconds = [n for n in (limits.max_time, self.settings.timeout_seconds) if n is not None]
         turns = [n for n in (limits.max_turns, above.max_turns) if n is not None]
@@ -60,7 +74,7 @@ class Crew:
             task,
             cwd=cwd,
             model=task.model or (None if task.harness else own.model),
-            thinking=task.thinking or (None if task.model else own.thinking),
+            thinking=task.thinking or (None if task.model or task.harness else own.thinking),
             context_files=task.context_files and own.context_files,
             extensions=own.extensions,
             discover_extensions=own.discover_extensions,

@@ -8,8 +8,9 @@ from dexter.agent.tool import ToolContext, ToolError, ToolOutput
 from dexter.extensions.subagents.answers import answers
 from dexter.extensions.subagents.request import Request, Step
 from dexter.extensions.subagents.watching import show_in_panes, watched
+from dexter.guard.limits import Limits
 from dexter.runtime.extension_api import ExtensionAPI
-from dexter.swarm.batch import Batch, Row
+from dexter.swarm.batch import Batch
 from dexter.swarm.crew import Crew
 from dexter.swarm.roles import DEFAULT
 from dexter.swarm.task import Task
@@ -22,12 +23,12 @@ async def delegate(api: ExtensionAPI, request: Request, context: ToolContext) ->
     crew = Crew.of(api.session)
     try:
         crew.parent.ledger.check_depth()
-        rows = _rows(request, crew)
+        tasks, at_once = _tasks(request, crew), crew.settings.concurrency
+        batch = await crew.batch(tasks, at_once, Limits(), read_only=context.read_only)
     except LimitReached as error:
         raise ToolError(f"Not run. {error}. Do the work yourself.") from None
     except InputError as error:
         raise ToolError(f"Not run. {error}") from None
-    batch = Batch(rows, crew.settings.concurrency)
     try:
         with watched(batch, api, context):
             if request.chain:
@@ -36,13 +37,13 @@ async def delegate(api: ExtensionAPI, request: Request, context: ToolContext) ->
                 show_in_panes(batch, api, crew)
                 await crew.run(batch, read_only=context.read_only)
     except asyncio.CancelledError:
-        so_far = answers(rows, context.max_bytes)
+        so_far = answers(batch.rows, context.max_bytes)
         context.update(so_far.text, so_far.details)
         raise
-    return answers(rows, context.room_bytes, last_only=bool(request.chain))
+    return answers(batch.rows, context.room_bytes, last_only=bool(request.chain))
 
 
-def _rows(request: Request, crew: Crew) -> list[Row]:
+def _tasks(request: Request, crew: Crew) -> list[Task]:
     if sum(map(bool, (request.task, request.tasks, request.chain))) != 1:
         raise InputError("Give exactly one of `task`, `tasks` and `chain`.")
     steps = request.tasks or request.chain or [Step(request.task)]
@@ -51,15 +52,11 @@ def _rows(request: Request, crew: Crew) -> list[Row]:
             f"A call takes at most {most} tasks (the setting subagents.maxParallelTasks), not "
             f"{len(steps)}; make several calls."
         )
-    roles, rows = crew.roles(), []
-    for number, step in enumerate(steps, 1):
-        agent, isolation = step.agent or request.agent, step.isolation or request.isolation
-        try:
-            task = Task(step.task, agent=agent or DEFAULT, isolation=isolation)
-            rows.append(Row(number, crew.prepared(task, roles)))
-        except InputError as error:
-            raise InputError(f"Task {number}: {error}") from None
-    return rows
+    agent, isolation = request.agent or DEFAULT, request.isolation
+    return [
+        Task(step.task, agent=step.agent or agent, isolation=step.isolation or isolation)
+        for step in steps
+    ]
 
 
 async def _in_turn(chain: Batch, crew: Crew, read_only: bool) -> None:

@@ -59,7 +59,7 @@ class Vetting:
             from dexter.swarm import lanes
 
             with blamed(number, "harness"):
-                lanes.check(task, project.settings, ledger.limits)
+                lanes.admit(task, project.settings, capped=ledger.caps_spend)
         else:
             with blamed(number, "model"):
                 for model in await project.billed(task.model):

@@ -6,11 +6,11 @@ import socket
 from contextlib import suppress
 
 from dexter.runtime.session import Session
-from dexter.swarm.batch import Batch, Row
+from dexter.swarm.batch import Row
 from dexter.swarm.crew import Crew
 from dexter.swarm.handoff.protocol import Refused, Request, Update
 from dexter.system.channel import Channel
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import DexterError
 
 
 async def serve(link: socket.socket, token: str, session: Session) -> None:
@@ -28,16 +28,8 @@ async def serve(link: socket.socket, token: str, session: Session) -> None:
 
 
 async def _run(request: Request, crew: Crew, channel: Channel[Request]) -> None:
-    rows, roles = [], crew.roles()
-    usable: set[str] = set()
-    for number, order in enumerate(request.orders, 1):
-        try:
-            rows.append(Row(number, task := crew.prepared(order.task(), roles)))
-            if task.model and not task.harness and task.model not in usable:
-                await crew.parent.check_model(task.model, request.limits)
-                usable.add(task.model)
-        except InputError as error:
-            raise InputError(f"Task {number}: " * (len(request.orders) > 1) + str(error)) from None
+    tasks = [order.task() for order in request.orders]
+    batch = await crew.batch(tasks, request.concurrency, request.limits)
 
     def pass_on(row: Row) -> None:
         started = row.started is not None
@@ -48,7 +40,6 @@ async def _run(request: Request, crew: Crew, channel: Channel[Request]) -> None:
             await channel.receive()
         work.cancel()
 
-    batch = Batch(rows, request.concurrency, request.limits)
     batch.subscribe(pass_on)
     work = asyncio.create_task(crew.run(batch))
     watching = asyncio.create_task(until_it_leaves())

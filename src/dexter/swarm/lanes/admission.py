@@ -1,9 +1,10 @@
 """Whether a lane can do a task as it is asked."""
 
 import shutil
-from collections.abc import Collection
 
-from dexter.guard.limits import Limits
+from msgspec.structs import replace
+
+from dexter.runtime.lineage import ALONE, Lineage
 from dexter.runtime.settings import Settings
 from dexter.swarm.lanes import claude, codex, pi
 from dexter.swarm.lanes.access import access_for
@@ -16,23 +17,12 @@ LANES: dict[Harness, Lane] = {"claude": claude.LANE, "codex": codex.LANE, "pi": 
 _UNSUPPORTED = ("files", "api_key", "continue_latest", "session", "fork")
 
 
-def check(task: Task, settings: Settings, limits: Limits) -> None:
-    """Raises `InputError` if the task, with its role applied, names a lane that cannot run.
-    `limits` are the caps above it."""
-    if task.harness:
-        capped = limits.max_cost is not None or limits.max_tokens is not None
-        admit(task.harness, task, settings, capped=capped)
-
-
-def admit(
-    name: Harness,
-    task: Task,
-    settings: Settings,
-    *,
-    capped: bool,
-    ceiling: Collection[str] | None = None,
-) -> Access:
-    lane, own = LANES[name], task.limits
+def admit(task: Task, settings: Settings, lineage: Lineage = ALONE, *, capped: bool) -> Access:
+    """Raises `InputError` if the lane that the task names cannot run. Its role has been applied,
+    and `capped` says whether a cap on spend lies above it."""
+    name, held, settings = task.harness, lineage.options(task), lineage.settings(settings)
+    assert name
+    lane, task = LANES[name], replace(task, permissions=held.permissions, sandbox=held.sandbox)
     if not shutil.which(name):
         raise InputError(f"There is no `{name}` command; run `npm install -g {lane.package}`.")
     for field in _UNSUPPORTED:
@@ -44,10 +34,9 @@ def admit(
         submit.tool(task.schema)
     if task.model and (task.model.startswith("-") or not task.model.isprintable()):
         raise InputError(f"{task.model!r} is not a `model`; name one that {name} knows.")
-    capped |= own.max_cost is not None or own.max_tokens is not None
-    if capped and not settings.subagents.unmetered_lanes:
+    if (capped or task.limits.caps_spend) and not settings.subagents.unmetered_lanes:
         raise InputError(
             f"{name} reports its spend only afterwards, so --max-cost and --max-tokens cannot "
             "hold; leave out `harness`, or accept that with the setting subagents.unmeteredLanes."
         )
-    return access_for(lane, task, settings, ceiling)
+    return access_for(lane, task, settings, lineage.rights.tools if lineage.rights else None)

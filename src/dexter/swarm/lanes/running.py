@@ -38,17 +38,14 @@ from dexter.tools import submit
 
 async def run_lane(task: Task, lineage: Lineage, ui: UI, reporter: Reporter) -> Result:
     """Raises `InputError` if the lane cannot do the task as it is asked."""
-    name, rights = task.harness, lineage.rights
+    name = task.harness
     assert name
-    lane, cwd, asked = LANES[name], working_directory(task, load_settings), lineage.options(task)
-    task = replace(task, permissions=asked.permissions, sandbox=asked.sandbox)
-    project = find_project(lineage.origin or cwd, task.approve)
-    settings = lineage.settings(load_settings(project.folder))
+    lane, cwd = LANES[name], working_directory(task, load_settings)
+    settings = load_settings(find_project(lineage.origin or cwd, task.approve).folder)
     books, limits = lineage.books, task.limits
     ledger = Ledger(books) if books else Ledger.at(new_ledger_path(), limits, cwd)
     with closing(ledger), ExitStack() as files:
-        ceiling = rights.tools if rights else None
-        access = admit(name, task, settings, capped=ledger.caps_spend, ceiling=ceiling)
+        access = admit(task, settings, lineage, capped=ledger.caps_spend)
         credentials = Credentials(Providers({}), lineage.keys)
         secrets = Secrets(credentials, reporter.does)
         await secrets.load()
