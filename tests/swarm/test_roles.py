@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import dexter as sdk
 from dexter.swarm.roles import Roles
+from dexter.system.errors import InputError
 from dexter.testing import Call
 from tests.support.command import dexter
 from tests.support.repos import write
@@ -30,15 +32,44 @@ def test_six_roles_ship():
 @pytest.mark.parametrize(
     "saved",
     [
-        CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "\n" + CLEAN.replace("---\n", "--- \n\n"),
         CLEAN.replace("tools: read, ls", "Tools:\n  - Read\n  - LS"),
         CLEAN.replace("read, ls", "[read, ls]"),
+        CLEAN.replace("tools:", "model:\ntools:"),
     ],
 )
-def test_a_role_gives_its_prompt_and_tools_however_it_is_saved(server, agent_dir, saved):
-    write(agent_dir / "agents" / "verse.md", saved)
+def test_a_role_is_the_same_however_it_is_saved(agent_dir, saved):
+    def cast(text):
+        write(agent_dir / "agents" / "verse.md", text)
+        task = Roles(None, pytest.fail).cast(sdk.Task("x", agent="poet"))
+        return replace(task, tools=[name.lower() for name in task.tools])
+
+    assert cast(saved) == cast(CLEAN)
+
+
+def test_a_roles_keywords_may_be_in_any_case(agent_dir):
+    fields = "Thinking: High\npermissions: Read-Only\nisolation: WORKTREE\nharness: Codex"
+    write(agent_dir / "agents" / "loud.md", f"---\n{fields}\n---\n")
+    role = Roles(None, pytest.fail).named("loud")
+    chosen = role.thinking, role.permissions, role.isolation, role.harness
+    assert chosen == ("high", "read-only", "worktree", "codex")
+
+
+def test_an_empty_list_of_tools_gives_none(server, agent_dir):
+    write(agent_dir / "agents" / "thinker.md", "---\ntools: []\n---\nOnly think.")
+    assert "thinker 1: done" in as_agent(server, "thinker").stdout
+    assert tools_of(server.requests[1]) == []
+
+
+def test_an_empty_file_does_not_give_a_shipped_role_every_right(agent_dir):
+    write(agent_dir / "agents" / "scout.md", "\n")
+    with pytest.raises(InputError, match="defines no role"):
+        Roles(None, lambda warning: None).named("scout")
+
+
+def test_a_role_gives_its_prompt_and_tools(server, agent_dir):
+    write(agent_dir / "agents" / "verse.md", CLEAN.replace("read, ls", "Read, LS"))
     assert "Poet 1: done" in as_agent(server, "poet").stdout
     assert tools_of(server.requests[1]) == ["read", "ls"]
     assert server.requests[1].json["messages"][0]["content"].count("Rhyme.") == 1

@@ -1,6 +1,7 @@
 """Markdown files that open with a block of YAML fields."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,8 +19,9 @@ _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _PLAIN_VALUE = re.compile(r"^([\w-]+):[ \t]+([^\s'\"|>\[{#].*)$(?!\n[ \t]+\S)", re.MULTILINE)
 
 
-def read_frontmatter(path: Path, shape: type[T]) -> tuple[T, str]:
-    """The fields, whose names may be in any case, and the text below them."""
+def read_frontmatter(path: Path, shape: type[T], caseless: Collection[str] = ()) -> tuple[T, str]:
+    """The fields and the text below them. Their names may be in any case, and so may the values of
+    those that are `caseless`. One that is left blank counts as absent."""
     import yaml
 
     text = read_user_text(path, MAX_FILE_BYTES)
@@ -32,7 +34,10 @@ def read_frontmatter(path: Path, shape: type[T]) -> tuple[T, str]:
     try:
         fields = yaml.load(_PLAIN_VALUE.sub(_quoted, source), yaml.BaseLoader) or {}
         if isinstance(fields, dict):
-            fields = {name.lower(): value for name, value in fields.items() if value}
+            fields = {name.lower(): value for name, value in fields.items() if value != ""}
+            fields |= {
+                name: fields[name].lower() for name in caseless if isinstance(fields.get(name), str)
+            }
         return msgspec.convert(fields, shape, strict=False), body.strip()
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         cause = one_line(str(error))

@@ -17,6 +17,7 @@ from dexter.system.text import one_line
 
 DEFAULT = "worker"
 _SHIPPED = Path(__file__).parent
+_KEYWORDS = ("thinking", "permissions", "isolation", "harness")
 
 
 class Role(Struct, frozen=True):
@@ -38,7 +39,9 @@ class Roles:
         self._known: dict[str, Role | InputError] = {}
         for path in [*sorted(_SHIPPED.glob("*.md")), *role_files(project)]:
             try:
-                role, prompt = read_frontmatter(path, Role)
+                role, prompt = read_frontmatter(path, Role, _KEYWORDS)
+                if role == Role() and not prompt:
+                    raise InputError(f"{path} defines no role; fill it in or delete it.")
             except InputError as error:  # it may be meant to replace a role with more rights
                 self._known[path.stem.lower()] = error
                 warn(str(error))
