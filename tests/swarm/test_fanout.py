@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from dexter.swarm.fanout.entries import parse_entries
+from dexter.system.errors import InputError
 from dexter.testing import Call, Failure
 from scripts.peers import ROOT
 from tests.support.command import DEXTER, dexter, start
@@ -79,16 +81,29 @@ def test_a_list_is_read_as_people_save_it(server):
         ({"task": " "}, "Task 2, `task`: It is missing or empty"),
         ({"task": ["x"]}, 'Task 2, `task`: It must be a string, not ["x"]'),
         (7, "Task 2 is not an object"),
+        ({"task": "x", "thinking": "hard"}, "Task 2, `thinking`: It must be one of"),
+        ({"task": "x", "agent": "a" * 1025}, "Task 2, `agent`: It is over 1,024"),
+        ({"task": "x", "cwd": "a\0"}, "Task 2, `cwd`: It holds a NUL"),
+        ({"task": "x", "schema": "gone.json"}, "Task 2, `schema`: gone.json is missing"),
+        ({"task": "x", "harness": "aider"}, "Task 2, `harness`: It must be one of"),
+    ],
+)
+def test_a_wrong_field_is_named(second, said):
+    with pytest.raises(InputError) as refusal:
+        parse_entries(listed("fine", second), "Stdin")
+    assert str(refusal.value).startswith(said)
+
+
+@pytest.mark.parametrize(
+    ("second", "said"),
+    [
         ({"task": "x", "agent": "spy"}, "Task 2, `agent`: There is no agent 'spy'"),
         ({"task": "x", "model": "scripted/none"}, "Task 2, `model`: There is no model"),
         ({"task": "x", "model": "anthropic"}, "Task 2, `model`: There is no key for anthropic"),
-        ({"task": "x", "thinking": "hard"}, "Task 2, `thinking`: It must be one of"),
         ({"task": "x", "cwd": "gone"}, "Task 2, `cwd`: "),
-        ({"task": "x", "cwd": "a\0"}, "Task 2, `cwd`: It holds a NUL"),
+        ({"task": "x", "cwd": "a" * 300}, "Task 2, `cwd`: "),
         ({"task": "x", "schema": {"type": "nope"}}, "Task 2, `schema`: The output schema is not"),
-        ({"task": "x", "schema": "gone.json"}, "Task 2, `schema`: gone.json is missing"),
         ({"task": "x", "isolation": "worktree"}, "Task 2, `isolation`: "),
-        ({"task": "x", "harness": "aider"}, "Task 2, `harness`: It must be one of"),
         ({"task": "x", "harness": "codex"}, "Task 2, `harness`: "),
     ],
 )

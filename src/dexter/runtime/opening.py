@@ -68,6 +68,6 @@ def _directory(given: str | Path | None) -> Path:
         path = Path(os.path.expanduser(given or ".")).resolve()
     except FileNotFoundError:
         raise InputError("The working directory was deleted; change to another.") from None
-    if not path.is_dir():
+    if not os.path.isdir(path):  # unlike `Path.is_dir`, it takes a name that is too long
         raise InputError(f"{path} is not a directory; name one that exists.")
     return path

@@ -19,6 +19,7 @@ from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line
 
 LIST_VERSION = 1
+MAX_NAME_CHARS = 1024
 _CHOICES = {
     "thinking": THINKING_LEVELS,
     "isolation": get_args(Isolation),
@@ -97,6 +98,8 @@ def _value(name: str, value: object) -> Any:
         return word.lower()
     if name != "task" and "\0" in value:
         raise InputError("It holds a NUL character; remove that.")
+    if name != "task" and len(value) > MAX_NAME_CHARS:
+        raise InputError(f"It is over {MAX_NAME_CHARS:,} characters long; give a name or a path.")
     if name == "schema":
         return _schema_at(value)
     return value if name in ("task", "cwd") else word
