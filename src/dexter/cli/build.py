@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import shlex
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -56,7 +57,9 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     finally:
         for report in reports:
             stdout.print(
-                jsontext.dumps(report) if args.json else in_words(report, _again(arguments))
+                jsontext.dumps(report)
+                if args.json
+                else in_words(report, partial(_again, arguments))
             )
     return code or (0 if reports[0].succeeded(args.allow_unproven) else DexterError.exit_code)
 
@@ -78,9 +81,14 @@ def _request(args: argparse.Namespace) -> Request:
     )
 
 
-def _again(arguments: list[str]) -> str:
-    words = ["dexter", "build"]
-    for before, word in zip(["", *arguments], arguments, strict=False):
-        if word not in _NOT_REPEATED and "--api-key" not in (before, word.partition("=")[0]):
+def _again(arguments: list[str], *more: str) -> str:
+    """`more` is a switch, or a flag and the value that replaces its old one. No key is shown."""
+    words, replaced = ["dexter", "build"], more[0] if len(more) > 1 else None
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    for before, word in zip(["", *arguments], arguments[:end], strict=False):
+        flag, joined, _ = word.partition("=")
+        if before == "--api-key" or (joined and flag == "--api-key"):
+            words.append(f"{flag}=KEY" if before != "--api-key" else "KEY")
+        elif word not in _NOT_REPEATED and replaced not in (before, flag):
             words.append(word)
-    return shlex.join(words)
+    return shlex.join([*words, *more, *arguments[end:]])

@@ -1,37 +1,40 @@
 """A build's report, in words."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
 from dexter.autonomy.build.report import Report, Verdict
 from dexter.system.errors import sentence
 from dexter.system.text import listed, printable
 
-_MEANINGS = {
-    "built": "It passed its checks then, and is proven only on the final tree",
-    "pending": "",
-    "started": "",
-}
+Again = Callable[..., str]
+"""The command that resumes the build, with these further words."""
+_CAP = re.compile(r"(--max-(?:cost|tokens|time|cycles|agents)) (\d[\d.]*(?:e[-+]\d+)?)")
+_BUILT = "It passed its checks then, and is proven only on the final tree"
 
 
-def in_words(report: Report, again: str) -> str:
-    """`again` is the command that resumes it."""
+def in_words(report: Report, again: Again) -> str:
     return printable("\n".join(_lines(report, again)))
 
 
-def _lines(report: Report, again: str) -> Iterator[str]:
+def _lines(report: Report, again: Again) -> Iterator[str]:
     proven = sum(feature.status == "proven" for feature in report.features)
     if report.status == "finished":
         yield f"Finished on {report.branch}: {proven} of {len(report.features)} proven."
     else:
         before = f" before {report.next_step}" if report.next_step else ""
         yield f"{report.status.capitalize()} on {report.branch}{before}."
+        yield sentence(report.reason or "")
     width = max((len(feature.status) for feature in report.features), default=0)
     for number, feature in enumerate(report.features):
         yield "\n" * (not number) + f"  {feature.status:{width}}  {feature.id}: {feature.title}"
         yield from (f"  {'':{width}}  {sentence(line)}" for line in _about(feature) if line)
     yield ""
     if report.check_passed is not None:
-        yield f"The check `{report.check}` {'passes' if report.check_passed else 'fails'}."
+        passes = "has no new failures" if report.known_failures else "passes"
+        yield f"The check `{report.check}` {passes if report.check_passed else 'fails'}."
+    if report.known_failures:
+        yield f"These failed before the build, and may still: {listed(report.known_failures)}."
     for what, names in (
         ("Existing tests that were changed", report.changed_tests),
         ("Existing tests that were deleted", report.deleted_tests),
@@ -48,19 +51,25 @@ def _lines(report: Report, again: str) -> Iterator[str]:
 def _about(feature: Verdict) -> Iterator[str]:
     if feature.status == "proven":
         yield f"`{feature.command}` failed before it was built, and passes now"
-    yield feature.reason or _MEANINGS.get(feature.status, "")
+    yield feature.reason or _BUILT * (feature.status == "built")
     if feature.branch:
         yield f"Its work is on {feature.branch}"
     yield from feature.notes
 
 
-def _advice(report: Report, again: str) -> Iterator[str]:
+def _advice(report: Report, again: Again) -> Iterator[str]:
+    statuses = {feature.status for feature in report.features}
     if report.status != "finished":
-        higher = "--max-" in (report.reason or "")
-        yield f"To go on{', with a higher cap' * higher}: {again}"
+        if cap := _CAP.search(report.reason or ""):
+            higher = f"{2 * float(cap[2]) or 1:f}".rstrip("0").rstrip(".")
+            yield f"To go on, with a higher cap: {again(cap[1], higher)}"
+        else:
+            yield f"To go on: {again()}"
         return
-    if any(feature.status == "set aside" for feature in report.features):
-        yield f"To try again what was set aside: {again} --retry"
+    if "set aside" in statuses:
+        yield f"To try again what was set aside: {again('--retry')}"
+    if "broken" in statuses:
+        yield f"Once you have committed a repair, to prove it again: {again()}"
     yield "To see each stage: dexter timeline"
-    if report.check_passed:
+    if report.check_passed and "broken" not in statuses:
         yield f"To merge it: dexter timeline promote {report.branch}"

@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct, structs
 from msgspec.structs import replace
 
-from dexter.autonomy.build import events, finding, layout, opening, proof
+from dexter.autonomy.build import events, finding, layout, opening, proof, starting
 from dexter.autonomy.build.finding import Found, Goal
-from dexter.autonomy.build.loop import Pace, next_step, work_through
+from dexter.autonomy.build.loop import Pace, work_through
 from dexter.autonomy.build.position import Position
 from dexter.autonomy.build.report import Report
 from dexter.autonomy.build.run import Run
@@ -22,10 +23,12 @@ from dexter.autonomy.terms import Terms
 from dexter.autonomy.voice import Voice
 from dexter.guard.limits import Limits
 from dexter.runtime.options import Options
+from dexter.system import git
 from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.forks import Forks
+from dexter.system.paths import project_root
 
-DEFAULT_GOAL = "GOAL.md"
+_NO_GOAL = "There is no GOAL.md here; write in one what is to be built, or name a file."
 _MAX_CYCLES = "maxCycles"
 
 
@@ -48,77 +51,78 @@ async def build(
 ) -> None:
     """Once it has a branch, it shows a report however it ends, even if it then raises."""
     cwd = Path(request.options.cwd or ".").resolve()
-    named = request.goal or next(
-        (p for p in sorted(cwd.iterdir()) if p.name.lower() == "goal.md"), None
-    )
-    goal = Goal.read(named) if named else None
-    no_goal = InputError(
-        f"There is no {DEFAULT_GOAL} here; write what is to be built, or name a file."
-    )
-    try:
-        repository = await Repository.made_at(cwd, voice.tell) if goal else Repository.at(cwd)
-    except InputError as error:
-        raise error if goal else no_goal from None
-    async with Site.open(repository, request.options, forks, voice) as site:
+    goal, news = Goal.read(request.goal) if request.goal else Goal.in_folder(cwd), list[str]()
+    async with AsyncExitStack() as stack:
+        if goal:
+            repository = await stack.enter_async_context(starting.repository_at(cwd, news.append))
+        elif git.top(project_root(cwd)) == project_root(cwd):
+            repository = Repository.at(cwd)
+        else:
+            raise InputError(_NO_GOAL)
+        site = await stack.enter_async_context(Site.open(repository, request.options, forks, voice))
         found = None if request.new else await finding.resumable(site, goal)
+        if not (found or goal):
+            raise InputError(_NO_GOAL)
+        id = found.started.run if found else starting.new_run()
+        memo, models = Memo(repository, id), map(site.settings.build.models.get, events.STAGES)
+        budget = stack.enter_context(closing(await site.budget(memo, request.share, models)))
         if not found:
-            if not goal:
-                raise no_goal
+            assert goal
             if not request.auto:
                 voice.require_answers()
             check_not_paused(repository)
-            found = await finding.new_build(site, goal, request.worktree)
-        await _go_on(site, request, found, goal, show)
-
-
-async def _go_on(
-    site: Site, request: Request, found: Found, goal: Goal | None, show: Callable[[Report], None]
-) -> None:
-    started = found.started.event
-    assert isinstance(started, events.Started)
-    top, id = site.checkout.top, found.started.run
-    spot = Spot(
-        branch=found.branch,
-        start=found.started.commit,
-        folder=started.folder,
-        worktree=request.worktree and (await site.checkout.status()).branch != found.branch,
-        may_be_dirty=lambda path: (
-            found.is_new
-            or (goal is not None and top / path == goal.path)
-            or layout.is_document(path.removeprefix(started.folder))
-        ),
-    )
-    memo, settings = Memo(site.repository, id), site.settings.build
-    if request.max_cycles is not None:
-        memo.facts.policy[_MAX_CYCLES] = request.max_cycles
-    models = [settings.models.get(stage) for stage in events.STAGES]
-    with closing(await site.budget(memo, request.share, models)) as budget:
+            first = starting.new_build(site, id, goal, request.worktree)
+            found = await stack.enter_async_context(first)
+        for line in news:
+            voice.tell(line)
+        spot = await _spot(site, found, goal, request.worktree)
         async with site.supervise(events.LOOP, id, spot, memo, budget) as supervisor:
             workspace = supervisor.workspace
             position = Position(await finding.history(workspace.git, found.started, workspace.tip))
-            run = Run(supervisor, position, settings)
+            run = Run(supervisor, position, site.settings.build)
             _greet(run, found, goal)
-            try:
-                async with in_time(budget):
-                    await _prepare(run, request, site.folder)
-                    await work_through(
-                        run, Pace(request.auto, request.step, memo.facts.policy.get(_MAX_CYCLES))
-                    )
-                report = await proof.proven(run)
-            except (DexterError, asyncio.CancelledError) as error:
-                await workspace.recover()
-                paused = isinstance(error, LimitReached | asyncio.CancelledError)
-                report = await proof.as_it_stands(run)
-                reason = str(error).rstrip(".") or "It was interrupted"
-                if not isinstance(error, InputError):
-                    show(replace(report, status="paused" if paused else "failed", reason=reason))
-                raise
-    show(report)
+            await _go_on(run, request, site.folder, show)
+
+
+async def _spot(site: Site, found: Found, goal: Goal | None, worktree: bool) -> Spot:
+    started = found.started.event
+    assert isinstance(started, events.Started)
+    return Spot(
+        branch=found.branch,
+        start=found.started.commit,
+        folder=started.folder,
+        worktree=worktree and (await site.checkout.status()).branch != found.branch,
+        may_be_dirty=lambda path: (
+            found.is_new
+            or (goal is not None and site.checkout.top / path == goal.path)
+            or layout.is_document(path.removeprefix(started.folder))
+        ),
+    )
+
+
+async def _go_on(run: Run, request: Request, folder: str, show: Callable[[Report], None]) -> None:
+    kept = run.supervisor.memo.facts.policy
+    if request.max_cycles is not None:
+        kept[_MAX_CYCLES] = request.max_cycles
+    try:
+        async with in_time(run.supervisor.budget):
+            await _prepare(run, request, folder)
+            await work_through(run, Pace(request.auto, request.step, kept.get(_MAX_CYCLES)))
+        show(await proof.proven(run))
+    except InputError:
+        raise
+    except (DexterError, asyncio.CancelledError) as error:
+        await run.workspace.recover()
+        paused = isinstance(error, LimitReached | asyncio.CancelledError)
+        reason, report = str(error).rstrip("."), await proof.as_it_stands(run)
+        status: Literal["paused", "failed"] = "paused" if paused else "failed"
+        show(replace(report, status=status, reason=reason or "It was interrupted"))
+        raise
 
 
 def _greet(run: Run, found: Found, goal: Goal | None) -> None:
     tell, budget = run.supervisor.voice.tell, run.supervisor.budget
-    if step := next_step(run):
+    if step := run.next_step:
         default = ", the default" if budget.is_default else ""
         doing = "Building" if found.is_new else f"Resuming at {step} (RESUME_AT_STEP)"
         tell(f"{doing} on {found.branch}, with a cap of {budget.describe()}{default}.")

@@ -1,8 +1,8 @@
 """What a build's records say. Its whole position follows from them."""
 
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from dexter.autonomy.failure import Signature
 from dexter.autonomy.terms import Terms
@@ -51,7 +51,7 @@ class Decided(_Event, frozen=True, kw_only=True, tag="decided"):
     decision: Decision
     digest: str = ""
     """For a new feature, that of its entry in the manifest."""
-    folder: str = ""
+    folder: Annotated[str, Meta(pattern=r"^(specs/\d{3,}-[a-z0-9-]+)?\Z")] = ""
     reason: str = ""
 
 

@@ -1,34 +1,23 @@
-"""Which build a command means: one to resume, or a new one."""
+"""Finding a goal, and the build that a command is to resume."""
 
-import datetime
 import hashlib
-import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
-from dexter.autonomy import records, trees
-from dexter.autonomy.build import events, layout
+from dexter.autonomy import records
+from dexter.autonomy.build import layout
 from dexter.autonomy.build.events import LOOP, Event, Started
-from dexter.autonomy.checking_files import is_test
 from dexter.autonomy.flight import Flight
-from dexter.autonomy.records import Envelope, Record
+from dexter.autonomy.records import Record
 from dexter.autonomy.site import Site
-from dexter.autonomy.workspace import require_clean
-from dexter.guard.places import Places
 from dexter.system.errors import InputError
 from dexter.system.files import read_user_text
 from dexter.system.git_command import Git
-from dexter.system.text import listed, well_formed
 
-MAX_FIRST_FILES = 200
-"""In a repository with no commit, the files that are there make the first."""
 _RUN = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{6}")
 _RESUMABLE = re.compile(rf"dex/{_RUN.pattern}|selected-(?!.*-aside-).*")
-_NOT_CODE = re.compile(r"(^|/)(\.[^/]*(/.*)?|licen[cs]e[^/]*|[^/]*\.(md|txt|rst))$", re.IGNORECASE)
 
 
 class Goal(Struct, frozen=True):
@@ -40,6 +29,11 @@ class Goal(Struct, frozen=True):
         if not (text := read_user_text(path, layout.MAX_DOCUMENT_BYTES).strip()):
             raise InputError(f"{path} is empty; write in it what is to be built.")
         return cls(path.parent.resolve() / path.name, text + "\n")
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Goal | None":
+        found = (path for path in sorted(folder.iterdir()) if path.name.lower() == "goal.md")
+        return next(map(cls.read, found), None)
 
     @property
     def digest(self) -> str:
@@ -86,46 +80,6 @@ async def resumable(site: Site, goal: Goal | None) -> Found | None:
             if same or branch == current:
                 return Found(branch, started)
     return None
-
-
-async def new_build(site: Site, goal: Goal, worktree: bool) -> Found:
-    """Its first record, on no branch yet."""
-    git, top, status = site.checkout.git, site.checkout.top, await site.checkout.status()
-    own = str(goal.path.relative_to(top)) if goal.path.is_relative_to(top) else None
-    if status.head and not worktree:
-        site.checkout.require_no_operation()
-        require_clean(status, lambda path: path == own)
-    elif not status.head:
-        _require_fit_for_a_first_commit(status.changed, top)
-    tree = (
-        await trees.tree_of(git, status.head or "HEAD")
-        if worktree
-        else (await site.checkout.snapshot()).tree
-    )
-    entry = {site.folder + layout.GOAL: await trees.file_entry(git, goal.text.encode())}
-    names = await git.names("ls-tree", "-r", "-z", "--name-only", tree)
-    inside = [name for name in names if name.startswith(site.folder) and name != own]
-    event = Started(
-        goal=goal.digest,
-        folder=site.folder,
-        main=status.branch and well_formed(status.branch),
-        new_project=all(_NOT_CODE.search(name) or is_test(name) for name in inside),
-    )
-    run = f"{datetime.date.today()}-{os.urandom(3).hex()}"
-    envelope = Envelope(records.VERSION, LOOP, run, Raw(msgspec.json.encode(event)))
-    message = records.message(*events.heading(event), envelope)
-    commit = await trees.commit(git, await trees.edited(git, tree, entry), message, status.head)
-    return Found(f"dex/{run}", Record(commit, run, event), is_new=True)
-
-
-def _require_fit_for_a_first_commit(names: Iterable[str], top: Path) -> None:
-    names, places = list(names), Places(top)
-    unfit = [name for name in names if name.endswith("/") or places.holds_keys(top / name)]
-    if unfit or len(names) > MAX_FIRST_FILES:
-        raise InputError(
-            f"{top} has no commit, and holds {listed(unfit or names)}; commit what belongs to the "
-            "project and ignore the rest."
-        )
 
 
 def _is_sound(run: str, event: Started) -> bool:

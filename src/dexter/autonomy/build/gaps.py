@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from dexter.autonomy import trees
 from dexter.autonomy.build import events, layout, schemas
-from dexter.autonomy.build.manifest import Feature
 from dexter.autonomy.build.position import Effort
 from dexter.autonomy.build.run import Assignment, Run
 from dexter.autonomy.workspace import Work
@@ -13,7 +12,9 @@ from dexter.system.text import one_line
 _REASON_CHARS = 1000
 
 
-async def next_feature(run: Run, feature: Feature) -> None:
+async def next_feature(run: Run) -> None:
+    feature = run.position.next_feature(run.features)
+    assert feature
     folder = layout.new_feature_folder(run.supervisor.cwd, feature.id, run.position.folders)
     await run.record(
         events.Decided(
@@ -36,11 +37,13 @@ async def judge_plan(run: Run, effort: Effort) -> None:
         reason = one_line(attempt.result.output.get("reason", ""), _REASON_CHARS)
         if attempt.result.output["decision"] == "RESUME_FEATURE":
             await run.record(events.Decided(decision="RESUME_FEATURE", reason=reason))
+            run.supervisor.voice.tell(f"  The plan is kept (RESUME_FEATURE). {reason}")
             return
     # New tests must be seen to fail, which they could not beside the old code.
     spec = f"{run.supervisor.folder}{effort.folder}/{layout.SPEC}"
     work = await _taken_out(run, effort, lambda path: path == spec)
     await run.record(events.Decided(decision="REPLAN_FEATURE", reason=reason), work)
+    run.supervisor.voice.tell(f"  The plan is given up (REPLAN_FEATURE). {reason}")
 
 
 async def set_aside(run: Run, effort: Effort) -> None:

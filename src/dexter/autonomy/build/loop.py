@@ -1,12 +1,26 @@
 """A build's loop: take the next step until none is left, or something pauses it."""
 
+from collections.abc import Awaitable, Callable
+
 from msgspec import Struct
 
-from dexter.autonomy.build import coding, events, gaps, layout, opening, planning, verifying
-from dexter.autonomy.build.position import Effort
-from dexter.autonomy.build.run import Assignment, Run, Setback
+from dexter.autonomy.build import coding, gaps, opening, planning, verifying
+from dexter.autonomy.build.position import Effort, Step
+from dexter.autonomy.build.run import Run, Setback
 from dexter.autonomy.pause import Paused, check_not_paused
 from dexter.system.errors import DexterError
+
+_FOR_A_FEATURE: dict[Step, Callable[[Run, Effort], Awaitable[None]]] = {
+    "gap_analysis": gaps.judge_plan,
+    "specify": planning.specify,
+    "plan": planning.plan,
+    "tasks": planning.tasks,
+    "implement": coding.implement,
+    "fix": coding.fix,
+    "verify": verifying.verify,
+    "learnings": planning.learnings,
+    "set aside": gaps.set_aside,
+}
 
 
 class Pace(Struct, frozen=True):
@@ -18,80 +32,47 @@ class Pace(Struct, frozen=True):
 async def work_through(run: Run, pace: Pace) -> None:
     """Raises `Paused`, or `DexterError` if an opening stage cannot be done."""
     stages = run.position.stages_done
-    while upcoming := next_step(run):
+    while step := run.next_step:
         if pace.step and run.position.stages_done > stages:
             raise Paused("--step pauses after each stage")
         check_not_paused(run.workspace.checkout.repository)
         most = pace.max_cycles
-        if upcoming == "gap_analysis" and most is not None and run.position.cycle >= most:
+        if step == "gap_analysis" and most is not None and run.position.cycle >= most:
             raise Paused(f"The run reached --max-cycles {most}")
-        run.supervisor.voice.tell(_progress(run, upcoming))
+        run.supervisor.voice.tell(_progress(run, step))
         try:
-            await _take_step(run, upcoming, pace)
+            await _take(run, step, pace)
         except Setback as setback:
-            await _after(setback, run, upcoming)
+            await _after(setback, run, step)
 
 
-def next_step(run: Run) -> str | None:
-    """None is gap analysis's GAPS_COMPLETE."""
-    position = run.position
-    if position.once:
-        return position.once[0]
-    if effort := position.current:
-        return effort.step if run.feature else "set aside"
-    return "gap_analysis" if position.next_feature(run.features) else None
-
-
-async def _take_step(run: Run, step: str, pace: Pace) -> None:
-    position = run.position
-    if effort := position.current:
+async def _take(run: Run, step: Step, pace: Pace) -> None:
+    if effort := run.position.current:
         await _FOR_A_FEATURE[step](run, effort)
-    elif step == "gap_analysis":
-        feature = position.next_feature(run.features)
-        assert feature
-        await gaps.next_feature(run, feature)
+    elif step == "clarify":
+        await opening.clarify(run, pace.auto)
+    elif step == "constitution":
+        await opening.constitution(run)
+    elif step == "manifest_extraction":
+        await opening.manifest_extraction(run)
     else:
-        await (opening.clarify(run, pace.auto) if step == "clarify" else _ONCE[step](run))
+        await gaps.next_feature(run)
 
 
-async def _after(setback: Setback, run: Run, step: str) -> None:
-    await run.fail(next((stage for stage in events.STAGES if stage == step), "implement"), setback)
+async def _after(setback: Setback, run: Run, step: Step) -> None:
+    assert step != "set aside"  # no agent takes part in that
+    if run.position.once and setback.attempt.share_spent:
+        raise Paused("The opening stages have used one item's share of the cap; name a larger one")
+    await run.fail("implement" if step == "fix" else step, setback)
     if run.position.once and not run.position.failures:
         raise DexterError(f"The stage {step} failed ({setback.failure.reason}); try another model")
 
 
-async def _learnings(run: Run, effort: Effort) -> None:
-    failures = (
-        r.event for r in effort.records if isinstance(r.event, events.Failed | events.Rejected)
-    )
-    facts = {
-        "Its changes": f"git diff {effort.start[:12]} HEAD",
-        "What went wrong on the way": "\n".join(dict.fromkeys(f"- {e.reason}" for e in failures)),
-    }
-    owes = [f"{effort.folder}/{layout.LEARNINGS}"]
-    await planning.document(run, Assignment(stage="learnings", owes=owes, facts=facts))
-
-
-def _progress(run: Run, step: str) -> str:
-    effort, budget = run.position.current, run.supervisor.budget
-    feature = run.feature if effort else run.position.next_feature(run.features)
-    where = (
-        f"[{run.features.index(feature) + 1}/{len(run.features)} {feature.id}] " if feature else ""
-    )
+def _progress(run: Run, step: Step) -> str:
+    effort, features = run.position.current, run.features
+    feature = run.feature if effort else run.position.next_feature(features)
+    where = f"[{features.index(feature) + 1}/{len(features)} {feature.id}] " if feature else ""
+    phase = ""
     if effort and step == "implement" and len(effort.phases) > 1:
-        step += f", phase {effort.phases_done + 1} of {len(effort.phases)}"
-    return f"{where}{step} ({budget.standing()})"
-
-
-_ONCE = {"constitution": opening.constitution, "manifest_extraction": opening.manifest_extraction}
-_FOR_A_FEATURE = {
-    "gap_analysis": gaps.judge_plan,
-    "specify": planning.specify,
-    "plan": planning.plan,
-    "tasks": planning.tasks,
-    "implement": coding.implement,
-    "fix": coding.fix,
-    "verify": verifying.verify,
-    "learnings": _learnings,
-    "set aside": gaps.set_aside,
-}
+        phase = f", phase {effort.phases_done + 1} of {len(effort.phases)}"
+    return f"{where}{step}{phase} ({run.supervisor.budget.standing()})"

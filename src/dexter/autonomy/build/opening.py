@@ -1,6 +1,5 @@
 """The stages that run once: clarify, constitution and manifest_extraction."""
 
-import msgspec
 from msgspec.structs import replace
 
 from dexter.autonomy.build import events, layout, manifest, schemas
@@ -23,8 +22,9 @@ async def clarify(run: Run, auto: bool) -> None:
     lines, work = [], attempt.work
     for asked in attempt.result.output.get("questions", [])[:MAX_QUESTIONS]:
         question, assumed = (
-            one_line(asked[key], _QUESTION_CHARS) for key in ("question", "assumption")
+            one_line(asked.get(key, ""), _QUESTION_CHARS) for key in ("question", "assumption")
         )
+        assumed = assumed or "The simplest reading."
         answer = "" if auto else await run.supervisor.voice.ask(question, assumed)
         lines.append(
             f"- {question} " + (f"The user says: {answer}" if answer else f"Assumed: {assumed}")
@@ -72,7 +72,7 @@ async def manifest_extraction(run: Run) -> None:
     )
     try:
         submitted = {"features": attempt.result.output["features"]}
-        content = manifest.encode(manifest.checked(msgspec.convert(submitted, manifest.Manifest)))
+        content = manifest.encode(manifest.features_in(submitted))
     except ValueError as error:
         failure = Failure(f"Its features cannot be used, since {error}")
         raise Setback(attempt, failure) from None

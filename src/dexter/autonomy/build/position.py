@@ -15,7 +15,8 @@ from dexter.runtime.build_settings import Stage
 MAX_FIXES = 3
 """In one cycle."""
 MAX_REPLANS = 1
-Step = Stage | Literal["fix", "set aside", "built", "aside"]
+Step = Stage | Literal["fix", "set aside"]
+Ending = Literal["built", "aside"]
 
 
 class Effort(Struct):
@@ -26,7 +27,7 @@ class Effort(Struct):
     folder: str
     start: str
     """The commit before its first change."""
-    step: Step = "specify"
+    step: Step | Ending = "specify"
     records: list[Record[Event]] = []
     phases: tuple[str, ...] = ()
     phases_done: int = 0
@@ -36,7 +37,7 @@ class Effort(Struct):
     trouble: Failed | Rejected | None = None
     """The latest failure of the code, or of making it."""
     fixes: int = 0
-    interrupted: Step = "fix"
+    interrupted: Step | Ending = "fix"
     """Where it goes on if its plan is kept."""
     rescued: bool = False
     """The plan has been kept once."""
@@ -51,17 +52,16 @@ class Effort(Struct):
     def enter(self, record: Record[Event]) -> None:
         self.records.append(record)
         match event := record.event:
+            case _ if not self._in_turn(event):
+                pass
             case events.Decided(decision="REPLAN_FEATURE"):
                 self.tests_replaced |= self.acceptance is not None
                 self.step, self.acceptance, self.replans = "plan", None, self.replans + 1
             case events.Decided(decision="RESUME_FEATURE"):
                 self.step, self.rescued, self.fixes = self.interrupted, True, 0
             case events.Completed(stage="tasks"):
-                self.acceptance, self.phases, self.tests = (
-                    event.acceptance,
-                    event.phases,
-                    record.commit,
-                )
+                self.acceptance, self.phases = event.acceptance, event.phases
+                self.tests = record.commit
                 self.step, self.phases_done, self.fixes, self.trouble = "implement", 0, 0, None
             case events.Completed(stage="learnings"):
                 self.step = "built"
@@ -72,9 +72,7 @@ class Effort(Struct):
             case events.Fixed():
                 self.step, self.fixes = "verify", self.fixes + 1
             case events.Rejected():
-                again = (
-                    self.fixes > 0 and self.trouble and self.trouble.signature == event.signature
-                )
+                again = self.fixes and self.trouble and self.trouble.signature == event.signature
                 self.trouble, self.step = event, "fix"
                 if again or self.fixes >= MAX_FIXES:
                     self._stuck()
@@ -84,6 +82,22 @@ class Effort(Struct):
                 self.step, self.aside = "aside", event
             case _:
                 pass
+
+    def _in_turn(self, event: Event) -> bool:
+        """In a clone, records are anybody's, and none may skip a stage or do one again."""
+        match event:
+            case events.Completed():
+                return event.stage == self.step != "gap_analysis"
+            case events.Decided():
+                return self.step == "gap_analysis"
+            case events.PhaseDone():
+                return self.step == "implement"
+            case events.Fixed():
+                return self.step == "fix"
+            case events.Rejected():
+                return self.step == "verify"
+            case _:
+                return True
 
     def _give_up(self, event: Failed) -> None:
         if self.step == "learnings":
@@ -111,6 +125,8 @@ class Position:
         self.terms_amended = False
         self.once: list[Stage] = list(ONCE)
         """The opening stages that are still to come."""
+        self.opened = self.first
+        """The commit of the latest of them."""
         self.cycle = 0
         self.efforts: list[Effort] = []
         self.failures: list[Failed] = []
@@ -139,7 +155,8 @@ class Position:
             case events.Completed() if event.stage in self.once:
                 self.once.remove(event.stage)
                 self.terms = event.terms or self.terms
-            case events.Decided(decision="NEXT_FEATURE"):
+                self.opened = record.commit
+            case events.Decided(decision="NEXT_FEATURE") if not (self.once or self.current):
                 self.folders.append(event.folder)
                 self.efforts.append(
                     Effort(event.feature or "", event.digest, event.folder, record.commit)
@@ -153,6 +170,16 @@ class Position:
     @property
     def current(self) -> Effort | None:
         return self.efforts[-1] if self.efforts and self.efforts[-1].open else None
+
+    def next_step(self, features: Sequence[Feature]) -> Step | None:
+        """None is gap analysis's GAPS_COMPLETE."""
+        if self.once:
+            return self.once[0]
+        if effort := self.current:
+            assert effort.step != "built" and effort.step != "aside"
+            wanted = any(self.effort_on(feature) is effort for feature in features)
+            return effort.step if wanted else "set aside"
+        return "gap_analysis" if self.next_feature(features) else None
 
     def effort_on(self, feature: Feature) -> Effort | None:
         """The latest, unless the user has changed the feature since."""

@@ -13,12 +13,15 @@ RULES = "rules"
 """The instructions that every stage gets."""
 
 
-def instructions(name: str, project: Path) -> str:
-    """The project's own, else the user's, else ours."""
-    folders = (project / PROJECT_DIR / Place.STAGES.value[0], Place.STAGES.path, _SHIPPED)
-    found = (path for folder in folders for path in sorted(folder.glob("*")))
-    path = next(path for path in found if path.name.lower() == f"{name}.md" and path.is_file())
-    return read_user_text(path, MAX_DOCUMENT_BYTES).strip()
+def instructions(project: Path) -> dict[str, str]:
+    """By name: the project's own, else the user's, else ours. Read them before any agent runs."""
+    paths = {path.name: path for path in _SHIPPED.glob("*.md")}
+    for folder in (Place.STAGES.path, project / PROJECT_DIR / Place.STAGES.value[0]):
+        paths |= {p.name.lower(): p for p in sorted(folder.glob("*")) if p.name.lower() in paths}
+    return {
+        name.removesuffix(".md"): read_user_text(path, MAX_DOCUMENT_BYTES).strip()
+        for name, path in paths.items()
+    }
 
 
 def compose(
@@ -36,6 +39,10 @@ def compose(
 
 def bullets(lines: Sequence[str]) -> str:
     return "\n".join(f"- {line}" for line in lines)
+
+
+def changes_since(commit: str) -> str:
+    return f"See `git diff {commit[:12]} HEAD`."
 
 
 def described(feature: Feature) -> str:

@@ -37,6 +37,8 @@ class Report(Struct, frozen=True, kw_only=True, rename="camel"):
     check: str | None = None
     check_passed: bool | None = None
     """On the final tree, by the terms. None if it was not run."""
+    known_failures: tuple[str, ...] = ()
+    """The tests that failed before the build, which the check may still fail."""
     changed_tests: tuple[str, ...] = ()
     deleted_tests: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()

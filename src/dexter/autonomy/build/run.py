@@ -12,7 +12,7 @@ from dexter.autonomy.agents import Brief, Item
 from dexter.autonomy.build import documents, events, layout, manifest, prompts
 from dexter.autonomy.build.events import Event
 from dexter.autonomy.build.manifest import Feature
-from dexter.autonomy.build.position import Position
+from dexter.autonomy.build.position import Position, Step
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.supervisor import Attempt, Supervisor
 from dexter.autonomy.workspace import Work
@@ -24,6 +24,7 @@ from dexter.system.text import listed
 
 MAX_ATTEMPTS = 3
 """At one step."""
+_CONFINED = "The build is confined to the folder that you are in. Changes outside it are undone."
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
@@ -39,7 +40,8 @@ class Assignment(Struct, frozen=True, kw_only=True):
     schema: JsonObject | None = None
     facts: Mapping[str, str] = {}
     names: Callable[[Any], Iterable[str]] = lambda output: ()
-    """From what it submits, the files that are its own whatever is protected or ignored."""
+    """From what it submits, the files that are its own whatever is protected or ignored. These
+    start at the top of the checkout."""
 
 
 class Setback(Exception):
@@ -53,12 +55,17 @@ class Run:
     def __init__(self, supervisor: Supervisor, position: Position, settings: BuildSettings) -> None:
         self.supervisor, self.position, self._models = supervisor, position, settings.models
         self.workspace, self.checks = supervisor.workspace, supervisor.checks
+        self._instructions = prompts.instructions(supervisor.cwd)
         self.features: tuple[Feature, ...] = ()
         self.read_manifest()
 
     def read_manifest(self) -> None:
         if "manifest_extraction" not in self.position.once:
             self.features = manifest.read(self.supervisor.cwd / layout.MANIFEST)
+
+    @property
+    def next_step(self) -> Step | None:
+        return self.position.next_step(self.features)
 
     @property
     def feature(self) -> Feature | None:
@@ -83,7 +90,7 @@ class Run:
 
         def own(result: Result) -> list[str]:
             named = job.names(result.output) if result.status == "done" else ()
-            return [supervisor.folder + name for name in (*job.owes, *named)]
+            return [*(supervisor.folder + name for name in job.owes), *named]
 
         attempt = await supervisor.attempt(brief, own)
         attempt = await supervisor.protected(attempt, self.guard(job, own(attempt.result)))
@@ -165,7 +172,7 @@ class Run:
         return Failure(f"It did not write {listed(missing)}") if missing else None
 
     def _prompt(self, job: Assignment) -> str:
-        position, feature, cwd = self.position, self.feature, self.supervisor.cwd
+        position, feature = self.position, self.feature
         effort, terms = position.current, self.checks.terms
         learnt = (f"{e.folder}/{layout.LEARNINGS}" for e in position.efforts if e.step == "built")
         restored = position.restored and (
@@ -175,6 +182,7 @@ class Run:
         facts = {
             "The feature": prompts.described(feature) if feature else "",
             "The project's check": terms.check or "",
+            "Your folder": self.supervisor.folder and _CONFINED,
             "Learnt from earlier features": prompts.bullets(
                 documents.learnings(map(self.text_of, learnt))
             ),
@@ -184,7 +192,5 @@ class Run:
             ),
             "Protected files": restored or "",
         }
-        texts = [
-            prompts.instructions(name, cwd) for name in (job.prompt or job.stage, prompts.RULES)
-        ]
+        texts = [self._instructions[name] for name in (job.prompt or job.stage, prompts.RULES)]
         return prompts.compose(job.stage, effort.folder if effort else None, job.owes, texts, facts)

@@ -21,7 +21,7 @@ QUESTIONS = _object(
     "",
     questions=_list(
         _object(
-            "question assumption",
+            "question",
             question=_text("For the user."),
             assumption=_text("What holds if they do not answer."),
         )
@@ -36,7 +36,7 @@ FEATURES = _object(
     "features",
     features=_list(
         _object(
-            "title stories criteria",
+            "criteria",
             id=_text("Short and unique, such as product-search."),
             title=_text("One line."),
             stories=_list(_text("Who wants what, and why.")),
