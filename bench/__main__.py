@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import checkpoints, headless, interactive, long_sessions, sandbox, swarm
+from bench import build, checkpoints, headless, interactive, long_sessions, sandbox, swarm
 from bench.contenders import install_dexter, install_pi
 from bench.report import HEADING
 from dexter.testing import ScriptedServer
@@ -19,6 +19,7 @@ PARTS = {
     "checkpoints": checkpoints.measure,
     "sandbox": sandbox.measure,
     "swarm": swarm.measure,
+    "build": build.measure,
 }
 
 

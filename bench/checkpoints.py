@@ -23,7 +23,7 @@ _FILE_BYTES = 2_000
 def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:
     for size in SIZES:
         with dexter.home(server) as home, pi.home(server) as peer:
-            _lay_out(home, size)
+            lay_out(home, size)
             first, later, off, theirs = in_turn(
                 ROUNDS,
                 partial(_dexter_run, server, home, on=True, first=True),
@@ -38,7 +38,7 @@ def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterato
         yield Row(f"Each further turn that writes, {files}", "ms", later[1], theirs[1], "pi", 0.75)
 
 
-def _lay_out(home: Home, size: int) -> None:
+def lay_out(home: Home, size: int) -> None:
     rng = random.Random(size)
     for number in range(size):
         folder = number // _FILES_IN_FOLDER

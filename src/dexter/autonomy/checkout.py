@@ -32,6 +32,8 @@ class Status(Struct, frozen=True):
     """Against HEAD or the index. The name of a repository inside ours ends in a slash."""
     submodules: list[str]
     """Those with uncommitted changes of their own."""
+    unstaged: list[str] = []
+    """Of the changed, those that differ from the index."""
 
 
 class Snapshot(Struct, frozen=True):
@@ -52,7 +54,7 @@ class Checkout:
         self._saved: dict[str, str] = {}
 
     async def status(self) -> Status:
-        headers, changed, submodules = {}, [], []
+        headers, changed, submodules, unstaged = {}, [], [], []
         for line in await self.git.names(*_STATUS):
             if line.startswith("#"):
                 _, name, headers[name] = line.split(" ", 2)
@@ -61,6 +63,8 @@ class Checkout:
             if line[0] == "?" and self._was_ignored(path):
                 continue
             changed.append(path)
+            if line[0] != "1" or fields[1][1] != ".":
+                unstaged.append(path)
             if line[0] != "?" and fields[2][0] == "S" and fields[2][2:] != "..":
                 submodules.append(path)
         head, branch = headers["branch.oid"], headers["branch.head"]
@@ -69,6 +73,7 @@ class Checkout:
             None if branch == "(detached)" else branch,
             changed,
             submodules,
+            unstaged,
         )
 
     async def ignored_now(self) -> set[str]:
@@ -95,15 +100,18 @@ class Checkout:
         locked = (self.git_folder / "index", self.git_folder / "HEAD", *refs)
         await clear_locks(self.top, [Path(f"{path}.lock") for path in locked], self.tell)
 
-    async def snapshot(self, also: Iterable[str] = ()) -> Snapshot:
-        """Put every change in the index. `also` are files to take even if git ignores them."""
+    async def snapshot(self, also: Iterable[str] = (), indexed: str | None = None) -> Snapshot:
+        """Put every change in the index. `also` are files to take even if git ignores them, and
+        `indexed` is the index's tree, if that is known."""
         status = await self.status()
         while nested := [path for path in status.changed if path.endswith("/")]:
             for path in nested:
                 self._disown(path)
             status = await self.status()
         there = (path for path in also if (self.top / path).is_file() and self._direct(path))
-        paths = sorted({*status.changed, *there}, key=self._holds)
+        paths = sorted({*status.unstaged, *there}, key=self._holds)
+        if indexed and not paths:
+            return Snapshot(status, indexed)
         gone = [path for path in paths if not self._holds(path)]
         if gone:
             await self.git.run(

@@ -34,6 +34,10 @@ class Workspace:
         """The provisional commits of this flight."""
         self._known_trees: set[str] = set()
         """Those that can be made again, and so need no saving."""
+        self._ancestors: set[str] = set()
+        """Commits that the tip is known to hold."""
+        self._indexed: str | None = None
+        """The tree of the index that the flight keeps."""
 
     @classmethod
     async def enter(
@@ -79,7 +83,7 @@ class Workspace:
         if status.changed or (status.branch, status.head) != (self.branch, self.tip):
             what = f"{listed(status.changed)} changed" if status.changed else "HEAD moved"
             raise Paused(f"Between two attempts, {what} in {self.top}; commit or undo that")
-        self._flight.keep_index(self.checkout.git_folder)
+        self._keep_index(self.tree)
         self._flight.mark(self.tip)
 
     async def collect(self, also: Iterable[str] = ()) -> Work | str:
@@ -131,6 +135,7 @@ class Workspace:
         commit = await trees.commit(self.git, work.tree, message, work.parent)
         self._flight.mark(commit)
         self._known_trees.add(self.tree)
+        self._ancestors.update((self.tip, work.parent))
         self.tip, self.tree = commit, work.tree
         await self._end()
 
@@ -146,20 +151,25 @@ class Workspace:
         self._flight.close()
         self._staged.clear()
         self._known_trees.clear()
+        self._ancestors.clear()
 
     async def _snapshot(self, also: Iterable[str] = ()) -> Snapshot:
         await self.checkout.unlock(self.branch)
         self._flight.restore_index(self.checkout.git_folder)
-        seen = await self.checkout.snapshot(also)
-        self._flight.keep_index(self.checkout.git_folder)
+        seen = await self.checkout.snapshot(also, self._indexed)
+        self._keep_index(seen.tree)
         return seen
+
+    def _keep_index(self, tree: str) -> None:
+        self._flight.keep_index(self.checkout.git_folder)
+        self._indexed = tree
 
     async def _move(self, commit: str, tree: str, elsewhere: str | None = None) -> None:
         seen = await self._snapshot()
         heads = [seen.status.head]
         if seen.status.branch != self.branch:
             heads.append(await self.git.commit_of(f"refs/heads/{self.branch}"))
-        safe = {None, commit, self.tip, elsewhere, *self._staged.values()}
+        safe = {None, commit, self.tip, elsewhere, *self._ancestors, *self._staged.values()}
         lost = [h for h in heads if h and h not in safe and not await self._holds(commit, h)]
         known = seen.tree in {self.tree, *self._known_trees}
         differing = {} if known else await trees.differences(self.git, seen.tree, tree)
@@ -168,7 +178,7 @@ class Workspace:
             what = f"the changes to {listed(changed)}" if changed else "the agent's own commits"
             await self.checkout.save(seen.tree, heads, what)
         await self.checkout.move(seen, self.branch, commit, tree)
-        self._flight.keep_index(self.checkout.git_folder)
+        self._keep_index(tree)
 
     async def _holds(self, commit: str, ancestor: str) -> bool:
         return await self.git.succeeds("merge-base", "--is-ancestor", ancestor, commit)

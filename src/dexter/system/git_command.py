@@ -73,6 +73,8 @@ class Git(Struct, frozen=True):
     scratch: Path | None = None
     """Where `given` is kept while git reads it. By default, the temporary folder."""
     seconds: float = GIT_SECONDS
+    identities: dict[Path, list[str]] = {}
+    """For each folder, the options that make up for a missing identity, once git was asked."""
 
     async def run(self, *words: str, given: bytes = b"") -> bytes:
         """Its output. Raises `DexterError` if it fails."""
@@ -99,9 +101,12 @@ class Git(Struct, frozen=True):
         environment = self._environment()
         options = [*_OPTIONS, *(() if self.hooks else [f"core.hooksPath={os.devnull}"])]
         if words[0] in _AUTHORING and OWN_IDENTITY[0] not in self.options:
-            options += await self._missing_identity(environment)
+            if self.cwd not in self.identities:
+                self.identities[self.cwd] = await self._missing_identity(environment)
+            options += self.identities[self.cwd]
         flags = (word for option in (*options, *self.options) for word in ("-c", option))
-        argv, mark = [find_git(self.cwd, environment), *flags, *words], os.urandom(16).hex()
+        program = find_git(self.cwd, environment) if self.hooks else _git_on(environment["PATH"])
+        argv, mark = [program, *flags, *words], os.urandom(16).hex()
         with ExitStack() as stack:
             source = os.devnull
             if given:
@@ -142,7 +147,7 @@ class Git(Struct, frozen=True):
             if _USERS_OWN.fullmatch(name) or name in _NEEDED or (whole and name[:4] != "GIT_")
         }
         if not self.hooks:  # they need the project's own programs, and speak to the user
-            kept |= {"PATH": _path_outside(self.cwd, kept), "LC_ALL": "C"}
+            kept |= {"PATH": path_outside(self.cwd, kept), "LC_ALL": "C"}
         return kept | _VARIABLES | dict(self.variables)
 
     async def _missing_identity(self, environment: Mapping[str, str]) -> list[str]:
@@ -153,16 +158,20 @@ class Git(Struct, frozen=True):
 
 
 def find_git(cwd: Path, environment: Mapping[str, str] = os.environ) -> str:
-    if found := shutil.which("git", path=_path_outside(cwd, environment)):
+    return _git_on(path_outside(cwd, environment))
+
+
+def _git_on(path: str) -> str:
+    if found := shutil.which("git", path=path):
         return found
     raise GitMissing
 
 
-def _path_outside(cwd: Path, environment: Mapping[str, str]) -> str:
-    """Git may run outside the sandbox, so it must not be one that an agent could have written."""
-    project = os.path.realpath(project_root(cwd))
+def path_outside(cwd: Path, environment: Mapping[str, str]) -> str:
+    """The PATH for what runs outside the sandbox, which an agent must not have written."""
+    project = os.path.join(os.path.realpath(project_root(cwd)), "")
     folders = filter(os.path.isabs, environment.get("PATH", os.defpath).split(os.pathsep))
-    outside = (f for f in folders if not Path(os.path.realpath(f)).is_relative_to(project))
+    outside = (f for f in folders if not f"{os.path.realpath(f)}/".startswith(project))
     return os.pathsep.join(outside) or os.defpath
 
 

@@ -92,6 +92,8 @@ class Process:
         self._exited = asyncio.Event()
         self._output_closed = asyncio.Event()
         self._stopping = asyncio.Event()
+        self._was_empty = False
+        """Nothing was left of the session when it was asked to end."""
         self._loop.add_reader(self._reader, self._read)
         threading.Thread(target=self._reap, daemon=True).start()
         self.gone = self._loop.create_task(self._supervise())
@@ -121,7 +123,9 @@ class Process:
         """Ask the whole session to end now; `gone` kills what is left after the grace period."""
         if not self._stopping.is_set() and not self.gone.done():
             self._stopping.set()
-            pids.signal_session(self.session, signal.SIGTERM)
+            over = self._exited.is_set() and not pids.group_exists(self.session)
+            reached = pids.signal_session(self.session, signal.SIGTERM)
+            self._was_empty = over and not reached and self._output_closed.is_set()
 
     async def end(self) -> None:
         self.stop()
@@ -143,6 +147,8 @@ class Process:
             self._close_output()
 
     async def _kill_after_grace(self) -> None:
+        if self._was_empty:
+            return
         deadline = self._loop.time() + TERM_GRACE_SECONDS
         while pids.members(self.session) and self._loop.time() < deadline:
             await asyncio.sleep(_POLL_SECONDS)
