@@ -52,6 +52,8 @@ def _about(feature: Verdict) -> Iterator[str]:
     if feature.status == "proven":
         yield f"`{feature.command}` failed before it was built, and passes now"
     yield feature.reason or _BUILT * (feature.status == "built")
+    if feature.output:
+        yield f"The details are in {feature.output}"
     if feature.branch:
         yield f"Its work is on {feature.branch}"
     yield from feature.notes

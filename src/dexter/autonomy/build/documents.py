@@ -1,9 +1,10 @@
 """What the harness reads in the stages' Markdown: phases and learnings."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
-from dexter.system.text import one_line
+from dexter.system.text import one_line, printable
 
 MAX_PHASES = 20
 MAX_LEARNINGS = 30
@@ -19,10 +20,15 @@ _BOLD_LEVEL = 7
 _BULLET = re.compile(r"\s*(?:[-*+•\u2013]|\d+[.)])\s+")
 
 
+def wording(text: str) -> str:
+    """The same for texts that differ only in their spacing, or in how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def prose(text: str) -> Iterator[str]:
     """The lines outside code fences."""
     fence = ""
-    for line in text.splitlines():
+    for line in map(printable, text.splitlines()):
         found = _FENCE.match(line)
         if found and found[1].startswith(fence or found[1]):
             fence = "" if fence else found[1]
@@ -47,7 +53,7 @@ def learnings(texts: Iterable[str]) -> list[str]:
     known: dict[str, str] = {}
     for text in texts:
         for entry in (one_line(entry, _LEARNING_CHARS) for entry in _entries(text)):
-            key = " ".join(re.findall(r"\w+", entry.casefold()))
+            key = " ".join(re.findall(r"\w+", wording(entry).casefold()))
             known.pop(key, None)
             known[key] = entry
     return [entry for key, entry in known.items() if key not in ("", "none")][-MAX_LEARNINGS:]

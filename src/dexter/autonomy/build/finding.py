@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from dexter.autonomy import records
 from dexter.autonomy.build import layout
+from dexter.autonomy.build.documents import wording
 from dexter.autonomy.build.events import LOOP, Event, Started
 from dexter.autonomy.flight import Flight
 from dexter.autonomy.records import Record
@@ -37,7 +38,7 @@ class Goal(Struct, frozen=True):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(" ".join(self.text.split()).encode()).hexdigest()[:12]
+        return hashlib.sha256(wording(self.text).encode()).hexdigest()[:12]
 
 
 class Found(Struct, frozen=True):

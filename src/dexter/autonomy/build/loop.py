@@ -72,6 +72,8 @@ def _progress(run: Run, step: Step) -> str:
     effort, features = run.position.current, run.features
     feature = run.feature if effort else run.position.next_feature(features)
     where = f"[{features.index(feature) + 1}/{len(features)} {feature.id}] " if feature else ""
+    if effort and not feature:
+        where = f"[{effort.feature}, changed or removed in the manifest] "
     phase = ""
     if effort and step == "implement" and len(effort.phases) > 1:
         phase = f", phase {effort.phases_done + 1} of {len(effort.phases)}"

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from dexter.autonomy.build.documents import wording
 from dexter.system import jsontext
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
@@ -33,7 +34,7 @@ class Feature(Struct, frozen=True, kw_only=True, rename="camel"):
     @property
     def digest(self) -> str:
         """Of what is to be built. A proof holds only for the words that it was made for."""
-        words = [[text.split() for text in texts] for texts in (self.stories, self.criteria)]
+        words = [list(map(wording, texts)) for texts in (self.stories, self.criteria)]
         return hashlib.sha256(jsontext.encode(words)).hexdigest()[:12]
 
 

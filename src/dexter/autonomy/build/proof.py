@@ -29,7 +29,9 @@ async def proven(run: Run) -> Report:
         if verdict.id not in outcomes:
             return verdict
         if failure := outcomes[verdict.id]:
-            return replace(verdict, status="broken", reason=failure.reason)
+            run.keep_output(failure)
+            output = _output(run, failure.signature)
+            return replace(verdict, status="broken", reason=failure.reason, output=output)
         if verdict.command:
             return replace(verdict, status="proven")
         return replace(verdict, status="unproven", reason="It has no acceptance command")
@@ -93,7 +95,8 @@ async def _verdict(run: Run, feature: Feature) -> Verdict:
         if isinstance(effort.trouble, events.Failed) and effort.trouble.share_spent:
             notes.append("--max-item-cost or --max-item-tokens names a larger share.")
         verdict = replace(verdict, reason=aside.reason, branch=aside.branch, notes=tuple(notes))
-        return replace(verdict, status="set aside")
+        output = _output(run, effort.trouble.signature) if effort.trouble else None
+        return replace(verdict, status="set aside", output=output)
     notes = ["A replan replaced its first acceptance tests."] * effort.tests_replaced
     if edited := await controls.edited_tests(run, effort):
         notes.append(f"Its tests were edited outside the build: {listed(edited)}.")
@@ -103,3 +106,8 @@ async def _verdict(run: Run, feature: Feature) -> Verdict:
         command=effort.acceptance.command if effort.acceptance else None,
         notes=tuple(notes),
     )
+
+
+def _output(run: Run, signature: str) -> str | None:
+    path = run.supervisor.memo.detail_path(signature)
+    return well_formed(str(path)) if path.exists() else None

@@ -21,6 +21,8 @@ class Verdict(Struct, frozen=True, rename="camel"):
     reason: str | None = None
     branch: str | None = None
     """Where its work is, if it was set aside."""
+    output: str | None = None
+    """The file on this machine with the end of the output that failed it."""
     notes: tuple[str, ...] = ()
 
 

@@ -155,6 +155,9 @@ class Run:
 
     def note(self, failure: Failure) -> None:
         self.supervisor.voice.tell(f"  {failure.reason}.")
+        self.keep_output(failure)
+
+    def keep_output(self, failure: Failure) -> None:
         if failure.detail.strip():
             self.supervisor.memo.keep_detail(failure.signature, failure.detail)
 

@@ -34,7 +34,7 @@ async def _first_failure(run: Run, effort: Effort) -> Failure | None:
     checks, work = run.checks, run.workspace.unchanged
     earlier = run.position.built(run.features)
     commands = {
-        each.acceptance.command: f"The acceptance command of {each.feature},"
+        each.acceptance.command: f"For {each.feature}, the acceptance command"
         for each in (effort, *earlier)
         if each.acceptance
     }
