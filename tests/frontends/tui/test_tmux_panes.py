@@ -251,7 +251,7 @@ def test_tmux_off_closes_the_panes_of_a_running_call(tui, server):
     wait_for_panes(pane.command, 2)
     pane.send("/tmux off")
     wait_for_panes(pane.command, 0)
-    assert "2 running" in pane.wait_for("are off")
+    pane.wait_for(lambda screen: "are off" in screen and "2 running" in screen)
 
 
 def test_print_mode_has_panes_inside_tmux(new_pane, server):
