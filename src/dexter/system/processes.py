@@ -58,6 +58,12 @@ def through(launcher: str, command: Command) -> Command:
     return Command(["/bin/sh", "-c", source, "sh", *command.argv], command.variables)
 
 
+def unwatched(command: Command) -> Command:
+    """A brief one that must not be cut in half, and so is left to finish if we are killed."""
+    argv = ["/bin/sh", "-c", 'exec "$@" <>/dev/null', "sh", *command.argv]
+    return Command(argv, command.variables)
+
+
 class Process:
     """A running command whose stdout and stderr go, merged, to `on_output`."""
 
