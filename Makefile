@@ -26,6 +26,7 @@ test-live: $(READY)
 test-long: $(READY)
 	DEXTER_KILL_ROUNDS=150 DEXTER_CAP_ROUNDS=250 $(BIN)/pytest -q -n auto tests/test_kill.py tests/guard/test_caps.py
 	DEXTER_REWIND_ROUNDS=100 $(BIN)/pytest -q -n auto tests/rewind/test_rewinding.py
+	DEXTER_BUILD_KILLS=100 $(BIN)/pytest -q -n auto tests/autonomy/test_kills.py
 
 bench: $(READY)
 	$(BIN)/python -m bench

@@ -1,5 +1,6 @@
 """A run's caps, which cover all its resumes, and the share of each item."""
 
+import asyncio
 import hashlib
 import time
 from collections.abc import Iterable
@@ -26,6 +27,8 @@ DEFAULT_TURNS = 300
 LEAST_SHARE_DOLLARS = 5.0
 LEAST_SHARE_TOKENS = 5_000_000
 """With less, a small cap would end every item halfway, where it should pause the run."""
+_COUNT_SECONDS = 2
+"""The most of a run's time that a kill leaves uncounted."""
 
 
 class Budget:
@@ -75,6 +78,11 @@ class Budget:
             now,
         )
         self._memo.save()
+
+    async def keep_counting(self) -> None:
+        while self.caps.max_time is not None:
+            await asyncio.sleep(_COUNT_SECONDS)
+            self.count_time()
 
     def ledger_for(self, item: str, items: int) -> Ledger:
         """For one of so many items. What it spent before a pause counts. Close it."""

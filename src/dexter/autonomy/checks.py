@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dexter.autonomy import junit, trees
+from dexter.autonomy.checkout import covered
 from dexter.autonomy.commands import Commands, Outcome
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.junit import Tally
@@ -30,7 +31,7 @@ class Checks:
     def __init__(self, workspace: Workspace, commands: Commands, voice: Voice) -> None:
         self._workspace, self._commands, self._voice = workspace, commands, voice
         self._shelf = Shelf(workspace.top, workspace.checkout.git_folder)
-        self._shelf.put_back()
+        workspace.guarded = self._protected_and_ignored
         self.terms = Terms()
         self.flaky: list[str] = []
         """The commands that failed and then passed. Whoever reports them empties it."""
@@ -114,6 +115,11 @@ class Checks:
             if not (failure and changed):
                 break
         return work, failure
+
+    def _protected_and_ignored(self) -> list[str]:
+        terms, ignored = self.terms, self._workspace.checkout.ignored
+        named = {*ignored, *terms.scripts, *(pattern.lstrip("/") for pattern in terms.protect)}
+        return [path for path in named if covered(path, ignored) and terms.protects(path)]
 
     async def _pre_commit(self) -> Path | None:
         git: Git = replace(self._workspace.git, hooks=True)

@@ -37,6 +37,7 @@ class Flight:
         name = hashlib.sha256(os.fsencode(branch)).hexdigest()[:12]
         self._note = repository.state / f"flight-{name}.json"
         self._index = self._note.with_suffix(".index")
+        self.copies_folder = self._note.with_suffix(".files")
 
     @property
     def open(self) -> bool:
@@ -52,6 +53,7 @@ class Flight:
 
     def forget_index(self) -> None:
         self._index.unlink(missing_ok=True)
+        self._index.with_suffix(".index.dexter").unlink(missing_ok=True)
 
     async def left_behind(self) -> str | None:
         """The commit that a killed run had reached, once none of its processes can still write."""

@@ -25,6 +25,8 @@ class Facts(Struct, rename="camel"):
     seconds: float = 0
     ignored: list[str] | None = None
     """What git ignored in the checkout before agents came."""
+    ignored_at_pause: list[str] | None = None
+    """What it ignored when the run last ended. Whatever has come since is the user's."""
     policy: JsonObject = {}
     """The loop's own."""
 

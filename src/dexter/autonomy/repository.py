@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,11 @@ from dexter.system.paths import Place, project_root
 
 BUSY_GIT_SECONDS = 30
 _POLL_SECONDS = 0.05
+_HALF_WRITTEN = ".dexter-*.tmp"
+_DEBRIS = (
+    *("objects/??/tmp_obj_*", "refs/dexter/saved/*.lock", "refs/heads/dex/*.lock"),
+    *("index.dexter", f"info/{_HALF_WRITTEN}"),
+)
 _EXCLUDES = (
     b"\n# Added by Dexter, which never commits these.\n"
     b"node_modules/\n.venv/\n__pycache__/\n.DS_Store\n.env\n"
@@ -48,10 +54,13 @@ class Repository(Struct, frozen=True):
         checkout = project_root(folder)
         own = checkout / ".git"
         if not own.is_file() and not (own / "objects" / "pack").is_dir():  # init makes that last
+            find_git(checkout)
             if Path.home().resolve().is_relative_to(checkout) or checkout == Path("/tmp").resolve():
                 raise InputError(f"{checkout} is not a project; make a folder and start there.")
-            await clear_locks(checkout, [own / "HEAD.lock", own / "config.lock"], tell)
-            await Git(checkout).run("init", "--quiet")
+            own.mkdir(exist_ok=True)
+            with cls(checkout, own).held():
+                await clear_locks(checkout, [own / "HEAD.lock", own / "config.lock"], tell)
+                await Git(checkout).run("init", "--quiet")
             tell(f"Made a git repository in {checkout}.")
         return cls.at(folder)
 
@@ -60,6 +69,30 @@ class Repository(Struct, frozen=True):
         """Where this machine keeps what git does not: spend, logs and the step in flight."""
         digest = hashlib.sha256(os.fsencode(self.shared)).hexdigest()[:12]
         return Place.LOOPS.path / digest
+
+    @property
+    def scratch(self) -> Path:
+        """For the holder's temporary files."""
+        return self.state / "scratch"
+
+    @contextmanager
+    def tidied(self) -> Iterator[None]:
+        """For its holder. Where the last one was killed, its temporary files are removed."""
+        if self.scratch.exists():
+            self._remove_debris()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        try:
+            yield
+        finally:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _remove_debris(self) -> None:
+        for path in self.state.rglob(_HALF_WRITTEN):
+            path.unlink()
+        if not pids.working_in(str(self.checkout), "git"):
+            for path in (found for pattern in _DEBRIS for found in self.shared.glob(pattern)):
+                if path.resolve() == path and path.is_file():
+                    path.unlink(missing_ok=True)
 
     @contextmanager
     def held(self) -> Iterator[None]:

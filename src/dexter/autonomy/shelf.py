@@ -1,11 +1,14 @@
 """Hiding ignored files from checks, so that none passes by what the commit does not hold."""
 
+import hashlib
 import json
 import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from dexter.autonomy.aside import obstacles, put_aside
+from dexter.autonomy.repository import Repository
 from dexter.system.files import replace_file
 
 # Dependencies, caches and editors' state.
@@ -44,24 +47,37 @@ def may_stay(entry: str) -> bool:
 
 class Shelf:
     def __init__(self, top: Path, git_folder: Path) -> None:
-        self._top, self._folder = top, git_folder / "dexter-shelf"
-        self._list = self._folder / "entries.json"
+        """The files stay on their own disk. The list of them is where no agent can write, or it
+        could have a file of its own put anywhere."""
+        self._top, self._git_folder = top, git_folder
+        name = hashlib.sha256(os.fsencode(top)).hexdigest()[:12]
+        self._list = Repository.at(top).state / f"shelf-{name}.json"
 
     def hide(self, entries: Iterable[str]) -> None:
         if names := sorted(entry.rstrip("/") for entry in entries):
-            replace_file(self._list, json.dumps(names).encode())
+            folder = self._git_folder / f"dexter-shelf-{os.urandom(8).hex()}"
+            replace_file(self._list, json.dumps([str(folder), *names]).encode())
+            folder.mkdir()
             for number, name in enumerate(names):
-                shutil.move(self._top / name, self._folder / str(number))
+                shutil.move(self._top / name, folder / str(number))
 
     def put_back(self) -> None:
         """Also after a kill. What a check has made anew in the same place gives way."""
         if not self._list.exists():
             return
-        for number, name in enumerate(json.loads(self._list.read_bytes())):
-            kept, home = self._folder / str(number), self._top / name
-            if os.path.lexists(kept) and home.parent.resolve().is_relative_to(self._top):
-                if os.path.lexists(home):
-                    shutil.move(home, self._folder / f"{number}-{os.urandom(4).hex()}")
-                home.parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(kept, home)
-        shutil.rmtree(self._folder)
+        place, *names = json.loads(self._list.read_bytes())
+        if (folder := Path(place)).is_dir() and not folder.is_symlink():
+            for number, name in enumerate(names):
+                if os.path.lexists(kept := folder / str(number)):
+                    self._make_room(name, folder)
+                    shutil.move(kept, self._top / name)
+            shutil.rmtree(folder, ignore_errors=True)
+        self._list.unlink()
+
+    def _make_room(self, name: str, folder: Path) -> None:
+        for obstacle in obstacles(self._top, name):
+            if obstacle == name:
+                shutil.move(self._top / name, folder / os.urandom(8).hex())
+            else:
+                put_aside(self._top, [obstacle], self._git_folder)
+        (self._top / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,6 @@
 """Opening a supervisor, with everything tried before any money is spent, and closing it."""
 
 import asyncio
-import shutil
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -19,6 +18,7 @@ from dexter.autonomy.commands import Commands
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.pause import Paused
 from dexter.autonomy.repository import Repository
+from dexter.autonomy.shelf import Shelf
 from dexter.autonomy.supervisor import Supervisor
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.workspace import Workspace
@@ -30,7 +30,7 @@ from dexter.runtime.guards import start_sandbox
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import Options
 from dexter.runtime.preflight import Preflight
-from dexter.swarm.worktrees import Source, Worktree, furnish, suggestion
+from dexter.swarm.worktrees import Source, Worktree, furnish, recover, suggestion
 from dexter.system.forks import Forks
 
 
@@ -58,7 +58,8 @@ class Site:
     ) -> None:
         self.repository, self.options, self.voice = repository, options, voice
         self.settings, self._preflight, self._forks = preflight.settings, preflight, forks
-        self.checkout = Checkout(repository, repository.checkout, voice.tell)
+        self._sandbox = self.settings.sandbox if options.sandbox else None
+        self.checkout = Checkout(repository, repository.checkout, voice.tell, self._sandbox)
         self.cwd = Path(options.cwd or ".").resolve()
         inside = self.cwd.relative_to(repository.checkout)
         self.folder = f"{inside}/" if inside.parts else ""
@@ -74,14 +75,15 @@ class Site:
         async with AsyncExitStack() as closing:
             closing.push_async_callback(forks.close)
             closing.enter_context(repository.held())
-            shutil.rmtree(repository.state / "scratch", ignore_errors=True)
+            closing.enter_context(repository.tidied())
             closing.push_async_callback((transport := Transport()).close)
             site = cls(repository, options, Preflight(options, transport, voice.tell), forks, voice)
+            Shelf(repository.checkout, site.checkout.git_folder).put_back()
             site._preflight.check_tools(options)
             async with AsyncExitStack() as trial:
                 await start_sandbox(options, site.settings, Places(site.cwd), trial)
             await site._secrets.load()
-            await closing.enter_async_context(awake())
+            await closing.enter_async_context(awake(site.cwd))
             yield site
 
     async def budget(
@@ -110,6 +112,7 @@ class Site:
             commands = Commands(cwd, environment, sandbox, self._secrets)
             budget.count_time()
             closing.callback(budget.count_time)
+            closing.callback(asyncio.create_task(budget.keep_counting()).cancel)
             supervisor = Supervisor(
                 loop=loop,
                 run=run,
@@ -128,23 +131,35 @@ class Site:
         self, spot: Spot, memo: Memo, closing: AsyncExitStack
     ) -> tuple[Workspace, dict[str, str | None]]:
         if not spot.worktree:
-            checkout, variables = self.checkout, {}
-            if memo.facts.ignored is None:
-                memo.facts.ignored = sorted(await checkout.ignored_now())
-            checkout.ignored = set(memo.facts.ignored)
-        else:
-            source, settings = Source.at(self.cwd), self.settings
-            confined = settings.sandbox if self.options.sandbox else None
-            tree = await Worktree.open(
-                source, spot.branch, base=spot.start or "HEAD", sandbox=confined
-            )
-            closing.push_async_callback(self._close, tree)
-            checkout = Checkout(self.repository, tree.path, self.voice.tell)
+            for note in (await recover(self.repository.shared, spot.branch)).notes:
+                self.voice.tell(note)
+            return await self._in_the_checkout(spot, memo, closing), {}
+        source, base = Source.at(self.cwd), spot.start or "HEAD"
+        tree = await Worktree.open(source, spot.branch, base=base, sandbox=self._sandbox)
+        closing.push_async_callback(self._close, tree)
+        checkout = Checkout(self.repository, tree.path, self.voice.tell, self._sandbox)
+        Shelf(tree.path, checkout.git_folder).put_back()
         workspace = await Workspace.enter(checkout, spot.branch, spot.start, spot.may_be_dirty)
-        if spot.worktree:
-            variables = await self._furnish(tree, checkout)
+        variables = await self._furnish(tree, checkout)
         closing.push_async_callback(workspace.recover)
         return workspace, variables
+
+    async def _in_the_checkout(self, spot: Spot, memo: Memo, closing: AsyncExitStack) -> Workspace:
+        checkout, facts = self.checkout, memo.facts
+        if facts.ignored is None or facts.ignored_at_pause is not None:
+            own = (await checkout.ignored_now()).difference(facts.ignored_at_pause or ())
+            facts.ignored = sorted(own.union(facts.ignored or ()))
+        checkout.ignored = set(facts.ignored)
+        workspace = await Workspace.enter(checkout, spot.branch, spot.start, spot.may_be_dirty)
+        facts.ignored_at_pause = None
+
+        async def leave() -> None:
+            await workspace.recover()
+            facts.ignored_at_pause = sorted(await checkout.ignored_now())
+            memo.save()
+
+        closing.push_async_callback(leave)
+        return workspace
 
     async def _furnish(self, tree: Worktree, checkout: Checkout) -> dict[str, str | None]:
         wanted, top = self.settings.worktree, self.repository.checkout
@@ -155,7 +170,8 @@ class Site:
         for note in furnished.notes:
             self.voice.tell(note)
         if tree.record.altered:
-            await checkout.git.run("read-tree", "--reset", "-u", "HEAD")
+            async with checkout.confinement.for_files() as git:
+                await git.run("read-tree", "--reset", "-u", "HEAD")
         checkout.ignored = {*await checkout.ignored_now(), *tree.record.made}
         return furnished.variables
 

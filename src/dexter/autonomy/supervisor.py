@@ -78,11 +78,14 @@ class Supervisor(Struct, frozen=True, kw_only=True):
         git, work = self.workspace.git, attempt.work
         before = await trees.differences(git, self.workspace.tree, work.tree)
         back = {path: entry for path, entry in before.items() if kept(path)}
+        names = [*back, *self.workspace.restored]
+        self.workspace.restored.clear()
+        if names:
+            self.voice.tell(f"Restored {listed(names)}, which the agent may not change.")
         if back:
-            self.voice.tell(f"Restored {listed(back)}, which the agent may not change.")
             # Its own commits hold the change, so they stay out of the branch.
             work = Work(await trees.edited(git, work.tree, back), self.workspace.tip)
-        restored = tuple(map(well_formed, dict.fromkeys([*attempt.restored, *back])))
+        restored = tuple(map(well_formed, dict.fromkeys([*attempt.restored, *names])))
         changed = tuple(path for path in before if path not in back)
         return replace(attempt, work=work, changed=changed, restored=restored[:_RESTORED_NAMES])
 

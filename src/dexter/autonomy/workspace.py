@@ -6,10 +6,13 @@ from contextlib import asynccontextmanager
 from msgspec import Struct
 
 from dexter.autonomy import records, trees
-from dexter.autonomy.checkout import Checkout, Snapshot, Status
+from dexter.autonomy.aside import obstacles
+from dexter.autonomy.checkout import Checkout, Snapshot, Status, covered
+from dexter.autonomy.copies import Copies
 from dexter.autonomy.flight import Flight
 from dexter.autonomy.pause import Paused
 from dexter.system.errors import InputError
+from dexter.system.git import current_branch
 from dexter.system.text import listed
 
 _PROVISIONAL = b"Work that Dexter is checking\n"
@@ -30,12 +33,19 @@ class Workspace:
         self.checkout, self.git, self.top = checkout, checkout.git, checkout.top
         self.branch, self.tip, self.tree = branch, tip, tree
         self._flight = Flight(checkout.repository, branch)
+        self._copies = Copies(self._flight.copies_folder, self.top)
+        self.guarded: Callable[[], Iterable[str]] = tuple
+        """Names the protected files that git ignores."""
+        self.restored: list[str] = []
+        """Those of them that had to be put back. Whoever reports them empties it."""
         self._staged: dict[Work, str] = {}
         """The provisional commits of this flight."""
         self._known_trees: set[str] = set()
         """Those that can be made again, and so need no saving."""
         self._ancestors: set[str] = set()
         """Commits that the tip is known to hold."""
+        self._checked_out = tree
+        """The tree that we last wrote to the working files."""
         self._indexed: str | None = None
         """The tree of the index that the flight keeps."""
 
@@ -53,17 +63,24 @@ class Workspace:
         trusted = await flight.left_behind()
         trusted = trusted and await git.commit_of(trusted)
         await checkout.unlock(branch)
-        status = await checkout.status()
-        if not (trusted and status.branch == branch):
-            flight.forget_index()
-            checkout.require_no_operation()
-            require_clean(status, may_be_dirty)
-        tip = trusted or await git.commit_of(f"refs/heads/{branch}") or start
+        if trusted and current_branch(checkout.top) == branch:
+            flight.restore_index(checkout.git_folder)
+        checkout.forget_submodules()
+        status, existing = await checkout.status(), await git.commit_of(f"refs/heads/{branch}")
+        tip = trusted or existing or start
         assert tip
         workspace = cls(checkout, branch, tip, await trees.tree_of(git, tip))
+        if not (trusted and status.branch == branch):
+            flight.forget_index()
+            workspace._copies.drop()
+            checkout.require_no_operation()
+            if status.head or tip != start:  # else its files are those of the first commit
+                require_clean(status, may_be_dirty)
         if trusted or status.branch != branch or not status.head:
             if status.branch != branch:
                 await checkout.require_free(branch)
+            if not existing:  # or a kill could leave a note for a branch that nobody finds
+                await git.run("update-ref", "-m", "dexter", f"refs/heads/{branch}", tip)
             flight.mark(tip)
             await workspace.recover(elsewhere=status.head if status.branch != branch else None)
         elif status.changed:
@@ -84,6 +101,7 @@ class Workspace:
             what = f"{listed(status.changed)} changed" if status.changed else "HEAD moved"
             raise Paused(f"Between two attempts, {what} in {self.top}; commit or undo that")
         self._keep_index(self.tree)
+        self._copies.take(self.guarded())
         self._flight.mark(self.tip)
 
     async def collect(self, also: Iterable[str] = ()) -> Work | str:
@@ -92,8 +110,8 @@ class Workspace:
         head = seen.status.head
         if seen.status.branch != self.branch or not head:
             return f"It left the branch {self.branch}"
-        if seen.status.submodules:
-            return f"It changed files inside the submodule {listed(seen.status.submodules)}"
+        if entered := dict.fromkeys([*seen.status.submodules, *seen.status.moved]):
+            return f"It changed files inside the submodule {listed(entered)}"
         if head == self.tip:
             return Work(seen.tree, head)
         if not await self.git.succeeds("merge-base", "--is-ancestor", self.tip, head):
@@ -101,8 +119,8 @@ class Workspace:
         words = ("log", "-z", "--no-show-signature", "--format=%P%n%B", f"{self.tip}..{head}", "--")
         commits = await self.git.names(*words)
         merges = any(" " in commit.partition("\n")[0] for commit in commits)
-        if merges or records.imitates("\n".join(commits)):  # only its files are taken
-            return Work(seen.tree, self.tip)
+        if merges or records.imitates("\n".join(commits)) or await self._took_ignored(head):
+            return Work(seen.tree, self.tip)  # only its files are taken
         return Work(seen.tree, head, len(commits))
 
     async def stage(self, work: Work, *, experiment: bool = False) -> None:
@@ -149,6 +167,7 @@ class Workspace:
     async def _end(self, elsewhere: str | None = None) -> None:
         await self._move(self.tip, self.tree, elsewhere)
         self._flight.close()
+        self._copies.drop()
         self._staged.clear()
         self._known_trees.clear()
         self._ancestors.clear()
@@ -156,6 +175,10 @@ class Workspace:
     async def _snapshot(self, also: Iterable[str] = ()) -> Snapshot:
         await self.checkout.unlock(self.branch)
         self._flight.restore_index(self.checkout.git_folder)
+        for path in self._copies.altered():
+            self.checkout.put_aside(obstacles(self.top, path), "no agent may change")
+            self._copies.put_back(path)
+            self.restored.append(path)
         seen = await self.checkout.snapshot(also, self._indexed)
         self._keep_index(seen.tree)
         return seen
@@ -169,16 +192,32 @@ class Workspace:
         heads = [seen.status.head]
         if seen.status.branch != self.branch:
             heads.append(await self.git.commit_of(f"refs/heads/{self.branch}"))
-        safe = {None, commit, self.tip, elsewhere, *self._ancestors, *self._staged.values()}
+        safe = {commit, self.tip, *self._ancestors, *self._staged.values()}
+        if elsewhere and (seen.status.branch or await self._on_a_ref(elsewhere)):
+            safe.add(elsewhere)
         lost = [h for h in heads if h and h not in safe and not await self._holds(commit, h)]
         known = seen.tree in {self.tree, *self._known_trees}
         differing = {} if known else await trees.differences(self.git, seen.tree, tree)
         changed = [path for path, entry in differing.items() if not trees.absent(entry)]
+        if changed and self._checked_out in self._known_trees - {self.tree}:
+            since = await trees.differences(self.git, seen.tree, self._checked_out)
+            changed = [path for path in changed if path in since]
         if lost or changed:
-            what = f"the changes to {listed(changed)}" if changed else "the agent's own commits"
+            whose = "your commits on no branch" if elsewhere in lost else "the agent's own commits"
+            what = f"the changes to {listed(changed)}" if changed else whose
             await self.checkout.save(seen.tree, heads, what)
         await self.checkout.move(seen, self.branch, commit, tree)
         self._keep_index(tree)
+        self._checked_out = tree
+
+    async def _took_ignored(self, head: str) -> bool:
+        """Whether the agent's commits add a file that git ignored before it came."""
+        words = ("log", "-z", "--no-show-signature", "--format=", "--name-only", "--no-renames")
+        added = await self.git.names(*words, "--diff-filter=A", f"{self.tip}..{head}", "--")
+        return any(covered(path, self.checkout.ignored) for path in added)
+
+    async def _on_a_ref(self, commit: str) -> bool:
+        return bool(await self.git.run("for-each-ref", "--count=1", "--contains", commit))
 
     async def _holds(self, commit: str, ancestor: str) -> bool:
         return await self.git.succeeds("merge-base", "--is-ancestor", ancestor, commit)

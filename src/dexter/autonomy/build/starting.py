@@ -85,7 +85,7 @@ async def new_build(site: Site, run: str, goal: Goal, worktree: bool) -> AsyncIt
 
 
 async def _withdraw(site: Site, found: Found, before: Snapshot | None) -> None:
-    git = site.checkout.git
+    git = await site.checkout.confinement.unfiltered()
     if before and (await site.checkout.status()).branch == found.branch:
         await git.run("read-tree", "-m", "-u", found.started.commit, before.tree)
         if before.status.branch:

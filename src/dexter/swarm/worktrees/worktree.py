@@ -15,10 +15,11 @@ from dexter.guard.settings import SandboxSettings
 from dexter.swarm.worktrees.record import Closed, Record, Slot
 from dexter.swarm.worktrees.saving import save, stranded, submodules
 from dexter.swarm.worktrees.source import Source, confined
+from dexter.system import git_filters
 from dexter.system.errors import DexterError, InputError
 from dexter.system.git_command import Git
 from dexter.system.locks import wait_for_lock
-from dexter.system.paths import Place
+from dexter.system.paths import PROJECT_DIR, Place
 
 LOCK_SECONDS = 120
 OWNER_SECONDS = 5
@@ -109,6 +110,12 @@ class Worktree:
             await _delete(self.git_folder)  # or git would choose another name for it
             await git.run("worktree", "add", "--no-checkout", *start, "--", str(self.path), target)
         async with self.git() as inside:
+            # The sandbox keeps this folder read-only, and outside it no filter may run.
+            if own := await inside.run("ls-tree", "-rz", "--name-only", "HEAD", PROJECT_DIR):
+                plain = replace(inside, confine=None)
+                plain = git_filters.without(plain, await git_filters.filters(plain))
+                await plain.run("read-tree", "HEAD")
+                await plain.run("checkout-index", "-u", "-f", "-z", "--stdin", given=own)
             await inside.run("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
         self.note(state="working")
 
