@@ -14,10 +14,10 @@ from dexter.system import debuglog
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.paths import Place
 
-COMMANDS = ("build", "fanout", "local", "secret", "usage")
+COMMANDS = ("build", "demo", "fanout", "local", "secret", "timeline", "usage")
 RESERVED = (
-    *("acp", "demo", "doctor", "eval", "install", "keepalive", "list", "login"),
-    *("logout", "models", "remove", "skills", "timeline", "vortex", "web", "worker"),
+    *("acp", "doctor", "eval", "install", "keepalive", "list", "login"),
+    *("logout", "models", "remove", "skills", "vortex", "web", "worker"),
 )
 """Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128

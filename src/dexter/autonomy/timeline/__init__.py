@@ -1,0 +1,1 @@
+"""What the loops have committed, and the three verbs on it. Nothing here draws or asks."""

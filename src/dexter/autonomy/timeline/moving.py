@@ -1,0 +1,107 @@
+"""What the verbs share: saved refs, interrupted runs, and changing a user's files."""
+
+import asyncio
+import os
+import re
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from dexter.autonomy import trees
+from dexter.autonomy.checkout import SAVED, Checkout, covered
+from dexter.autonomy.flight import Flight
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.shelf import Shelf
+from dexter.autonomy.timeline.branches import HEADS, Branches, git_of
+from dexter.autonomy.workspace import Workspace
+from dexter.swarm import worktrees
+from dexter.system import processes
+from dexter.system.clock import file_stamp, iso_now
+from dexter.system.errors import InputError
+from dexter.system.files import replace_file
+from dexter.system.git_command import Git
+from dexter.system.text import listed
+
+Tell = Callable[[str], None]
+
+
+async def keep(git: Git, commit: str) -> str:
+    """Under a new ref, which is returned."""
+    ref = f"{SAVED}{file_stamp(iso_now())}-{commit[:4]}"
+    await git.run("update-ref", ref, commit)
+    return ref
+
+
+async def trusted_tip(repository: Repository, branch: str) -> str | None:
+    """If a run on the branch was killed, the commit above which nothing counts."""
+    commit = await Flight(repository, branch).left_behind()
+    return commit and await git_of(repository).commit_of(commit)
+
+
+async def settle(checkout: Checkout, branch: str | None) -> None:
+    """Undo the step that a killed run left on the branch, as its resume would. Otherwise that
+    resume would also undo whatever is committed there meanwhile."""
+    repository, git = checkout.repository, checkout.git
+    Shelf(checkout.top, checkout.git_folder).put_back()
+    if not branch:
+        return
+    for note in (await worktrees.recover(repository.shared, branch)).notes:
+        checkout.tell(note)
+    if not (trusted := await trusted_tip(repository, branch)):
+        return
+    branches = await Branches.of(repository)
+    branches.require_not_elsewhere(branch, repository)
+    checkout.tell(f"A run on {branch} was cut short, so its unfinished step is undone.")
+    if branches.current == branch:
+        await Workspace.enter(checkout, branch)
+        return
+    await checkout.unlock(branch)
+    if (tip := branches.tips.get(branch, trusted)) != trusted:
+        checkout.tell(f"Saved that step in {await keep(git, tip)}.")
+        await git.run("update-ref", "-m", "dexter", HEADS + branch, trusted)
+    Flight(repository, branch).close()
+
+
+async def to_the_end(git: Git, *words: str) -> None:
+    """For a command that changes the user's files. Half of it would be worse than all or none, so
+    it finishes although we are interrupted or killed."""
+    work = asyncio.create_task(replace(git, confine=processes.unwatched).run(*words))
+    try:
+        await asyncio.shield(work)
+    finally:
+        await asyncio.wait([work])
+
+
+async def require_room(checkout: Checkout, head: str | None, commit: str) -> None:
+    """Git would overwrite ignored files, which no commit holds."""
+    git, ignored = checkout.git, await checkout.ignored_now()
+    before = await trees.differences(git, head or await trees.empty(git), commit)
+    new = {path for path, entry in before.items() if trees.absent(entry)}
+    hit = {path for path in new if covered(path, ignored) and os.path.lexists(checkout.top / path)}
+    folders = {path[:at] for path in new for at, char in enumerate(path) if char == "/"}
+    hit |= {entry for entry in ignored if entry in folders or entry.rstrip("/") in new}
+    if hit:
+        raise InputError(
+            f"That would overwrite files in {checkout.top} that git ignores "
+            f"({listed(sorted(hit))}); move them away first."
+        )
+
+
+async def follow_submodules(checkout: Checkout) -> None:
+    if (checkout.top / ".gitmodules").exists():
+        ran = await checkout.git.attempt("submodule", "update", "--no-fetch", "--checkout")
+        if ran.code:
+            checkout.tell(f"The submodules did not follow ({ran.cause}).")
+
+
+async def keep_ignoring(checkout: Checkout, ignored: Iterable[str]) -> None:
+    """An older .gitignore would make work of them, to be committed or discarded next time."""
+    words = ("ls-files", "-z", "--others", "--exclude-standard")
+    untracked = await checkout.git.names(*words)
+    seen = {p[: at + 1] for p in untracked for at, char in enumerate(p) if char == "/"}
+    if exposed := sorted(seen.union(untracked).intersection(ignored)):
+        path = checkout.repository.shared / "info" / "exclude"
+        rules = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", name).replace("\n", "?") for name in exposed)
+        added = os.fsencode("".join(f"\n/{rule}" for rule in rules) + "\n")
+        replace_file(path, (path.read_bytes() if path.exists() else b"") + added, 0o644)
+        checkout.tell(f"To keep {listed(exposed)} ignored, {path} now names them.")

@@ -1,0 +1,214 @@
+"""`dexter timeline`."""
+
+import argparse
+import asyncio
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.timeline import graph
+from dexter.cli.parsing import Parser, count, dollars, duration
+from dexter.cli.signals import interruptible
+from dexter.frontends import timeline_text
+from dexter.frontends.stdio import Stdout, drain, tell
+from dexter.frontends.tui.choices import Choice
+from dexter.frontends.tui.terminal import Terminal
+from dexter.system import git, jsontext, title
+from dexter.system.errors import DexterError, InputError
+from dexter.system.text import listed
+
+T = TypeVar("T")
+_USAGE = """dexter timeline [--json]
+       dexter timeline jump TARGET [--save | --discard]
+       dexter timeline remove BRANCH [--yes]
+       dexter timeline promote [BRANCH] [--squash] [--into BRANCH] [--check CMD]"""
+_ABOUT = """Show each stage that a loop has committed, with a column for each branch.
+
+jump     checks out a branch, a commit or a checkpoint such as plan:2. Anything but a tip gets a new
+         branch, on which `dexter build` goes on.
+remove   deletes one of Dexter's branches, after naming the stages that only it has.
+promote  merges a branch into the main line, which moves only once the checks pass on the result.
+         Conflicts go to an agent that can only read, and edit those files."""
+_EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 a cap or a busy repository."
+_VERBS = ("jump", "remove", "promote")
+
+
+def build_parser(verb: str | None = None) -> Parser:
+    """With the flags of one verb, where "" is the graph, or else of all."""
+    parser, switch = Parser("dexter timeline", _USAGE, _ABOUT, _EXIT_CODES), "store_true"
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    if verb in (None, ""):
+        parser.add_argument("--json", action=switch, help="print the graph as JSON")
+    if verb in (None, "jump"):
+        add = parser.add_argument_group("jump, with uncommitted changes").add_argument
+        add("--save", action=switch, help="commit them on the current branch")
+        add("--discard", action=switch, help="set them aside under a ref")
+    if verb in (None, "remove"):
+        parser.add_argument_group("remove").add_argument(
+            "-y", "--yes", action=switch, help="ask nothing"
+        )
+    if verb in (None, "promote"):
+        add, either = (
+            parser.add_argument_group("promote").add_argument,
+            argparse.BooleanOptionalAction,
+        )
+        add("--squash", action=switch, help="make one commit of it")
+        add("--into", metavar="BRANCH", help="the main line, if not the one it was started from")
+        add("--check", metavar="CMD", type=_command, help="in place of the branch's own")
+        add("--setup", metavar="CMD", type=_command, help="installs what the checks need")
+        add("--check-timeout", metavar="DURATION", type=duration, help="for a command")
+        add("--sandbox", action=either, help="confine the checks (on by default)")
+        add("--approve", action=either, help="trust the project's .dexter folder, for this run")
+        add = parser.add_argument_group(
+            "promote, for the agent that resolves conflicts"
+        ).add_argument
+        add("--model", metavar="[PROVIDER/]ID[:THINKING]", help="the model, or a part of its id")
+        add("--api-key", metavar="KEY", help="the key for --model")
+        add("--max-cost", metavar="USD", type=dollars, help="never spend more (default 2)")
+        add("--max-tokens", metavar="N", type=count, help="(default 2m if the price is unknown)")
+        add("--max-turns", metavar="N", type=count, help="replies of the model (default 30)")
+    return parser
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    parser = build_parser()
+    args = parser.parse_intermixed_args(arguments)
+    if args.help:
+        stdout.print(parser.format_help())
+        return 0
+    verb, *targets = args.words or [""]
+    if args.words and verb not in _VERBS:
+        parser.error(f"{verb!r} is not jump, remove or promote")
+    build_parser(verb).parse_intermixed_args(arguments)
+    if len(targets) > 1 or (not targets and verb in ("jump", "remove")):
+        parser.error(f"`{verb}` takes one {'target' if verb == 'jump' else 'branch'}")
+    if args.save and args.discard:
+        raise InputError("--save and --discard exclude each other; keep one.")
+    command = _Command(Repository.at(Path.cwd()), args, stdout)
+    return asyncio.run(interruptible(command.run(verb, next(iter(targets), None))))
+
+
+class _Command:
+    """Each verb is imported when it is used, so that the graph is quick."""
+
+    def __init__(self, repository: Repository, args: argparse.Namespace, stdout: Stdout) -> None:
+        self._repository, self._args, self._stdout = repository, args, stdout
+        drawn = os.isatty(0) and os.isatty(stdout.fd) and os.environ.get("TERM", "dumb") != "dumb"
+        self._terminal = Terminal(0, stdout.fd) if drawn else None
+
+    async def run(self, verb: str, target: str | None) -> None:
+        match verb:
+            case "jump":
+                await self._jump(target or "")
+            case "remove":
+                await self._remove(target or "")
+            case "promote":
+                await self._promote(target, self._args.squash)
+            case _:
+                await self._show()
+
+    async def _show(self) -> None:
+        timeline, as_json = await graph.read(self._repository), self._args.json
+        if as_json or not (self._terminal and timeline.nodes):
+            self._stdout.print((jsontext.dumps if as_json else timeline_text.plain)(timeline))
+            return
+        from dexter.frontends.timeline_picker import pick
+
+        if not (picked := await pick(self._terminal, _theme(), timeline)):
+            return
+        if picked.verb == "promote":
+            ways = [
+                Choice("merge", "Merge", "keep each stage in the history"),
+                Choice("squash", "Squash", "make one commit of it"),
+            ]
+            way = await self._ask(f"Promote {picked.target}, if its checks pass?", ways)
+            await self._promote(picked.target, way == "squash")
+        elif picked.verb == "remove":
+            await self._remove(picked.target, always_ask=True)
+        else:
+            await self._jump(picked.target)
+
+    async def _jump(self, target: str) -> None:
+        from dexter.autonomy.timeline.jumping import Changes, Dirty, jump
+
+        args = self._args
+        changes: Changes | None = "save" if args.save else "discard" if args.discard else None
+        try:
+            jumped = await jump(self._repository, target, changes, tell)
+        except Dirty as dirty:
+            if not self._terminal:
+                raise
+            ways: list[Choice[Changes]] = [
+                Choice("save", "Save", "commit them on this branch"),
+                Choice("discard", "Discard", "set them aside, where you can get them back"),
+            ]
+            changes = await self._ask(f"You have uncommitted changes\n{listed(dirty.paths)}", ways)
+            jumped = await jump(self._repository, target, changes, tell)
+        self._stdout.print(timeline_text.of_jump(jumped))
+
+    async def _remove(self, branch: str, *, always_ask: bool = False) -> None:
+        from dexter.autonomy.timeline.removing import loss_of, remove
+
+        loss = await loss_of(self._repository, branch)
+        if loss.steps:
+            self._stdout.print(timeline_text.of_loss(loss))
+        if (loss.steps or always_ask) and not self._args.yes:
+            if not self._terminal:
+                raise InputError(f"No other branch has that; add --yes to remove {loss.branch}.")
+            await self._ask(f"Remove {loss.branch}?", [Choice(True, "Yes")], "No")
+        self._stdout.print(timeline_text.of_removal(await remove(self._repository, loss, tell)))
+
+    async def _promote(self, branch: str | None, squash: bool) -> None:
+        from dexter.autonomy.terms import Terms
+        from dexter.autonomy.timeline.promoting import Request, promote
+        from dexter.frontends.loop_voice import LoopVoice
+        from dexter.guard.limits import Limits
+        from dexter.runtime.nesting import agent_above
+        from dexter.runtime.options import Options
+
+        if agent_above():
+            raise InputError("Only the user promotes a branch; ask them to run it.")
+        title.hide_before_first_command()
+        args = self._args
+        options = Options(
+            cwd=os.getcwd(),
+            model=args.model,
+            api_key=args.api_key,
+            limits=Limits(
+                max_cost=args.max_cost, max_tokens=args.max_tokens, max_turns=args.max_turns
+            ),
+            sandbox=args.sandbox,
+            approve=args.approve,
+        )
+        terms = Terms(check=args.check, setup=args.setup, timeout=args.check_timeout)
+        request = Request(
+            options=options, branch=branch, into=args.into, squash=squash, terms=terms
+        )
+        promoted = await promote(self._repository, request, LoopVoice())
+        self._stdout.print(timeline_text.of_promotion(promoted, git.current_branch(Path.cwd())))
+
+    async def _ask(self, question: str, ways: Sequence[Choice[T]], refusal: str = "Cancel") -> T:
+        from dexter.frontends.timeline_picker import ask
+
+        assert self._terminal
+        drain(None)
+        choices: list[Choice[T | None]] = [Choice(w.value, w.label, w.detail) for w in ways]
+        choices.append(Choice(None, refusal))
+        answer = await ask(self._terminal, _theme(), question, choices)
+        if answer is None:
+            raise DexterError("Nothing was changed.")
+        return answer
+
+
+def _theme() -> str:
+    from dexter.runtime.settings import load_settings
+
+    return load_settings(None).theme
+
+
+def _command(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("a command cannot be empty")
+    return text

@@ -1,0 +1,1 @@
+"""`dexter demo`: a real build whose model is a script."""
