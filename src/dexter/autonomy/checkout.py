@@ -21,6 +21,7 @@ from dexter.system.paths import PROJECT_DIR
 from dexter.system.text import listed
 
 SAVED = "refs/dexter/saved/"
+_LEFTOVERS = "what a check left"
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     "--untracked-files=all",
@@ -76,6 +77,7 @@ class Checkout:
         self.ignored: set[str] = set()
         """What git ignored before agents came. It stays out of commits if the rules change."""
         self._saved: dict[str, str] = {}
+        self._edited_in_checks: set[str] = set()
         self._opened = time.time()
 
     async def status(self) -> Status:
@@ -167,13 +169,33 @@ class Checkout:
             self.tell(f"Moved {listed(paths)}, which {why}, to {kept}.")
 
     async def save(self, tree: str, parents: Iterable[str | None], what: str) -> None:
-        """Under a ref. A check leaves the same files each time, so those share one."""
+        """Under a ref, which is announced once and shared by all saves of the same `what`."""
+        first = what not in self._saved
+        ref = await self._keep(tree, parents, what)
+        if first:
+            self.tell(f"Saved {what} in {ref}.")
+
+    async def save_leftovers(
+        self, tree: str, parents: Iterable[str | None], made: list[str], edited: list[str]
+    ) -> None:
+        """Checks leave files each time, under any names, so all share a ref and a line. Only a
+        further tracked file gets another line, since the edit may be the user's."""
+        first = _LEFTOVERS not in self._saved
+        ref = await self._keep(tree, parents, _LEFTOVERS)
+        unnamed = [path for path in edited if path not in self._edited_in_checks]
+        self._edited_in_checks.update(unnamed)
+        if first:
+            names = listed(sorted([*made, *edited]))
+            self.tell(f"Saved what a check left ({names}) in {ref}, where later leftovers go too.")
+        elif unnamed:
+            self.tell(f"Saved the changes made to {listed(unnamed)} during a check in {ref}.")
+
+    async def _keep(self, tree: str, parents: Iterable[str | None], what: str) -> str:
         ref, message = self._saved.get(what), f"Set aside: {what}\n".encode()
         commit = await trees.commit(self.git, tree, message, *parents, ref)
         self._saved[what] = ref or f"{SAVED}{file_stamp(iso_now())}-{commit[:4]}"
         await self.git.run("update-ref", self._saved[what], commit)
-        if not ref:
-            self.tell(f"Saved {what} in {self._saved[what]}.")
+        return self._saved[what]
 
     async def move(self, seen: Snapshot, branch: str, commit: str, tree: str) -> None:
         """From the latest snapshot, which the caller has saved if need be. A file that has changed

@@ -160,6 +160,7 @@ class Checks:
         """Each command starts from the commit, whatever the last one did."""
         checkout = self._workspace.checkout
         await self._workspace.stage(work, experiment=experiment)
+        self._workspace.checking = True
         new = await checkout.ignored_now() - checkout.ignored
         hidden = [entry for entry in new if not may_stay(entry)]
         self._hidden = sorted(entry for entry in hidden if "cache" not in entry)

@@ -61,6 +61,7 @@ class Supervisor(Struct, frozen=True, kw_only=True):
         """One fresh agent. `also` names files that are work even if git ignores them. Pass the
         outcome through `protected` before anything else."""
         await self.workspace.begin()
+        self.workspace.checking = False
         ended = await self.agents.run(brief, str(self.cwd), self.variables)
         work = await self.workspace.collect(also(ended.result))
         if isinstance(work, str):

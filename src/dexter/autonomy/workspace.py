@@ -46,6 +46,8 @@ class Workspace:
         """Commits that the tip is known to hold."""
         self._checked_out = tree
         """The tree that we last wrote to the working files."""
+        self.checking = False
+        """Whether only a check has run since then."""
         self._indexed: str | None = None
         """The tree of the index that the flight keeps."""
 
@@ -160,7 +162,8 @@ class Workspace:
     async def recover(self, elsewhere: str | None = None) -> None:
         """End an attempt that was cut short. `elsewhere` is the user's HEAD, if we were away."""
         if elsewhere:
-            self._known_trees.add(await trees.tree_of(self.git, elsewhere))
+            self._checked_out = await trees.tree_of(self.git, elsewhere)
+            self._known_trees.add(self._checked_out)
         if self._flight.open:
             await self._end(elsewhere)
 
@@ -196,19 +199,36 @@ class Workspace:
         if elsewhere and (seen.status.branch or await self._on_a_ref(elsewhere)):
             safe.add(elsewhere)
         lost = [h for h in heads if h and h not in safe and not await self._holds(commit, h)]
-        known = seen.tree in {self.tree, *self._known_trees}
-        differing = {} if known else await trees.differences(self.git, seen.tree, tree)
-        changed = [path for path, entry in differing.items() if not trees.absent(entry)]
-        if changed and self._checked_out in self._known_trees - {self.tree}:
-            since = await trees.differences(self.git, seen.tree, self._checked_out)
-            changed = [path for path in changed if path in since]
-        if lost or changed:
+        changed = await self._found_only_in(seen.tree, tree)
+        if changed and self.checking and not lost:
+            await self._save_after_check(seen.tree, heads, changed)
+        elif lost or changed:
             whose = "your commits on no branch" if elsewhere in lost else "the agent's own commits"
             what = f"the changes to {listed(changed)}" if changed else whose
             await self.checkout.save(seen.tree, heads, what)
         await self.checkout.move(seen, self.branch, commit, tree)
         self._keep_index(tree)
-        self._checked_out = tree
+        self._checked_out, self.checking = tree, False
+
+    async def _found_only_in(self, present: str, wanted: str) -> list[str]:
+        """The files whose content would be lost in going from one tree to the other."""
+        if present in {self.tree, *self._known_trees}:
+            return []
+        differing = await trees.differences(self.git, present, wanted)
+        paths = [path for path, entry in differing.items() if not trees.absent(entry)]
+        for kept in {self.tree, *({self._checked_out} & self._known_trees)} - {wanted}:
+            differing = await trees.differences(self.git, present, kept) if paths else {}
+            paths = [path for path in paths if path in differing]
+        return paths
+
+    async def _save_after_check(self, tree: str, heads: list[str | None], paths: list[str]) -> None:
+        before = await trees.differences(self.git, self._checked_out, tree)
+        if work := [path for path in paths if path not in before]:
+            await self.checkout.save(tree, heads, f"the changes to {listed(work)}")
+        if left := [path for path in paths if path in before]:
+            made = [path for path in left if trees.absent(before[path])]
+            edited = [path for path in left if not trees.absent(before[path])]
+            await self.checkout.save_leftovers(tree, heads, made, edited)
 
     async def _took_ignored(self, head: str) -> bool:
         """Whether the agent's commits add a file that git ignored before it came."""
