@@ -129,13 +129,15 @@ def disturbed(server, held_git, tmp_path, monkeypatch, agent_dir):
     return run
 
 
+@pytest.mark.timeout(120 + 10 * KILLS)
 @pytest.mark.parametrize("worktree", [False, True], ids=["checkout", "worktree"])
 def test_a_build_that_is_killed_again_and_again_ends_as_an_undisturbed_one(disturbed, worktree):
     disturbed([], worktree)
     chance, chosen = random.Random(6), IN_A_WORKTREE if worktree else IN_THE_CHECKOUT
     seeded = itertools.islice(instants(chance, worktree), 1, 3)
     assert disturbed([*chosen, *seeded], worktree) >= len(chosen)
-    left = KILLS // 3 if worktree else KILLS
-    while left > 0:
-        plan = itertools.islice(instants(chance, worktree), min(left, KILLS_A_BUILD))
-        left -= disturbed(plan, worktree)
+    hits = 0
+    while hits < KILLS:  # a kill that comes after the build has ended does not count
+        plan = list(itertools.islice(instants(chance, worktree), min(KILLS - hits, KILLS_A_BUILD)))
+        hits += (landed := disturbed(plan, worktree))
+        print(f"{hits} kills have hit, the last at {plan[:landed]}")

@@ -29,8 +29,9 @@ class HeldGit:
     def __init__(self, folder, monkeypatch):
         self.held, self._plan = folder / "held", folder / "plan"
         self.at("none", 0, "none")
-        program(folder / "git", _GIT.format(folder=folder, git=shutil.which("git")))
-        monkeypatch.setenv("PATH", str(folder), prepend=":")
+        # Apart from the plan, since the sandbox keeps folders on the PATH read-only.
+        program(folder / "bin/git", _GIT.format(folder=folder, git=shutil.which("git")))
+        monkeypatch.setenv("PATH", str(folder / "bin"), prepend=":")
 
     def at(self, word, count, how):
         self._plan.parent.mkdir(exist_ok=True)

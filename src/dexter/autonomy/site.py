@@ -130,9 +130,9 @@ class Site:
     async def _workspace(
         self, spot: Spot, memo: Memo, closing: AsyncExitStack
     ) -> tuple[Workspace, dict[str, str | None]]:
+        for note in (await recover(self.repository.shared, spot.branch)).notes:
+            self.voice.tell(note)
         if not spot.worktree:
-            for note in (await recover(self.repository.shared, spot.branch)).notes:
-                self.voice.tell(note)
             return await self._in_the_checkout(spot, memo, closing), {}
         source, base = Source.at(self.cwd), spot.start or "HEAD"
         tree = await Worktree.open(source, spot.branch, base=base, sandbox=self._sandbox)
