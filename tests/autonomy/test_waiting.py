@@ -66,6 +66,13 @@ def test_outside_loops_a_setting_waits_out_what_would_end_the_run(server, settin
     assert dexter("-p", "go").stdout == "done\n"
 
 
+def test_time_that_runs_out_ends_the_agent_and_leaves_a_clean_checkout(server, ready):
+    server.otherwise, before = HANG, git("rev-parse", "HEAD")
+    done = build(*QUICK, "--max-time", "2s")
+    assert done.returncode == PAUSED and "--max-time 2s" in done.report["reason"]
+    assert (git("rev-parse", "HEAD"), git("status", "--porcelain")) == (before, "")
+
+
 def test_time_counts_across_kills_and_resumes_and_the_machine_stays_awake(
     server, ready, agent_dir, tmp_path, monkeypatch
 ):

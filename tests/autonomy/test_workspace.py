@@ -217,3 +217,15 @@ def test_a_worktree_leaves_the_checkout_alone_and_a_kill_there_can_be_resumed_he
     done = build("--no-sandbox")
     assert (done.returncode, model.steps()) == (0, ["verify", "learnings"]), done.stderr
     assert saved("work") == {"half"} and "work" not in tracked()
+
+
+def test_a_submodule_that_was_deleted_can_become_a_plain_folder(server, ready, tmp_path):
+    commit(tmp_path / "origin", {"file": "old\n"})
+    git("-c", "protocol.file.allow=always", "submodule", "add", "-q", tmp_path / "origin", "sub")
+    commit(".")
+    server.otherwise = Builder(
+        implement=lambda ask: [bash("rm -rf sub .gitmodules")],
+        fix=lambda ask: [bash(f"mkdir sub; echo ours > sub/file; {OK}")],
+    )
+    done = build("--no-sandbox", *FREE)
+    assert (done.returncode, "sub/file" in tracked()) == (0, True), done.stderr

@@ -159,6 +159,7 @@ class Checkout:
             if gone := sorted(paths.difference(present)):
                 words = ("update-index", "--force-remove", "-z", "--stdin")
                 await git.run(*words, given=join_names(gone))
+                self._submodules.forget_if_among(gone)
             if present:
                 await self._add(git, present)
             return Snapshot(status, await git.text("write-tree"))
@@ -226,6 +227,7 @@ class Checkout:
             await (await self.confinement.unfiltered()).run(*words, before, present)
         async with self.confinement.for_files() as git:
             await git.run(*words, present, tree)
+        self._submodules.forget_if_among(wanted)
         for path, entry in wanted.items():
             if entry.startswith(submodules.MODE):
                 self._submodules.forget()

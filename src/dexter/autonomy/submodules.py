@@ -1,7 +1,7 @@
 """The repositories that a checkout only points to. No commit of ours can hold their files."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -23,6 +23,11 @@ class Submodules:
     def forget(self) -> None:
         """When the index may name others."""
         self._listed = None
+
+    def forget_if_among(self, paths: Collection[str]) -> None:
+        """After the index has changed at these."""
+        if any(path in paths for path in self._listed or ()):
+            self.forget()
 
     async def filled(self) -> dict[str, bool]:
         """Those whose folder holds something, and whether that is a repository."""
