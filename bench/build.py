@@ -11,6 +11,7 @@ from bench.checkpoints import lay_out
 from bench.contenders import Contender, Home
 from bench.report import Row, in_turn
 from dexter.testing import Call, Reply, Request, ScriptedServer, Step
+from scripts import peers
 
 SIZES = (20, 5_000)
 ROUNDS = 3
@@ -19,6 +20,7 @@ ALLOWED_MS = 300
 
 
 def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:
+    peers.install("bwrap")
     for size in SIZES:
         with dexter.home(server) as home:
             lay_out(home, size)
