@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import build, checkpoints, headless, interactive, long_sessions, sandbox, swarm
+from bench import build, checkpoints, headless, interactive, long_sessions, sandbox, swarm, timeline
 from bench.contenders import install_dexter, install_pi
 from bench.report import HEADING
 from dexter.testing import ScriptedServer
@@ -20,6 +20,7 @@ PARTS = {
     "sandbox": sandbox.measure,
     "swarm": swarm.measure,
     "build": build.measure,
+    "timeline": timeline.measure,
 }
 
 

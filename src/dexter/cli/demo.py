@@ -17,15 +17,20 @@ _ABOUT = """Watch `dexter build` make a small program in a scratch folder.
 
 The model is scripted, so it needs no key and no network. The tools, the checks and git are real."""
 _OPENING = """This is `dexter build` with a scripted model: its replies were written beforehand, and
-need no key or network. The tools, the checks and git are real. It works in {folder}, on this goal:
+need no key or network. The tools, the checks and git are real.
+
+The goal, in {folder}:
 
 {goal}"""
 _CLOSING = """The model was scripted; the files, the checks and the commits are real. Try:
 
   cd {folder}
   sh words.sh top 3 < GOAL.md
-  dexter timeline                # go back to any stage
-  dexter timeline promote{flag}        # merge it into main
+  dexter timeline
+  dexter timeline promote{flag}
+
+The timeline goes back to any stage, and `promote` merges the build into main. Delete
+{scratch} when you are done.
 
 For a real model, write a GOAL.md in a folder of your own and run `dexter build` there."""
 
@@ -43,6 +48,6 @@ async def _show(folder: Path, stdout: Stdout) -> None:
     played = await playing.play(folder, tell)
     timeline = timeline_text.plain(await graph.read(Repository.at(folder)))
     flag = " --no-sandbox" * (not played.confined)
-    closing = _CLOSING.format(folder=shlex.quote(str(folder)), flag=flag)
+    closing = _CLOSING.format(folder=shlex.quote(str(folder)), flag=flag, scratch=folder.parent)
     tell("")
     stdout.print("\n\n".join([played.report.rstrip(), timeline, closing]))

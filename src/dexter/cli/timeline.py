@@ -187,7 +187,8 @@ class _Command:
             options=options, branch=branch, into=args.into, squash=squash, terms=terms
         )
         promoted = await promote(self._repository, request, LoopVoice())
-        self._stdout.print(timeline_text.of_promotion(promoted, git.current_branch(Path.cwd())))
+        current = git.current_branch(self._repository.checkout)
+        self._stdout.print(timeline_text.of_promotion(promoted, current))
 
     async def _ask(self, question: str, ways: Sequence[Choice[T]], refusal: str = "Cancel") -> T:
         from dexter.frontends.timeline_picker import ask

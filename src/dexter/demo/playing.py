@@ -25,7 +25,6 @@ _FREE = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
 
 
 class Played(Struct, frozen=True):
-    folder: Path
     report: str
     confined: bool
 
@@ -54,15 +53,8 @@ async def play(folder: Path, tell: Callable[[str], None]) -> Played:
     await git.run("commit", "--quiet", "--no-gpg-sign", "-m", "Write down the goal")
     confined, report = await _can_confine(folder, tell), folder.with_name("report.txt")
     flags = ["--auto", "--check", project.CHECK, "--model", "scripted/model"]
-    argv = [
-        sys.executable,
-        "-P",
-        "-m",
-        "dexter",
-        "build",
-        *flags,
-        *["--no-sandbox"] * (not confined),
-    ]
+    flags += ["--no-sandbox"] * (not confined)
+    argv = [sys.executable, "-P", "-m", "dexter", "build", *flags]
     command = processes.program(["/bin/sh", "-c", 'exec "$@" >"$0"', str(report), *argv])
     with ScriptedServer(otherwise=model.answer) as server, closing(_Lines(tell)) as lines:
         server.install(agent_dir(), cost=_FREE)
@@ -74,7 +66,7 @@ async def play(folder: Path, tell: Callable[[str], None]) -> Played:
     if code:
         tell(report.read_text().rstrip())
         raise DexterError(f"The demo's build exited with {code}; what it left is in {folder}.")
-    return Played(folder, report.read_text(), confined)
+    return Played(report.read_text(), confined)
 
 
 async def _can_confine(folder: Path, tell: Callable[[str], None]) -> bool:

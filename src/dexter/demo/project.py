@@ -33,10 +33,7 @@ FEATURES = [
 QUESTION = {"question": "What is a word?", "assumption": "A run of letters and digits."}
 DOCUMENTS = {
     ("clarify", ""): "# Clarifications\n\nThe input is English text.\n",
-    (
-        "clarify",
-        "survey",
-    ): "# Survey\n\nThere is only check.sh, which runs each script in tests/.\n",
+    ("clarify", "survey"): "# Survey\n\nThere is only check.sh, which runs tests/*.sh.\n",
     ("constitution", ""): "# Constitution\n\n- POSIX sh and its tools only.\n"
     "- Each command has a script in tests/.\n",
     ("specify", "count"): "# Count\n\n`count` prints the number of words on stdin, or 0.\n",

@@ -1,6 +1,7 @@
 """A build's report, in words."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterator
 
 from dexter.autonomy.build.report import Report, Verdict
@@ -10,6 +11,8 @@ from dexter.system.text import listed, printable
 Again = Callable[..., str]
 """The command that resumes the build, with these further words."""
 _CAP = re.compile(r"(--max-(?:cost|tokens|time|cycles|agents)) (\d[\d.]*(?:e[-+]\d+)?)")
+_ALSO_FOR_PROMOTE = ("--sandbox", "--no-sandbox", "--approve", "--no-approve")
+"""Its checks need what the build's did."""
 _BUILT = "It passed its checks then, and is proven only on the final tree"
 
 
@@ -74,4 +77,5 @@ def _advice(report: Report, again: Again) -> Iterator[str]:
         yield f"Once you have committed a repair, to prove it again: {again()}"
     yield "To see each stage: dexter timeline"
     if report.check_passed and "broken" not in statuses:
-        yield f"To merge it: dexter timeline promote {report.branch}"
+        flags = [word for word in shlex.split(again()) if word in _ALSO_FOR_PROMOTE]
+        yield f"To merge it: dexter timeline promote {shlex.join([report.branch, *flags])}"

@@ -161,7 +161,7 @@ class _Picker(_View):
         elif verb == "remove" and not any(
             b.removable for b in timeline.branches if b.name == branch
         ):
-            self.note = f"{branch} is not one of Dexter's branches."
+            self.note = f"{branch} is not one of Dexter's branches here."
         else:
             self.answer.set_result(Picked(verb, branch))
 

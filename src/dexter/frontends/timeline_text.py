@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from dexter.autonomy.timeline.branches import ORIGIN
 from dexter.autonomy.timeline.graph import MAX_COMMITS, Node, Timeline
 from dexter.frontends.tui.lines import Line, Span, line
 from dexter.system.text import listed, one_line
@@ -32,7 +33,7 @@ class Rows:
         self.timeline, nodes = timeline, timeline.nodes
         self.tips: dict[str, list[str]] = {}
         for branch in timeline.branches:
-            self.tips.setdefault(branch.commit, []).append(branch.name)
+            self.tips.setdefault(branch.commit, []).append(ORIGIN * branch.remote + branch.name)
         places = {node.commit: row for row, node in enumerate(nodes)}
         self._spans: dict[int, tuple[int, int]] = {}
         """For each column, its first row and its last."""
@@ -130,9 +131,10 @@ def of_loss(loss: "Loss") -> str:
 
 
 def of_removal(removed: "Removed") -> str:
-    moved = f" The checkout is now on {removed.now_on}." if removed.now_on else ""
-    back = shlex.join(["git", "branch", removed.branch, removed.ref])
-    return f"Removed {one_line(removed.branch)}.{moved}\nTo get it back: {back}"
+    moved = f" The checkout is now on {one_line(removed.now_on)}." if removed.now_on else ""
+    name = one_line(removed.branch)
+    back = shlex.join(["git", "branch", name, removed.ref])
+    return f"Removed {name}.{moved}\nTo get it back: {back}"
 
 
 def of_promotion(promoted: "Promoted", current: str | None) -> str:

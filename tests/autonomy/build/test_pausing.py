@@ -102,7 +102,7 @@ def test_a_finished_build_only_reports_and_its_report_follows_the_tree(server, a
     after("learnings:2")
     tip, name, done = git("rev-parse", "HEAD"), branch(), in_words()
     assert (done.returncode, git("rev-parse", "HEAD")) == (0, tip)
-    assert done.stdout.endswith(f"To merge it: dexter timeline promote {name}\n")
+    assert done.stdout.endswith(f"To merge it: dexter timeline promote {name} --no-sandbox\n")
 
     commit(".", {"beta.txt": "no\n", "tests/beta.sh": "test -f beta.txt\n"})
     broken = in_words()

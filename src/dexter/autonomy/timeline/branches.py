@@ -14,7 +14,8 @@ from dexter.system.text import one_line
 HEADS = "refs/heads/"
 SELECTED = "selected-"
 _OURS = ("dex/", SELECTED)
-_ORIGIN = "refs/remotes/origin/"
+ORIGIN = "origin/"
+_ORIGIN = f"refs/remotes/{ORIGIN}"
 _USUAL_MAINS = ("main", "master", "trunk", "develop")
 _FORMAT = "--format=%(refname)%00%(objectname)%00%(symref)%00%(worktreepath)%00"
 
@@ -63,6 +64,11 @@ class Branches(Struct, frozen=True):
         likely = tuple(name for name in usual if name and not is_dexters(name))
         return cls(tips, places, current, head, origins, likely)
 
+    @property
+    def every(self) -> dict[str, str]:
+        """The tips, and then those that only `origin` has, as a fresh clone does."""
+        return self.tips | {name: at for name, at in self.origins.items() if name not in self.tips}
+
     def named(self, given: str) -> str:
         """Raises `InputError` unless there is such a branch."""
         if name := self.find(given):
@@ -70,9 +76,12 @@ class Branches(Struct, frozen=True):
         raise InputError(f"There is no branch {one_line(given)}; `dexter timeline` shows them.")
 
     def find(self, given: str) -> str | None:
-        name = given.strip().removeprefix(HEADS)
-        alike = [known for known in self.tips if known.lower() == name.lower()]
-        return name if name in self.tips else alike[0] if len(alike) == 1 else None
+        """Among `every`. One that only `origin` has may be given as `origin/NAME`."""
+        name, every = given.strip().removeprefix(HEADS), self.every
+        spellings = {ORIGIN + each: each for each in every if each not in self.tips}
+        spellings |= {each: each for each in every}
+        alike = {each for spelt, each in spellings.items() if spelt.lower() == name.lower()}
+        return spellings.get(name) or (alike.pop() if len(alike) == 1 else None)
 
     def main_line(self, recorded: Iterable[str | None]) -> str | None:
         """`recorded` are the branches from which runs were started, the latest first. The answer
@@ -80,7 +89,7 @@ class Branches(Struct, frozen=True):
         wanted = [name for name in recorded if name and not is_dexters(name)]
         others = [name for name in self.tips if not is_dexters(name)]
         likely = [*wanted[:1], *self.usual]
-        known = [name for name in likely if name in self.tips or name in self.origins]
+        known = [name for name in likely if name in self.every]
         if self.current and not is_dexters(self.current):
             known.append(self.current)
         return next(iter(known or (others if len(others) == 1 else [] if others else likely)), None)

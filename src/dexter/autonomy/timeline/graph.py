@@ -31,6 +31,8 @@ class Branch(Struct, frozen=True):
     column: int | None
     """None if all its commits are another branch's too."""
     removable: bool
+    remote: bool
+    """Only `origin` has it."""
 
 
 class Timeline(Struct, frozen=True, kw_only=True):
@@ -55,7 +57,8 @@ class _Chain(Struct):
 
 async def read(repository: Repository) -> Timeline:
     git, branches = git_of(repository), await Branches.of(repository)
-    known, ours = branches.tips, [name for name in branches.tips if is_dexters(name)]
+    known, here = branches.every, branches.tips
+    ours = [name for name in known if is_dexters(name)]
     mains = [branches.main_line([])]
     history: dict[str, Step] = {}
     for _ in range(2):  # only the records say from which branches runs were started
@@ -82,7 +85,13 @@ async def read(repository: Repository) -> Timeline:
         branch=branches.current and well_formed(branches.current),
         head=branches.head,
         branches=tuple(
-            Branch(well_formed(name), known[name], columns.get(name), is_dexters(name))
+            Branch(
+                name=well_formed(name),
+                commit=known[name],
+                column=columns.get(name),
+                removable=is_dexters(name) and name in here,
+                remote=name not in here,
+            )
             for name in names
         ),
         nodes=_nodes(chains, {commit for _, commit in starts}, ordered),

@@ -12,7 +12,7 @@ from dexter.autonomy.build.events import LOOP
 from dexter.autonomy.checkout import Checkout, Status
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import graph, moving, steps
-from dexter.autonomy.timeline.branches import SELECTED, Branches, git_of, is_dexters
+from dexter.autonomy.timeline.branches import ORIGIN, SELECTED, Branches, git_of
 from dexter.autonomy.timeline.moving import Tell
 from dexter.system.errors import InputError
 from dexter.system.text import listed, one_line
@@ -82,7 +82,12 @@ async def switch(
         await git.run("branch", kept := _unused(taken), "HEAD")
         checkout.tell(f"The commits that were on no branch are now on {kept}.")
         taken.add(kept)
-    where = ("--no-guess", "--", branch) if branch else ("--no-track", "-c", _unused(taken), commit)
+    if branch in branches.tips:
+        where = ["--no-guess", "--", branch]
+    elif branch:
+        where = ["-c", branch, f"refs/remotes/{ORIGIN}{branch}"]
+    else:
+        where = ["--no-track", "-c", _unused(taken), commit]
     careful = ("--quiet", "--no-overwrite-ignore", "--no-recurse-submodules")
     await moving.to_the_end(git, "switch", *careful, *where)
     await moving.follow_submodules(checkout)
@@ -94,7 +99,7 @@ async def _resolve(
 ) -> tuple[str | None, str]:
     """The branch, if it names one or its tip, and the commit."""
     if branch := branches.find(given):
-        return branch, branches.tips[branch]
+        return branch, branches.every[branch]
     timeline, target = await graph.read(repository), given.strip()
     if found := _CHECKPOINT.fullmatch(target.lower()):
         commit = _at_checkpoint(timeline, f"{re.sub('[ -]', '_', found[1])}:{int(found[2])}")
@@ -107,7 +112,7 @@ async def _resolve(
                 "`dexter timeline` shows them."
             )
     tips = [each.name for each in timeline.branches if each.commit == commit]
-    tips += [name for name, tip in branches.tips.items() if tip == commit and is_dexters(name)]
+    tips.sort(key=lambda name: name not in branches.tips)
     return branches.current if branches.current in tips else next(iter(tips), None), commit
 
 

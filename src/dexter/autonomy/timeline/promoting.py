@@ -97,17 +97,15 @@ async def promote(repository: Repository, request: Request, voice: Voice) -> Pro
 async def _plan(here: Checkout, request: Request) -> _Plan:
     repository, branches = here.repository, await Branches.of(here.repository)
     branch = _default(branches) if request.branch is None else branches.named(request.branch)
-    tip = await moving.trusted_tip(repository, branch) or branches.tips[branch]
-    if tip != branches.tips[branch]:
+    tip = await moving.trusted_tip(repository, branch) or branches.every[branch]
+    if tip != branches.every[branch]:
         here.tell(f"A run on {branch} was cut short, so its unfinished step is left out.")
     inside = Path(request.options.cwd or ".").resolve().relative_to(here.top)
     wanted = await demands.of(here.git, tip, request.terms, f"{inside}/" * bool(inside.parts))
     usual = branches.main_line(wanted.mains)
-    if request.into is None or request.into == usual:
-        into = usual
-    else:
-        known = request.into in (branches.current, *branches.origins)
-        into = request.into if known else branches.named(request.into)
+    into = usual if request.into is None else request.into
+    if into and into not in (usual, branches.current):  # those two may have no commit yet
+        into = branches.named(into)
     if not into or not await here.git.succeeds("check-ref-format", HEADS + into):
         raise InputError("It is not clear which branch is the main line; name it with --into.")
     if into == branch:
@@ -117,11 +115,11 @@ async def _plan(here: Checkout, request: Request) -> _Plan:
             f"A run on {into} was cut short; resume it, or run `dexter timeline jump {into}`."
         )
     line = Line(into, branches.tips.get(into))
-    return _Plan(branch, tip, line, line.tip or branches.origins.get(into), wanted)
+    return _Plan(branch, tip, line, branches.every.get(into), wanted)
 
 
 def _default(branches: Branches) -> str:
-    ours = [name for name in branches.tips if is_dexters(name) and "-aside-" not in name]
+    ours = [name for name in branches.every if is_dexters(name) and "-aside-" not in name]
     if branches.current and branches.head and is_dexters(branches.current):
         return branches.current
     if len(ours) != 1:

@@ -33,6 +33,8 @@ async def loss_of(repository: Repository, given: str) -> Loss:
         raise InputError(
             f"{branch} is not one of Dexter's branches (dex/* and selected-*); use git for it."
         )
+    if branch not in branches.tips:
+        raise InputError(f"Only origin has {branch}, and Dexter never pushes; use git for it.")
     words = ("--format=%(objectname) %(refname)", HEADS, "refs/tags/", "refs/remotes/")
     refs = (line.partition(" ") for line in (await git.text("for-each-ref", *words)).split("\n"))
     others = {f"^{commit}" for commit, _, ref in refs if ref != HEADS + branch}

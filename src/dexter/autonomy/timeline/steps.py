@@ -16,7 +16,7 @@ from dexter.system.text import one_line
 Kind = Literal["stage", "phase", "fix", "failure", "record", "commit"]
 _FORMAT = "--format=%H%n%P%n%ct%n%B"
 _HEADING = re.compile(r"dex: (.+?)(?: \[cycle:(\d{1,9})\])?(?: \[feature:([^\]]*)\])?", re.I)
-_CHECKPOINT = re.compile(r"^\[checkpoint:([\w-]+):(\d{1,9})\]\s*$", re.I | re.M)
+_CHECKPOINT = re.compile(r"^[\ufeff \t]*\[checkpoint:([\w-]+):(\d{1,9})\]\s*$", re.I | re.M)
 _KINDS: dict[Kind, re.Pattern[str]] = {
     "phase": re.compile(r"phase \d+ done"),
     "fix": re.compile(r"fix applied"),

@@ -79,7 +79,9 @@ def _borrow_settings(shared: Path, own: Repository) -> None:
     )
     config = own.shared / "config"
     replace_file(config, config.read_bytes() + os.fsencode(added))
-    for name in ("info/exclude", "info/attributes"):
+    # Git ignores `--shared` for a shallow repository, and copies only what its branches hold.
+    replace_file(own.shared / "objects/info/alternates", os.fsencode(shared / "objects") + b"\n")
+    for name in ("info/exclude", "info/attributes", "shallow"):
         if (shared / name).is_file():
             replace_file(own.shared / name, (shared / name).read_bytes())
 
