@@ -38,7 +38,12 @@ IN_THE_CHECKOUT = [
     ("request", 3, 0.02),
     ("write-tree", 3, "inside"),
 ]
-IN_A_WORKTREE = [("worktree", 1, "after"), ("request", 2, 0.02), ("update-ref", 3, "inside")]
+IN_A_WORKTREE = [
+    ("worktree", 1, "before"),
+    ("worktree", 1, "after"),
+    ("request", 2, 0.02),
+    ("update-ref", 3, "inside"),
+]
 
 
 def instants(chance, worktree):

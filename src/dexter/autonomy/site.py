@@ -30,7 +30,7 @@ from dexter.runtime.guards import start_sandbox
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import Options
 from dexter.runtime.preflight import Preflight
-from dexter.swarm.worktrees import Source, Worktree, furnish, recover, suggestion
+from dexter.swarm.worktrees import Source, Worktree, furnish, recover, suggestion, sweep
 from dexter.system.forks import Forks
 
 
@@ -134,6 +134,8 @@ class Site:
             self.voice.tell(note)
         if not spot.worktree:
             return await self._in_the_checkout(spot, memo, closing), {}
+        for news in await sweep():  # a run killed before it had a branch is never resumed
+            self.voice.tell(news)
         source, base = Source.at(self.cwd), spot.start or "HEAD"
         tree = await Worktree.open(source, spot.branch, base=base, sandbox=self._sandbox)
         closing.push_async_callback(self._close, tree)
