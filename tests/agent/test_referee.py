@@ -112,3 +112,28 @@ async def test_a_model_that_stalls_is_nudged_twice(server, agent_dir, reply, com
 async def test_call_markup_inside_code_is_an_answer(server):
     server.script("Qwen writes `<tool_call>`:\n```\n<function=ls>\n```")
     assert (await dexter.run(Task("explain"))).status == "done"
+
+
+def writes(count):
+    return [bash(f"echo {n} >> log") for n in range(count)]
+
+
+@pytest.mark.parametrize("period", [1, 6])
+async def test_a_reply_that_repeats_its_calls_is_cut_off(server, model, period):
+    server.script(Reply(calls=writes(period) * 50), "done")
+    assert (await dexter.run(Task("work", model=model))).status == "done"
+    assert len(Path("log").read_text().split()) == period + 8
+    assert "your reply was cut off" in user_texts(server.requests[1])[-1]
+
+
+async def test_the_third_such_reply_fails_the_run(server):
+    server.otherwise = Reply(calls=writes(2) * 50)
+    result = await dexter.run(Task("work"))
+    assert "kept repeating calls" in result.error and len(server.requests) == 3
+
+
+async def test_a_few_repeats_among_other_calls_all_run(server):
+    calls = [call for other in writes(12) for call in (other, bash("echo x >> log"))]
+    server.script(Reply(calls=[*calls, *writes(1) * 6]), "done")
+    await dexter.run(Task("work"))
+    assert len(Path("log").read_text().split()) == 30

@@ -10,6 +10,7 @@ from msgspec import Struct
 from dexter.agent.tool import ToolOutput
 from dexter.agent.truncation import SPILL_NAME
 from dexter.ai.messages import AssistantMessage, Thinking
+from dexter.ai.reply import CIRCLED
 from dexter.system import jsontext
 from dexter.system.errors import DexterError
 
@@ -54,8 +55,14 @@ class Referee:
             self.output = final.details
             return Verdict(done=True)
         if reply.calls:
+            verdict = self._judge_repeats(reply, outputs)
+            if reply.raw_stop_reason == CIRCLED:
+                return self._nudge(
+                    "kept repeating calls within one reply",
+                    "You repeated the same calls, so your reply was cut off. Make each call once.",
+                )
             self._nudges = 0
-            return self._judge_repeats(reply, outputs)
+            return verdict
         if reply.stop_reason == "length":
             return self._nudge(
                 "kept reaching its output limit", "You were cut off. Go on from there."

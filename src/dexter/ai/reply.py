@@ -15,6 +15,14 @@ from dexter.system.jsontext import JsonObject
 from dexter.system.text import well_formed
 
 Kind = Literal["text", "thinking", "toolcall"]
+MAX_REPEATED_CALLS = 8
+"""In a row, within one reply. A model that goes in circles would do so up to its output limit."""
+CIRCLED = "dexter_repeated_calls"
+"""The raw stop reason of a reply that we cut off for that."""
+
+
+class Circling(Exception):
+    """The reply keeps repeating its calls."""
 
 
 class Delta(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -64,8 +72,13 @@ class Reply:
         self._listener = listener
         self._ids: set[str] = set()
         self._started = epoch_ms()
+        self._calls: set[tuple[str, str]] = set()
+        self._repeats = 0
 
     def open(self, kind: Kind, id: str = "", name: str = "") -> Part:
+        """Raises `Circling`."""
+        if self.parts and self.parts[-1].kind == "toolcall":
+            self._count_repeat(self.parts[-1])
         if kind == "toolcall" and (not id or id in self._ids):
             id = f"call_{os.urandom(12).hex()}"
         self._ids.add(id)
@@ -120,6 +133,14 @@ class Reply:
             raw_stop_reason=self.raw_stop_reason and well_formed(self.raw_stop_reason),
             timestamp=self._started,
         )
+
+    def _count_repeat(self, part: Part) -> None:
+        call = part.name, "".join(part.pieces)
+        again = call in self._calls and parse_arguments(call[1]) is not None
+        self._repeats = self._repeats + 1 if again else 0
+        self._calls.add(call)
+        if self._repeats >= MAX_REPEATED_CALLS:
+            raise Circling
 
     def _block(self, part: Part) -> Text | Thinking | ToolCall:
         text = "".join(part.pieces)

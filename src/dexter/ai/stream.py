@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dexter.ai import failures
 from dexter.ai.failures import Fault, ModelError
 from dexter.ai.model import is_loopback
-from dexter.ai.reply import Reply
+from dexter.ai.reply import CIRCLED, Circling, Reply
 from dexter.ai.sse import EventStream
 from dexter.ai.transport import Response, Transport, TransportError
 from dexter.ai.wire import Decoder, wire_for
@@ -42,6 +42,10 @@ async def stream(
         reply.billing = "open"
         try:
             await reader.read(response)
+        except Circling:  # the server may not have stopped, so its billing stays open
+            reply.raw_stop_reason = CIRCLED
+            reply.finish()
+            return
         except TimeoutError:
             trouble = f"The model sent nothing for {idle_seconds:g} seconds"
         except TransportError as error:
