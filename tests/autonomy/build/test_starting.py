@@ -94,6 +94,7 @@ def test_a_build_in_a_package_surveys_it_chooses_its_check_and_stays_inside(serv
     )
     done = dexter("build", "--auto", "--no-sandbox", "--permissions", "unrestricted", cwd="pkg")
     assert done.returncode == 0, done.stderr
+    assert "The project has code already" in prompts(model, "clarify")[0]
     assert "It did not write specs/survey.md." in prompts(model, "clarify")[1]
     assert "there is no program nonesuch" in prompts(model, "constitution")[1]
     assert f"The check `{CHECK}` passes." in done.stdout

@@ -50,7 +50,7 @@ async def _code(
     }
     job = Assignment(
         stage="implement",
-        prompt=prompt,
+        prompts=[prompt],
         may_edit=[f"{effort.folder}/{layout.TASKS}"],
         writes_code=True,
         facts=known | facts,

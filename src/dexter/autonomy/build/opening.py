@@ -16,8 +16,9 @@ async def clarify(run: Run, auto: bool) -> None:
     survey = [] if run.position.started.new_project else [layout.SURVEY]
     facts = {"The goal": run.text_of(layout.GOAL)}
     owes = [*survey, layout.CLARIFICATIONS]
+    texts = ["survey", "clarify"] if survey else ["clarify"]
     attempt = await run.attempt(
-        Assignment(stage="clarify", owes=owes, schema=schemas.QUESTIONS, facts=facts)
+        Assignment(stage="clarify", prompts=texts, owes=owes, schema=schemas.QUESTIONS, facts=facts)
     )
     lines, work = [], attempt.work
     for asked in attempt.result.output.get("questions", [])[:MAX_QUESTIONS]:

@@ -31,8 +31,8 @@ class Assignment(Struct, frozen=True, kw_only=True):
     """Paths are from the build's folder."""
 
     stage: Stage
-    prompt: str | None = None
-    """The name of its instructions, if that is not the stage's."""
+    prompts: Sequence[str] = ()
+    """The names of its instructions, if they are not just the stage's."""
     owes: Sequence[str] = ()
     may_edit: Sequence[str] = ()
     """Documents beyond those."""
@@ -195,5 +195,5 @@ class Run:
             ),
             "Protected files": restored or "",
         }
-        texts = [self._instructions[name] for name in (job.prompt or job.stage, prompts.RULES)]
+        texts = [self._instructions[n] for n in (*(job.prompts or [job.stage]), prompts.RULES)]
         return prompts.compose(job.stage, effort.folder if effort else None, job.owes, texts, facts)
