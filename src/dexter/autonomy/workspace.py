@@ -25,6 +25,8 @@ class Work(Struct, frozen=True):
     parent: str
     agent_commits: int = 0
     """How many lie between the branch's last record and `parent`."""
+    draft: str | None = None
+    """The tree to which the harness added to make this one. Nothing of it is lost."""
 
 
 class Workspace:
@@ -42,6 +44,8 @@ class Workspace:
         """The provisional commits of this flight."""
         self._known_trees: set[str] = set()
         """Those that can be made again, and so need no saving."""
+        self._draft: str | None = None
+        """That of the work that is landing."""
         self._ancestors: set[str] = set()
         """Commits that the tip is known to hold."""
         self._checked_out = tree
@@ -155,6 +159,7 @@ class Workspace:
         commit = await trees.commit(self.git, work.tree, message, work.parent)
         self._flight.mark(commit)
         self._known_trees.add(self.tree)
+        self._draft = work.draft
         self._ancestors.update((self.tip, work.parent))
         self.tip, self.tree = commit, work.tree
         await self._end()
@@ -173,6 +178,7 @@ class Workspace:
         self._copies.drop()
         self._staged.clear()
         self._known_trees.clear()
+        self._draft = None
         self._ancestors.clear()
 
     async def _snapshot(self, also: Iterable[str] = ()) -> Snapshot:
@@ -216,7 +222,8 @@ class Workspace:
             return []
         differing = await trees.differences(self.git, present, wanted)
         paths = [path for path, entry in differing.items() if not trees.absent(entry)]
-        for kept in {self.tree, *({self._checked_out} & self._known_trees)} - {wanted}:
+        others = {self.tree, self._draft or wanted, *({self._checked_out} & self._known_trees)}
+        for kept in others - {wanted}:
             differing = await trees.differences(self.git, present, kept) if paths else {}
             paths = [path for path in paths if path in differing]
         return paths

@@ -70,6 +70,7 @@ def test_clarify_records_answers_and_otherwise_its_assumptions(server, how):
     flags = ["--step", "--no-sandbox", *["--auto"] * (how == "auto")]
     with start("build", *flags, stdin=theirs, stdout=subprocess.DEVNULL, text=True) as process:
         said = process.communicate(timeout=60)[1]
+    assert "Saved" not in said and git("for-each-ref", "refs/dexter") == ""
     for fd in [theirs, *[ours] * (how == "terminal")]:
         os.close(fd)
     assert (process.returncode, "Colour?" in said) == (3, how != "auto")

@@ -116,9 +116,10 @@ class Run:
         return kept
 
     async def with_file(self, work: Work, name: str, content: bytes) -> Work:
+        """`content` must keep what the work has in that file, which is not saved."""
         git = self.workspace.git
         entry = {self.supervisor.folder + name: await trees.file_entry(git, content)}
-        return replace(work, tree=await trees.edited(git, work.tree, entry))
+        return replace(work, tree=await trees.edited(git, work.tree, entry), draft=work.tree)
 
     async def record(
         self, event: Event, work: Work | None = None, by: Attempt | None = None
