@@ -110,6 +110,8 @@ async def test_a_worktree_with_work_that_git_cannot_hold_is_kept_until_deleted(s
     assert changed_on(result.branch) == ["new"]
     assert f"{kept.parents[1]} is kept" in result.notes[0]
     assert await sweep() == list(result.notes)
+    with pytest.raises(DexterError, match=r"since it has work in a submodule.* holds work on"):
+        await Worktree.open(Source.at(Path.cwd()), result.branch)
     shutil.rmtree(kept.parents[1])
     await sweep()
     assert no_worktree_left()

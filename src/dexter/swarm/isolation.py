@@ -71,7 +71,7 @@ async def isolated(
     if left := await source.uncommitted(sandbox):
         names = one_line(", ".join(left))
         place.notes += (f"The worktree lacks the checkout's uncommitted changes ({names}).",)
-    worktree = await Worktree.open(source, branch, sandbox=sandbox)
+    worktree = await Worktree.open(source, branch, sandbox=sandbox, tell=warn)
     try:
         if settings.worktree.setup:
             reporter.does(settings.worktree.setup)

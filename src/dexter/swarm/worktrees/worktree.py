@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import stat
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from dexter.swarm.worktrees.record import Closed, Record, Slot
 from dexter.swarm.worktrees.saving import save, stranded, submodules
 from dexter.swarm.worktrees.source import Source, confined
 from dexter.system import git_filters
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.git_command import Git
 from dexter.system.locks import wait_for_lock
 from dexter.system.paths import PROJECT_DIR, Place
@@ -44,10 +44,12 @@ class Worktree:
         *,
         base: str = "HEAD",
         sandbox: SandboxSettings | None = None,
+        tell: Callable[[str], None] = lambda note: None,
     ) -> "Worktree":
         """`base` is where the branch starts if it is new. With `sandbox`, every command that
-        touches the worktree's files is confined, also in a later sweep."""
-        await recover(source.repository, branch)
+        touches the worktree's files is confined, also in a later sweep. `tell` hears what became
+        of an earlier worktree of the branch."""
+        notes = (await recover(source.repository, branch)).notes
         git, slot = Git(source.checkout), Slot.of(source.repository, branch)
         tip = await git.commit_of(f"refs/heads/{branch}")
         if not (start := tip or await git.commit_of(base)):
@@ -56,7 +58,10 @@ class Worktree:
             raise DexterError(f"Another Dexter is working on {branch}; wait for it, or end it.")
         if slot.record.exists():
             os.close(lock)
-            raise DexterError(f"{slot.folder} holds work on {branch}; save it and delete it.")
+            held = f"{slot.folder} holds work on {branch}; save it and delete it."
+            raise DexterError(" ".join([*map(sentence, notes), held]))
+        for note in notes:
+            tell(note)
         record = Record(
             repository=str(source.repository),
             branch=branch,
