@@ -64,6 +64,17 @@ def test_with_a_junit_report_only_new_failures_count_and_it_is_not_committed(ser
     assert "Saved what a check left (r.xml) in" in done.stderr
 
 
+def test_terms_named_on_a_resume_do_not_excuse_what_an_agent_has_broken(server, ready):
+    commit(".", {"report.sh": REPORTING})
+    flags = ("--check", "sh report.sh", "--junit", "r.xml")
+    server.otherwise = doing(implement=f"{OK}; touch broken")
+    quick(*flags, "--step")
+    server.otherwise = model = doing(fix="rm broken")
+    done = quick(*flags, "--check-timeout", "1h")
+    assert (done.returncode, done.report["knownFailures"]) == (0, ["old"])
+    assert "with new failures: good" in prompt(model, "fix")
+
+
 def test_leftovers_of_any_name_share_a_ref_and_only_a_tracked_file_is_named_again(server, ready):
     check = "mktemp litter.XXXXXX; if test -e alpha.txt; then echo edited > app.py; fi"
     done = quick("--check", check)

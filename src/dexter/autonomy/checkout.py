@@ -24,7 +24,7 @@ SAVED = "refs/dexter/saved/"
 _LEFTOVERS = "what a check left"
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
-    "--untracked-files=all",
+    *("--untracked-files=all", "--ignored=matching"),
 )
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 _OPERATIONS = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
@@ -48,6 +48,8 @@ class Status(Struct, frozen=True):
     """Of the changed, those that differ from the index."""
     moved: list[str] = []
     """The submodules that are at another commit than the index names."""
+    ignored: frozenset[str] = frozenset()
+    """As `ignored_now` has them."""
 
 
 class Snapshot(Struct, frozen=True):
@@ -89,7 +91,8 @@ class Checkout:
             )
         dirty = [path for path, is_repository in filled.items() if not is_repository]
         headers, changed, unstaged, moved = {}, list(dirty), [], []
-        for line in lines:
+        ignored = frozenset(line[2:] for line in lines if line[0] == "!")
+        for line in (line for line in lines if line[0] != "!"):
             if line.startswith("#"):
                 _, name, headers[name] = line.split(" ", 2)
                 continue
@@ -110,6 +113,7 @@ class Checkout:
             dirty,
             unstaged,
             moved,
+            ignored,
         )
 
     def forget_submodules(self) -> None:
@@ -199,8 +203,8 @@ class Checkout:
         return self._saved[what]
 
     async def move(self, seen: Snapshot, branch: str, commit: str, tree: str) -> None:
-        """From the latest snapshot, which the caller has saved if need be. A file that has changed
-        since then is an error, and is not overwritten."""
+        """From the latest snapshot, which the caller has saved if need be. A file or a branch that
+        has changed since then is an error, and is not overwritten."""
         for path in seen.status.submodules:
             await self._submodules.clean(path)
         for name in _OPERATIONS:
@@ -209,7 +213,8 @@ class Checkout:
             else:
                 left.unlink(missing_ok=True)
         if (seen.status.branch, seen.status.head) != (branch, commit):
-            await self.git.run("update-ref", "-m", "dexter", f"refs/heads/{branch}", commit)
+            old = [seen.status.head or ""] if seen.status.branch == branch else []
+            await self.git.run("update-ref", "-m", "dexter", f"refs/heads/{branch}", commit, *old)
         if seen.status.branch != branch:
             await self.git.run("symbolic-ref", "-m", "dexter", "HEAD", f"refs/heads/{branch}")
         if seen.tree != tree:

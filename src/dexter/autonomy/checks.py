@@ -63,6 +63,16 @@ class Checks:
             self.terms = replace(terms, red=True, baseline=known)
         return self.terms
 
+    async def baseline_at(self, start: Work) -> Terms:
+        """For terms that were settled midway. What agents have broken since `start` is not
+        a failure that was there before them."""
+        if check := self.terms.check:
+            outcome, tally = await self._with_report(check, start, experiment=True)
+            red = outcome.code != 0
+            known = tally if red and tally and tally.failing else None
+            self.terms = replace(self.terms, red=red, baseline=known)
+        return self.terms
+
     def scripts(self, source: str) -> list[str]:
         """The project's existing files that it executes."""
         top = self._workspace.top
@@ -139,10 +149,12 @@ class Checks:
             )
         return None
 
-    async def _with_report(self, source: str, work: Work) -> tuple[Outcome, Tally | None]:
+    async def _with_report(
+        self, source: str, work: Work, *, experiment: bool = False
+    ) -> tuple[Outcome, Tally | None]:
         name = source == self.terms.check and (self.terms.junit or junit.report_named_in(source))
         report = self._commands.cwd / name if name else None
-        async with self._on(work):
+        async with self._on(work, experiment):
             stale = report and _written(report)
             outcome = await self._run(source)
             fresh = report and _written(report) != stale
@@ -158,10 +170,9 @@ class Checks:
     @asynccontextmanager
     async def _on(self, work: Work, experiment: bool = False) -> AsyncIterator[None]:
         """Each command starts from the commit, whatever the last one did."""
-        checkout = self._workspace.checkout
-        await self._workspace.stage(work, experiment=experiment)
+        ignored = await self._workspace.stage(work, experiment=experiment)
         self._workspace.checking = True
-        new = await checkout.ignored_now() - checkout.ignored
+        new = ignored - self._workspace.checkout.ignored
         hidden = [entry for entry in new if not may_stay(entry)]
         self._hidden = sorted(entry for entry in hidden if "cache" not in entry)
         try:

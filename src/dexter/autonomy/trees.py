@@ -1,6 +1,7 @@
 """Making and comparing git's trees and commits, with no working file touched."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Mapping
 
@@ -10,6 +11,10 @@ from dexter.system.git_command import Git, join_names
 
 Entries = Mapping[str, str]
 """For each path, `MODE HASH`. The mode of a file that is not there is all zeros."""
+_HASH = re.compile(r"[0-9a-f]{40,}")
+_REMEMBERED_COMPARISONS = 32
+_compared: dict[tuple[str, str], dict[str, str]] = {}
+"""The latest, by hashes, which mean the same in every repository and for ever."""
 
 
 async def empty(git: Git) -> str:
@@ -24,10 +29,17 @@ async def differences(git: Git, first: str, second: str) -> dict[str, str]:
     """The paths at which they differ, with what the first has there."""
     if first == second:
         return {}
+    if (first, second) in _compared:
+        return dict(_compared[first, second])
     words = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", first, second)
     fields = await git.names(*words)
-    sides = (line.removeprefix(":").split() for line in fields[::2])
-    return {path: f"{side[0]} {side[2]}" for path, side in zip(fields[1::2], sides, strict=True)}
+    sides = dict(zip(fields[1::2], (line[1:].split() for line in fields[::2]), strict=True))
+    ours, theirs = ({path: f"{s[n]} {s[n + 2]}" for path, s in sides.items()} for n in (0, 1))
+    if _HASH.fullmatch(first) and _HASH.fullmatch(second):
+        _compared.update({(first, second): ours, (second, first): theirs})
+        for pair in list(_compared)[:-_REMEMBERED_COMPARISONS]:
+            del _compared[pair]
+    return dict(ours)
 
 
 def absent(entry: str) -> bool:

@@ -54,6 +54,8 @@ class Workspace:
         """Whether only a check has run since then."""
         self._indexed: str | None = None
         """The tree of the index that the flight keeps."""
+        self._collected: Snapshot | None = None
+        """What an agent left, until anything else could have run."""
 
     @classmethod
     async def enter(
@@ -99,8 +101,13 @@ class Workspace:
 
     async def begin(self) -> None:
         """Before code that is not ours runs. It lasts until `land` or `recover`."""
+        await self._open()
+
+    async def _open(self) -> Snapshot | None:
+        """Gives the checkout as it was last seen, if only the harness has worked since."""
+        collected, self._collected = self._collected, None
         if self._flight.open:
-            return
+            return collected
         await self.checkout.unlock(self.branch)
         status = await self.checkout.status()
         if status.changed or (status.branch, status.head) != (self.branch, self.tip):
@@ -109,10 +116,11 @@ class Workspace:
         self._keep_index(self.tree)
         self._copies.take(self.guarded())
         self._flight.mark(self.tip)
+        return Snapshot(status, self.tree)
 
     async def collect(self, also: Iterable[str] = ()) -> Work | str:
         """What the agent has left, or why that cannot be taken."""
-        seen = await self._snapshot(also)
+        seen = self._collected = await self._snapshot(also)
         head = seen.status.head
         if seen.status.branch != self.branch or not head:
             return f"It left the branch {self.branch}"
@@ -129,15 +137,18 @@ class Workspace:
             return Work(seen.tree, self.tip)  # only its files are taken
         return Work(seen.tree, head, len(commits))
 
-    async def stage(self, work: Work, *, experiment: bool = False) -> None:
-        """Check the work out as a commit that does not count yet. An `experiment` is not worth
-        saving."""
+    async def stage(self, work: Work, *, experiment: bool = False) -> frozenset[str]:
+        """Check the work out as a commit that does not count yet, and give what git then ignores.
+        An `experiment` is not worth saving."""
         await self.begin()
         if experiment:
             self._known_trees.add(work.tree)
         if work != self.unchanged and work not in self._staged:
             self._staged[work] = await trees.commit(self.git, work.tree, _PROVISIONAL, work.parent)
-        await self._move(self._staged.get(work, self.tip), work.tree)
+        seen = await self._snapshot()
+        await self._move(seen, self._staged.get(work, self.tip), work.tree)
+        untouched = seen.tree == work.tree and not seen.status.submodules
+        return seen.status.ignored if untouched else frozenset(await self.checkout.ignored_now())
 
     @asynccontextmanager
     async def uncommitted_since(self, commit: str) -> AsyncIterator[None]:
@@ -155,14 +166,15 @@ class Workspace:
 
     async def land(self, work: Work, message: bytes) -> None:
         """Make it the branch's next commit. All else in the checkout is saved to a ref."""
-        await self.begin()
+        seen = await self._open()
         commit = await trees.commit(self.git, work.tree, message, work.parent)
         self._flight.mark(commit)
         self._known_trees.add(self.tree)
         self._draft = work.draft
         self._ancestors.update((self.tip, work.parent))
         self.tip, self.tree = commit, work.tree
-        await self._end()
+        # With no file to write, none can be lost, and `begin` will see any later change.
+        await self._end(seen if seen and seen.tree == work.tree else await self._snapshot())
 
     async def recover(self, elsewhere: str | None = None) -> None:
         """End an attempt that was cut short. `elsewhere` is the user's HEAD, if we were away."""
@@ -170,10 +182,10 @@ class Workspace:
             self._checked_out = await trees.tree_of(self.git, elsewhere)
             self._known_trees.add(self._checked_out)
         if self._flight.open:
-            await self._end(elsewhere)
+            await self._end(await self._snapshot(), elsewhere)
 
-    async def _end(self, elsewhere: str | None = None) -> None:
-        await self._move(self.tip, self.tree, elsewhere)
+    async def _end(self, seen: Snapshot, elsewhere: str | None = None) -> None:
+        await self._move(seen, self.tip, self.tree, elsewhere)
         self._flight.close()
         self._copies.drop()
         self._staged.clear()
@@ -182,6 +194,7 @@ class Workspace:
         self._ancestors.clear()
 
     async def _snapshot(self, also: Iterable[str] = ()) -> Snapshot:
+        self._collected = None
         await self.checkout.unlock(self.branch)
         self._flight.restore_index(self.checkout.git_folder)
         for path in self._copies.altered():
@@ -196,8 +209,9 @@ class Workspace:
         self._flight.keep_index(self.checkout.git_folder)
         self._indexed = tree
 
-    async def _move(self, commit: str, tree: str, elsewhere: str | None = None) -> None:
-        seen = await self._snapshot()
+    async def _move(
+        self, seen: Snapshot, commit: str, tree: str, elsewhere: str | None = None
+    ) -> None:
         heads = [seen.status.head]
         if seen.status.branch != self.branch:
             heads.append(await self.git.commit_of(f"refs/heads/{self.branch}"))
@@ -213,7 +227,8 @@ class Workspace:
             what = f"the changes to {listed(changed)}" if changed else whose
             await self.checkout.save(seen.tree, heads, what)
         await self.checkout.move(seen, self.branch, commit, tree)
-        self._keep_index(tree)
+        if seen.tree != tree:
+            self._keep_index(tree)
         self._checked_out, self.checking = tree, False
 
     async def _found_only_in(self, present: str, wanted: str) -> list[str]:

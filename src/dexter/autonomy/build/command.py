@@ -145,6 +145,8 @@ async def _prepare(run: Run, request: Request, folder: str) -> None:
         terms = await checks.settle(
             fresh, run.workspace.unchanged, new_project=position.started.new_project
         )
+        if terms.red and position.efforts:
+            terms = await checks.baseline_at(await run.without(position.efforts))
         await run.record(events.Settled(terms=terms))
     opening.announce_terms(run)
     if request.retry and any(effort.aside for effort in position.efforts):

@@ -1,12 +1,8 @@
 """Gap analysis: what the next cycle is for. A model is asked only whether a plan can be saved."""
 
-from collections.abc import Callable
-
-from dexter.autonomy import trees
 from dexter.autonomy.build import events, layout, schemas
 from dexter.autonomy.build.position import Effort
 from dexter.autonomy.build.run import Assignment, Run
-from dexter.autonomy.workspace import Work
 from dexter.system.text import one_line
 
 _REASON_CHARS = 1000
@@ -41,7 +37,7 @@ async def judge_plan(run: Run, effort: Effort) -> None:
             return
     # New tests must be seen to fail, which they could not beside the old code.
     spec = f"{run.supervisor.folder}{effort.folder}/{layout.SPEC}"
-    work = await _taken_out(run, effort, lambda path: path == spec)
+    work = await run.without([effort], but=spec)
     await run.record(events.Decided(decision="REPLAN_FEATURE", reason=reason), work)
     run.supervisor.voice.tell(f"  The plan is given up (REPLAN_FEATURE). {reason}")
 
@@ -53,18 +49,6 @@ async def set_aside(run: Run, effort: Effort) -> None:
     branch = f"{workspace.branch}-aside-{effort.folder.rpartition('/')[2]}"
     await workspace.checkout.unlock(branch)
     await workspace.git.run("update-ref", f"refs/heads/{branch}", workspace.tip)
-    work = await _taken_out(run, effort, lambda path: False)
+    work = await run.without([effort])
     await run.record(events.SetAside(reason=reason, branch=branch), work)
     run.supervisor.voice.tell(f"  Set aside on {branch}.")
-
-
-async def _taken_out(run: Run, effort: Effort, stays: Callable[[str], bool]) -> Work:
-    """Without what its attempts changed. What the user committed meanwhile stays."""
-    git, workspace = run.workspace.git, run.workspace
-    touched: set[str] = set()
-    for record in effort.records:
-        touched.update(await trees.differences(git, record.base, record.commit))
-    tree = await trees.mixed(
-        git, workspace.tree, effort.start, lambda p: p in touched and not stays(p)
-    )
-    return Work(tree, workspace.tip)

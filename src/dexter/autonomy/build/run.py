@@ -12,7 +12,7 @@ from dexter.autonomy.agents import Brief, Item
 from dexter.autonomy.build import documents, events, layout, manifest, prompts
 from dexter.autonomy.build.events import Event
 from dexter.autonomy.build.manifest import Feature
-from dexter.autonomy.build.position import Position, Step
+from dexter.autonomy.build.position import Effort, Position, Step
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.supervisor import Attempt, Supervisor
 from dexter.autonomy.workspace import Work
@@ -120,6 +120,16 @@ class Run:
         git = self.workspace.git
         entry = {self.supervisor.folder + name: await trees.file_entry(git, content)}
         return replace(work, tree=await trees.edited(git, work.tree, entry), draft=work.tree)
+
+    async def without(self, efforts: Sequence[Effort], but: str = "") -> Work:
+        """The branch without what their attempts changed, `but` for that file. What the user
+        committed meanwhile stays."""
+        git, workspace = self.workspace.git, self.workspace
+        touched: set[str] = set()
+        for record in (record for effort in efforts for record in effort.records):
+            touched.update(await trees.differences(git, record.base, record.commit))
+        taken = (touched - {but}).__contains__
+        return Work(await trees.mixed(git, workspace.tree, efforts[0].start, taken), workspace.tip)
 
     async def record(
         self, event: Event, work: Work | None = None, by: Attempt | None = None
