@@ -46,7 +46,7 @@ class Budget:
         named, self._share = _over(facts.caps, caps), _over(facts.share, share)
         models, self.is_default = list(models), named.max_cost is None and named.max_tokens is None
         self.caps = subagents.bounded(named)
-        if self.is_default and all(map(_costs_money, models)):
+        if self.is_default and all(map(costs_money, models)):
             self.caps = replace(self.caps, max_cost=DEFAULT_DOLLARS)
         elif self.is_default:
             self.caps = replace(self.caps, max_tokens=DEFAULT_TOKENS)
@@ -117,5 +117,5 @@ def _over(kept: Limits, named: Limits) -> Limits:
     return replace(kept, **{k: v for k, v in structs.asdict(named).items() if v is not None})
 
 
-def _costs_money(model: Model) -> bool:
+def costs_money(model: Model) -> bool:
     return model.cost is not None and any(model.cost.dearest(0, False))

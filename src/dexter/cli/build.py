@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dexter.autonomy.build.command import Request, build
 from dexter.autonomy.build.report import Report
 from dexter.cli import flags, loop_flags
-from dexter.cli.parsing import Parser, count
+from dexter.cli.parsing import Parser, command, count
 from dexter.cli.signals import interruptible
 from dexter.frontends.build_report import in_words
 from dexter.frontends.loop_voice import LoopVoice
@@ -35,7 +35,7 @@ def build_parser() -> Parser:
     add("--auto", action=switch, help="ask nothing, and record the assumptions")
     add("--step", action=switch, help="pause after each stage")
     add("--max-cycles", metavar="N", type=count, help="pause before one more feature or replan")
-    add("--quick-check", metavar="CMD", type=loop_flags.command, help="runs between phases")
+    add("--quick-check", metavar="CMD", type=command, help="runs between phases")
     add("--allow-unproven", action=switch, help="exit 0 though a feature has no acceptance tests")
     add("--retry", action=switch, help="try again the features that were set aside")
     add("--new", action=switch, help="start another build, though this goal has one")

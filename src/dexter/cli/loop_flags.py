@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from dexter.autonomy.terms import Terms
 from dexter.cli import flags
-from dexter.cli.parsing import Parser, count, dollars, duration
+from dexter.cli.parsing import Parser, command, count, dollars, duration
 from dexter.guard.limits import Limits
 from dexter.runtime.nesting import agent_above
 from dexter.runtime.options import Options
@@ -47,12 +47,6 @@ def add_flags(parser: Parser, item: str) -> None:
     add("--max-item-tokens", metavar="N", type=count, help=f"for one {item}")
     parser.set_defaults(schema=None)
     flags.add_agent_flags(parser, one_session=False)
-
-
-def command(text: str) -> str:
-    if not text.strip():
-        raise argparse.ArgumentTypeError("a command cannot be empty")
-    return text
 
 
 def options_from(args: argparse.Namespace) -> Options:

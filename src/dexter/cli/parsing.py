@@ -48,5 +48,11 @@ def dollars(text: str) -> float:
     return float(found[1])
 
 
+def command(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("a command cannot be empty")
+    return text
+
+
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import graph
-from dexter.cli.parsing import Parser, count, dollars, duration
+from dexter.cli.parsing import Parser, command, count, dollars, duration
 from dexter.cli.signals import interruptible
 from dexter.frontends import timeline_text
 from dexter.frontends.stdio import Stdout, drain, tell
@@ -56,8 +56,8 @@ def build_parser(verb: str | None = None) -> Parser:
         )
         add("--squash", action=switch, help="make one commit of it")
         add("--into", metavar="BRANCH", help="the main line, if not the one it was started from")
-        add("--check", metavar="CMD", type=_command, help="in place of the branch's own")
-        add("--setup", metavar="CMD", type=_command, help="installs what the checks need")
+        add("--check", metavar="CMD", type=command, help="in place of the branch's own")
+        add("--setup", metavar="CMD", type=command, help="installs what the checks need")
         add("--check-timeout", metavar="DURATION", type=duration, help="for a command")
         add("--sandbox", action=either, help="confine the checks (on by default)")
         add("--approve", action=either, help="trust the project's .dexter folder, for this run")
@@ -86,8 +86,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         parser.error(f"`{verb}` takes one {'target' if verb == 'jump' else 'branch'}")
     if args.save and args.discard:
         raise InputError("--save and --discard exclude each other; keep one.")
-    command = _Command(Repository.at(Path.cwd()), args, stdout)
-    return asyncio.run(interruptible(command.run(verb, next(iter(targets), None))))
+    chosen = _Command(Repository.at(Path.cwd()), args, stdout)
+    return asyncio.run(interruptible(chosen.run(verb, next(iter(targets), None))))
 
 
 class _Command:
@@ -207,9 +207,3 @@ def _theme() -> str:
     from dexter.runtime.settings import load_settings
 
     return load_settings(None).theme
-
-
-def _command(text: str) -> str:
-    if not text.strip():
-        raise argparse.ArgumentTypeError("a command cannot be empty")
-    return text

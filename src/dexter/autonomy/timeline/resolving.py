@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from dexter.autonomy import trees
 from dexter.autonomy.agents import Agents, Brief, Item
-from dexter.autonomy.budget import Budget
+from dexter.autonomy.budget import Budget, costs_money
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.pause import Paused
 from dexter.autonomy.timeline import merging
@@ -42,7 +42,7 @@ async def resolve(
     voice.tell(f"There are conflicts in {listed(merged.conflicts)}.")
     models, caps = await preflight.billed(options.model, options.api_key), options.limits
     if caps.max_cost is None and caps.max_tokens is None:
-        priced = all(model.cost and any(model.cost.dearest(0, False)) for model in models)
+        priced = all(map(costs_money, models))
         default = {"max_cost": DEFAULT_DOLLARS} if priced else {"max_tokens": DEFAULT_TOKENS}
         caps = replace(caps, **default)
     turns = DEFAULT_TURNS if caps.max_turns is None else caps.max_turns
