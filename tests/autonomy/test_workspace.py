@@ -96,6 +96,17 @@ def test_a_change_between_attempts_pauses_the_run_and_stays(server, ready, held_
     assert (Path("app.py").read_text(), checkpoints()[-1]) == ("mine\n", "implement:1")
 
 
+def test_a_commit_made_just_before_a_record_lands_is_not_lost(server, ready, held_git):
+    held_git.at("commit-tree", 1, "after")
+    with start("build", *FLAGS, *QUICK) as process:
+        wait_until(held_git.held.exists)
+        held_git.at("none", 0, "none")
+        commit(".", {"app.py": "mine\n"})
+        held_git.held.unlink()
+        process.communicate()
+    assert "mine" in saved("app.py")
+
+
 def test_of_two_loops_at_one_instant_one_runs(server):
     goal()
     server.otherwise = HANG

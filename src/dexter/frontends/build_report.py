@@ -10,9 +10,12 @@ from dexter.system.text import listed, printable
 
 Again = Callable[..., str]
 """The command that resumes the build, with these further words."""
-_CAP = re.compile(r"(--max-(?:cost|tokens|time|cycles|agents)) (\d[\d.]*(?:e[-+]\d+)?)")
+_CAP = re.compile(r"(--max-(?:item-)?(?:cost|tokens|time|cycles|agents)) (\d[\d.]*(?:e[-+]\d+)?)")
+    r"(--max-(?:(?:item-)?(?:cost|tokens)|time|cycles|agents)) (\d[\d.]*(?:e[-+]\d+)?)"
+)
 _ALSO_FOR_PROMOTE = ("--sandbox", "--no-sandbox", "--approve", "--no-approve")
 """Its checks need what the build's did."""
+_ALLOW = "--allow-unproven"
 _BUILT = "It passed its checks then, and is proven only on the final tree"
 
 
@@ -75,6 +78,8 @@ def _advice(report: Report, again: Again) -> Iterator[str]:
         yield f"To try again what was set aside: {again('--retry')}"
     if "broken" in statuses:
         yield f"Once you have committed a repair, to prove it again: {again()}"
+    if report.succeeded(True) and "unproven" in statuses and _ALLOW not in shlex.split(again()):
+        yield f"To accept what is unproven, and exit with 0: {again(_ALLOW)}"
     yield "To see each stage: dexter timeline"
     if report.check_passed and "broken" not in statuses:
         flags = [word for word in shlex.split(again()) if word in _ALSO_FOR_PROMOTE]

@@ -106,6 +106,7 @@ def test_a_feature_without_acceptance_is_unproven_and_passes_only_if_that_is_all
     done = in_words()
     assert done.returncode == 1
     assert "unproven  beta: A file\n            It has no acceptance command." in done.stdout
+    assert "--no-sandbox --allow-unproven\n" in done.stdout
     allowed = build("--allow-unproven")
     assert (allowed.returncode, allowed.statuses) == (0, {"alpha": "proven", "beta": "unproven"})
 

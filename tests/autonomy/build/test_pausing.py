@@ -100,7 +100,10 @@ def test_edits_to_the_manifest_in_a_pause_decide_what_is_built(server, after):
 
 def test_a_finished_build_only_reports_and_its_report_follows_the_tree(server, after):
     after("learnings:2")
-    tip, name, done = git("rev-parse", "HEAD"), branch(), in_words()
+    tip, name = git("rev-parse", "HEAD"), branch()
+    git("switch", "-qc", "mine")
+    done = in_words()
+    assert f"the checkout moves from mine to {name}" in done.stderr
     assert (done.returncode, git("rev-parse", "HEAD")) == (0, tip)
     assert done.stdout.endswith(f"To merge it: dexter timeline promote {name} --no-sandbox\n")
 

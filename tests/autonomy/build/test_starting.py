@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.autonomy.build.driving import MANIFEST, branch, build, follow, in_turn, prompts
+from tests.autonomy.build.driving import MANIFEST, branch, build, follow, in_turn, in_words, prompts
 from tests.support.builds import CHECK, Builder, goal, put, submit
 from tests.support.command import dexter, start
 from tests.support.repos import commit, git, write
@@ -32,6 +32,9 @@ def test_bad_input_in_an_empty_folder_leaves_nothing(server, agent_dir):
     write("goal.md")
     refused(build("--model", "nonesuch"), "nonesuch")
     refused(build("--worktree"), "has no commit")
+    os.symlink("..", "specs")
+    refused(build(), "specs is a file or a link")
+    os.unlink("specs")
     with start("build", "--no-sandbox", text=True) as nobody:
         assert "Nobody is here" in nobody.communicate(timeout=30)[1]
     (agent_dir / "models.json").unlink()
@@ -56,6 +59,13 @@ def test_bad_input_in_a_repository_leaves_it_as_it_was(server, detached):
     refused(build("--check", "pytset", *["--worktree"] * detached), "there is no program pytset")
     refused(build("--check", "sh none.sh"), "cannot run")
     assert (state(), server.requests) == (before, [])
+
+
+def test_a_share_too_small_for_the_opening_is_raised_by_the_advice(server):
+    goal()
+    done = in_words("--max-item-tokens", "10")
+    assert (done.returncode, server.requests) == (3, [])
+    assert done.stdout.endswith(" --no-sandbox --max-item-tokens 20\n")
 
 
 @pytest.mark.parametrize("how", ["terminal", "pipe", "auto"])

@@ -76,10 +76,16 @@ async def build(
         for line in news:
             voice.tell(line)
         spot = await _spot(site, found, goal, request.worktree)
+        before = git.current_branch(repository.checkout)
         async with site.supervise(events.LOOP, id, spot, memo, budget) as supervisor:
             workspace = supervisor.workspace
             position = Position(await finding.history(workspace.git, found.started, workspace.tip))
             run = Run(supervisor, position, site.settings.build)
+            if not run.next_step and before != git.current_branch(repository.checkout):
+                voice.tell(
+                    f"This goal's build is finished, so the checkout moves from {before} to "
+                    f"{found.branch} to report on it. To start another, add --new."
+                )
             _greet(run, found, goal)
             await _go_on(run, request, site.folder, show)
 

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from dexter.autonomy.aside import obstacles
+from dexter.system.errors import InputError
 from dexter.system.paths import PROJECT_DIR
 
 GOAL = f"{PROJECT_DIR}/goal.md"
@@ -21,6 +23,16 @@ def is_document(name: str) -> bool:
     parts = name.split("/")
     in_feature = len(parts) > 2 and parts[0] == SPECS and _NUMBERED.match(parts[1])
     return bool(in_feature) or name in (GOAL, MANIFEST, SURVEY, CLARIFICATIONS, CONSTITUTION)
+
+
+def require_room(cwd: Path) -> None:
+    """No agent could write a document below a file, and none is read through a link."""
+    for name in (GOAL, CLARIFICATIONS, CONSTITUTION):
+        for obstacle in set(obstacles(cwd, name)) - {name}:
+            raise InputError(
+                f"{cwd / obstacle} is a file or a link, and a build keeps its documents in a "
+                "folder of that name; rename it."
+            )
 
 
 def new_feature_folder(cwd: Path, name: str, taken: list[str]) -> str:

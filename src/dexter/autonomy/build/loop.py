@@ -62,7 +62,8 @@ async def _take(run: Run, step: Step, pace: Pace) -> None:
 async def _after(setback: Setback, run: Run, step: Step) -> None:
     assert step != "set aside"  # no agent takes part in that
     if run.position.once and setback.attempt.share_spent:
-        raise Paused("The opening stages have used one item's share of the cap; name a larger one")
+        reached = (setback.attempt.result.error or "").rstrip(".").replace("--max-", "--max-item-")
+        raise Paused(f"The opening stages count as one item. {reached}")
     await run.fail("implement" if step == "fix" else step, setback)
     if run.position.once and not run.position.failures:
         raise DexterError(f"The stage {step} failed ({setback.failure.reason}); try another model")

@@ -54,6 +54,7 @@ async def new_build(site: Site, run: str, goal: Goal, worktree: bool) -> AsyncIt
     """Its first record, on no branch yet. Bad input before a second one undoes the first."""
     git, top, status = site.checkout.git, site.checkout.top, await site.checkout.status()
     own = str(goal.path.relative_to(top)) if goal.path.is_relative_to(top) else None
+    layout.require_room(site.cwd)
     if not status.head and worktree:
         raise InputError(f"{top} has no commit to make a worktree from; leave out --worktree.")
     if not status.head:
