@@ -11,8 +11,6 @@ from dexter.system.text import listed, printable
 Again = Callable[..., str]
 """The command that resumes the build, with these further words."""
 _CAP = re.compile(r"(--max-(?:item-)?(?:cost|tokens|time|cycles|agents)) (\d[\d.]*(?:e[-+]\d+)?)")
-    r"(--max-(?:(?:item-)?(?:cost|tokens)|time|cycles|agents)) (\d[\d.]*(?:e[-+]\d+)?)"
-)
 _ALSO_FOR_PROMOTE = ("--sandbox", "--no-sandbox", "--approve", "--no-approve")
 """Its checks need what the build's did."""
 _ALLOW = "--allow-unproven"
