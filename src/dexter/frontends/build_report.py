@@ -26,8 +26,9 @@ def _lines(report: Report, again: Again) -> Iterator[str]:
     if report.status == "finished":
         yield f"Finished on {report.branch}: {proven} of {len(report.features)} proven."
     else:
-        before = f" before {report.next_step}" if report.next_step else ""
-        yield f"{report.status.capitalize()} on {report.branch}{before}."
+        word = "at" if report.status == "failed" else "before"
+        where = f" {word} {report.next_step}" if report.next_step else ""
+        yield f"{report.status.capitalize()} on {report.branch}{where}."
         yield sentence(report.reason or "")
     width = max((len(feature.status) for feature in report.features), default=0)
     for number, feature in enumerate(report.features):

@@ -71,7 +71,7 @@ def test_a_share_too_small_for_the_opening_is_raised_by_the_advice(server):
 @pytest.mark.parametrize("how", ["terminal", "pipe", "auto"])
 def test_clarify_records_answers_and_otherwise_its_assumptions(server, how):
     goal()
-    steps = [put("specs/clarifications.md", "Scope\n"), submit(questions=QUESTIONS)]
+    steps = [put("specs/clarifications.md", "Scope\n"), submit(questions=QUESTIONS * 2)]
     server.otherwise = Builder(clarify=lambda ask: steps)
     ours, theirs = pty.openpty() if how == "terminal" else reversed(os.pipe())
     os.write(ours, b"Blue\r\n" if how == "pipe" else b"Blue\n\n")
@@ -84,6 +84,7 @@ def test_clarify_records_answers_and_otherwise_its_assumptions(server, how):
     for fd in [theirs, *[ours] * (how == "terminal")]:
         os.close(fd)
     assert (process.returncode, "Colour?" in said) == (3, how != "auto")
+    assert Path("specs/clarifications.md").read_text().count("Colour?") == 1
     first = "Assumed: Plain." if how == "auto" else "The user says: Blue"
     recorded = git("show", "HEAD:specs/clarifications.md")
     assert recorded.endswith(f"- Colour? {first}\n- Size? Assumed: Plain.")
@@ -106,6 +107,7 @@ def test_a_build_in_a_package_surveys_it_chooses_its_check_and_stays_inside(serv
     done = dexter("build", "--auto", "--no-sandbox", "--permissions", "unrestricted", cwd="pkg")
     assert done.returncode == 0, done.stderr
     assert "The project has code already" in prompts(model, "clarify")[0]
+    assert prompts(model, "clarify")[0].endswith("specs/survey.md and specs/clarifications.md.")
     assert "It did not write specs/survey.md." in prompts(model, "clarify")[1]
     assert "there is no program nonesuch" in prompts(model, "constitution")[1]
     assert f"The check `{CHECK}` passes." in done.stdout
@@ -122,7 +124,7 @@ def test_an_opening_stage_that_cannot_be_done_fails_the_run_which_can_go_on(serv
     server.otherwise = Builder(manifest_extraction=in_turn([circular], [circular]))
     done = dexter("build", "--no-sandbox", "--step")
     assert (done.returncode, MANIFEST.exists()) == (1, False)
-    assert done.stdout.startswith(f"Failed on {branch()} before manifest_extraction.")
+    assert done.stdout.startswith(f"Failed on {branch()} at manifest_extraction.")
     assert "a depends on 'a', which is not an earlier feature" in done.stdout
     assert (follow(done, "To go on").returncode, MANIFEST.exists()) == (3, True)
     assert Path("specs/clarifications.md").exists()

@@ -21,7 +21,8 @@ async def clarify(run: Run, auto: bool) -> None:
         Assignment(stage="clarify", prompts=texts, owes=owes, schema=schemas.QUESTIONS, facts=facts)
     )
     lines, work = [], attempt.work
-    for asked in attempt.result.output.get("questions", [])[:MAX_QUESTIONS]:
+    distinct = {asked["question"]: asked for asked in attempt.result.output.get("questions", [])}
+    for asked in list(distinct.values())[:MAX_QUESTIONS]:
         question, assumed = (
             one_line(asked.get(key, ""), _QUESTION_CHARS) for key in ("question", "assumption")
         )

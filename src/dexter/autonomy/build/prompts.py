@@ -34,7 +34,9 @@ def compose(
     header = [f"Stage: {stage}", *([f"Feature: {folder}"] if folder else [])]
     header += (f"Write: {path}" for path in owed)
     sections = (f"## {title}\n{text.strip()}" for title, text in facts.items() if text.strip())
-    return "\n\n".join(["\n".join(header), *filter(None, texts), *sections])
+    # A weak model obeys what it read last, which would be the goal or the feature.
+    closing = [f"## Now\nDo only the stage {stage}: write {' and '.join(owed)}."] if owed else []
+    return "\n\n".join(["\n".join(header), *filter(None, texts), *sections, *closing])
 
 
 def bullets(lines: Sequence[str]) -> str:
