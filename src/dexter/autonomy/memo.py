@@ -12,6 +12,9 @@ from dexter.guard.limits import Limits
 from dexter.system.documents import read_document
 from dexter.system.files import replace_file
 from dexter.system.jsontext import JsonObject, dumps
+from dexter.system.paths import Place
+
+_FILE = "run.json"
 
 
 class Facts(Struct, rename="camel"):
@@ -31,11 +34,17 @@ class Facts(Struct, rename="camel"):
     """The loop's own."""
 
 
+def ledgers_of(repository: Repository) -> list[Path]:
+    """Those of all its runs."""
+    names = (read_document(path, Facts).ledger for path in repository.state.glob(f"*/{_FILE}"))
+    return [Place.LEDGERS.path / name for name in names if name]
+
+
 class Memo:
     def __init__(self, repository: Repository, run: str) -> None:
         """`run` is safe as a file's name."""
         self.folder = repository.state / run
-        self._path = self.folder / "run.json"
+        self._path = self.folder / _FILE
         self.facts = read_document(self._path, Facts)
         self.facts.ledger = self.facts.ledger or new_ledger_path().name
 

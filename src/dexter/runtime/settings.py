@@ -10,6 +10,7 @@ from dexter.agent.policy import Policy
 from dexter.ai.model import ThinkingLevel
 from dexter.guard.settings import PermissionSettings, SandboxSettings
 from dexter.runtime.build_settings import BuildSettings
+from dexter.runtime.keepalive_settings import KeepaliveSettings
 from dexter.runtime.swarm_settings import SubagentSettings, WorktreeSettings
 from dexter.system.documents import read_document, update_document
 from dexter.system.jsontext import JsonObject
@@ -45,6 +46,7 @@ class Settings(Policy, frozen=True, kw_only=True):
     checkpoints: bool = True
     subagents: SubagentSettings = SubagentSettings()
     build: BuildSettings = BuildSettings()
+    keepalive: KeepaliveSettings = KeepaliveSettings()
     worktree: WorktreeSettings = WorktreeSettings()
 
     @property
