@@ -183,10 +183,11 @@ class Compactor:
             raise SummaryFailed("there is too little that is old enough to summarise")
         earlier = view.sources[0] if isinstance(view.sources[0], Compaction) else None
         old = list(map(_unmasked, view.sources[:cut], view.messages))[bool(earlier) :]
-        notes = well_formed((await self._hooks.run(hooks.BeforeCompact(old))).summary or "").strip()
+        hook = await self._hooks.run(hooks.BeforeCompact(old))
+        notes = well_formed(hook.summary or "").strip()
         window = conversation.model.context_window / scale
         notes = notes or await summarise(conversation, old, _notes_of(earlier), focus, window)
-        summary = words + notes
+        summary = words + notes + (f"\n\n{well_formed(hook.message)}" if hook.message else "")
         if size.message_tokens(summary_message(summary)) >= replaced:
             raise SummaryFailed("the summary is no shorter than what it would replace")
         checkpoint = Preamble().patch_to(self._reload(view.preamble))

@@ -95,6 +95,8 @@ class BeforeCompact(Hook, frozen=True):
     messages: list[Message]
     summary: str | None = None
     """Set it to use your own."""
+    message: str | None = None
+    """Goes with this summary, word for word."""
 
 
 H = TypeVar("H", bound=Hook)

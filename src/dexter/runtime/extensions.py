@@ -25,6 +25,7 @@ from dexter.system.paths import Place, agent_dir
 BUILT_IN = {
     "builtin:tool-search": "dexter.extensions.tool_search",
     "builtin:plan-mode": "dexter.extensions.plan_mode",
+    "builtin:goal": "dexter.extensions.goal",
     "builtin:subagents": "dexter.extensions.subagents",
     "builtin:handoff": "dexter.extensions.handoff",
     "builtin:routing": "dexter.extensions.routing",

@@ -22,7 +22,7 @@ class Parent:
         self._setup = setup = self._parts.setup
         self.settings, self.ui, self.project = setup.settings, setup.ui, setup.project
         self.ledger = self._parts.conversation.gate.ledger
-        self.warn = self._parts.bus.warn
+        self.warn, self.mask = self._parts.bus.warn, self._parts.secrets.mask
 
     def defaults(self) -> Options:
         """For what a child's task leaves open."""
@@ -37,6 +37,21 @@ class Parent:
             flags=own.flags,
             save=own.save,
             approve=own.approve if self.project else False,
+        )
+
+    def unattended(self) -> Options:
+        """For a loop that the user starts here: its agents get this session's flags as well."""
+        own, usual = self._setup.options, self.defaults()
+        provider = self._session.model.partition("/")[0]
+        return replace(
+            usual,
+            api_key=self._parts.credentials.keys().given.get(provider),
+            tools=own.tools,
+            exclude_tools=own.exclude_tools,
+            system_prompt=own.system_prompt,
+            append_system_prompt=own.append_system_prompt,
+            permissions=self._session.permissions,
+            sandbox=own.sandbox,
         )
 
     def lineage(self, read_only: bool) -> Lineage:

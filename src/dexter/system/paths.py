@@ -38,6 +38,8 @@ class Place(Enum):
     RUNS = "fanout/", "The tasks and results of each `dexter fanout`, for `--resume`."
     LEDGERS = "ledger/", "What each run reserved and spent."
     LOOPS = "loops/", "For each repository, its unattended runs' caps and the step in flight."
+    GOALS = "goals/", "The goal that `/goal` has pinned for each project."
+    CRON = "cron/", "The jobs of `/cron`, in one file for each checkout."
     PAUSE = "PAUSE", "While it exists, no unattended loop starts another attempt."
     STAGES = "stages/", "Your own prompts for the stages of `dexter build`."
     CHECKPOINTS = "checkpoints/", "Snapshots of your projects, for `/rewind`. Can be deleted."

@@ -1,0 +1,43 @@
+"""Where a project's goal is kept: in the agent folder, so that no repository can bring one."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexter.system import git
+from dexter.system.documents import read_document, update_document
+from dexter.system.errors import InputError
+from dexter.system.jsontext import JsonObject
+from dexter.system.paths import Place, project_root
+from dexter.system.text import well_formed
+
+VERSION = 1
+
+
+class _Stored(Struct, frozen=True):
+    version: int = VERSION
+    goal: str = ""
+
+
+class Store:
+    def __init__(self, cwd: Path) -> None:
+        """The worktrees of a repository share one."""
+        folders = git.folders(root := project_root(cwd))
+        self._project = folders[1] if folders else root
+        digest = hashlib.sha256(os.fsencode(self._project)).hexdigest()[:12]
+        self._path = Place.GOALS.path / f"{digest}.json"
+
+    def read(self) -> str:
+        """Nothing if there is none."""
+        stored = read_document(self._path, _Stored)
+        if stored.version > VERSION:
+            raise InputError(f"{self._path} is from a later Dexter; upgrade this one.")
+        return well_formed(stored.goal).strip()
+
+    def write(self, goal: str) -> None:
+        def change(document: JsonObject) -> None:
+            document.update(version=VERSION, project=well_formed(str(self._project)), goal=goal)
+
+        update_document(self._path, change)
