@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import shlex
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +24,6 @@ _ABOUT = """Build what the goal describes, feature by feature, on a branch of it
 Each stage is a fresh agent and a commit. A feature is proven when tests that failed before it was
 built pass on the final tree. The same command resumes a build that was stopped. The sandbox is on,
 caps hold for the whole run (default $20), and --max-turns for each agent."""
-_NOT_REPEATED = ("--new", "--retry", "--json")
 
 
 def build_parser() -> Parser:
@@ -59,7 +57,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
             stdout.print(
                 jsontext.dumps(report)
                 if args.json
-                else in_words(report, partial(_again, arguments))
+                else in_words(report, partial(loop_flags.again, "build", arguments))
             )
     return code or (0 if reports[0].succeeded(args.allow_unproven) else DexterError.exit_code)
 
@@ -79,16 +77,3 @@ def _request(args: argparse.Namespace) -> Request:
         new=args.new,
         retry=args.retry,
     )
-
-
-def _again(arguments: list[str], *more: str) -> str:
-    """`more` is a switch, or a flag and the value that replaces its old one. No key is shown."""
-    words, replaced = ["dexter", "build"], more[0] if len(more) > 1 else None
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    for before, word in zip(["", *arguments], arguments[:end], strict=False):
-        flag, joined, _ = word.partition("=")
-        if before == "--api-key" or (joined and flag == "--api-key"):
-            words.append(f"{flag}=KEY" if before != "--api-key" else "KEY")
-        elif word not in _NOT_REPEATED and replaced not in (before, flag):
-            words.append(word)
-    return shlex.join([*words, *more, *arguments[end:]])

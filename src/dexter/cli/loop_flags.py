@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 
 from msgspec.structs import replace
 
@@ -19,6 +20,7 @@ from dexter.system.forks import Forks
 EXIT_CODES = (
     "Exit codes: 0 done, 1 failed, 2 invalid input, 3 paused and resumable, 128+N signal N."
 )
+_NOT_REPEATED = ("--new", "--retry", "--json")
 
 
 def start_forks() -> Forks:
@@ -69,6 +71,19 @@ def terms_from(args: argparse.Namespace) -> Terms:
 
 def share_from(args: argparse.Namespace) -> Limits:
     return Limits(max_cost=args.max_item_cost, max_tokens=args.max_item_tokens)
+
+
+def again(loop: str, arguments: list[str], *more: str) -> str:
+    """`more` is a switch, or a flag and the value that replaces its old one. No key is shown."""
+    words, replaced = ["dexter", loop], more[0] if len(more) > 1 else None
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    for before, word in zip(["", *arguments], arguments[:end], strict=False):
+        flag, joined, _ = word.partition("=")
+        if before == "--api-key" or (joined and flag == "--api-key"):
+            words.append(f"{flag}=KEY" if before != "--api-key" else "KEY")
+        elif word not in _NOT_REPEATED and replaced not in (before, flag):
+            words.append(word)
+    return shlex.join([*words, *more, *arguments[end:]])
 
 
 def _absolute(path: str) -> str:

@@ -1,18 +1,13 @@
 """A build's report, in words."""
 
-import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from dexter.autonomy.build.report import Report, Verdict
+from dexter.frontends.loop_advice import Again, to_go_on, to_merge
 from dexter.system.errors import sentence
 from dexter.system.text import listed, printable
 
-Again = Callable[..., str]
-"""The command that resumes the build, with these further words."""
-_CAP = re.compile(r"(--max-(?:item-)?(?:cost|tokens|time|cycles|agents)) (\d[\d.]*(?:e[-+]\d+)?)")
-_ALSO_FOR_PROMOTE = ("--sandbox", "--no-sandbox", "--approve", "--no-approve")
-"""Its checks need what the build's did."""
 _ALLOW = "--allow-unproven"
 _BUILT = "It passed its checks then, and is proven only on the final tree"
 
@@ -67,11 +62,7 @@ def _about(feature: Verdict) -> Iterator[str]:
 def _advice(report: Report, again: Again) -> Iterator[str]:
     statuses = {feature.status for feature in report.features}
     if report.status != "finished":
-        if cap := _CAP.search(report.reason or ""):
-            higher = f"{2 * float(cap[2]) or 1:f}".rstrip("0").rstrip(".")
-            yield f"To go on, with a higher cap: {again(cap[1], higher)}"
-        else:
-            yield f"To go on: {again()}"
+        yield to_go_on(report.reason or "", again)
         return
     if "set aside" in statuses:
         yield f"To try again what was set aside: {again('--retry')}"
@@ -81,5 +72,4 @@ def _advice(report: Report, again: Again) -> Iterator[str]:
         yield f"To accept what is unproven, and exit with 0: {again(_ALLOW)}"
     yield "To see each stage: dexter timeline"
     if report.check_passed and "broken" not in statuses:
-        flags = [word for word in shlex.split(again()) if word in _ALSO_FOR_PROMOTE]
-        yield f"To merge it: dexter timeline promote {shlex.join([report.branch, *flags])}"
+        yield to_merge(report.branch, again)

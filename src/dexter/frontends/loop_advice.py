@@ -1,0 +1,24 @@
+"""The command to type next, with which a loop's report ends."""
+
+import re
+import shlex
+from collections.abc import Callable
+
+Again = Callable[..., str]
+"""The command that resumes the run, with these further words."""
+_CAP = re.compile(r"(--max-(?:item-)?(?:cost|tokens|time|cycles|agents)) (\d[\d.]*(?:e[-+]\d+)?)")
+_ALSO_FOR_PROMOTE = ("--sandbox", "--no-sandbox", "--approve", "--no-approve")
+"""Its checks need what the run's did."""
+
+
+def to_go_on(reason: str, again: Again) -> str:
+    """A cap that the reason names is doubled."""
+    if not (cap := _CAP.search(reason)):
+        return f"To go on: {again()}"
+    higher = f"{2 * float(cap[2]) or 1:f}".rstrip("0").rstrip(".")
+    return f"To go on, with a higher cap: {again(cap[1], higher)}"
+
+
+def to_merge(branch: str, again: Again, *more: str) -> str:
+    flags = [word for word in shlex.split(again()) if word in _ALSO_FOR_PROMOTE]
+    return f"To merge it: dexter timeline promote {shlex.join([branch, *flags, *more])}"
