@@ -50,11 +50,8 @@ class Checks:
         if not terms.check:
             return terms
         outcome, tally = await self._with_report(terms.check, work)
-        missing = (
-            f"there is no {p}" for p in self._commands.scripts(terms.check) if not p.exists()
-        )
         if outcome.code != 0 and not new_project:
-            if why := next(missing, outcome.obstacle):
+            if why := self.obstacle(outcome):
                 raise InputError(f"The check `{terms.check}` cannot run, since {why}; correct it.")
             outcome, tally = await self._with_report(terms.check, work)
             self._note_flaky(terms.check, outcome.code == 0)
@@ -72,6 +69,11 @@ class Checks:
             known = tally if red and tally and tally.failing else None
             self.terms = replace(self.terms, red=red, baseline=known)
         return self.terms
+
+    def obstacle(self, outcome: Outcome) -> str | None:
+        """Why a command that failed did not get as far as to test anything."""
+        scripts = self._commands.scripts(outcome.command) if outcome.code != 0 else []
+        return next((f"there is no {p}" for p in scripts if not p.exists()), outcome.obstacle)
 
     def scripts(self, source: str) -> list[str]:
         """The project's existing files that it executes."""

@@ -75,7 +75,8 @@ class Commands(Struct, frozen=True):
                     code = await process.wait()
         finally:
             await process.end()
-        output = self.secrets.mask(printable(tail.decode(errors="replace")))
+        text = re.sub(r"\r+\n?", "\n", tail.decode(errors="replace"))  # as a progress bar prints
+        output = self.secrets.mask(printable(text))
         return Outcome(source, code, output[-TAIL_BYTES:], seconds)
 
     def scripts(self, source: str) -> list[Path]:
