@@ -14,10 +14,20 @@ from dexter.system import debuglog
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.paths import Place
 
-COMMANDS = ("build", "demo", "fanout", "keepalive", "local", "secret", "timeline", "usage")
+COMMANDS = (
+    "build",
+    "demo",
+    "fanout",
+    "keepalive",
+    "local",
+    "secret",
+    "timeline",
+    "usage",
+    "vortex",
+)
 RESERVED = (
     *("acp", "doctor", "eval", "install", "list", "login"),
-    *("logout", "models", "remove", "skills", "vortex", "web", "worker"),
+    *("logout", "models", "remove", "skills", "web", "worker"),
 )
 """Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128

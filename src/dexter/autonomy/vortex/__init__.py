@@ -1,0 +1,1 @@
+"""`dexter vortex`: change the code, run the eval, and keep only what is a gain."""

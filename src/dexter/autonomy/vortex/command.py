@@ -1,0 +1,80 @@
+"""One `dexter vortex`, from finding its run to its report."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from dexter.autonomy.memo import Memo
+from dexter.autonomy.pause import check_not_paused
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.site import Site, in_time
+from dexter.autonomy.voice import Voice
+from dexter.autonomy.vortex import baseline, log, postmortem, report
+from dexter.autonomy.vortex.finding import Request, find
+from dexter.autonomy.vortex.iterating import iterate
+from dexter.autonomy.vortex.log import Ended
+from dexter.autonomy.vortex.report import Report
+from dexter.autonomy.vortex.run import Run
+from dexter.system.errors import DexterError, InputError, LimitReached
+from dexter.system.forks import Forks
+
+
+async def vortex(
+    request: Request, forks: Forks, voice: Voice, show: Callable[[Report], None]
+) -> None:
+    """Once it has a baseline, it shows a report however it ends, even if it then raises."""
+    repository = Repository.at(Path(request.options.cwd or ".").resolve())
+    async with Site.open(repository, request.options, forks, voice) as site:
+        found = await find(site, request)
+        memo = Memo(repository, found.run)
+        with closing(await site.budget(memo, request.share)) as budget:
+            async with site.supervise(log.LOOP, found.run, found.spot, memo, budget) as supervisor:
+                with (run := Run(supervisor, found)).diary.beating():
+                    await _reported(run, show)
+
+
+async def _reported(run: Run, show: Callable[[Report], None]) -> None:
+    try:
+        async with in_time(run.supervisor.budget):
+            ended = await _work(run)
+        show(await report.of(run, ended.status, ended.reason))
+        run.note("ended", ended.reason)
+    except InputError:
+        raise
+    except (DexterError, asyncio.CancelledError) as error:
+        await run.workspace.recover()
+        paused = isinstance(error, LimitReached | asyncio.CancelledError)
+        if run.position.lines:
+            reason = str(error).rstrip(".") or "It was interrupted"
+            show(await report.of(run, "paused" if paused else "failed", reason))
+            run.note("paused" if paused else "ended", reason)
+        raise
+
+
+async def _work(run: Run) -> Ended:
+    position, budget = run.position, run.supervisor.budget
+    check_not_paused(repository := run.workspace.checkout.repository)
+    doing = "Resuming the vortex" if position.lines else "Starting a vortex"
+    default = ", the default" if budget.is_default else ""
+    run.tell(f"{doing} on {run.workspace.branch}, with a cap of {budget.describe()}{default}.")
+    await baseline.establish(run)
+    run.note("started", f"{doing} on {run.workspace.branch}")
+    while not (ended := position.ending):
+        check_not_paused(repository)
+        run.diary.beat(f"iteration {len(position.iterations) + 1}")
+        await iterate(run)
+        line = position.iterations[-1]
+        run.note(
+            "failed" if line.reason else "done", line.reason or line.change, f"i{line.iteration}"
+        )
+    needless = not run.found.lines and not position.iterations
+    if not (needless or isinstance(position.lines[-1], Ended)):
+        files = {}
+        if ended.status == "short":
+            ended = replace(ended, postmortem=(place := postmortem.place(run)))
+            files[place] = postmortem.text(run, ended)
+        await run.record(f"dex: vortex ended, {ended.status}", ended, files=files)
+    return ended

@@ -1,0 +1,142 @@
+"""What a command asks for, and whether it goes on with a run or starts one."""
+
+from pathlib import Path
+
+from msgspec import Struct, structs
+from msgspec.structs import replace
+
+from dexter.autonomy import records
+from dexter.autonomy.build.finding import Goal
+from dexter.autonomy.build.starting import new_run
+from dexter.autonomy.flight import Flight
+from dexter.autonomy.site import Site, Spot
+from dexter.autonomy.terms import Terms
+from dexter.autonomy.vortex import log
+from dexter.autonomy.vortex.log import Aim, Ended, Line
+from dexter.autonomy.vortex.position import Position
+from dexter.guard.limits import Limits
+from dexter.runtime.options import Options
+from dexter.system.errors import InputError
+from dexter.system.files import as_text
+from dexter.system.git_command import Git
+from dexter.system.text import well_formed
+
+_APART = f"dex/{log.LOOP}-"
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """What is None stays as the run has it."""
+
+    options: Options
+    eval: str
+    goal: Path | str | None = None
+    target: float | None = None
+    minimize: bool | None = None
+    iterations: int | None = None
+    runs: int | None = None
+    terms: Terms = Terms()
+    share: Limits = Limits()
+    worktree: bool = False
+    new: bool = False
+
+
+class Found(Struct, frozen=True, kw_only=True):
+    run: str
+    spot: Spot
+    main: str | None
+    goal: str
+    aim: Aim
+    terms: Terms
+    """With nothing that trying them out adds."""
+    lines: list[Line]
+    """None for a new run."""
+
+
+async def find(site: Site, request: Request) -> Found:
+    git, status = site.checkout.git, await site.checkout.status()
+    if not status.head:
+        raise InputError(f"{site.checkout.top} has no commit; commit the code and its eval.")
+    if not (status.branch or request.worktree):
+        raise InputError("HEAD is on no branch; check one out, or use --worktree.")
+    tip, lines = await _latest(site, status.branch, status.head, request.worktree)
+    before = Position(lines).baseline if lines and not request.new else None
+    goal = Goal.read(request.goal) if isinstance(request.goal, Path) else None
+    text = request.goal if isinstance(request.goal, str) else ""
+    if not request.goal and (not before or before.aim.goal_file):
+        goal = Goal.in_folder(site.cwd)
+    if before and not (goal or text):
+        text = as_text(await log.committed(git, tip, site.folder + log.GOAL), log.GOAL)
+    if not (text := well_formed(goal.text if goal else text).strip()):
+        raise InputError("There is no goal; give it as an argument, or write it in GOAL.md.")
+    fresh = Aim(
+        goal=Goal(site.cwd, text + "\n").digest,
+        goal_file=well_formed(goal.path.name) if goal else None,
+        eval=well_formed(request.eval),
+    )
+    named = request.terms.anchored(site.folder)
+    aim, terms = _over(fresh, request), named
+    if before:
+        same = {"goal": fresh.goal, "goal_file": fresh.goal_file, "eval": fresh.eval}
+        goes_on = _over(replace(before.aim, **same), request)
+        kept = replace(bare(before.terms), **{k: v for k, v in structs.asdict(named).items() if v})
+        last = lines[-1]
+        other = (fresh.goal, fresh.eval) != (before.aim.goal, before.aim.eval)
+        if not isinstance(last, Ended) or not other:
+            aim, terms = goes_on, kept
+        if isinstance(last, Ended) and last.status == "reached":
+            other = other or not await undisturbed(git, tip, last.run)
+        before = None if isinstance(last, Ended) and other else before
+    run = before.run if before else new_run()
+    branch = _APART + run if request.worktree else status.branch
+    assert branch
+    return Found(
+        run=run,
+        spot=Spot(
+            branch=branch,
+            start=status.head,
+            folder=site.folder,
+            worktree=branch != status.branch,
+            may_be_dirty=lambda path: goal is not None and site.checkout.top / path == goal.path,
+        ),
+        main=before.main if before else status.branch and well_formed(status.branch),
+        goal=text + "\n",
+        aim=aim,
+        terms=terms,
+        lines=lines if before else [],
+    )
+
+
+def bare(terms: Terms) -> Terms:
+    return replace(terms, scripts=(), red=False, baseline=None)
+
+
+async def undisturbed(git: Git, tip: str, run: str) -> bool:
+    """Whether the run made that commit, so that nobody has committed since."""
+    message = await git.text("log", "-1", "--no-show-signature", "--format=%B", tip, "--")
+    envelope = records.envelope_in(well_formed(message), tip)
+    return envelope is not None and (envelope.loop, envelope.run) == (log.LOOP, run)
+
+
+def _over(aim: Aim, request: Request) -> Aim:
+    named = {name: getattr(request, name) for name in ("target", "minimize", "iterations", "runs")}
+    return replace(aim, **{name: value for name, value in named.items() if value is not None})
+
+
+async def _latest(
+    site: Site, current: str | None, head: str, worktree: bool
+) -> tuple[str, list[Line]]:
+    """The last commit that counts, and the latest run in its log."""
+    git = site.checkout.git
+
+    async def on(branch: str | None, otherwise: str) -> tuple[str, list[Line]]:
+        trusted = branch and await Flight(site.repository, branch).left_behind()
+        tip = (trusted and await git.commit_of(trusted)) or otherwise
+        return tip, log.latest_run(await log.committed(git, tip, site.folder + log.LOG))
+
+    if worktree:
+        listing = ("for-each-ref", "--sort=-committerdate", "--format=%(refname:lstrip=2)")
+        for branch in (await git.text(*listing, f"refs/heads/{_APART}*")).split():
+            tip, lines = await on(branch, f"refs/heads/{branch}")
+            if lines and branch == _APART + lines[0].run:
+                return tip, lines
+    return await on(current, head)

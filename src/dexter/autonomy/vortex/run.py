@@ -1,0 +1,59 @@
+"""A run under way: adding a line to its log, in one commit with what the line tells of."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from dexter.autonomy import trees
+from dexter.autonomy.diary import Diary, Event
+from dexter.autonomy.failure import Failure
+from dexter.autonomy.supervisor import Supervisor
+from dexter.autonomy.vortex import log
+from dexter.autonomy.vortex.finding import Found
+from dexter.autonomy.vortex.log import Ended, Line
+from dexter.autonomy.vortex.position import Position
+from dexter.autonomy.workspace import Work
+
+
+class Run:
+    def __init__(self, supervisor: Supervisor, found: Found) -> None:
+        self.supervisor, self.found, self.position = supervisor, found, Position(list(found.lines))
+        self.workspace, self.checks = supervisor.workspace, supervisor.checks
+        self.tell = supervisor.voice.tell
+        self.diary = Diary(self.workspace.checkout.repository, log.LOOP, found.run)
+
+    def note(self, event: Event, text: str, item: str | None = None) -> None:
+        """For `dexter keepalive status`."""
+        spend = self.supervisor.budget.spend
+        self.diary.note(event, text, item, spend.cost, spend.tokens)
+
+    async def record(
+        self, subject: str, line: Line, work: Work | None = None, files: Mapping[str, str] = {}
+    ) -> None:
+        """`files` are the harness's own, by their paths from the run's folder."""
+        git, folder, lines = self.workspace.git, self.supervisor.folder, self.position.lines
+        line, work = replace(line, run=self.supervisor.run), work or self.workspace.unchanged
+        content = await log.committed(git, self.workspace.tip, folder + log.LOG)
+        contents = {name: text.encode() for name, text in files.items()}
+        contents[log.LOG] = log.extended(content, line)
+        entries = {folder + name: await trees.file_entry(git, c) for name, c in contents.items()}
+        outdated = lines[-1].postmortem if lines and isinstance(lines[-1], Ended) else None
+        if outdated and outdated in log.POSTMORTEMS:
+            entries.setdefault(folder + outdated, f"000000 {'0' * len(work.tree)}")
+        work = replace(work, tree=await trees.edited(git, work.tree, entries), draft=work.tree)
+        before = self.workspace.tip
+        try:
+            await self.supervisor.record(subject, line, work)
+        finally:
+            if self.workspace.tip != before:  # from then on it counts, even if we are interrupted
+                lines.append(line)
+
+    def keep_output(self, output: str) -> str:
+        """Gives the name by which the memo has it."""
+        self.supervisor.memo.keep_detail(signature := Failure("", output).signature, output)
+        return signature
+
+    def protects(self, path: str) -> bool:
+        goal = self.found.aim.goal_file
+        is_goal = goal is not None and path == self.supervisor.folder + goal
+        return is_goal or self.supervisor.protects(path)

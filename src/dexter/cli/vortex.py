@@ -1,0 +1,98 @@
+"""`dexter vortex`."""
+
+import argparse
+import asyncio
+import os
+import re
+from functools import partial
+from pathlib import Path
+
+from dexter.autonomy.vortex.command import vortex
+from dexter.autonomy.vortex.finding import Request
+from dexter.autonomy.vortex.noise import LEAST_RUNS
+from dexter.autonomy.vortex.report import Report
+from dexter.autonomy.vortex.scores import LARGEST, NUMBER
+from dexter.cli import flags, loop_flags
+from dexter.cli.parsing import Parser, command, count
+from dexter.cli.signals import interruptible
+from dexter.frontends.loop_voice import LoopVoice
+from dexter.frontends.stdio import Stdout
+from dexter.frontends.vortex_report import in_words
+from dexter.system import jsontext
+from dexter.system.errors import DexterError, InputError
+
+_USAGE = "dexter vortex --eval CMD [options] [GOAL]"
+_ABOUT = """Improve the result of an eval on the current branch, one fresh agent an iteration.
+
+The goal is a text or a file, by default GOAL.md. Dexter runs the eval itself, commits a change that
+gains more than the noise, and reverts any other. The same command resumes a run that was stopped.
+The sandbox is on, and caps hold for the whole run (default $20)."""
+
+
+def build_parser() -> Parser:
+    parser = Parser("dexter vortex", _USAGE, _ABOUT, loop_flags.EXIT_CODES)
+    add, switch = parser.add_argument, "store_true"
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    add("--eval", metavar="CMD", type=command, help="gives an exit code, or a score as last line")
+    add("--target", metavar="SCORE", type=_score, help="end once the score is this good")
+    add("--minimize", action=switch, default=None, help="a lower score is better")
+    add("--iterations", metavar="N", type=count, help="for the whole run (default 10)")
+    add("--eval-runs", metavar="N", type=count, help="to measure the noise (default 5)")
+    add("--new", action=switch, help="start another run, though one is unfinished")
+    add("--json", action=switch, help="print the report as JSON")
+    loop_flags.add_flags(parser, "iteration")
+    return parser
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    parser = build_parser()
+    if flags.parse(parser, arguments, strict=False).help:
+        stdout.print(parser.format_help())
+        return 0
+    forks = loop_flags.start_forks()
+    args = flags.parse_with_extensions(parser, arguments)
+    reports: list[Report] = []
+    try:
+        work = vortex(_request(args), forks, LoopVoice(), reports.append)
+        code = asyncio.run(interruptible(work))
+    finally:
+        again = partial(loop_flags.again, "vortex", arguments)
+        for report in reports:
+            stdout.print(jsontext.dumps(report) if args.json else in_words(report, again))
+    return code or (0 if reports[0].succeeded else DexterError.exit_code)
+
+
+def _request(args: argparse.Namespace) -> Request:
+    if not args.eval:
+        raise InputError('There is no eval; name its command, as in --eval "sh eval.sh".')
+    if args.iterations == 0:
+        raise InputError("--iterations 0 would try nothing; give at least 1.")
+    if args.eval_runs is not None and args.eval_runs < LEAST_RUNS:
+        raise InputError(f"Noise cannot be seen in one run; give --eval-runs {LEAST_RUNS} or more.")
+    return Request(
+        options=loop_flags.options_from(args),
+        eval=args.eval,
+        goal=_goal(" ".join([*args.words, *args.literal]).strip()),
+        target=args.target,
+        minimize=args.minimize,
+        iterations=args.iterations,
+        runs=args.eval_runs,
+        terms=loop_flags.terms_from(args),
+        share=loop_flags.share_from(args),
+        worktree=args.worktree,
+        new=args.new,
+    )
+
+
+def _goal(text: str) -> Path | str | None:
+    """A mistyped name of a file must not become the goal."""
+    path = os.path.expanduser(text.removeprefix("@"))
+    named = os.path.isfile(path) or re.fullmatch(r"@\S+|\S+\.(md|txt)", text, re.IGNORECASE)
+    return Path(path) if named else text or None
+
+
+def _score(text: str) -> float:
+    found = re.fullmatch(rf"({NUMBER}) ?%?", text.strip(), re.IGNORECASE)
+    if not found or abs(value := float(found[1].replace(",", ""))) > LARGEST:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a score such as 0.9, 1e-3 or 87%")
+    return value

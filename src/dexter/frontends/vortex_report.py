@@ -1,0 +1,74 @@
+"""A vortex run's report, in words."""
+
+from collections.abc import Iterator
+
+from dexter.autonomy.vortex.position import number
+from dexter.autonomy.vortex.report import Point, Report
+from dexter.frontends.loop_advice import Again, to_go_on, to_merge
+from dexter.frontends.score_plot import plot
+from dexter.system.errors import sentence
+from dexter.system.text import listed, one_line, printable
+
+_HEADINGS = {"reached": "Done", "improved": "Improved", "short": "Ended short"}
+_MOST_POINTS = 40
+
+
+def in_words(report: Report, again: Again) -> str:
+    parts = (_summary(report), plot(report), _table(report), _notes(report, again))
+    return printable("\n\n".join(filter(None, map("\n".join, parts))))
+
+
+def _summary(report: Report) -> Iterator[str]:
+    heading = _HEADINGS.get(report.status, report.status.capitalize())
+    yield f"{heading} on {report.branch}. {sentence(report.reason)}"
+    held = [point for point in report.points if point.verdict in ("baseline", "kept")]
+    baselines = [point for point in held if point.verdict == "baseline"]
+    first, best = baselines[-1], held[-1]
+    result = best.text if best is first else f"{first.text} → {best.text}"
+    notes = ["lower is better"] * report.minimize
+    notes += [] if report.target is None else [f"target {number(report.target)}{report.unit}"]
+    notes += ["since the latest baseline"] * (len(baselines) > 1 and best is not first)
+    yield f"The eval: {result}" + (f" ({', '.join(notes)})." if notes else ".")
+
+
+def _table(report: Report) -> Iterator[str]:
+    points = report.points[-_MOST_POINTS:] if len(report.points) > 1 else ()
+    if (left_out := len(report.points) - _MOST_POINTS) > 0:
+        yield f"  The first {left_out} are left out; --json has them."
+    rows = [_cells(point) for point in points]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for point, cells in zip(points, rows, strict=True):
+        start = "  " + "  ".join(map(str.ljust, cells, widths))
+        yield f"{start}  {one_line(point.change or '')}".rstrip()
+        if point.verdict in ("no score", "rejected", "unchanged"):
+            yield f"{'':{len(start)}}  {sentence(one_line(point.reason or '', 600))}"
+
+
+def _cells(point: Point) -> tuple[str, str, str]:
+    name = "" if point.verdict == "baseline" else f"i{point.iteration}"
+    return name, point.verdict, point.text if point.scores else "-"
+
+
+def _notes(report: Report, again: Again) -> Iterator[str]:
+    for what, names in (
+        ("Protected files that an agent changed, and that were put back", report.restored),
+        ("Existing tests that were changed or deleted", report.changed_tests),
+        ("Flaky, failing once and then passing", [f"`{command}`" for command in report.flaky]),
+    ):
+        if names:
+            yield f"{what}: {listed(names, len(names))}."
+    if report.postmortem:
+        yield f"What was tried is in {report.postmortem}."
+    if report.status == "short" and report.output:
+        yield f"The end of the eval's output is in {report.output}"
+    usage = report.usage
+    yield f"Cost: {usage.cost_text()}, {usage.tokens:,} tokens, under a cap of {report.cap}."
+    done = report.points[-1].iteration
+    if report.status in ("paused", "failed"):
+        yield to_go_on(report.reason, again)
+    elif report.status != "reached" and done >= report.max_iterations:
+        yield f"To go on: {again('--iterations', str(2 * done))}"
+    elif report.status != "reached":
+        yield f"To try again: {again()}"
+    if report.worktree and any(point.verdict == "kept" for point in report.points):
+        yield to_merge(report.branch, again, *(() if report.check else ("--check", "CMD")))
