@@ -95,11 +95,13 @@ class Credentials:
         """The environment variables that any provider takes a key from."""
         names = {name for provider in self._providers.rows.values() for name in provider.env}
         for source in self._sources():
-            if not source.startswith("!"):
-                references = (found for found in _REFERENCE.finditer(source) if not found[1])
-                names.update(found[2] or found[3] for found in references)
-                names.add(source)
+            names |= _named_in(source)
         return names & os.environ.keys()
+
+    def variables_behind(self, name: str) -> list[str]:
+        """Those of the process without which the provider would not have its key."""
+        stored = self._stored.get(name, _Stored())
+        return sorted(_named_in(self._source(name) or "") & os.environ.keys() - stored.env.keys())
 
     def secrets(self) -> set[str]:
         """Every key known so far."""
@@ -163,6 +165,16 @@ class Credentials:
 def store_key(provider: str, key: str) -> None:
     entry = {"type": "api_key", "key": re.sub(r"\$|^!", r"$\g<0>", key)}
     update_document(Place.AUTH.path, lambda stored: stored.update({provider: entry}))
+
+
+def _named_in(source: str) -> set[str]:
+    """What could be a variable's name."""
+    if source.startswith("!"):
+        return set()
+    return {
+        source,
+        *(found[2] or found[3] for found in _REFERENCE.finditer(source) if not found[1]),
+    }
 
 
 def _expand(source: str, env: Mapping[str, str]) -> str:

@@ -15,7 +15,7 @@ from dexter.system import git, pids
 from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.files import replace_file
 from dexter.system.git_command import Git, find_git
-from dexter.system.locks import try_lock
+from dexter.system.locks import showing, try_lock
 from dexter.system.paths import Place, project_root
 
 BUSY_GIT_SECONDS = 30
@@ -71,6 +71,11 @@ class Repository(Struct, frozen=True):
         return Place.LOOPS.path / digest
 
     @property
+    def sign(self) -> Path:
+        """`is_held` says of it whether a loop is at work."""
+        return Place.LOCKS.path / f"loop-{self.state.name}"
+
+    @property
     def scratch(self) -> Path:
         """For the holder's temporary files."""
         return self.state / "scratch"
@@ -101,7 +106,8 @@ class Repository(Struct, frozen=True):
         try:
             if not try_lock(fd):
                 raise Busy(f"Another Dexter is at work on {self.checkout}; wait for it, or end it.")
-            yield
+            with showing(self.sign):
+                yield
         finally:
             os.close(fd)
 

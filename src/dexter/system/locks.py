@@ -25,6 +25,33 @@ def try_lock(fd: int) -> bool:
     return True
 
 
+def is_held(path: Path) -> bool:
+    """Asking holds it for an instant, so ask only of a lock that its takers wait for."""
+    try:
+        fd = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(fd)
+    return False
+
+
+@contextmanager
+def showing(sign: Path) -> Iterator[None]:
+    """For the holder of a lock that nobody waits for. Onlookers ask `is_held` of the sign, where
+    trying the lock itself could turn a taker away."""
+    fd = open_private(sign, os.O_RDWR)
+    try:
+        with locked(fd):
+            yield
+    finally:
+        os.close(fd)
+
+
 async def wait_for_lock(path: Path, seconds: float) -> int | None:
     """The open, locked file, or None if it stays busy. Its holder may delete it."""
     for attempt in range(round(seconds / _POLL_SECONDS) + 1):

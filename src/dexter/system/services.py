@@ -51,6 +51,11 @@ def find(name: str) -> Service | None:
     return service if service.alive else None
 
 
+def names() -> list[str]:
+    """Of all that have a record, whether they still run or not."""
+    return sorted(path.stem for path in Place.SERVICES.path.glob("*.json"))
+
+
 @contextmanager
 def starting(
     name: str, argv: Sequence[str], env: Mapping[str, str], details: dict[str, str]
@@ -77,7 +82,7 @@ def starting(
         if service:
             pids.kill_session(service.pid)
             process.wait()
-            _forget_unless_running(name)
+            forget_unless_running(name)
         raise
 
 
@@ -89,7 +94,7 @@ def stop(name: str) -> Service | None:
         while service.alive and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
         pids.kill_session(service.pid)
-    _forget_unless_running(name)
+    forget_unless_running(name)
     return service
 
 
@@ -107,7 +112,7 @@ def _gated(argv: Sequence[str], env: Mapping[str, str], log: Path) -> subprocess
         )
 
 
-def _forget_unless_running(name: str) -> None:
+def forget_unless_running(name: str) -> None:
     """Someone else may have started the service again in the meantime."""
     with locked_path(_record_path(name)):
         if not find(name):
