@@ -16,6 +16,12 @@ def pause_file(repository: Repository | None = None) -> Path:
     return repository.state / Place.PAUSE.path.name if repository else Place.PAUSE.path
 
 
+def pause_files() -> list[Path]:
+    """All that exist."""
+    own = sorted(Place.LOOPS.path.glob(f"*/{Place.PAUSE.path.name}"))
+    return [path for path in (pause_file(), *own) if path.exists()]
+
+
 def check_not_paused(repository: Repository) -> None:
     for path in (pause_file(), pause_file(repository)):
         if path.exists():

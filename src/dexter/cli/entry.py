@@ -17,6 +17,7 @@ from dexter.system.paths import Place
 COMMANDS = (
     "build",
     "demo",
+    "doctor",
     "fanout",
     "keepalive",
     "local",
@@ -26,7 +27,7 @@ COMMANDS = (
     "vortex",
 )
 RESERVED = (
-    *("acp", "doctor", "eval", "install", "list", "login"),
+    *("acp", "eval", "install", "list", "login"),
     *("logout", "models", "remove", "skills", "web", "worker"),
 )
 """Never a prompt as the first argument, so that adding such a command breaks no script."""

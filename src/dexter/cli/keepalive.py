@@ -7,10 +7,10 @@ from dexter.cli import flags, loop_flags
 from dexter.cli.parsing import Parser, command, count, dollars
 from dexter.frontends.stdio import Stdout
 
-VERBS = ("install", "stop", "status", "pause", "resume")
+VERBS = ("install", "stop", "status", "pause", "resume", "scheduled")
 _USAGE = """dexter keepalive [options]
        dexter keepalive install [--every MINUTES] [options] | stop | status | pause | resume"""
-_ABOUT = """Work through the checkboxes of ROADMAP.md on the current branch, one fresh agent an item.
+_ABOUT = """Work through ROADMAP.md on the current branch, with one fresh agent for each item.
 
 Dexter ticks an item and commits it only if the agent changed something and the checks pass. The
 same command resumes. The sandbox is on, --max-cost holds until the roadmap is done (default $20),
@@ -39,7 +39,7 @@ def build_parser(parser: Parser | None = None) -> Parser:
 def main(arguments: list[str], stdout: Stdout) -> int:
     if arguments and arguments[0] in VERBS:
         schedule = importlib.import_module("dexter.cli.keepalive_schedule")
-        return int(schedule.main(arguments[0], arguments[1:]))
+        return int(schedule.main(arguments[0], arguments[1:], stdout))
     parser = build_parser()
     flags.parse(parser, arguments, strict=True)
     stdout.print(parser.format_help())

@@ -1,0 +1,128 @@
+"""The verbs of `dexter keepalive`. `scheduled` is what a scheduler calls."""
+
+import argparse
+import asyncio
+import os
+from pathlib import Path
+
+from dexter.autonomy import diary
+from dexter.autonomy.pause import pause_file, pause_files
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.schedule import firing, installing
+from dexter.autonomy.schedule.job import Job, scheduled_states
+from dexter.autonomy.schedule.status import Status, status_of
+from dexter.cli.parsing import Parser
+from dexter.cli.signals import interruptible
+from dexter.frontends.loop_status import in_words
+from dexter.frontends.stdio import Stdout
+from dexter.runtime.nesting import agent_above
+from dexter.system import git, jsontext
+from dexter.system.errors import InputError, LimitReached
+from dexter.system.files import replace_file
+from dexter.system.paths import project_root
+from dexter.system.text import one_line
+from dexter.system.units import plural
+
+REPORT_VERSION = 1
+_ABOUT = {
+    "stop": "Remove the schedule, and end the run that it started. Work and logs stay.",
+    "status": "Show the schedule, guards, lock, heartbeat, spend and last records.",
+    "pause": "Let no loop start another attempt, until `dexter keepalive resume`.",
+    "resume": "Let loops run again. A schedule goes on at its next start.",
+}
+
+
+def main(verb: str, arguments: list[str], stdout: Stdout) -> int:
+    if verb != "status" and agent_above():
+        raise InputError(f"An agent's command may not `{verb}` a loop; ask the user to run it.")
+    if verb == "scheduled":
+        return _scheduled(arguments)
+    if verb == "install":
+        from dexter.cli import keepalive_install
+
+        return keepalive_install.main(arguments, stdout)
+    command = f"dexter keepalive {verb}"
+    parser = Parser(command, f"{command} [FOLDER | --all]", _ABOUT[verb])
+    parser.add_argument("folder", metavar="FOLDER", nargs="?", help="default: this one")
+    parser.add_argument("--all", action="store_true", help="for every repository")
+    if verb == "status":
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    args = parser.parse_args(arguments)
+    if args.help:
+        stdout.print(parser.format_help())
+        return 0
+    if args.all and args.folder is not None:
+        parser.error("give a folder or --all, not both")
+    verbs = {"stop": _stop, "status": _status, "pause": _pause, "resume": _resume}
+    return verbs[verb](args, stdout)
+
+
+def _repository(args: argparse.Namespace) -> Repository:
+    """Or one that was there, so that its schedule can be seen and stopped."""
+    folder = Path(os.path.realpath(os.path.expanduser(args.folder or ".")))
+    if folder.is_dir() and git.top(project_root(folder)):
+        return Repository.at(folder)
+    for known in diary.repositories():
+        if folder.is_relative_to(known.checkout) and not known.shared.exists():
+            return known
+    raise InputError(f"{folder} is not in a git repository; name one, or use --all.")
+
+
+def _stop(args: argparse.Namespace, stdout: Stdout) -> int:
+    states = scheduled_states() if args.all else [_repository(args).state]
+    removed = sum(asyncio.run(installing.uninstall(state)) for state in states)
+    stdout.print(f"Removed {plural(removed, 'schedule')}." if removed else "There is no schedule.")
+    return 0
+
+
+def _status(args: argparse.Namespace, stdout: Stdout) -> int:
+    repositories = diary.repositories() if args.all else [_repository(args)]
+    found: list[Status] = [asyncio.run(status_of(repository)) for repository in repositories]
+    if args.json:
+        stdout.print(jsontext.dumps({"version": REPORT_VERSION, "repositories": found}))
+    else:
+        stdout.print("\n\n".join(map(in_words, found)) or "No loop has run on this machine.")
+    return 0
+
+
+def _pause(args: argparse.Namespace, stdout: Stdout) -> int:
+    repository = None if args.all else _repository(args)
+    if not (path := pause_file(repository)).exists():
+        replace_file(path, b"")
+    if repository:
+        diary.register(repository)
+    where, flag = (one_line(str(repository.checkout)), "") if repository else ("all", " --all")
+    stdout.print(
+        f"Paused {where}. An attempt under way will finish. "
+        f"`dexter keepalive resume{flag}` lifts this."
+    )
+    return 0
+
+
+def _resume(args: argparse.Namespace, stdout: Stdout) -> int:
+    paths = pause_files() if args.all else [pause_file(_repository(args))]
+    present = [path for path in paths if path.exists()]
+    for path in present:
+        path.unlink(missing_ok=True)
+    if pause_file().exists():
+        raise LimitReached("All loops are still paused; run `dexter keepalive resume --all`.")
+    lifted = "Resumed. A schedule goes on at its next start; start any other run again."
+    stdout.print(lifted if present else "Nothing was paused.")
+    return 0
+
+
+def _scheduled(arguments: list[str]) -> int:
+    if not arguments or arguments[1:] not in ([], ["--try-only"]):
+        raise InputError("`scheduled` is for a scheduler; run `dexter keepalive install`.")
+    state = Path(arguments[0]).parent
+    if not (job := Job.of(state)):
+        raise InputError(f"{arguments[0]} is gone; run `dexter keepalive stop` in its repository.")
+    if arguments[1:]:
+        os.chdir(job.cwd)
+        os.execve(job.python, job.command(*job.arguments, "--try-only"), job.environment)
+    codes = []
+
+    async def fire() -> None:
+        codes.append(await firing.fire(job, state))
+
+    return asyncio.run(interruptible(fire())) or codes[0]

@@ -1,0 +1,1 @@
+"""`dexter doctor`: what is wrong with this installation, and what would mend it."""

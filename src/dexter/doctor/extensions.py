@@ -1,0 +1,62 @@
+"""What each extension adds to a session's start."""
+
+import os
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import msgspec
+
+from dexter.doctor import configuration, stopwatch
+from dexter.doctor.finding import Finding, Status, Visit
+from dexter.doctor.stopwatch import Lap
+from dexter.runtime.extensions import BUILT_IN
+from dexter.system import processes
+from dexter.system.journal import read_lines
+from dexter.system.paths import Place
+
+LOAD_SECONDS = 30.0
+SLOW_SECONDS = 0.1
+"""About as long as the whole start without it."""
+UNCHECKED = Finding("warning", "Not checked, since a file cannot be read.", "Mend the settings.")
+_FAILURES = (" did not load: ", " does not exist.")
+
+
+async def start_up(visit: Visit) -> AsyncIterator[Finding]:
+    if not configuration.readable(visit):
+        yield UNCHECKED
+        return
+    laps, code = await _laps(visit.cwd)
+    loaded = {lap.text: lap.seconds for lap in laps if lap.kind == "loaded"}
+    warnings = [lap.text for lap in laps if lap.kind == "warned"]
+    own = (f"{n.removeprefix('builtin:')} {_ms(s)}" for n, s in loaded.items() if n in BUILT_IN)
+    if loaded:
+        yield Finding("ok", f"Built in: {', '.join(own)}.")
+    for name, seconds in loaded.items():
+        if name in BUILT_IN or any(name + _FAILURES[0] in said for said in warnings):
+            continue
+        slow, text = seconds > SLOW_SECONDS, f"{name} adds {_ms(seconds)} to each start."
+        remedy = "Import its libraries inside the functions that use them."
+        yield Finding("warning", text, remedy) if slow else Finding("ok", text)
+    for said in warnings:
+        status: Status = "broken" if any(words in said for words in _FAILURES) else "warning"
+        trace = f"; the traceback is in {Place.DEBUG_LOG.path}" * (_FAILURES[0] in said)
+        yield Finding(status, said, f"Correct it or remove it{trace}.")
+    visit.extensions_load = Lap("over") in laps
+    if not visit.extensions_load:
+        who = laps[-1].text if laps else "Loading them"
+        what = f"takes over {LOAD_SECONDS:g} s" if code is None else f"ends Dexter (code {code})"
+        yield Finding("broken", f"{who} {what}.", "Correct it, or start with --no-extensions.")
+
+
+async def _laps(cwd: Path) -> tuple[list[Lap], int | None]:
+    with tempfile.NamedTemporaryFile() as file:
+        command = processes.program([sys.executable, "-P", "-m", stopwatch.__name__, file.name])
+        done = await processes.run(command, cwd, os.environ, LOAD_SECONDS)
+        lines = read_lines(Path(file.name))
+        return [msgspec.json.decode(line, type=Lap) for line in lines], done.code
+
+
+def _ms(seconds: float) -> str:
+    return f"{seconds * 1000:.1f} ms"

@@ -1,0 +1,36 @@
+"""Whether the usual model has a key. No model is asked anything."""
+
+from collections.abc import AsyncIterator
+
+from dexter.ai.transport import Transport
+from dexter.doctor import configuration
+from dexter.doctor.extensions import UNCHECKED
+from dexter.doctor.finding import Finding, Visit
+from dexter.guard.secrets import Secrets
+from dexter.runtime.options import Options
+from dexter.runtime.preflight import Preflight
+from dexter.system.errors import DexterError
+from dexter.system.units import plural
+
+
+async def credentials(visit: Visit) -> AsyncIterator[Finding]:
+    if not configuration.readable(visit):
+        yield UNCHECKED
+        return
+    options = Options(cwd=visit.cwd, discover_extensions=visit.extensions_load)
+    transport = Transport()
+    try:
+        preflight = Preflight(options, transport, lambda said: None)  # other checks have said it
+        secrets = Secrets(preflight.credentials, lambda said: None)
+        for model in await preflight.billed(None):
+            names = preflight.credentials.variables_behind(model.provider)
+            source = f", with a key from the variable {names[0]}" if names else ""
+            yield Finding("ok", f"{model} is set up{source}. No request was sent to try it.")
+    except DexterError as error:
+        yield Finding.of("broken", str(error), "Correct that; see `dexter --list-models`.")
+        return
+    finally:
+        await transport.close()
+    if secrets.names:
+        await secrets.variables(secrets.names)
+        yield Finding("ok", f"{plural(len(secrets.names), 'secret')} can be read.")

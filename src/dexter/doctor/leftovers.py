@@ -1,0 +1,61 @@
+"""What outlives the command that made it: detached processes and worktrees."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
+from pathlib import Path
+
+from dexter.doctor.finding import Finding, Visit
+from dexter.extensions.local import SERVICE as LOCAL_SERVER
+from dexter.swarm.worktrees import recover
+from dexter.swarm.worktrees.record import Slot
+from dexter.system import services
+from dexter.system.errors import DexterError, InputError
+from dexter.system.locks import is_held
+
+STOPPED_BY = {LOCAL_SERVER: "dexter local stop"}
+
+
+async def processes(visit: Visit) -> AsyncIterator[Finding]:
+    for name in (names := services.names()):
+        if service := services.find(name):
+            stop = STOPPED_BY.get(name, f"kill {service.pid}")
+            yield Finding("ok", f"{name} runs as process {service.pid}; `{stop}` ends it.")
+        else:
+            remedy = f"See {services.log_path(name)} for why, and start it again if you need it."
+            forget = partial(asyncio.to_thread, services.forget_unless_running, name)
+            yield Finding("warning", f"{name} has a record but no longer runs.", remedy, forget)
+    if not names:
+        yield Finding("ok", "No detached process is running.")
+
+
+async def worktrees(visit: Visit) -> AsyncIterator[Finding]:
+    slots = sorted(Slot.all(), key=lambda slot: slot.name)
+    found = [finding for slot in slots if not is_held(slot.lock) and (finding := _left(slot))]
+    for finding in found or [Finding("ok", "No worktree is abandoned.")]:
+        yield finding
+
+
+def _left(slot: Slot) -> Finding | None:
+    by_hand = f"Take what you need from it, then delete it and {slot.record}."
+    try:
+        record = slot.read()
+    except InputError:
+        return Finding("warning", f"The record of {slot.folder} is damaged.", by_hand)
+    if not record:
+        return None
+    if slot.folder.is_dir() and record.state == "kept":
+        return Finding("warning", f"{slot.folder} has work that no branch can hold.", by_hand)
+    if slot.folder.is_dir() and not Path(record.repository).is_dir():
+        return Finding("warning", f"The repository of {slot.folder} is gone.", by_hand)
+    return Finding(
+        "warning",
+        f"An interrupted run left a worktree of the branch {record.branch} at {slot.folder}.",
+        "`dexter doctor --fix` commits its work to that branch, and removes it.",
+        partial(_close, Path(record.repository), record.branch),
+    )
+
+
+async def _close(repository: Path, branch: str) -> None:
+    if notes := (await recover(repository, branch)).notes:
+        raise DexterError(" ".join(notes))
