@@ -11,6 +11,7 @@ try: $(READY)
 
 test: lint
 	$(BIN)/python -m scripts.peers pi claude codex rg tmux bwrap
+	$(BIN)/python -m scripts.peers cron libfaketime.so.1 plistutil systemd-analyze
 	$(BIN)/pytest -q -n auto
 
 lint: $(READY)
