@@ -7,11 +7,14 @@ from pathlib import Path
 
 from dexter.doctor.finding import Finding, Visit
 from dexter.extensions.local import SERVICE as LOCAL_SERVER
+from dexter.rewind.ignoring import ALWAYS_IGNORED
 from dexter.swarm.worktrees import recover
-from dexter.swarm.worktrees.record import Slot
+from dexter.swarm.worktrees.record import Record, Slot
 from dexter.system import services
 from dexter.system.errors import DexterError, InputError
+from dexter.system.git_command import Git
 from dexter.system.locks import is_held
+from dexter.system.text import listed
 
 STOPPED_BY = {LOCAL_SERVER: "dexter local stop"}
 
@@ -31,12 +34,13 @@ async def processes(visit: Visit) -> AsyncIterator[Finding]:
 
 async def worktrees(visit: Visit) -> AsyncIterator[Finding]:
     slots = sorted(Slot.all(), key=lambda slot: slot.name)
-    found = [finding for slot in slots if not is_held(slot.lock) and (finding := _left(slot))]
+    unowned = (slot for slot in slots if not is_held(slot.lock))
+    found = [finding for slot in unowned if (finding := await _left(slot))]
     for finding in found or [Finding("ok", "No worktree is abandoned.")]:
         yield finding
 
 
-def _left(slot: Slot) -> Finding | None:
+async def _left(slot: Slot) -> Finding | None:
     by_hand = f"Take what you need from it, then delete it and {slot.record}."
     try:
         record = slot.read()
@@ -48,12 +52,29 @@ def _left(slot: Slot) -> Finding | None:
         return Finding("warning", f"{slot.folder} has work that no branch can hold.", by_hand)
     if slot.folder.is_dir() and not Path(record.repository).is_dir():
         return Finding("warning", f"The repository of {slot.folder} is gone.", by_hand)
+    text = f"An interrupted run left a worktree of the branch {record.branch} at {slot.folder}."
+    if slot.folder.is_dir() and record.state == "working" and (own := await _ignored(slot, record)):
+        return Finding("warning", text, f"Take out or delete what git ignores: {listed(own)}.")
     return Finding(
         "warning",
-        f"An interrupted run left a worktree of the branch {record.branch} at {slot.folder}.",
+        text,
         "`dexter doctor --fix` commits its work to that branch, and removes it.",
         partial(_close, Path(record.repository), record.branch),
     )
+
+
+async def _ignored(slot: Slot, record: Record) -> list[str]:
+    """What closing it would delete, apart from dependencies and what it was furnished with."""
+    own = Path(record.repository, "worktrees", slot.name)
+    git = Git(slot.folder, variables={"GIT_DIR": str(own), "GIT_WORK_TREE": str(slot.folder)})
+    names = await git.names("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+    furnished = {Path(name) for name in (*record.copied, *record.made)}
+    return [
+        str(path)
+        for path in map(Path, names)
+        if furnished.isdisjoint((path, *path.parents))
+        and not any(f"{part}/" in ALWAYS_IGNORED for part in path.parts)
+    ]
 
 
 async def _close(repository: Path, branch: str) -> None:
