@@ -49,6 +49,12 @@ class Brake:
                 _set(outer, self._due)
             self._aborting &= self.engaged
 
+    def for_background(self) -> "Brake":
+        """With the same deadline, and out of the reach of `abort`."""
+        other = Brake(self._limits)
+        other._deadline = self._deadline
+        return other
+
     def abort(self) -> None:
         self._aborting = self.engaged
         for timer in self._innermost.values():

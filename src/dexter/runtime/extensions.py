@@ -26,6 +26,7 @@ BUILT_IN = {
     "builtin:tool-search": "dexter.extensions.tool_search",
     "builtin:plan-mode": "dexter.extensions.plan_mode",
     "builtin:goal": "dexter.extensions.goal",
+    "builtin:cron": "dexter.extensions.cron",
     "builtin:subagents": "dexter.extensions.subagents",
     "builtin:handoff": "dexter.extensions.handoff",
     "builtin:routing": "dexter.extensions.routing",

@@ -22,6 +22,7 @@ class Parent:
         self._setup = setup = self._parts.setup
         self.settings, self.ui, self.project = setup.settings, setup.ui, setup.project
         self.ledger = self._parts.conversation.gate.ledger
+        self.brake = self._parts.brake
         self.warn, self.mask = self._parts.bus.warn, self._parts.secrets.mask
 
     def defaults(self) -> Options:

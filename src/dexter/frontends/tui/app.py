@@ -32,8 +32,13 @@ from dexter.runtime.controls import Controls
 from dexter.runtime.desk import Desk
 from dexter.system.errors import InputError
 
-_FOOTER_EVENTS = (events.MessageEnd, events.CompactionEnd, events.ToolExecutionUpdate)
-"""A running tool may have subagents, which spend."""
+_FOOTER_EVENTS = (
+    events.MessageEnd,
+    events.CompactionEnd,
+    events.ToolExecutionUpdate,
+    events.Notice,
+)
+"""A running tool may have subagents, which spend, and a notice may be news of a job that has."""
 _SETTLING_SECONDS = 1
 """Interrupted subagents settle their last requests after the job has ended."""
 

@@ -1,0 +1,126 @@
+"""One run of a job, from taking the repository to writing down how it ended."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dexter.autonomy.cron import attempts, purse
+from dexter.autonomy.cron.attempts import LOOP, CapReached, Outcome
+from dexter.autonomy.cron.jobs import Ending, Job, Jobs, Run
+from dexter.autonomy.memo import Memo
+from dexter.autonomy.pause import check_not_paused
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.site import Site, Spot
+from dexter.autonomy.timeline.branches import HEADS, Branches
+from dexter.autonomy.voice import Voice
+from dexter.guard.ledger import Ledger
+from dexter.guard.limits import Limits
+from dexter.runtime.options import Options
+from dexter.swarm.scheduler import CHILD_MODULE
+from dexter.system.errors import InputError
+from dexter.system.forks import Forks
+from dexter.system.text import listed, well_formed
+from dexter.system.units import plural
+
+_SHOWN_LINES = 5
+"""Of a failed check's output."""
+
+
+class Host(Struct, frozen=True):
+    """The session in which a job runs."""
+
+    options: Options
+    ledger: Ledger
+    voice: Voice
+    on_attempt: Callable[[int], None]
+
+
+async def run_if_due(jobs: Jobs, id: str, host: Host) -> Ending | None:
+    """Nothing if another session has seen to it. Raises `Busy` or `Paused` if it must wait, and
+    another `DexterError` if it needs the user. A later call goes on with the same run."""
+    repository, job = Repository.at(Path(host.options.cwd or ".")), jobs.get(id)
+    check_not_paused(repository)
+    caps = Limits(max_cost=job.max_cost, max_tokens=job.max_tokens)
+    options = replace(host.options, limits=caps)
+    async with Site.open(repository, options, Forks(CHILD_MODULE), host.voice) as site:
+        job = jobs.get(id)  # only under the lock is it certain that nobody else runs it
+        if not job.active or job.due > time.time():
+            return None
+        run = job.run or await _new_run(site, id, job)
+        job, memo = jobs.change(id, run=run), Memo(repository, f"{LOOP}-{run.id}")
+        diary = site.diary(LOOP, run.id)
+
+        def on_attempt(number: int) -> None:
+            host.on_attempt(number)
+            diary.beat(f"job {id}, attempt {number} of {job.attempts}")
+
+        outcome = await _supervised(site, jobs, id, run, memo, host.ledger, on_attempt)
+        kept = await site.checkout.git.commit_of(HEADS + run.branch)
+        ending = _ending(outcome, run.branch if kept else None)
+        # Times that passed meanwhile are not owed, and what failed so often would only fail again.
+        paused = jobs.get(id).paused or not ending.passed
+        jobs.change(id, run=None, asked=False, since=ending.time, last=ending, paused=paused)
+        shutil.rmtree(memo.folder, ignore_errors=True)
+        return ending
+
+
+async def _supervised(
+    site: Site,
+    jobs: Jobs,
+    id: str,
+    run: Run,
+    memo: Memo,
+    ledger: Ledger,
+    on_attempt: Callable[[int], None],
+) -> Outcome:
+    job = jobs.get(id)
+    spot = Spot(branch=run.branch, start=run.base, folder=job.folder, worktree=True)
+    with (
+        closing(await site.budget(memo, Limits())) as budget,
+        purse.opened(jobs, id, budget.caps, ledger) as budget.lender,
+    ):
+        try:
+            async with site.supervise(LOOP, run.id, spot, memo, budget) as supervisor:
+                return await attempts.work_through(supervisor, id, job, run, on_attempt)
+        except CapReached:
+            flag = "--max-tokens N" if budget.caps.max_cost is None else "--max-cost USD"
+            raise CapReached(
+                f"Another request could pass its cap of {budget.describe()}, which covers all its "
+                f"runs; name a higher one with /cron resume {id} {flag}."
+            ) from None
+
+
+async def _new_run(site: Site, id: str, job: Job) -> Run:
+    """On top of the last run's work, if that still waits to be merged and lacks no commit of the
+    user's. Otherwise each run would pay for the same work again."""
+    branches, name = await Branches.of(site.repository), os.urandom(3).hex()
+    if not (head := branches.head):
+        raise InputError(f"{site.repository.checkout} has no commit to start from; make one.")
+    main = branches.current and well_formed(branches.current)
+    last = job.last.branch if job.last and job.last.passed else None
+    git, tip = site.checkout.git, branches.tips.get(last or "", head)
+    waiting = tip != head and last not in branches.places
+    if last and waiting and await git.succeeds("merge-base", "--is-ancestor", head, tip):
+        return Run(name, last, tip, main)
+    return Run(name, f"dex/cron-{id}-{name}", head, main)
+
+
+def _ending(outcome: Outcome, branch: str | None) -> Ending:
+    if reason := outcome.last.reason:
+        stuck = ", of which the last changed nothing" * outcome.last.stuck
+        lines = [f"failed after {plural(outcome.attempts, 'attempt')}{stuck}. {reason}."]
+        lines += (f"  {line[:200]}" for line in outcome.output.splitlines()[-_SHOWN_LINES:])
+    else:
+        how = "" if outcome.changed else ", with nothing to change"
+        lines = [f"passed its check at attempt {outcome.attempts}{how}."]
+        lines += [f"Its agent says: {outcome.answer}"] * bool(outcome.answer)
+    if tests := outcome.tests:
+        lines.append(f"It changed or deleted existing tests: {listed(tests, len(tests))}.")
+    text = well_formed("\n".join(lines))
+    return Ending(time=time.time(), passed=not reason, text=text, branch=branch)

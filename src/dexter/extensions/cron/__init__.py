@@ -1,0 +1,34 @@
+"""`/cron`: jobs that run on a schedule while the terminal UI is open."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from dexter.agent import hooks
+from dexter.runtime.extension_api import ExtensionAPI
+from dexter.system.paths import Place
+
+if TYPE_CHECKING:
+    from dexter.extensions.cron.keeper import Keeper
+
+
+def setup(api: ExtensionAPI) -> None:
+    if api.is_child:  # a model may have written its prompt
+        return
+
+    @cache
+    def keeper() -> "Keeper":
+        from dexter.extensions.cron.keeper import Keeper
+
+        return Keeper(api)
+
+    async def cron(text: str) -> str:
+        from dexter.extensions.cron.command import answer
+
+        return await answer(keeper(), text)
+
+    def start(hook: hooks.SessionStart) -> None:
+        if api.ui.interactive and Place.CRON.path.exists():
+            keeper().wake()
+
+    api.register_command("cron", cron, "List scheduled jobs; takes add, run, pause, resume, remove")
+    api.on(hooks.SessionStart, start)
