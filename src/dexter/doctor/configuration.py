@@ -27,7 +27,9 @@ from dexter.system.paths import AGENT_DIR_VARIABLE, Place, agent_dir
 
 LOW_DISK_BYTES = 500 * 1024 * 1024
 _NEAR = 0.88
-"""How alike two names must be. pi's own settings, which we ignore, stay below it."""
+"""How alike two names must be."""
+_PIS_OWN = {"themes": None}
+"""Settings of pi's that look like slips for ours."""
 _PRIVATE = (Place.AUTH, Place.SECRETS)
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
@@ -103,4 +105,4 @@ def _misspelt(path: Path) -> Iterator[Finding]:
                 text = f"{path} has {prefix}{name}, which is ignored."
                 yield Finding("warning", text, f"Write {spelt[near[0]]}, if you meant that.")
 
-    return below(read_document(path, JsonObject), msgspec.to_builtins(Settings()), "")
+    return below(read_document(path, JsonObject), _PIS_OWN | msgspec.to_builtins(Settings()), "")
