@@ -88,7 +88,7 @@ async def test_a_placeholder_key_does_not_take_the_path_with_it(server, agent_di
     assert (await variables(server))["PATH"].startswith("/opt/lm-studio/bin:")
 
 
-async def test_c5_commands_get_the_users_environment_and_nothing_of_ours(server, monkeypatch):
+async def test_c5_commands_get_the_users_environment_and_the_way_back_to_us(server, monkeypatch):
     users = {"PATH": os.defpath, "VIRTUAL_ENV": "/their/venv", "PYTHONPATH": "/their/lib"}
     for name, value in (users | {"GITHUB_TOKEN": "theirs", "LINES_OF": "a\nb"}).items():
         monkeypatch.setenv(name, value)
@@ -96,6 +96,7 @@ async def test_c5_commands_get_the_users_environment_and_nothing_of_ours(server,
     for name in ("PWD", "OLDPWD", "SHLVL", "_"):  # bash's own
         seen.pop(name, None)
         expected.pop(name, None)
+    assert seen.pop("DEXTER_PARENT")  # by which a `dexter` among them comes under our caps
     assert seen == expected
 
 

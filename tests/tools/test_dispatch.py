@@ -75,7 +75,7 @@ async def test_no_more_than_16_calls_run_at_once(server):
         return "Seen."
 
     async with calling(server, Tool("look", "Look.", ANY, look, read_only=True)) as tools:
-        await tools.batch(*[Call("look")] * 40)
+        await tools.batch(*(Call("look", {"at": n}) for n in range(40)))
     assert (len(counts), max(counts)) == (40, 16)
 
 

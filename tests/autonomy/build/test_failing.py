@@ -127,7 +127,7 @@ def test_a_refused_key_fails_the_run_and_uses_no_attempt(server, after):
     tip, server.otherwise = git("rev-parse", "HEAD"), Failure(401, "bad key")
     done = in_words("--model", "scripted/model", "--api-key", "secret-word")
     assert (done.returncode, git("rev-parse", "HEAD")) == (1, tip)
-    assert done.stdout.startswith(f"Failed on {branch()} before learnings.\n")
+    assert done.stdout.startswith(f"Failed on {branch()} at learnings.\n")
     assert "secret-word" not in done.stdout and "--api-key KEY" in done.stdout
     assert "proven " not in done.stdout.replace("is proven only", "")
 
