@@ -84,7 +84,8 @@ class RealCron:
         _script(self._crontab, f'exec {words} "$@"')
 
     def table(self):
-        return subprocess.run([self._crontab, "-l"], capture_output=True, check=True).stdout
+        """As it is stored, below crontab's own three lines. A listing would hide a change."""
+        return (self._crontab.parent / "spool/cron/crontabs/root").read_bytes().split(b"\n", 3)[3]
 
     def set_table(self, table):
         subprocess.run([self._crontab, "-"], input=table, check=True)

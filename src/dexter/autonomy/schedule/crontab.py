@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dexter.autonomy.schedule import times
 from dexter.autonomy.schedule.scheduler import Entry, ask, failure, find
-from dexter.system.errors import InputError
+from dexter.system.errors import DexterError, InputError
 
 MAX_COMMAND_BYTES = 990
 """Vixie cron keeps 1,000, and some versions cut off the rest without a word."""
@@ -34,7 +34,7 @@ class Crontab:
         await _write(with_block(await _read(), entry))
 
     async def holds(self, name: str) -> bool:
-        lines = (await _read()).split(b"\n")
+        lines = (await _printed("-l")).split(b"\n")
         return any(_is_ours(line, name) and not line.lstrip().startswith(b"#") for line in lines)
 
     async def remove(self, name: str, files: Sequence[Path]) -> bool:
@@ -82,13 +82,25 @@ def _quoted(word: str) -> str:
 
 
 async def _read() -> bytes:
+    r"""Debian's `-l` spells two control characters as `\r` and `\b`, but an editor gets them."""
+    listed = await _printed("-l")
+    if b"\\r" not in listed and b"\\b" not in listed:
+        return listed
+    table = await _printed("-e")
+    if listed not in (table, table.replace(b"\r", b"\\r").replace(b"\b", b"\\b")):
+        raise DexterError("`crontab -l` and `-e` show different text; choose another --scheduler.")
+    return table
+
+
+async def _printed(flag: str) -> bytes:
     """Through a file, so that no warning and no decoding can alter it."""
     with tempfile.NamedTemporaryFile() as file:
-        done = await ask("crontab", "-l", through=("/bin/sh", "-c", 'exec "$@" >"$0"', file.name))
+        shell = ("/bin/sh", "-c", 'export EDITOR=cat VISUAL=cat; exec "$@" >"$0"', file.name)
+        done = await ask("crontab", flag, through=shell)
         if done.code and any(words in done.output for words in _NO_TABLE):
             return b""
         if done.code != 0:
-            raise failure("crontab -l", done)
+            raise failure(f"crontab {flag}", done)
         return file.read()
 
 

@@ -73,8 +73,8 @@ async def prove(job: Job, tell: Callable[[str], None]) -> None:
         raise LimitReached("Nothing was installed, since no run can start now; see above.")
     if code:
         raise InputError(
-            "Nothing was installed, since a run fails without this shell's variables; correct "
-            "what is said above, or keep a variable with --env NAME."
+            "Nothing was installed, since the trial failed; correct what is said above, and if "
+            "that needs a variable of this shell, keep it with --env NAME."
         )
 
 

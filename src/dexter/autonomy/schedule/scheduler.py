@@ -3,14 +3,16 @@
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 
-from dexter.system import processes
+from dexter.system import git, processes
 from dexter.system.errors import DexterError, InputError
 from dexter.system.git_command import path_outside
+from dexter.system.paths import project_root
 from dexter.system.text import one_line
 
 _ANSWER_SECONDS = 60
@@ -63,8 +65,15 @@ class Scheduler(Protocol):
 
 
 def find(program: str) -> str | None:
-    """Never one in the project, which an agent could have written."""
-    return shutil.which(program, path=path_outside(Path.cwd(), os.environ))
+    return shutil.which(program, path=_path())
+
+
+def _path() -> str:
+    """Without the folders of this project, which an agent could have written."""
+    with suppress(FileNotFoundError):  # the project may have been deleted
+        if git.top(root := project_root(Path.cwd())) == root:
+            return path_outside(root, os.environ)
+    return os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
 
 
 async def ask(program: str, *words: str, through: Sequence[str] = ()) -> processes.Finished:
@@ -72,7 +81,7 @@ async def ask(program: str, *words: str, through: Sequence[str] = ()) -> process
     if not (found := find(program)):
         raise DexterError(f"{program} is not on the PATH; install it.")
     env = {name: os.environ[name] for name in (*_NEEDED, _BUS) if name in os.environ}
-    env |= {"PATH": path_outside(Path.cwd(), os.environ), "LC_ALL": "C"}
+    env |= {"PATH": _path(), "LC_ALL": "C"}
     command = processes.program([*through, found, *words])
     return await processes.run(command, Path("/"), env, _ANSWER_SECONDS)
 
