@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: try test lint test-live test-long bench docs screenshots lock
+.PHONY: try test lint test-live test-long soak bench docs screenshots lock
 
 try: $(READY)
 	@$(BIN)/python -m scripts.try_it
@@ -28,6 +28,10 @@ test-long: $(READY)
 	DEXTER_KILL_ROUNDS=150 DEXTER_CAP_ROUNDS=250 $(BIN)/pytest -q -n auto tests/test_kill.py tests/guard/test_caps.py
 	DEXTER_REWIND_ROUNDS=100 $(BIN)/pytest -q -n auto tests/rewind/test_rewinding.py
 	DEXTER_BUILD_KILLS=100 $(BIN)/pytest -q -n auto tests/autonomy/test_kills.py
+
+soak: $(READY)
+	$(BIN)/python -m scripts.peers bwrap
+	DEXTER_SOAK_ITEMS=200 $(BIN)/pytest -q -s tests/autonomy/keepalive/test_soak.py
 
 bench: $(READY)
 	$(BIN)/python -m bench

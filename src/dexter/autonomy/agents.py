@@ -14,6 +14,7 @@ from dexter.autonomy.pause import Paused, check_not_paused
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.voice import Voice
 from dexter.guard.books import ROOT
+from dexter.guard.ledger import Ledger
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import Options
 from dexter.runtime.ui import UI
@@ -42,6 +43,8 @@ class Brief(Struct, frozen=True):
     item: Item
     schema: JsonObject | None = None
     model: str | None = None
+    capped: Callable[[str, int], None] = lambda cap, until: None
+    """Hears of a rolling cap for which it waits, and the epoch millisecond at which that ends."""
 
 
 class Ended(Struct, frozen=True):
@@ -79,7 +82,7 @@ class Agents:
         batch.subscribe(self._view())
         work = asyncio.create_task(swarm.run(batch, replace(self._lineage, variables=variables)))
         try:
-            overdue = await self._watch(work, row)
+            overdue = await self._watch(work, row, ledger, brief)
         finally:
             work.cancel()
             await asyncio.wait([work])
@@ -92,12 +95,16 @@ class Agents:
         work.result()
         return _judged(row.result, row)
 
-    async def _watch(self, work: asyncio.Task[None], row: Row) -> bool:
+    async def _watch(
+        self, work: asyncio.Task[None], row: Row, ledger: Ledger, brief: Brief
+    ) -> bool:
         """Until it ends, or has taken too long."""
-        worked, last = 0.0, time.monotonic()
+        worked, last, stall = 0.0, time.monotonic(), None
         while not (await asyncio.wait([work], timeout=_TICK_SECONDS))[0]:
-            now = time.monotonic()
-            if row.progress.waiting:
+            now, before, stall = time.monotonic(), stall, ledger.stall
+            if stall and not before:
+                brief.capped(stall.cap, stall.until)
+            if row.progress.waiting or stall:
                 check_not_paused(self._repository)
             elif (worked := worked + now - last) > ATTEMPT_SECONDS:
                 return True

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec import structs
@@ -14,6 +14,7 @@ from dexter.autonomy.memo import Memo
 from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.ledger import Ledger
 from dexter.guard.limits import Limits
+from dexter.guard.rolling import Charge, Window
 from dexter.guard.spend import Spend
 from dexter.runtime.swarm_settings import SubagentSettings
 from dexter.system.paths import Place
@@ -32,6 +33,9 @@ _COUNT_SECONDS = 2
 
 
 class Budget:
+    lender: Callable[[], Ledger] | None = None
+    """Makes each attempt's ledger, for a run that spends from a session's."""
+
     def __init__(
         self,
         memo: Memo,
@@ -55,9 +59,15 @@ class Budget:
         self._root = replace(self.caps, max_turns=None, max_time=None, max_agents=named.max_agents)
         self.path = Place.LEDGERS.path / facts.ledger
         self._whole, self._counted = Ledger.at(self.path, self._root, project), time.monotonic()
-        for model in models:
-            self.ledger_for("", 1).check_priced(model)
+        self._models = models
+        self.roll((), [])
         facts.caps, facts.share = named, self._share
+
+    def roll(self, windows: tuple[Window, ...], earlier: list[Charge]) -> None:
+        """Add rolling caps, which also count what `earlier` runs spent. Raises `InputError`."""
+        self._windows, self._earlier = windows, earlier
+        for model in self._models:
+            self.ledger_for("", 1).check_priced(model)
 
     @property
     def spend(self) -> Spend:
@@ -86,9 +96,12 @@ class Budget:
 
     def ledger_for(self, item: str, items: int) -> Ledger:
         """For one of so many items. What it spent before a pause counts. Close it."""
+        if self.lender:
+            return self.lender()
         name = f"{hashlib.sha256(item.encode(errors='replace')).hexdigest()[:8]}/"
         accounts = {ROOT: Account(ROOT, self._root), name: Account(name, self._share_of(items))}
-        return Ledger(Books(self.path, well_formed(str(self._project)), accounts, own=name))
+        books = Books(self.path, well_formed(str(self._project)), accounts, own=name)
+        return Ledger(replace(books, windows=self._windows, recent=list(self._earlier)))
 
     def describe(self) -> str:
         cost, tokens = self.caps.max_cost, self.caps.max_tokens

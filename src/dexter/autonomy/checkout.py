@@ -78,6 +78,8 @@ class Checkout:
         )
         self.ignored: set[str] = set()
         """What git ignored before agents came. It stays out of commits if the rules change."""
+        self.disposable = False
+        """Nothing but a trial runs in it, so nothing is saved."""
         self._saved: dict[str, str] = {}
         self._edited_in_checks: set[str] = set()
         self._opened = time.time()

@@ -9,6 +9,7 @@ import hashlib
 import os
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +20,10 @@ from dexter.autonomy.repository import Repository
 from dexter.system import pids, watcher
 from dexter.system.documents import read_document
 from dexter.system.files import replace_file
+from dexter.system.git_command import Git
 
+OURS = "dex/"
+TOUCH_SECONDS = 5
 _CLEAR_UP_SECONDS = 10
 _POLL_SECONDS = 0.02
 
@@ -34,6 +38,7 @@ class Note(Struct, frozen=True):
 
 class Flight:
     def __init__(self, repository: Repository, branch: str) -> None:
+        self._repository, self._branch = repository, branch
         name = hashlib.sha256(os.fsencode(branch)).hexdigest()[:12]
         self._note = repository.state / f"flight-{name}.json"
         self._index = self._note.with_suffix(".index")
@@ -47,6 +52,10 @@ class Flight:
         pid = watcher.pid()
         replace_file(self._note, msgspec.json.encode(Note(commit, pid, pids.birth(pid), 1)))
 
+    def touch(self) -> None:
+        with suppress(OSError):  # it is not open
+            os.utime(self._note)
+
     def close(self) -> None:
         self._note.unlink(missing_ok=True)
         self.forget_index()
@@ -56,7 +65,8 @@ class Flight:
         self._index.with_suffix(".index.dexter").unlink(missing_ok=True)
 
     async def left_behind(self) -> str | None:
-        """The commit that a killed run had reached, once none of its processes can still write."""
+        """The commit that a killed run had reached, once none of its processes can still write.
+        None also if the user has since gone on, on a branch of their own."""
         if not self.open:
             return None
         note, deadline = read_document(self._note, Note), time.monotonic() + _CLEAR_UP_SECONDS
@@ -66,7 +76,15 @@ class Flight:
             if time.monotonic() > deadline:
                 break
             await asyncio.sleep(_POLL_SECONDS)
-        return note.commit
+        return None if await self._overtaken() else note.commit
+
+    async def _overtaken(self) -> bool:
+        if self._branch.startswith(OURS):
+            return False
+        words = ("for-each-ref", "--format=%(committerdate:unix)", f"refs/heads/{self._branch}")
+        committed = int(await Git(self._repository.checkout).text(*words) or 0)
+        dead_by = self._note.stat().st_mtime + TOUCH_SECONDS + _CLEAR_UP_SECONDS
+        return dead_by < committed <= time.time()
 
     def keep_index(self, git_folder: Path) -> None:
         """In its own index, an agent could hide a change, as by `--assume-unchanged`."""

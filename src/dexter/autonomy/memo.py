@@ -47,8 +47,12 @@ class Memo:
         self._path = self.folder / _FILE
         self.facts = read_document(self._path, Facts)
         self.facts.ledger = self.facts.ledger or new_ledger_path().name
+        self.passing = False
+        """For a trial, of which nothing is remembered."""
 
     def save(self) -> None:
+        if self.passing:
+            return
         known = read_document(self._path, JsonObject) | msgspec.to_builtins(self.facts)
         replace_file(self._path, dumps(known).encode() + b"\n")
 

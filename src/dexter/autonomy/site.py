@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,6 +15,8 @@ from dexter.autonomy.budget import Budget
 from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.checks import Checks
 from dexter.autonomy.commands import Commands
+from dexter.autonomy.diary import Diary
+from dexter.autonomy.flight import TOUCH_SECONDS
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.pause import Paused
 from dexter.autonomy.repository import Repository
@@ -43,6 +45,8 @@ class Spot(Struct, frozen=True, kw_only=True):
     folder: str = ""
     worktree: bool = False
     may_be_dirty: Callable[[str], bool] = lambda path: False
+    trial: bool = False
+    """No agent will work there, and nothing is to be left of it."""
 
 
 class Site:
@@ -64,6 +68,8 @@ class Site:
         inside = self.cwd.relative_to(repository.checkout)
         self.folder = f"{inside}/" if inside.parts else ""
         self._secrets = Secrets(preflight.credentials, voice.tell)
+        self._diary: Diary | None = None
+        self._beating, self._advised = ExitStack(), False
 
     @classmethod
     @asynccontextmanager
@@ -78,6 +84,7 @@ class Site:
             closing.enter_context(repository.tidied())
             closing.push_async_callback((transport := Transport()).close)
             site = cls(repository, options, Preflight(options, transport, voice.tell), forks, voice)
+            closing.enter_context(site._beating)
             Shelf(repository.checkout, site.checkout.git_folder).put_back()
             site._preflight.check_tools(options)
             async with AsyncExitStack() as trial:
@@ -85,6 +92,17 @@ class Site:
             await site._secrets.load()
             await closing.enter_async_context(awake(site.cwd))
             yield site
+
+    def diary(self, loop: str, run: str) -> Diary:
+        """From the first call on, its heart beats."""
+        if not self._diary:
+            self._diary = Diary(self.repository, loop, run)
+            self._beating.enter_context(self._diary.beating())
+        return self._diary
+
+    def environment(self) -> dict[str, str]:
+        """For a command in the user's checkout."""
+        return command_environment(self._preflight.credentials, self.cwd)
 
     async def budget(
         self, memo: Memo, share: Limits, models: Iterable[str | None] = (None,)
@@ -101,7 +119,9 @@ class Site:
         self, loop: str, run: str, spot: Spot, memo: Memo, budget: Budget
     ) -> AsyncIterator[Supervisor]:
         """However the block ends, the branch is left at its last record with a clean checkout."""
-        self.repository.exclude_clutter()
+        if not spot.trial:
+            self.repository.exclude_clutter()
+        diary = Diary(self.repository, loop, run) if spot.trial else self.diary(loop, run)
         async with AsyncExitStack() as closing:
             workspace, variables = await self._workspace(spot, memo, closing)
             cwd, options = workspace.top / spot.folder, self.options
@@ -123,6 +143,7 @@ class Site:
                 checks=Checks(workspace, commands, self.voice),
                 budget=budget,
                 memo=memo,
+                diary=diary,
                 voice=self.voice,
             )
             yield supervisor
@@ -140,6 +161,7 @@ class Site:
         tree = await Worktree.open(source, spot.branch, base=base, sandbox=self._sandbox)
         closing.push_async_callback(self._close, tree)
         checkout = Checkout(self.repository, tree.path, self.voice.tell, self._sandbox)
+        checkout.disposable = spot.trial
         Shelf(tree.path, checkout.git_folder).put_back()
         workspace = await Workspace.enter(checkout, spot.branch, spot.start, spot.may_be_dirty)
         variables = await self._furnish(tree, checkout)
@@ -160,15 +182,21 @@ class Site:
             facts.ignored_at_pause = sorted(await checkout.ignored_now())
             memo.save()
 
+        async def keep_touching() -> None:
+            while True:
+                await asyncio.sleep(TOUCH_SECONDS)
+                workspace.touch()
+
         closing.push_async_callback(leave)
+        closing.callback(asyncio.create_task(keep_touching()).cancel)
         return workspace
 
     async def _furnish(self, tree: Worktree, checkout: Checkout) -> dict[str, str | None]:
         wanted, top = self.settings.worktree, self.repository.checkout
-        if not (wanted.setup or wanted.copy) and (advice := await suggestion(top)):
+        unasked, self._advised = not (self._advised or wanted.setup or wanted.copy), True
+        if unasked and (advice := await suggestion(top)):
             self.voice.tell(advice)
-        environment = command_environment(self._preflight.credentials, self.cwd)
-        furnished = await furnish(tree, [top], wanted, environment)
+        furnished = await furnish(tree, [top], wanted, self.environment())
         for note in furnished.notes:
             self.voice.tell(note)
         if tree.record.altered:

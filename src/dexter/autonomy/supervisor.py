@@ -13,6 +13,7 @@ from dexter.autonomy import records, trees
 from dexter.autonomy.agents import Agents, Brief
 from dexter.autonomy.budget import Budget
 from dexter.autonomy.checks import Checks
+from dexter.autonomy.diary import Diary
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.records import Envelope, Record
@@ -49,6 +50,7 @@ class Supervisor(Struct, frozen=True, kw_only=True):
     checks: Checks
     budget: Budget
     memo: Memo
+    diary: Diary
     voice: Voice
 
     @property

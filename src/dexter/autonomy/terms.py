@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from msgspec.structs import replace
 
 from dexter.autonomy.junit import Tally
@@ -46,11 +46,35 @@ class Terms(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=Tru
 
         return replace(self, protect=from_top(self.protect), unprotect=from_top(self.unprotect))
 
+    def under(self, named: "Terms") -> "Terms":
+        """With what the user names now. Patterns add up, but for earlier ones that a new pattern of
+        the other kind covers."""
+
+        def added(
+            old: Iterable[str], new: tuple[str, ...], other: Iterable[str]
+        ) -> tuple[str, ...]:
+            kept = (p for p in old if p in new or not _inside(p, other))
+            return tuple(dict.fromkeys([*kept, *new]))
+
+        return replace(
+            replace(self, **{k: v for k, v in structs.asdict(named).items() if v}),
+            protect=added(self.protect, named.protect, named.unprotect),
+            unprotect=added(self.unprotect, named.unprotect, named.protect),
+        )
+
     def protects(self, path: str) -> bool:
-        return matches(path, self.protect) or (path in self.scripts and not self.frees(path))
+        """`unprotect` wins, except over a pattern that singles out a part of what it frees."""
+        freeing = [pattern for pattern in self.unprotect if matches(path, [pattern])]
+        holding = (pattern for pattern in self.protect if matches(path, [pattern]))
+        held = any(all(_inside(pattern, [other]) for other in freeing) for pattern in holding)
+        return held or (path in self.scripts and not freeing)
 
     def frees(self, path: str) -> bool:
         return matches(path, self.unprotect)
+
+
+def _inside(pattern: str, others: Iterable[str]) -> bool:
+    return matches(pattern.removeprefix("./").strip("/"), others)
 
 
 def matches(path: str, patterns: Iterable[str]) -> bool:

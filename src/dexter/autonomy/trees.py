@@ -46,8 +46,8 @@ def absent(entry: str) -> bool:
     return entry.startswith("000000")
 
 
-async def file_entry(git: Git, content: bytes) -> str:
-    return f"100644 {await git.text('hash-object', '-w', '--stdin', given=content)}"
+async def file_entry(git: Git, content: bytes, mode: str = "100644") -> str:
+    return f"{mode} {await git.text('hash-object', '-w', '--stdin', given=content)}"
 
 
 async def edited(git: Git, tree: str, entries: Entries) -> str:

@@ -9,7 +9,7 @@ from dexter.autonomy import records, trees
 from dexter.autonomy.aside import obstacles
 from dexter.autonomy.checkout import Checkout, Snapshot, Status, covered
 from dexter.autonomy.copies import Copies
-from dexter.autonomy.flight import Flight
+from dexter.autonomy.flight import OURS, Flight
 from dexter.autonomy.pause import Paused
 from dexter.system.errors import InputError
 from dexter.system.git import current_branch
@@ -27,6 +27,8 @@ class Work(Struct, frozen=True):
     """How many lie between the branch's last record and `parent`."""
     draft: str | None = None
     """The tree to which the harness added to make this one. Nothing of it is lost."""
+    merged: str | None = None
+    """A second parent."""
 
 
 class Workspace:
@@ -69,6 +71,12 @@ class Workspace:
         What `may_be_dirty` is committed if the branch is checked out, else saved to a ref."""
         git, flight = checkout.git, Flight(checkout.repository, branch)
         trusted = await flight.left_behind()
+        if flight.open and not trusted:
+            checkout.tell(
+                f"A run on {branch} was killed, and you have committed since, so its unfinished "
+                "step stays as you left it."
+            )
+            flight.close()
         trusted = trusted and await git.commit_of(trusted)
         await checkout.unlock(branch)
         if trusted and current_branch(checkout.top) == branch:
@@ -98,6 +106,10 @@ class Workspace:
     @property
     def unchanged(self) -> Work:
         return Work(self.tree, self.tip)
+
+    def touch(self) -> None:
+        """Say that the run is still alive."""
+        self._flight.touch()
 
     async def begin(self) -> None:
         """Before code that is not ours runs. It lasts until `land` or `recover`."""
@@ -160,6 +172,12 @@ class Workspace:
         await self.checkout.unlock(self.branch)
         await self.git.run("update-ref", ref, head)
 
+    async def drop(self, work: Work) -> None:
+        """End an attempt whose work the caller has committed elsewhere."""
+        if self._flight.open:
+            self._known_trees.add(work.tree)
+            await self.recover()
+
     async def files(self) -> str:
         """The tree of the working files."""
         return (await self._snapshot()).tree
@@ -167,7 +185,7 @@ class Workspace:
     async def land(self, work: Work, message: bytes) -> None:
         """Make it the branch's next commit. All else in the checkout is saved to a ref."""
         seen = await self._open()
-        commit = await trees.commit(self.git, work.tree, message, work.parent)
+        commit = await trees.commit(self.git, work.tree, message, work.parent, work.merged)
         self._flight.mark(commit)
         self._known_trees.add(self.tree)
         self._draft = work.draft
@@ -220,6 +238,8 @@ class Workspace:
             safe.add(elsewhere)
         lost = [h for h in heads if h and h not in safe and not await self._holds(commit, h)]
         changed = await self._found_only_in(seen.tree, tree)
+        if self.checkout.disposable:
+            lost, changed = [], []
         if changed and self.checking and not lost:
             await self._save_after_check(seen.tree, heads, changed)
         elif lost or changed:
@@ -267,7 +287,8 @@ class Workspace:
     async def _commit_edits(self) -> None:
         seen = await self.checkout.snapshot()
         names = listed(seen.status.changed)
-        commit = await trees.commit(self.git, seen.tree, b"Edits made during a pause\n", self.tip)
+        subject = "Edits made during a pause" if self.branch.startswith(OURS) else f"Edit {names}"
+        commit = await trees.commit(self.git, seen.tree, f"{subject}\n".encode(), self.tip)
         await self.checkout.move(seen, self.branch, commit, seen.tree)
         self.tip, self.tree = commit, seen.tree
         self.checkout.tell(f"Committed your edits to {names}.")

@@ -1,12 +1,24 @@
 """`dexter keepalive`."""
 
 import argparse
+import asyncio
 import importlib
+from functools import partial
 
+from dexter.autonomy.keepalive.command import Request, keepalive
+from dexter.autonomy.keepalive.report import Report
 from dexter.cli import flags, loop_flags
 from dexter.cli.parsing import Parser, command, count, dollars
+from dexter.cli.signals import interruptible
+from dexter.frontends.keepalive_report import in_words
+from dexter.frontends.loop_voice import LoopVoice
 from dexter.frontends.stdio import Stdout
+from dexter.runtime.keepalive_settings import KeepaliveSettings
+from dexter.system import jsontext
+from dexter.system.errors import DexterError
+from dexter.system.text import one_line
 
+MAX_PARALLEL = 32
 VERBS = ("install", "stop", "status", "pause", "resume", "scheduled")
 _USAGE = """dexter keepalive [options]
        dexter keepalive install [--every MINUTES] [options] | stop | status | pause | resume"""
@@ -41,6 +53,36 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         schedule = importlib.import_module("dexter.cli.keepalive_schedule")
         return int(schedule.main(arguments[0], arguments[1:], stdout))
     parser = build_parser()
-    flags.parse(parser, arguments, strict=True)
-    stdout.print(parser.format_help())
-    return 0
+    if flags.parse(parser, arguments, strict=False).help:
+        stdout.print(parser.format_help())
+        return 0
+    forks = loop_flags.start_forks()
+    args = flags.parse_with_extensions(parser, arguments)
+    reports: list[Report] = []
+    work = partial(keepalive, _request(parser, args), forks, LoopVoice(), reports.append)
+    try:
+        code = asyncio.run(interruptible(work()))
+    finally:
+        again = partial(loop_flags.again, "keepalive", arguments)
+        for report in reports:
+            stdout.print(jsontext.dumps(report) if args.json else in_words(report, again))
+    return code or (0 if all(report.succeeded for report in reports) else DexterError.exit_code)
+
+
+def _request(parser: Parser, args: argparse.Namespace) -> Request:
+    if words := [*args.words, *args.literal]:
+        parser.error(f"unknown word {one_line(words[0])!r}, where only a first one can be a verb")
+    if not 1 <= args.parallel <= MAX_PARALLEL:
+        parser.error(f"--parallel takes 1 to {MAX_PARALLEL}")
+    given = {name: getattr(args, name) for name in KeepaliveSettings.__struct_fields__}
+    for name, value in given.items():
+        if name.startswith("max_") and value == 0:
+            parser.error(f"--{name.replace('_', '-')} must be above 0")
+    return Request(
+        options=loop_flags.options_from(args),
+        terms=loop_flags.terms_from(args),
+        named={name: value for name, value in given.items() if value is not None},
+        parallel=args.parallel,
+        worktree=args.worktree,
+        try_only=args.try_only,
+    )

@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 Again = Callable[..., str]
 """The command that resumes the run, with these further words."""
-_CAP = re.compile(r"(--max-(?:item-)?(?:cost|tokens|time|cycles|agents)) (\d[\d.]*(?:e[-+]\d+)?)")
+_CAP = re.compile(
+    r"(--max-(?:item-)?(?:cost|tokens|time|cycles|agents)(?:-per-\w+)?) (\d[\d.]*(?:e[-+]\d+)?)"
+)
 _ALSO_FOR_PROMOTE = ("--sandbox", "--no-sandbox", "--approve", "--no-approve")
 """Its checks need what the run's did."""
 

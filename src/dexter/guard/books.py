@@ -6,7 +6,9 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from dexter.guard.limits import Limits
-from dexter.guard.spend import Admitted, Record, Reservation, Settlement, Slowdown, Spend
+from dexter.guard.rolling import Charge, Window
+from dexter.guard.spend import Admitted, Record, Reservation, Settlement, Slowdown, Spend, Stall
+from dexter.system.clock import epoch_ms
 
 ROOT = ""
 
@@ -36,6 +38,10 @@ class Books(Struct):
     """The bytes of the file that have been entered."""
     open: dict[str, Reservation] = {}
     slowdowns: dict[str, Slowdown] = {}
+    windows: tuple[Window, ...] = ()
+    recent: list[Charge] = []
+    """What has been settled and is still inside a window, in earlier ledgers too."""
+    stalls: dict[str, Stall] = {}
 
     def above(self, name: str) -> Iterator[Account]:
         """The known accounts that hold for this one, from itself up."""
@@ -53,7 +59,11 @@ class Books(Struct):
         match record:
             case Reservation():
                 self.open[record.id] = record
+                self.stalls.pop(record.account, None)
             case Settlement() if held := self.open.pop(record.id, None):
+                if any(held.time >= epoch_ms() - w.seconds * 1000 for w in self.windows):
+                    charge = Charge(held.time, record.charged_tokens, record.charged_cost)
+                    self.recent.append(charge)
                 for account in self.above(held.account):
                     account.settled += record.spend
                     account.charged_tokens += record.charged_tokens
@@ -66,10 +76,12 @@ class Books(Struct):
                     account.agents += 1
             case Slowdown():
                 self.slowdowns[record.provider] = record
+            case Stall():
+                self.stalls[record.account] = record
             case _:
                 pass
 
     def copy_for(self, own: str, depth: int) -> "Books":
         accounts = {account.name: structs.replace(account) for account in self.above(own)}
-        moving = dict(self.open), dict(self.slowdowns)
+        moving = dict(self.open), dict(self.slowdowns), self.windows, list(self.recent)
         return Books(self.path, self.project, accounts, own, depth, self.offset, *moving)

@@ -13,6 +13,7 @@ from pathlib import Path
 from dexter.ai.model import Model
 from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.limits import Limits
+from dexter.guard.rolling import Charge
 from dexter.guard.spend import (
     LEDGER_VERSION,
     Admitted,
@@ -22,6 +23,7 @@ from dexter.guard.spend import (
     Settlement,
     Slowdown,
     Spend,
+    Stall,
     parse_records,
 )
 from dexter.system import pids
@@ -38,6 +40,7 @@ ROOMY_REPLY_TOKENS = 4096
 AMPLE_REPLY_TOKENS = 16_384
 """Up to this size a reply gets all that the caps leave; beyond it, half."""
 _WAIT_SECONDS = 0.05
+_STALLED_WAIT_SECONDS = 0.5
 _ROUNDING_DOLLARS = 1e-12
 
 Cap = tuple[str, str]
@@ -73,11 +76,21 @@ class Ledger:
 
     @property
     def caps_cost(self) -> bool:
-        return any(account.limits.max_cost is not None for account in self._above)
+        rolling = any(window.unit == "cost" for window in self._books.windows)
+        return rolling or any(account.limits.max_cost is not None for account in self._above)
 
     @property
     def caps_spend(self) -> bool:
-        return any(account.limits.caps_spend for account in self._above)
+        return bool(self._books.windows) or any(a.limits.caps_spend for a in self._above)
+
+    @property
+    def stall(self) -> Stall | None:
+        """If this agent, or one below it, is waiting out a rolling cap."""
+        if not self._books.windows:
+            return None
+        self.refresh()
+        below = (s for s in self._books.stalls.values() if s.account.startswith(self._books.own))
+        return next((stall for stall in below if stall.until > epoch_ms()), None)
 
     @property
     def max_depth(self) -> float:
@@ -132,7 +145,8 @@ class Ledger:
                     held = Reservation(*(who + what), self._books.own, lane)
                     self._write(held, durable=self.caps_spend)
                     return held
-            await asyncio.sleep(_WAIT_SECONDS)
+            stalled = self._books.own in self._books.stalls
+            await asyncio.sleep(_STALLED_WAIT_SECONDS if stalled else _WAIT_SECONDS)
 
     def settle(self, held: Reservation, spend: Spend, bound: tuple[int, int] | None = None) -> None:
         """Replace a reservation by what was used. For an estimate, `bound` is the most input and
@@ -159,6 +173,10 @@ class Ledger:
                 raise LimitReached(f"The run reached --max-tokens {tokens}")
             if cost is not None and (left := min(left, cost - account.charged_cost)) <= 0:
                 raise LimitReached(f"The run reached --max-cost {cost:g}")
+        for window in self._books.windows:
+            if (spare := window.left(self._books.recent, epoch_ms())) <= 0:
+                raise LimitReached(f"The run reached {window.flag}")
+            left = min(left, spare) if window.unit == "cost" else left
         return left
 
     def slow_down(self, provider: str, seconds: float) -> bool:
@@ -201,25 +219,36 @@ class Ledger:
             self._journal = None
 
     def _grant(self, input: int, wanted: int, input_rate: float, output_rate: float) -> int:
-        """The output limit for a request, or 0 if it must wait for other agents to settle."""
+        """The output limit for a request, or 0 if it must wait for other agents to settle, or for
+        a rolling cap."""
         if not self.caps_spend:
             return wanted
-        useful = min(wanted, USEFUL_REPLY_TOKENS)
+        useful, now, priced = (
+            min(wanted, USEFUL_REPLY_TOKENS),
+            epoch_ms(),
+            input_rate or output_rate,
+        )
+        windows = [window for window in self._books.windows if priced or window.unit == "tokens"]
 
-        def room(others: list[Reservation]) -> dict[Cap, float]:
+        def bought(dollars: float) -> float:
+            spare = dollars - input * input_rate - _ROUNDING_DOLLARS
+            return spare / output_rate if output_rate else math.copysign(math.inf, spare)
+
+        def room(others: list[Reservation], charges: list[Charge]) -> dict[Cap, float]:
             """The output tokens that fit under each cap."""
             fits = {}
+            for window in windows:
+                spare = window.left(charges, now)
+                fits[ROOT, window.flag] = bought(spare) if window.unit == "cost" else spare - input
             for account in self._above:
                 inside = (held for held in others if held.account.startswith(account.name))
                 taken = sum((held.in_full() for held in inside), Spend())
                 if (tokens := account.limits.max_tokens) is not None:
                     left = tokens - account.charged_tokens - taken.tokens
                     fits[account.name, f"--max-tokens {tokens}"] = float(left - input)
-                if (cost := account.limits.max_cost) is not None and (input_rate or output_rate):
-                    spare = cost - account.charged_cost - taken.known_cost - input * input_rate
-                    spare -= _ROUNDING_DOLLARS
-                    fit = spare / output_rate if output_rate else math.copysign(math.inf, spare)
-                    fits[account.name, f"--max-cost {cost:g}"] = fit
+                if (cost := account.limits.max_cost) is not None and priced:
+                    spare = cost - account.charged_cost - taken.known_cost
+                    fits[account.name, f"--max-cost {cost:g}"] = bought(spare)
             return fits
 
         def share(fits: dict[Cap, float]) -> int:
@@ -232,7 +261,8 @@ class Ledger:
             )
 
         others = self._books.under_way()
-        alone = room([held for held in others if held.abandoned])
+        lost = [held for held in others if held.abandoned]
+        alone = room(lost, [])
         cap = min(alone, key=alone.__getitem__, default=None)
         tight = cap and alone[cap] < min(wanted, AMPLE_REPLY_TOKENS)
         self.tight_account, self.tight_cap = cap if cap and tight else (None, None)
@@ -240,8 +270,17 @@ class Ledger:
             raise LimitReached(
                 f"The next request could pass {self.tight_cap} (up to {input:,} tokens of input)"
             )
-        granted = share(room(others))
-        return granted if granted >= min(share(alone), ROOMY_REPLY_TOKENS) else 0
+        recent, least = self._books.recent, min(share(alone), ROOMY_REPLY_TOKENS)
+        if (granted := share(room(others, [*recent, *map(Charge.in_full, others)]))) >= least:
+            return granted
+        needed = Charge(now, input + least, input * input_rate + least * output_rate)
+        spent = [*recent, *map(Charge.in_full, lost)]
+        waits = ((window.free_at(spent, window.amount(needed)), window.flag) for window in windows)
+        until, flag = max(waits, default=(0, ""))
+        stall = Stall(self._books.own, flag, until)
+        if until > now and stall != self._books.stalls.get(stall.account):
+            self._write(stall)
+        return 0
 
     def _must_slow_down(self, provider: str) -> bool:
         slowdown = self._books.slowdowns.get(provider)

@@ -133,7 +133,16 @@ class Slowdown(_Record, frozen=True, tag="slow"):
         return 0 if doublings < 0 else self.width << min(doublings, _ENOUGH_DOUBLINGS)
 
 
-Record = Opening | Reservation | Settlement | Admitted | Slowdown
+class Stall(_Record, frozen=True, tag="stall"):
+    """An agent waits for room under a rolling cap."""
+
+    account: str
+    cap: str
+    until: int
+    """Epoch milliseconds."""
+
+
+Record = Opening | Reservation | Settlement | Admitted | Slowdown | Stall
 _decoder = msgspec.json.Decoder(Record)
 
 

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy.build import events, finding, layout, opening, proof, starting
@@ -144,8 +144,7 @@ async def _prepare(run: Run, request: Request, folder: str) -> None:
     if "clarify" in position.once and not request.auto:
         run.supervisor.voice.require_answers()
     checks.terms = position.terms or Terms()
-    named = request.terms.anchored(folder)
-    wanted = replace(checks.terms, **{k: v for k, v in structs.asdict(named).items() if v})
+    wanted = checks.terms.under(request.terms.anchored(folder))
     if wanted != position.terms:
         fresh = replace(wanted, red=False, baseline=None)
         terms = await checks.settle(

@@ -1,9 +1,10 @@
 """What a branch's own records ask of a merge."""
 
+import shlex
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy import records
@@ -16,13 +17,15 @@ from dexter.system.git_command import Git
 from dexter.system.text import well_formed
 
 
-class _Said(Struct, frozen=True):
+class _Said(Struct, frozen=True, rename="camel"):
     """What any loop's event may hold."""
 
     terms: Terms | None = None
     main: str | None = None
     folder: str | None = None
     """Where the run's commands work. Only a run's first record is asked."""
+    own_checks: tuple[str, ...] = ()
+    """Those of a finished item. They stand in where the run has no check."""
 
 
 class Demands(Struct, frozen=True):
@@ -63,7 +66,11 @@ async def of(git: Git, tip: str, named: Terms, folder: str) -> Demands:
     terms = next((said.terms for said in own if said.terms), Terms())
     if named.check and named.check != terms.check:
         terms = replace(terms, red=False, baseline=None, junit=None)
-    terms = replace(terms, **{k: v for k, v in structs.asdict(named).items() if v})
+    terms = terms.under(named)
+    if not terms.check:
+        each_own = dict.fromkeys(check for said in reversed(own) for check in said.own_checks)
+        joined = " && ".join(f"(eval {shlex.quote(check)})" for check in each_own)
+        terms = replace(terms, check=joined or None)
     started = await finding.start_of(git, tip) if latest.loop == events.LOOP else None
     build = Position(await finding.history(git, started, tip)) if started else None
     folder = own[-1].folder or ""

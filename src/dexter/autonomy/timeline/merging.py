@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from dexter.autonomy import trees
 from dexter.autonomy.checkout import Checkout
+from dexter.autonomy.keepalive import marks
+from dexter.autonomy.keepalive.roadmap import is_roadmap
 from dexter.system.errors import DexterError
 from dexter.system.git_command import join_names
 from dexter.system.text import listed
@@ -16,7 +18,7 @@ from dexter.system.text import listed
 _MARKER = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(<{7}|>{7}|\|{7}|={7}(?=\s*$))", re.MULTILINE)
 _OPTIONS = ("rerere.enabled=false", "merge.conflictStyle=diff3", "merge.verifySignatures=false")
 _FILE_MODES = ("100644", "100755")
-_OURS, _THEIRS = "2", "3"
+_BASE, _OURS, _THEIRS = "1", "2", "3"
 
 
 class Merged(Struct, frozen=True):
@@ -48,6 +50,8 @@ async def merge(
         raise DexterError(f"`git merge` failed ({ran.cause})")
     taken, conflicts = [path for path in sides if branch_wins(path)], {}
     for path in (path for path in sides if path not in taken):
+        if await _blended_as_a_roadmap(trial, path, sides[path]):
+            continue
         both = [sides[path].get(side, "").partition(" ") for side in (_OURS, _THEIRS)]
         usual = Counter[bytes]()
         if editable := all(mode in _FILE_MODES for mode, _, _ in both):
@@ -63,6 +67,17 @@ async def merge(
     tree = await trees.mixed(git, await git.text("write-tree"), tip, taken.__contains__)
     await git.run("reset", "--quiet", "--hard", main)
     return Merged(tree, conflicts, taken)
+
+
+async def _blended_as_a_roadmap(trial: Checkout, path: str, sides: dict[str, str]) -> bool:
+    """Ticks next to the user's edits need no agent."""
+    entries = [sides.get(side, "").partition(" ") for side in (_BASE, _THEIRS, _OURS)]
+    if not is_roadmap(path) or not all(mode in _FILE_MODES for mode, _, _ in entries):
+        return False
+    contents = [await trial.git.run("cat-file", "blob", blob) for _, _, blob in entries]
+    if (content := marks.blended(path, *contents)) is not None:
+        (trial.top / path).write_bytes(content)
+    return content is not None
 
 
 def unresolved(trial: Checkout, merged: Merged) -> list[str]:

@@ -14,6 +14,7 @@ from dexter.autonomy.build.events import Acceptance
 from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.checks import Checks
 from dexter.autonomy.commands import Commands
+from dexter.autonomy.keepalive.finding import ITEM_BRANCHES, LANE_BRANCHES
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.timeline import demands, landing, merging, moving, resolving, trial
@@ -120,6 +121,7 @@ async def _plan(here: Checkout, request: Request) -> _Plan:
 
 def _default(branches: Branches) -> str:
     ours = [name for name in branches.every if is_dexters(name) and "-aside-" not in name]
+    ours = [name for name in ours if not name.startswith((ITEM_BRANCHES, LANE_BRANCHES))]
     if branches.current and branches.head and is_dexters(branches.current):
         return branches.current
     if len(ours) != 1:

@@ -32,8 +32,7 @@ async def vortex(
         memo = Memo(repository, found.run)
         with closing(await site.budget(memo, request.share)) as budget:
             async with site.supervise(log.LOOP, found.run, found.spot, memo, budget) as supervisor:
-                with (run := Run(supervisor, found)).diary.beating():
-                    await _reported(run, show)
+                await _reported(Run(supervisor, found), show)
 
 
 async def _reported(run: Run, show: Callable[[Report], None]) -> None:

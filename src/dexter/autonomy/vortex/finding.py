@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy import records
@@ -78,7 +78,7 @@ async def find(site: Site, request: Request) -> Found:
     if before:
         same = {"goal": fresh.goal, "goal_file": fresh.goal_file, "eval": fresh.eval}
         goes_on = _over(replace(before.aim, **same), request)
-        kept = replace(bare(before.terms), **{k: v for k, v in structs.asdict(named).items() if v})
+        kept = bare(before.terms).under(named)
         last = lines[-1]
         other = (fresh.goal, fresh.eval) != (before.aim.goal, before.aim.eval)
         if not isinstance(last, Ended) or not other:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from dexter.autonomy import trees
-from dexter.autonomy.diary import Diary, Event
+from dexter.autonomy.diary import Event
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.supervisor import Supervisor
 from dexter.autonomy.vortex import log
@@ -20,7 +20,7 @@ class Run:
         self.supervisor, self.found, self.position = supervisor, found, Position(list(found.lines))
         self.workspace, self.checks = supervisor.workspace, supervisor.checks
         self.tell = supervisor.voice.tell
-        self.diary = Diary(self.workspace.checkout.repository, log.LOOP, found.run)
+        self.diary = supervisor.diary
 
     def note(self, event: Event, text: str, item: str | None = None) -> None:
         """For `dexter keepalive status`."""

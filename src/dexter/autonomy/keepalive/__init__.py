@@ -1,0 +1,1 @@
+"""`dexter keepalive`: working through a roadmap, where only the harness ticks."""

@@ -1,0 +1,216 @@
+"""One `dexter keepalive`, from finding its roadmap to its report."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dexter.autonomy import diary
+from dexter.autonomy.budget import Budget
+from dexter.autonomy.flight import Flight
+from dexter.autonomy.keepalive import finding, lanes, report, trying
+from dexter.autonomy.keepalive.events import LOOP
+from dexter.autonomy.keepalive.finding import Found
+from dexter.autonomy.keepalive.loop import Loop
+from dexter.autonomy.keepalive.memory import Memory, rolling_part
+from dexter.autonomy.keepalive.news import News
+from dexter.autonomy.keepalive.pacing import Pacing, windows_of
+from dexter.autonomy.keepalive.report import Report
+from dexter.autonomy.keepalive.run import History, Run, require_checks
+from dexter.autonomy.pause import check_not_paused
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.site import Site, Spot, in_time
+from dexter.autonomy.terms import Terms
+from dexter.autonomy.voice import Voice
+from dexter.guard.limits import Limits
+from dexter.runtime.options import Options
+from dexter.system.errors import DexterError, InputError, LimitReached
+from dexter.system.forks import Forks
+from dexter.system.text import well_formed
+
+_TRIED_ITEMS = 3
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    options: Options
+    terms: Terms = Terms()
+    """Those that the user names now. Patterns are from the working directory."""
+    named: Mapping[str, object] = {}
+    """The fields of `KeepaliveSettings` that flags give."""
+    parallel: int = 1
+    worktree: bool = False
+    try_only: bool = False
+
+
+async def keepalive(
+    request: Request, forks: Forks, voice: Voice, show: Callable[[Report], None]
+) -> None:
+    """Once it has begun to work, it shows a report however it ends, even if it then raises."""
+    repository = Repository.at(Path(request.options.cwd or ".").resolve())
+    async with Site.open(repository, request.options, forks, voice) as site:
+        if request.try_only:
+            await _Start(site, request, await finding.find(site, worktree=True)).try_out()
+            return
+        start = None
+        try:
+            check_not_paused(repository)
+            start = _Start(site, request, await finding.find(site, request.worktree))
+            await start.go(show)
+        except (DexterError, OSError, asyncio.CancelledError) as error:
+            with suppress(DexterError, OSError):  # the disk may be full
+                await _note_ending(site, start, error)
+            raise
+
+
+async def _note_ending(site: Site, start: "_Start | None", error: BaseException) -> None:
+    news, reason = (start and start.news) or News(site, "", None), _reason(error)
+    if not (start and isinstance(error, LimitReached) and "--max-" in reason):
+        news.note("paused" if _is_pause(error) else "ended", reason)
+        return
+    news.note("capped", reason)
+    if start.memory.kept.notified != (cap := reason.partition(" (")[0]):
+        await news.notify("capped", reason)
+        start.memory.kept.notified = cap
+        start.memory.save()
+
+
+class _Start:
+    def __init__(self, site: Site, request: Request, found: Found) -> None:
+        """Raises `InputError`."""
+        self._site, self._request, self._found = site, request, found
+        self.memory = memory = Memory(site.repository, found.folder)
+        self._chosen = chosen = memory.chosen(site.settings.keepalive, request.named)
+        earlier = memory.kept.terms or Terms(check=(chosen.check or "").strip() or None)
+        self._terms = earlier.under(request.terms.anchored(site.folder))
+        self.news: News | None = None
+        if not found.roadmap.items:
+            raise InputError(f"{found.path} has no item; add lines such as `- [ ] Add a flag`.")
+        require_checks(found.roadmap, self._terms, site)
+
+    async def try_out(self) -> None:
+        """In a worktree, as a schedule works."""
+        site, found, memo = self._site, self._found, self.memory.memo
+        memo.passing = True
+        tip = await finding.trusted_tip(site.repository, site.checkout.git, found.users)
+        spot = replace(lanes.new_spot("trial", tip or found.tip, found.folder), trial=True)
+        with closing(await self._budget()) as budget:
+            async with site.supervise(LOOP, "", spot, memo, budget) as bench:
+                fresh = replace(self._terms, red=False, baseline=None)
+                terms = await bench.checks.settle(
+                    fresh, bench.workspace.unchanged, new_project=False
+                )
+                for item in itertools.islice(found.roadmap.ready(), _TRIED_ITEMS):
+                    if failure := (await trying.before_the_work(bench, item))[1]:
+                        where = f"{found.path}, line {item.line}"
+                        raise InputError(f"{where}: {failure.reason}; correct it.")
+        if terms.red:
+            site.voice.tell(f"The check `{terms.check}` runs, but fails already.")
+
+    async def go(self, show: Callable[[Report], None]) -> None:
+        site, found, memory = self._site, self._found, self.memory
+        news = self.news = News(site, memory.run, self._chosen.notify)
+        await lanes.clear_up(site)
+        history = await History.of(site.checkout.git, found.tip, found.folder)
+        if next(found.roadmap.ready(), None) or Flight(site.repository, found.branch).open:
+            with closing(await self._budget()) as news.budget:
+                outcome = await self._work(news, news.budget, history, show)
+                self._finish(news, outcome, show)
+        else:
+            self._finish(news, await self._report(history, None), show)
+
+    def _finish(self, news: News, outcome: Report, show: Callable[[Report], None]) -> None:
+        show(outcome)
+        if news.budget or not self.memory.is_new:
+            self.memory.kept.finished = True
+            self.memory.save()
+        done = sum(item.status == "done" for item in outcome.items)
+        news.note("ended", f"{done} of {len(outcome.items)} done, and no other can be worked on")
+
+    async def _work(
+        self, news: News, budget: Budget, history: History, show: Callable[[Report], None]
+    ) -> Report:
+        site, found, memory, chosen = self._site, self._found, self.memory, self._chosen
+        spot = Spot(
+            branch=found.branch,
+            start=found.tip,
+            folder=found.folder,
+            worktree=found.apart,
+            may_be_dirty=lambda path: path == found.path,
+        )
+        async with site.supervise(LOOP, memory.run, spot, memory.memo, budget) as supervisor:
+            pacing = Pacing(site.repository, chosen, news)
+            run = Run(site, supervisor, found, memory, history, news, pacing, chosen.heal_retries)
+            try:
+                async with in_time(budget):
+                    await run.begin(self._terms)
+                    self._greet(run, budget)
+                    await Loop(run, self._request.parallel).work_through()
+            except InputError:
+                raise
+            except (DexterError, asyncio.CancelledError) as error:
+                await run.workspace.recover()
+                status = "paused" if _is_pause(error) else "failed"
+                show(
+                    replace(await self._report(history, run), status=status, reason=_reason(error))
+                )
+                raise
+            return await self._report(history, run)
+
+    async def _budget(self) -> Budget:
+        chosen, site = self._chosen, self._site
+        share = Limits(max_cost=chosen.max_item_cost, max_tokens=chosen.max_item_tokens)
+        budget = await site.budget(self.memory.memo, share)
+        if windows := windows_of(chosen):
+            budget.roll(windows, diary.charges(site.repository, but=budget.path))
+        return budget
+
+    def _greet(self, run: Run, budget: Budget) -> None:
+        repository, check = self._site.repository, run.terms.check
+        brakes = replace(
+            diary.brakes(repository),
+            caps=rolling_part(self._chosen),
+            run_cap=budget.describe(),
+            check=check and well_formed(check),
+            sandbox=bool(self._site.options.sandbox),
+        )
+        diary.keep_brakes(repository, brakes)
+        left = sum(not item.done and item.blocked is None for item in run.roadmap.items)
+        text = (
+            f"{'Starting' if self.memory.is_new else 'Resuming'} on {self._found.branch} with "
+            f"{left} of {len(run.roadmap.items)} open, and a cap of {budget.describe()}"
+            f"{', the default' if budget.is_default else ''}"
+        )
+        run.news.tell(f"{text}." + (f" The check is `{check}`." if check else ""))
+        run.news.note("started", text)
+
+    async def _report(self, history: History, run: Run | None) -> Report:
+        found, git = self._found, self._site.checkout.git
+        tip, users = run.workspace.tip if run else found.tip, f"refs/heads/{found.users}"
+        merged = await git.attempt("merge-base", "--is-ancestor", tip, users)
+        outcome = Report(
+            run=self.memory.run,
+            branch=well_formed(found.branch),
+            commit=tip,
+            roadmap=well_formed(found.path),
+            items=report.verdicts(run.roadmap if run else found.roadmap, history, self.memory),
+            check=self._terms.check,
+            unpromoted=found.apart and merged.code != 0,
+        )
+        if not run:
+            return outcome
+        budget, baseline = run.supervisor.budget, run.terms.baseline
+        known = tuple(baseline.failing) if baseline else ()
+        spend, cap = budget.spend, budget.describe()
+        return replace(outcome, known_failures=known, cost=spend.cost, usage=spend, cap=cap)
+
+
+def _is_pause(error: BaseException) -> bool:
+    return isinstance(error, LimitReached | asyncio.CancelledError)
+
+
+def _reason(error: BaseException) -> str:
+    return str(error).rstrip(".") or "It was interrupted"

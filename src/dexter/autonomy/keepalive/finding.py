@@ -1,0 +1,135 @@
+"""The roadmap that a start is about, and the branch on which it is ticked."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from dexter.autonomy import records, trees
+from dexter.autonomy.blending import Clash, blend
+from dexter.autonomy.flight import OURS, Flight
+from dexter.autonomy.keepalive import marks
+from dexter.autonomy.keepalive.events import LOOP, Event
+from dexter.autonomy.keepalive.roadmap import MAX_BYTES, NAME, Roadmap, is_roadmap
+from dexter.autonomy.records import Record
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.site import Site
+from dexter.system.errors import DexterError, InputError
+from dexter.system.files import read_user_bytes
+from dexter.system.git_command import Git
+from dexter.system.text import listed
+
+LASTING = f"{OURS}keepalive"
+ITEM_BRANCHES = f"{OURS}item-"
+LANE_BRANCHES = f"{OURS}work-"
+
+
+class Found(Struct, frozen=True, kw_only=True):
+    branch: str
+    tip: str
+    users: str
+    """The user's branch, which is the same unless the run is in a worktree."""
+    path: str
+    """The roadmap's, from the top of the checkout."""
+    roadmap: Roadmap
+
+    @property
+    def folder(self) -> str:
+        return self.path[: self.path.rfind("/") + 1]
+
+    @property
+    def apart(self) -> bool:
+        return self.branch != self.users
+
+
+async def find(site: Site, worktree: bool) -> Found:
+    """It changes nothing. Raises `InputError`."""
+    checkout, status = site.checkout, await site.checkout.status()
+    git, users = checkout.git, status.branch
+    if not status.head:
+        raise InputError(f"{checkout.top} has no commit yet; commit {NAME} and the project.")
+    if worktree and await git.commit_of(f"refs/heads/{LASTING}"):
+        if users == LASTING:
+            raise InputError(
+                f"{LASTING} is checked out here; switch back, or leave out --worktree."
+            )
+        last: list[Record[Event]] = await records.read(git, LOOP, Event, "-1", LASTING)
+        if last and (main := last[0].event.main) and await git.commit_of(f"refs/heads/{main}"):
+            users = main
+    if not users or users.startswith((ITEM_BRANCHES, LANE_BRANCHES)):
+        where = f"on {users}, which holds an item's attempts" if users else "on no branch"
+        raise InputError(f"The checkout is {where}; switch to the branch that is to get the work.")
+    theirs = await trusted_tip(site.repository, git, users)
+    assert theirs
+    if worktree:
+        tip = await trusted_tip(site.repository, git, LASTING) or theirs
+        tree = await merged(git, tip, theirs, users) or tip
+        path = await _committed(git, tree, site.folder, users)
+        if users != status.branch:
+            site.voice.tell(f"{LASTING} follows {users}; promote and delete it to follow another.")
+        elif path in status.changed:
+            site.voice.tell(f"Your uncommitted edits to {path} are not seen; commit them.")
+        return Found(
+            branch=LASTING, tip=tip, users=users, path=path, roadmap=await read(git, tree, path)
+        )
+    if await Flight(
+        site.repository, users
+    ).left_behind():  # the working files are not to be trusted
+        path = await _committed(git, theirs, site.folder, users)
+        roadmap = await read(git, theirs, path)
+    else:
+        file = _in_the_checkout(site.cwd, checkout.top)
+        path = str(file.relative_to(checkout.top))
+        if path in status.ignored:
+            raise InputError(f"Git ignores {path}, in which ticks are committed; `git add -f` it.")
+        roadmap = Roadmap(read_user_bytes(file, MAX_BYTES), path)
+    return Found(branch=users, tip=theirs, users=users, path=path, roadmap=roadmap)
+
+
+async def trusted_tip(repository: Repository, git: Git, branch: str) -> str | None:
+    """Without the step that a killed run has left on it."""
+    left = await Flight(repository, branch).left_behind()
+    return (left and await git.commit_of(left)) or await git.commit_of(f"refs/heads/{branch}")
+
+
+async def merged(git: Git, ours: str, theirs: str, users: str) -> str | None:
+    """The tree of the lasting branch with the user's merged in, or None if it has all of that."""
+    common = await git.attempt("merge-base", ours, theirs)
+    if (base := common.output.decode().strip() or await trees.empty(git)) == theirs:
+        return None
+    try:
+        return await blend(git, base, ours, theirs, marks.blended)
+    except Clash as clash:
+        raise DexterError(
+            f"{users} and {LASTING} conflict in {listed(clash.paths)}; merge them with "
+            f"`dexter timeline promote {LASTING}`."
+        ) from None
+
+
+async def read(git: Git, tree: str, path: str) -> Roadmap:
+    found = await git.attempt("cat-file", "blob", f"{tree}:{path}")
+    if found.code:
+        raise InputError(f"{path} is no longer committed; restore it.")
+    return Roadmap(found.output, path)
+
+
+async def mode_of(git: Git, tree: str, path: str) -> str:
+    return (await git.text("ls-tree", tree, "--", f":(literal){path}")).partition(" ")[0]
+
+
+async def _committed(git: Git, tree: str, folder: str, users: str) -> str:
+    for place in dict.fromkeys((folder, "")):
+        listing = await git.attempt("ls-tree", "-z", f"{tree}:{place}")
+        for entry in os.fsdecode(listing.output).split("\0"):
+            if entry.startswith("100") and is_roadmap(name := entry.partition("\t")[2]):
+                return place + name
+    raise InputError(f"No {NAME} is committed on {users}; write one, and commit it.")
+
+
+def _in_the_checkout(cwd: Path, top: Path) -> Path:
+    for file in (file for folder in (cwd, top) for file in sorted(folder.iterdir())):
+        if is_roadmap(file.name):
+            if file.is_symlink():
+                raise InputError(f"{file} is a link; put the file itself there.")
+            return file
+    raise InputError(f"There is no {NAME} here; write one, with lines such as `- [ ] Add a flag`.")

@@ -1,0 +1,80 @@
+"""An attempt in a worktree of its own, beside others, and merging it into the run's branch."""
+
+import os
+
+from msgspec.structs import replace
+
+from dexter.autonomy import trees
+from dexter.autonomy.blending import Clash, blend
+from dexter.autonomy.flight import Flight
+from dexter.autonomy.keepalive import setbacks, trying, verdicts
+from dexter.autonomy.keepalive.events import LOOP
+from dexter.autonomy.keepalive.finding import LANE_BRANCHES
+from dexter.autonomy.keepalive.roadmap import Item
+from dexter.autonomy.keepalive.run import Run
+from dexter.autonomy.keepalive.setbacks import Setback
+from dexter.autonomy.keepalive.trying import Tried
+from dexter.autonomy.site import Site, Spot
+from dexter.autonomy.workspace import Work
+from dexter.swarm.worktrees import recover
+from dexter.system.text import listed
+
+
+def new_spot(name: str, start: str, folder: str) -> Spot:
+    """Its branch never moves, and so goes with its worktree."""
+    branch = f"{LANE_BRANCHES}{name}-{os.urandom(3).hex()}"
+    return Spot(branch=branch, start=start, folder=folder, worktree=True)
+
+
+async def attempt(run: Run, item: Item, earlier: Setback | None) -> bool:
+    """False if its work conflicts with what has landed meanwhile. That is saved, and no failure."""
+    main, folder = run.supervisor, run.found.folder
+    spot = new_spot(setbacks.slug_of(item, folder), run.workspace.tip, folder)
+    async with run.site.supervise(LOOP, main.run, spot, main.memo, main.budget) as lane:
+        own = await trying.attempt(run, lane, item, earlier)
+        async with run.turn:
+            if not (current := run.roadmap.find(item.key)) or current not in run.roadmap.ready():
+                run.news.tell(f"  You have changed {item.name} meanwhile, so this try is dropped.")
+                return True
+            try:
+                tried = own if own.failure else await _merged(run, current, own)
+            except Clash as clash:
+                run.news.tell(
+                    f"  {item.name} conflicts with other work in {listed(clash.paths)}, so it is "
+                    "done again, alone."
+                )
+                return False
+            main.checks.flaky += lane.checks.flaky
+            await verdicts.conclude(run, current, tried, earlier)
+        await lane.workspace.drop(own.work)
+    return True
+
+
+async def clear_up(site: Site) -> None:
+    """After a kill, what the lanes held becomes saved refs."""
+    checkout, git = site.checkout, site.checkout.git
+    listing = ("for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{LANE_BRANCHES}*")
+    for branch in (await git.text(*listing)).split():
+        base = await (flight := Flight(site.repository, branch)).left_behind()
+        closed = await recover(site.repository.shared, branch)
+        for note in closed.notes:
+            site.voice.tell(note)
+        ref = f"refs/heads/{branch}"
+        if (tip := await git.commit_of(ref)) and not closed.notes:
+            if base and tip != base:
+                await checkout.save(await trees.tree_of(git, tip), [tip], "interrupted attempts")
+            if base or len((await git.text("for-each-ref", "--contains", tip)).split("\n")) > 1:
+                await checkout.unlock(branch)
+                await git.run("update-ref", "-d", ref, tip)
+        flight.close()
+
+
+async def _merged(run: Run, item: Item, tried: Tried) -> Tried:
+    workspace, work = run.workspace, tried.work
+    work = Work(await blend(run.git, work.parent, workspace.tree, work.tree), workspace.tip)
+    if work.tree == workspace.tree and not run.roadmap.children(item):
+        raise Clash(list(await trees.differences(run.git, tried.work.parent, tried.work.tree)))
+    trying.hold_to_terms(run, run.supervisor)
+    if failure := await trying.judged(run.supervisor, item, work):
+        failure = replace(failure, cause=f"{failure.cause}, once it was merged")
+    return replace(tried, work=work, failure=failure)

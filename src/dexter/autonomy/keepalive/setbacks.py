@@ -1,0 +1,86 @@
+"""An item's failed attempts, which are commits on a branch of its own."""
+
+import hashlib
+import os
+import re
+import shutil
+
+import msgspec
+from msgspec import Raw, Struct
+
+from dexter.autonomy import records, trees
+from dexter.autonomy.checkout import SAVED
+from dexter.autonomy.keepalive.events import LOOP, Event, Failed
+from dexter.autonomy.keepalive.finding import ITEM_BRANCHES
+from dexter.autonomy.keepalive.roadmap import Item
+from dexter.autonomy.keepalive.run import Run
+from dexter.autonomy.records import Envelope, Record
+from dexter.system.clock import file_stamp, iso_now
+from dexter.system.errors import DexterError
+
+_SLUG_CHARS = 30
+_LEAST_FREE_BYTES = 1 << 20
+
+
+class Setback(Struct, frozen=True):
+    commit: str
+    """The branch's tip."""
+    event: Failed
+
+
+def slug_of(item: Item, folder: str) -> str:
+    """A plain id stands alone. Anything else could be another item's too, so a hash follows."""
+    name = (item.id or item.title).lower()
+    slug = "-".join(re.findall("[a-z0-9]+", name))[:_SLUG_CHARS].rstrip("-")
+    if item.id and slug == name and not folder:
+        return slug
+    return f"{slug}-{hashlib.sha256(os.fsencode(folder + item.key)).hexdigest()[:6]}".lstrip("-")
+
+
+def branch_of(run: Run, item: Item) -> str:
+    return ITEM_BRANCHES + slug_of(item, run.found.folder)
+
+
+async def latest(run: Run, item: Item) -> Setback | None:
+    """Of this round. Once the user lifts a BLOCKED, the item starts afresh."""
+    if not (tip := await run.git.commit_of(f"refs/heads/{branch_of(run, item)}")):
+        return None
+    found: list[Record[Event]] = await records.read(run.git, LOOP, Event, "-1", tip)
+    if not found or not isinstance(event := found[0].event, Failed):
+        return None
+    ours = (found[0].run, event.item, event.round)
+    current = (run.memory.run, item.key, run.history.rounds[item.key])
+    return Setback(tip, event) if ours == current else None
+
+
+async def keep(run: Run, item: Item, event: Failed, tree: str) -> Setback:
+    """What the branch held before stays in its history."""
+    _require_room(run)
+    ref = f"refs/heads/{(branch := branch_of(run, item))}"
+    if before := await run.git.commit_of(ref):
+        await run.workspace.checkout.require_free(branch)
+    encoded = Raw(msgspec.json.encode(run.placed(event)))
+    envelope = Envelope(records.VERSION, LOOP, run.memory.run, encoded)
+    message = records.message(f"dex: {item.name} failed", "", envelope)
+    held = before and await run.git.succeeds("merge-base", "--is-ancestor", event.base, before)
+    commit = await trees.commit(run.git, tree, message, before, None if held else event.base)
+    await run.workspace.checkout.unlock(branch)
+    await run.git.run("update-ref", "-m", "dexter", ref, commit, before or "")
+    return Setback(commit, event)
+
+
+async def put_away(run: Run, item: Item) -> None:
+    """Once the item is done, its branch becomes a saved ref."""
+    ref = f"refs/heads/{branch_of(run, item)}"
+    listing = await run.git.text("for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
+    tip, _, place = listing.partition(" ")
+    if tip and not place:
+        await run.git.run("update-ref", f"{SAVED}{file_stamp(iso_now())}-{tip[:4]}", tip)
+        await run.git.run("update-ref", "-d", ref, tip)
+
+
+def _require_room(run: Run) -> None:
+    """A full disk fails workers and checks, which is no fault of the item's."""
+    for place in (run.workspace.top, run.site.repository.shared, run.site.repository.state):
+        if shutil.disk_usage(place).free < _LEAST_FREE_BYTES:
+            raise DexterError(f"The disk of {place} is full; make room, and start again.")
