@@ -103,7 +103,7 @@ class Soak:
         expected = {"kill": -signal.SIGKILL, "pause": 3}.get(fault, 1)
         assert self.loop.returncode == expected and "internal error" not in said
         assert fault != "none" or "Finished on" in said
-        assert fault != "full disk" or re.search("No space left|is full|Out of diskspace", said)
+        assert fault != "full disk" or said.endswith("is full; make room, and start again.\n")
         self.endings[fault] += 1
         recorded = ("log", "--format=%H", "--grep=^Dexter-Record", "--branches=mai[n]")
         self.kept.update(git(*recorded, "--branches=dex/keepaliv[e]").split())

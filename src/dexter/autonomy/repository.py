@@ -20,6 +20,7 @@ from dexter.system.paths import Place, project_root
 
 BUSY_GIT_SECONDS = 30
 _POLL_SECONDS = 0.05
+_LEAST_FREE_BYTES = 1 << 20
 _HALF_WRITTEN = ".dexter-*.tmp"
 _DEBRIS = (
     *("objects/??/tmp_obj_*", "refs/dexter/saved/*.lock", "refs/heads/dex/*.lock"),
@@ -110,6 +111,22 @@ class Repository(Struct, frozen=True):
                 yield
         finally:
             os.close(fd)
+
+    def require_room(self) -> None:
+        for place in filter(Path.exists, (self.checkout, self.shared, self.state)):
+            if shutil.disk_usage(place).free < _LEAST_FREE_BYTES:
+                raise DexterError(f"The disk of {place} is full; make room, and start again.")
+
+    @contextmanager
+    def blaming_a_full_disk(self) -> Iterator[None]:
+        """Git, for one, says only that it could not write."""
+        try:
+            yield
+        except LimitReached:
+            raise
+        except (DexterError, OSError):
+            self.require_room()
+            raise
 
     def exclude_clutter(self) -> None:
         """A new project has no .gitignore yet."""

@@ -80,6 +80,7 @@ class Site:
         options = replace(options, sandbox=options.sandbox is not False)
         async with AsyncExitStack() as closing:
             closing.push_async_callback(forks.close)
+            closing.enter_context(repository.blaming_a_full_disk())
             closing.enter_context(repository.held())
             closing.enter_context(repository.tidied())
             closing.push_async_callback((transport := Transport()).close)

@@ -48,12 +48,13 @@ async def find(site: Site, worktree: bool) -> Found:
     git, users = checkout.git, status.branch
     if not status.head:
         raise InputError(f"{checkout.top} has no commit yet; commit {NAME} and the project.")
-    if worktree and await git.commit_of(f"refs/heads/{LASTING}"):
+    lasting = await git.commit_of(f"refs/heads/{LASTING}")
+    if worktree and lasting:
         if users == LASTING:
             raise InputError(
                 f"{LASTING} is checked out here; switch back, or leave out --worktree."
             )
-        last: list[Record[Event]] = await records.read(git, LOOP, Event, "-1", LASTING)
+        last: list[Record[Event]] = await records.read(git, LOOP, Event, "-1", lasting)
         if last and (main := last[0].event.main) and await git.commit_of(f"refs/heads/{main}"):
             users = main
     if not users or users.startswith((ITEM_BRANCHES, LANE_BRANCHES)):
@@ -83,6 +84,8 @@ async def find(site: Site, worktree: bool) -> Found:
         if path in status.ignored:
             raise InputError(f"Git ignores {path}, in which ticks are committed; `git add -f` it.")
         roadmap = Roadmap(read_user_bytes(file, MAX_BYTES), path)
+    if lasting and not await git.succeeds("merge-base", "--is-ancestor", lasting, theirs):
+        site.voice.tell(f"{LASTING} has work that {users} lacks, which may now be done twice.")
     return Found(branch=users, tip=theirs, users=users, path=path, roadmap=roadmap)
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 
 import msgspec
 from msgspec import Raw, Struct
@@ -16,10 +15,8 @@ from dexter.autonomy.keepalive.roadmap import Item
 from dexter.autonomy.keepalive.run import Run
 from dexter.autonomy.records import Envelope, Record
 from dexter.system.clock import file_stamp, iso_now
-from dexter.system.errors import DexterError
 
 _SLUG_CHARS = 30
-_LEAST_FREE_BYTES = 1 << 20
 
 
 class Setback(Struct, frozen=True):
@@ -55,7 +52,7 @@ async def latest(run: Run, item: Item) -> Setback | None:
 
 async def keep(run: Run, item: Item, event: Failed, tree: str) -> Setback:
     """What the branch held before stays in its history."""
-    _require_room(run)
+    run.site.repository.require_room()  # a full disk fails workers and checks, through no fault
     ref = f"refs/heads/{(branch := branch_of(run, item))}"
     if before := await run.git.commit_of(ref):
         await run.workspace.checkout.require_free(branch)
@@ -77,10 +74,3 @@ async def put_away(run: Run, item: Item) -> None:
     if tip and not place:
         await run.git.run("update-ref", f"{SAVED}{file_stamp(iso_now())}-{tip[:4]}", tip)
         await run.git.run("update-ref", "-d", ref, tip)
-
-
-def _require_room(run: Run) -> None:
-    """A full disk fails workers and checks, which is no fault of the item's."""
-    for place in (run.workspace.top, run.site.repository.shared, run.site.repository.state):
-        if shutil.disk_usage(place).free < _LEAST_FREE_BYTES:
-            raise DexterError(f"The disk of {place} is full; make room, and start again.")

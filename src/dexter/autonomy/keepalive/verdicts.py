@@ -21,6 +21,7 @@ async def conclude(run: Run, item: Item, tried: Tried, earlier: Setback | None) 
     if not (failure := tried.failure):
         await _tick(run, item, tried, len(signatures) + 1)
         return
+    run.supervisor.checks.flaky.clear()
     if failure.detail.strip():
         run.memory.memo.keep_detail(failure.signature, failure.detail)
     event = events.Failed(
