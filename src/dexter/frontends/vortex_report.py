@@ -27,8 +27,8 @@ def _summary(report: Report) -> Iterator[str]:
     result = best.text if best is first else f"{first.text} → {best.text}"
     notes = ["lower is better"] * report.minimize
     notes += [] if report.target is None else [f"target {number(report.target)}{report.unit}"]
-    notes += ["since the latest baseline"] * (len(baselines) > 1 and best is not first)
-    yield f"The eval: {result}" + (f" ({', '.join(notes)})." if notes else ".")
+    notes += [f"the first baseline was {baselines[0].text}"] * (len(baselines) > 1)
+    yield f"The eval: {result}" + (f" ({'; '.join(notes)})." if notes else ".")
 
 
 def _table(report: Report) -> Iterator[str]:

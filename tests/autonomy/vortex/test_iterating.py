@@ -89,6 +89,13 @@ def test_an_eval_with_only_an_exit_code_is_made_to_pass_in_a_worktree(server):
     assert "vortex(i1): Change 1" in subjects(done.report["branch"])
 
 
+def test_code_too_broken_for_a_score_gains_by_getting_one(server):
+    scored(**{"code.sh": "echo KeyError: 0; exit 1"})
+    server.otherwise = Improver("echo 'echo 7/10; exit 1' > code.sh")
+    done = vortex(*EVAL, "--target", "7", "--eval-runs", "2")
+    assert (done.returncode, done.report["baseline"], done.report["best"]) == (0, None, 7)
+
+
 def test_nothing_is_spent_or_committed_for_a_met_target_or_an_eval_that_is_no_use(server):
     start = scored("87%")
     for flags, code, said in [

@@ -53,6 +53,8 @@ async def _measure(run: Run) -> None:
     line = replace(line, output=run.keep_output(worst.output))
     alone = Position([line])
     run.tell(f"Baseline: {alone.said(line)}. {alone.goal_in_words}.")
+    if not line.scores:
+        run.tell("The eval fails with no score on its last line; a change counts once it has one.")
     if not run.position.lines and line.rule.met(line.scores):
         run.position.lines.append(line)  # nothing is to be done, so nothing is committed
         return
@@ -80,8 +82,9 @@ def _read(empty: Baseline, outcomes: list[Outcome]) -> Baseline:
     if not any(printed) and not wants_score:
         passes = tuple(float(scores.passed(outcome)) for outcome in outcomes)
         return replace(empty, pass_or_fail=True, scores=passes)
+    codes = tuple(sorted({outcome.code for outcome in outcomes if outcome.code}))
     if not any(printed) and all(outcome.code for outcome in outcomes):
-        return empty  # the code is too broken to have a score, and the first to get one is a gain
+        return replace(empty, codes=codes)  # the code is too broken to have a score
     values, scale = [], next((score.scale for score in printed if score), None)
     for outcome, score in zip(outcomes, printed, strict=True):
         if not (score and score.finite and score.scale == scale):
@@ -93,8 +96,7 @@ def _read(empty: Baseline, outcomes: list[Outcome]) -> Baseline:
                 "where N is a finite number."
             )
         values.append(score.value)
-    codes = sorted({outcome.code for outcome in outcomes if outcome.code})
-    return replace(empty, scale=scale, codes=tuple(codes), scores=tuple(values))
+    return replace(empty, scale=scale, codes=codes, scores=tuple(values))
 
 
 def _announce(run: Run, terms: Terms) -> None:

@@ -49,7 +49,7 @@ class Found(Struct, frozen=True, kw_only=True):
     terms: Terms
     """With nothing that trying them out adds."""
     lines: list[Line]
-    """None for a new run."""
+    """Empty for a new run."""
 
 
 async def find(site: Site, request: Request) -> Found:

@@ -59,7 +59,7 @@ class Baseline(_Line, frozen=True, kw_only=True):
     pass_or_fail: bool = False
     scale: Scale | None = None
     codes: tuple[int, ...] = ()
-    """The exit codes other than 0 that came with a score."""
+    """Its exit codes other than 0, with which a change may still have a score."""
     scores: tuple[Value, ...] = ()
     output: Signature | None = None
     """Names the eval's output, which stays on the machine that ran it."""
