@@ -28,6 +28,7 @@ test-long: $(READY)
 	DEXTER_KILL_ROUNDS=150 DEXTER_CAP_ROUNDS=250 $(BIN)/pytest -q -n auto tests/test_kill.py tests/guard/test_caps.py
 	DEXTER_REWIND_ROUNDS=100 $(BIN)/pytest -q -n auto tests/rewind/test_rewinding.py
 	DEXTER_BUILD_KILLS=100 $(BIN)/pytest -q -n auto tests/autonomy/test_kills.py
+	DEXTER_VORTEX_KILLS=30 $(BIN)/pytest -q -n auto tests/autonomy/vortex/test_resuming.py
 
 soak: $(READY)
 	$(BIN)/python -m scripts.peers bwrap
