@@ -1,5 +1,7 @@
 """The commits that are the harness's own, and what their messages say to a program."""
 
+import datetime
+import os
 import re
 from typing import Generic, TypeVar
 
@@ -83,3 +85,7 @@ async def read(git: Git, loop: str, kind: object, *revisions: str) -> list[Recor
                 ) from None
             found.append(Record(commit, envelope.run, event, envelope.agent_commits))
     return found
+
+
+def new_run() -> str:
+    return f"{datetime.date.today()}-{os.urandom(3).hex()}"

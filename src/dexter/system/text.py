@@ -1,6 +1,7 @@
 """Making outside text safe to store, to send and to show."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -44,3 +45,8 @@ def listed(names: Iterable[str], most: int = 5) -> str:
 
 def byte_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def wording(text: str) -> str:
+    """The same for texts that differ only in their spacing, or in how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text).split())

@@ -10,13 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy.build import events, finding, layout, opening, proof, starting
-from dexter.autonomy.build.finding import Found, Goal
+from dexter.autonomy.build.finding import Found
 from dexter.autonomy.build.loop import Pace, work_through
 from dexter.autonomy.build.position import Position
 from dexter.autonomy.build.report import Report
 from dexter.autonomy.build.run import Run
+from dexter.autonomy.goal import Goal
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.pause import check_not_paused
+from dexter.autonomy.records import new_run
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.site import Site, Spot, in_time
 from dexter.autonomy.terms import Terms
@@ -63,7 +65,7 @@ async def build(
         found = None if request.new else await finding.resumable(site, goal)
         if not (found or goal):
             raise InputError(_NO_GOAL)
-        id = found.started.run if found else starting.new_run()
+        id = found.started.run if found else new_run()
         memo, models = Memo(repository, id), map(site.settings.build.models.get, events.STAGES)
         budget = stack.enter_context(closing(await site.budget(memo, request.share, models)))
         if not found:

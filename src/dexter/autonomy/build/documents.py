@@ -1,10 +1,9 @@
 """What the harness reads in the stages' Markdown: phases and learnings."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 
-from dexter.system.text import one_line, printable
+from dexter.system.text import one_line, printable, wording
 
 MAX_PHASES = 20
 MAX_LEARNINGS = 30
@@ -18,11 +17,6 @@ _RULE = re.compile(r"\s*+([-=*_]\s*+){3,}+$")
 _BOLD_LEVEL = 7
 """A line in bold counts as a heading below all others."""
 _BULLET = re.compile(r"\s*(?:[-*+•\u2013]|\d+[.)])\s+")
-
-
-def wording(text: str) -> str:
-    """The same for texts that differ only in their spacing, or in how accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def prose(text: str) -> Iterator[str]:

@@ -1,44 +1,19 @@
-"""Finding a goal, and the build that a command is to resume."""
+"""Finding the build that a command is to resume."""
 
-import hashlib
 import re
-from pathlib import Path
 
 from msgspec import Struct
 
 from dexter.autonomy import records
-from dexter.autonomy.build import layout
-from dexter.autonomy.build.documents import wording
 from dexter.autonomy.build.events import LOOP, Event, Started
 from dexter.autonomy.flight import Flight
+from dexter.autonomy.goal import Goal
 from dexter.autonomy.records import Record
 from dexter.autonomy.site import Site
-from dexter.system.errors import InputError
-from dexter.system.files import read_user_text
 from dexter.system.git_command import Git
 
 _RUN = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{6}")
 _RESUMABLE = re.compile(rf"dex/{_RUN.pattern}|selected-(?!.*-aside-).*")
-
-
-class Goal(Struct, frozen=True):
-    path: Path
-    text: str
-
-    @classmethod
-    def read(cls, path: Path) -> "Goal":
-        if not (text := read_user_text(path, layout.MAX_DOCUMENT_BYTES).strip()):
-            raise InputError(f"{path} is empty; write in it what is to be built.")
-        return cls(path.parent.resolve() / path.name, text + "\n")
-
-    @classmethod
-    def in_folder(cls, folder: Path) -> "Goal | None":
-        found = (path for path in sorted(folder.iterdir()) if path.name.lower() == "goal.md")
-        return next(map(cls.read, found), None)
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(wording(self.text).encode()).hexdigest()[:12]
 
 
 class Found(Struct, frozen=True):

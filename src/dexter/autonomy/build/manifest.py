@@ -8,12 +8,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from dexter.autonomy.build.documents import wording
 from dexter.system import jsontext
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
-from dexter.system.text import one_line, well_formed
+from dexter.system.text import one_line, well_formed, wording
 
 VERSION = 1
 MAX_FEATURES = 200

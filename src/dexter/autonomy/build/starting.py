@@ -1,6 +1,5 @@
 """A new build's repository and first record, both of which bad input takes back."""
 
-import datetime
 import os
 import re
 import shutil
@@ -13,9 +12,10 @@ from msgspec import Raw
 
 from dexter.autonomy import records, trees
 from dexter.autonomy.build import events, layout
-from dexter.autonomy.build.finding import Found, Goal
+from dexter.autonomy.build.finding import Found
 from dexter.autonomy.checking_files import is_test
 from dexter.autonomy.checkout import Snapshot
+from dexter.autonomy.goal import Goal
 from dexter.autonomy.records import Envelope, Record
 from dexter.autonomy.repository import Busy, Repository
 from dexter.autonomy.site import Site
@@ -29,10 +29,6 @@ from dexter.system.text import listed, well_formed
 MAX_FIRST_FILES = 200
 """In a repository with no commit, the files that are there make the first."""
 _NOT_CODE = re.compile(r"(^|/)(\.[^/]*(/.*)?|licen[cs]e[^/]*|[^/]*\.(md|txt|rst))$", re.IGNORECASE)
-
-
-def new_run() -> str:
-    return f"{datetime.date.today()}-{os.urandom(3).hex()}"
 
 
 @asynccontextmanager

@@ -6,9 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy import records
-from dexter.autonomy.build.finding import Goal
-from dexter.autonomy.build.starting import new_run
 from dexter.autonomy.flight import Flight
+from dexter.autonomy.goal import Goal
 from dexter.autonomy.site import Site, Spot
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.vortex import log
@@ -86,7 +85,7 @@ async def find(site: Site, request: Request) -> Found:
         if isinstance(last, Ended) and last.status == "reached":
             other = other or not await undisturbed(git, tip, last.run)
         before = None if isinstance(last, Ended) and other else before
-    run = before.run if before else new_run()
+    run = before.run if before else records.new_run()
     branch = _APART + run if request.worktree else status.branch
     assert branch
     return Found(
