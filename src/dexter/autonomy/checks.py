@@ -102,6 +102,11 @@ class Checks:
         async with self._on(work, experiment):
             return await self._run(source)
 
+    async def scored(self, source: str, work: Work) -> Outcome:
+        """Once, with its stdout kept apart."""
+        async with self._on(work):
+            return await self._run(source, apart=True)
+
     async def failure_of(self, what: str, source: str, work: Work) -> Failure | None:
         """A failure is rerun once, before a fixer is paid."""
         if await self._judged(what, source, work) is None:
@@ -162,10 +167,10 @@ class Checks:
             fresh = report and _written(report) != stale
             return outcome, junit.read_report(report) if report and fresh else None
 
-    async def _run(self, source: str, cwd: Path | None = None) -> Outcome:
+    async def _run(self, source: str, cwd: Path | None = None, *, apart: bool = False) -> Outcome:
         self._voice.doing(f"running {source}")
         try:
-            return await self._commands.run(source, self.terms.seconds, cwd)
+            return await self._commands.run(source, self.terms.seconds, cwd, apart=apart)
         finally:
             self._voice.doing("")
 

@@ -5,7 +5,8 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from dexter.guard.sandbox import Sandbox
 from dexter.guard.secrets import Secrets
 from dexter.guard.shell import scripts_of
 from dexter.system import processes
+from dexter.system.side_pipe import side_pipe
 from dexter.system.text import one_line, printable
 
 TAIL_BYTES = 8000
@@ -32,6 +34,8 @@ class Outcome(Struct, frozen=True):
     """Its end, with secrets masked."""
     seconds: float
     """That it was allowed."""
+    stdout: str = ""
+    """The same of this alone, if it was kept apart."""
 
     def failure(self, what: str) -> Failure | None:
         """`what` is such as "The check"."""
@@ -59,26 +63,36 @@ class Commands(Struct, frozen=True):
     sandbox: Sandbox | None
     secrets: Secrets
 
-    async def run(self, source: str, seconds: float, cwd: Path | None = None) -> Outcome:
-        """Whatever it leaves running is ended."""
+    async def run(
+        self, source: str, seconds: float, cwd: Path | None = None, *, apart: bool = False
+    ) -> Outcome:
+        """Whatever it leaves running is ended. `apart` also gives its stdout alone, at the price
+        of the exact order between that and stderr."""
         shell = shutil.which("bash", path=os.defpath) or shutil.which("bash") or "/bin/sh"
-        command, tail, code = processes.script(shell, source), bytearray(), None
-
-        def collect(data: bytes) -> None:
-            tail[:] = (tail + data)[-2 * TAIL_BYTES :]  # masking needs to see across the cut
-
-        command = self.sandbox.confine(command) if self.sandbox else command
-        process = processes.Process(command, cwd or self.cwd, self.environment, collect)
-        try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    code = await process.wait()
-        finally:
-            await process.end()
-        text = re.sub(r"\r+\n?", "\n", tail.decode(errors="replace"))  # as a progress bar prints
-        output = self.secrets.mask(printable(text))
-        return Outcome(source, code, output[-TAIL_BYTES:], seconds)
+        both, stdout, code = bytearray(), bytearray(), None
+        with ExitStack() as stack:
+            fds = [stack.enter_context(side_pipe(partial(_add, [both, stdout])))] if apart else []
+            command = processes.script(shell, "".join(f"exec >&{n} {n}>&-; " for n in fds) + source)
+            command = self.sandbox.confine(command) if self.sandbox else command
+            hear = partial(_add, [both])
+            process = processes.Process(command, cwd or self.cwd, self.environment, hear, fds)
+            try:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        code = await process.wait()
+            finally:
+                await process.end()
+        return Outcome(source, code, self._text(both), seconds, self._text(stdout))
 
     def scripts(self, source: str) -> list[Path]:
         """The files that it executes, whether or not they exist."""
         return scripts_of(source, self.cwd, self.environment)
+
+    def _text(self, tail: bytearray) -> str:
+        text = re.sub(r"\r+\n?", "\n", tail.decode(errors="replace"))  # as a progress bar prints
+        return self.secrets.mask(printable(text))[-TAIL_BYTES:]
+
+
+def _add(tails: list[bytearray], data: bytes) -> None:
+    for tail in tails:
+        tail[:] = (tail + data)[-2 * TAIL_BYTES :]  # masking needs to see across the cut

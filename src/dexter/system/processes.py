@@ -73,6 +73,7 @@ class Process:
         cwd: Path,
         env: Mapping[str, str],
         on_output: Callable[[bytes], None],
+        inherited: Sequence[int] = (),
     ) -> None:
         title.before_command()
         self._loop = asyncio.get_running_loop()
@@ -87,6 +88,7 @@ class Process:
                 cwd=cwd,
                 env={**env, **command.variables},
                 start_new_session=True,
+                pass_fds=inherited,
             )
         except BaseException:
             os.close(self._reader)

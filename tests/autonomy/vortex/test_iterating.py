@@ -19,7 +19,7 @@ from tests.support.vortices import (
 
 
 def test_a_gain_is_committed_and_a_regression_or_an_edit_of_the_eval_is_not(server, project):
-    scored(5)
+    scored(5, **{"eval.sh": (noisy := "sh code.sh; echo a late warning >&2")})
     cheat = "echo 'echo 99' > eval.sh; echo Nothing. > GOAL.md"
     model = server.otherwise = Improver(scoring(7), scoring(3), cheat, f"{cheat}; {scoring(9)}")
     done = dexter("vortex", *EVAL, "--target", "9", "--eval-runs", "2")
@@ -29,10 +29,11 @@ def test_a_gain_is_committed_and_a_regression_or_an_edit_of_the_eval_is_not(serv
         *("dex: vortex i3 reverted, unchanged", "vortex(i4): Change 4"),
         "dex: vortex ended, reached",
     ]
-    assert (git("show", "HEAD~2:code.sh"), git("show", "HEAD:eval.sh")) == ("echo 7", "sh code.sh")
+    assert (git("show", "HEAD~2:code.sh"), git("show", "HEAD:eval.sh")) == ("echo 7", noisy)
     assert "echo 3" in saved("code.sh")
     assert "echo 99" in saved("eval.sh")
     assert "Change 2. Its score, 3, is worse than 7. See `git show refs/" in model.prompts[3]
+    assert "a late warning" in model.prompts[1].partition("<output>")[2]
     assert "The last agent changed GOAL.md, eval.sh" in model.prompts[4]
     assert done.stdout.startswith(
         "Done on main. The target is met.\nThe eval: 5 → 9 (target 9).\n\n"

@@ -12,7 +12,7 @@ from dexter.autonomy.vortex.scores import Scale, Score
 
 
 def outcome(output, code=0):
-    return Outcome("eval", code, output, 60)
+    return Outcome("eval", code, output, 60, output)
 
 
 SCORES = {
@@ -72,13 +72,33 @@ def test_an_eval_may_fail_with_a_score_as_its_baseline_did():
     assert scores.score_in(outcome("7/10", 1), Scale(unit="/10"), (1,)).value == 7
 
 
-async def test_colour_crlf_and_progress_bars_leave_the_score_as_it_is(project):
+@pytest.fixture
+def commands(project):
     class NoSecrets:
         mask = staticmethod(str)
 
-    commands = Commands(project, {"PATH": os.defpath}, None, NoSecrets())
+    return Commands(project, {"PATH": os.defpath}, None, NoSecrets())
+
+
+async def test_colour_crlf_and_progress_bars_leave_the_score_as_it_is(commands):
     for printed in (r"\033[1;32mscore: \033[0m3\r\n\r\n", r"1\r2\r3", r" 50%%\r\033[K3\r"):
-        assert scores.printed(await commands.run(f"printf '{printed}'", 30)).value == 3
+        assert scores.printed(await commands.run(f"printf '{printed}'", 30, apart=True)).value == 3
+
+
+async def test_only_stdout_gives_the_score_and_both_give_the_output(commands):
+    before = os.listdir("/dev/fd")
+    for source, value in {
+        "echo 3; echo warning >&2; echo 4 >&2": 3,
+        "echo 3; seq 99999 >&2; echo warning >&2": 3,
+        "echo warning >&2; sleep 60 & printf 3 # a comment": 3,
+        "seq 99999; echo warning; echo 5": 5,
+        "echo warning >&2; echo 4 >&2": None,
+        "sh -c 'echo warning; echo 4 >&2' 2>&1": 4,
+    }.items():
+        ran = await commands.run(source, 30, apart=True)
+        score = scores.printed(ran)
+        assert (score and score.value, "warning" in ran.output) == (value, True), source
+    assert len(os.listdir("/dev/fd")) <= len(before) + 1  # the watcher's
 
 
 def test_any_number_is_read_back_and_no_line_breaks_the_reader():

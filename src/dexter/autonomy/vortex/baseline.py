@@ -43,7 +43,7 @@ async def _measure(run: Run) -> None:
     run.tell(f"Measuring the baseline: {plural(aim.runs, 'run')} of `{one_line(aim.eval)}`.")
     outcomes = []
     for _ in range(aim.runs):
-        outcomes.append(outcome := await run.checks.once(aim.eval, work))
+        outcomes.append(outcome := await run.checks.scored(aim.eval, work))
         if why := run.checks.obstacle(outcome):
             remedy = "raise --check-timeout" if outcome.code is None else "correct it"
             raise InputError(f"The eval `{one_line(aim.eval)}` cannot run, since {why}; {remedy}.")
@@ -88,12 +88,12 @@ def _read(empty: Baseline, outcomes: list[Outcome]) -> Baseline:
     values, scale = [], next((score.scale for score in printed if score), None)
     for outcome, score in zip(outcomes, printed, strict=True):
         if not (score and score.finite and score.scale == scale):
-            line = one_line(scores.last_line(outcome.output), 80)
-            what = f"`{line}` as its last line" if line else "no output"
+            line = one_line(scores.last_line(outcome.stdout), 80)
+            what = f"`{line}` as its last line" if line else "nothing on stdout"
             raise InputError(
                 f"A run of the eval exited with {outcome.code} and {what}, which gives no score; "
-                f"make every run end with a line such as `{str(scale or 'score: N')[:60]}`, "
-                "where N is a finite number."
+                "make every run end its stdout with a line such as "
+                f"`{str(scale or 'score: N')[:60]}`, where N is a finite number."
             )
         values.append(score.value)
     return replace(empty, scale=scale, codes=codes, scores=tuple(values))

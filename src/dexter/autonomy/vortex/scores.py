@@ -46,7 +46,7 @@ def last_line(output: str) -> str:
 
 def printed(outcome: Outcome) -> Score | None:
     """The whole last line must be a score, or `3 failed in 0.1s` would be one."""
-    line = last_line(outcome.output).replace("\N{MINUS SIGN}", "-")
+    line = last_line(outcome.stdout).replace("\N{MINUS SIGN}", "-")
     if outcome.code is None or not 0 <= outcome.code < _SIGNALLED or len(line) > _LINE_CHARS:
         return None
     if not (found := _SCORE.fullmatch(line)):
@@ -66,7 +66,7 @@ def score_in(outcome: Outcome, scale: Scale | None, codes: tuple[int, ...]) -> S
     if failure and not (score and outcome.code in codes):
         return failure
     if not score:
-        return Failure("The eval's last line is no score", outcome.output)
+        return Failure("The last line of the eval's stdout is no score", outcome.output)
     if not score.finite:
         return Failure("The eval printed NaN or infinity, which is no score", outcome.output)
     if scale and score.scale != scale:
