@@ -128,6 +128,7 @@ def test_the_units_pass_systemds_validator_and_keep_their_words(tmp_path):
     given = entry(45)
     (service := tmp_path / "ours.service").write_text(systemd.service_text(given))
     (timer := tmp_path / "ours.timer").write_text(systemd.timer_text(given))
+    (tmp_path / "basic.target").write_text("[Unit]\n")  # an unpacked systemd finds none of its own
 
     def verify(level):
         argv = [program("systemd-analyze"), "--user", "verify", service, timer]
