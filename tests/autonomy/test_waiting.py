@@ -43,7 +43,7 @@ def test_a_long_wait_is_shown_and_the_pause_file_ends_it(server, ready, agent_di
     )
     done = build(*QUICK)
     assert (done.returncode, len(server.requests)) == (PAUSED, 2)
-    assert "delete it to go on" in done.report["reason"]
+    assert "run `dexter keepalive resume --all`" in done.report["reason"]
 
 
 def test_the_pause_file_lets_the_attempt_finish(server, ready, agent_dir):

@@ -1,11 +1,12 @@
 """Git runs with its output whole, and with nothing that the repository or a variable adds."""
 
 import os
+from pathlib import Path
 
 import pytest
 
 from dexter.system.errors import DexterError
-from dexter.system.git_command import Git, GitTooSlow
+from dexter.system.git_command import Git, GitTooSlow, path_outside
 from tests.support.repos import commit, write
 
 
@@ -31,6 +32,12 @@ async def test_neither_a_variable_nor_a_git_in_the_project_is_used(project, base
     for git in (Git(project), Git(project, os.environ, hooks=True)):
         assert await git.commit_of("HEAD") == base
         assert await git.commit_of("--all") is None
+
+
+def test_the_root_folder_is_no_project_so_the_path_stays(project):
+    environment = {"PATH": f"{project}/bin:.:/opt/tools"}
+    assert path_outside(project, environment) == "/opt/tools"
+    assert path_outside(Path("/"), environment) == f"{project}/bin:/opt/tools"
 
 
 async def test_hooks_run_only_when_asked_for_and_not_for_ever(project):

@@ -23,6 +23,6 @@ def pause_files() -> list[Path]:
 
 
 def check_not_paused(repository: Repository) -> None:
-    for path in (pause_file(), pause_file(repository)):
+    for path, flag in ((pause_file(), " --all"), (pause_file(repository), "")):
         if path.exists():
-            raise Paused(f"{path} exists, so no loop runs; delete it to go on")
+            raise Paused(f"{path} exists, so no loop runs; run `dexter keepalive resume{flag}`")

@@ -168,8 +168,9 @@ def _git_on(path: str) -> str:
 
 
 def path_outside(cwd: Path, environment: Mapping[str, str]) -> str:
-    """The PATH for what runs outside the sandbox, which an agent must not have written."""
-    project = os.path.join(os.path.realpath(project_root(cwd)), "")
+    """The PATH for what runs outside the sandbox, which an agent must not have written. `/`,
+    where daemons work, is nobody's project."""
+    project = os.path.realpath(project_root(cwd)) + "/"  # no path starts with `//`
     folders = filter(os.path.isabs, environment.get("PATH", os.defpath).split(os.pathsep))
     outside = (f for f in folders if not f"{os.path.realpath(f)}/".startswith(project))
     return os.pathsep.join(outside) or os.defpath

@@ -9,10 +9,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from dexter.system import git, processes
+from dexter.system import processes
 from dexter.system.errors import DexterError, InputError
 from dexter.system.git_command import path_outside
-from dexter.system.paths import project_root
 from dexter.system.text import one_line
 
 _ANSWER_SECONDS = 60
@@ -71,9 +70,8 @@ def find(program: str) -> str | None:
 def _path() -> str:
     """Without the folders of this project, which an agent could have written."""
     with suppress(FileNotFoundError):  # the project may have been deleted
-        if git.top(root := project_root(Path.cwd())) == root:
-            return path_outside(root, os.environ)
-    return os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+        return path_outside(Path.cwd(), os.environ)
+    return path_outside(Path("/"), os.environ)
 
 
 async def ask(program: str, *words: str, through: Sequence[str] = ()) -> processes.Finished:
