@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from dexter import InputError, Limits
+from dexter.autonomy import diary
 from dexter.autonomy.cron.jobs import Jobs
 from dexter.autonomy.repository import Repository
 from dexter.extensions.cron import keeper
@@ -58,6 +59,14 @@ async def seated(server, sandbox=False, **options):
         yield Seat(caller)
 
 
+def memos(project):
+    return list(Repository.at(project).state.glob("cron-*"))
+
+
+def events(project):
+    return [entry.event for entry in diary.entries(Repository.at(project), 9)]
+
+
 def keepers():
     return [task for task in asyncio.all_tasks() if "Keeper" in task.get_coro().__qualname__]
 
@@ -70,6 +79,9 @@ async def test_the_check_decides_and_each_attempt_sees_its_output(server, jobs, 
         news = await user.told("Job 1 passed its check at attempt 2")
         assert user.session.usage.requests == 4
         assert "next runs at" in await user.say("/cron")
+        started, done = diary.entries(Repository.at(project), 9)
+        assert (started.event, done.event, done.item) == ("started", "done", "job 1")
+        assert (started.tokens, done.tokens) == (0, user.session.usage.tokens)
     second = server.requests[2]
     assert [m["role"] for m in second.json["messages"]][1:] == ["user"]
     assert "a is worse" in prompt_of(second) and "It changed check.sh" in prompt_of(second)
@@ -172,6 +184,7 @@ async def test_the_session_s_cap_and_then_the_job_s_own_stop_it(server, jobs):
         assert 60_000 < jobs.get("1").charged.tokens <= 80_000
         await user.say("/cron resume 1 --max-tokens 1m")
         await user.told("passed its check at attempt 1")
+    assert events(jobs.checkout)[1::2] == ["paused", "capped", "done"]
     assert {"half", "more"} <= set(git("log", "--all", "--name-only", "--format=").split())
 
 
@@ -185,7 +198,7 @@ async def test_no_job_runs_past_the_session_s_time(server, jobs):
     assert len(git("worktree", "list").splitlines()) == 1
 
 
-async def test_pausing_stops_a_run_and_saves_its_work(server, jobs):
+async def test_pausing_stops_a_run_and_saves_its_work(server, jobs, project):
     server.script(bash("echo half > a.txt"), held := Held("Late."))
     async with seated(server) as user:
         await user.say(ADD, "/cron run 1")
@@ -195,7 +208,21 @@ async def test_pausing_stops_a_run_and_saves_its_work(server, jobs):
         held.release()
         ref = re.search(r"refs/dexter/saved/[\w-]+", await user.told("refs/dexter/saved"))[0]
         assert "paused, in the middle of a run" in await user.say("/cron")
+        assert memos(project)
+        await user.say("/cron remove 1")
+    assert (memos(project), events(project)) == ([], ["started", "paused"])
     assert (git("show", f"{ref}:a.txt"), len(git("worktree", "list").splitlines())) == ("half", 1)
+
+
+async def test_a_job_that_another_session_removes_leaves_no_folder(server, jobs, project):
+    server.script(held := Held("Late."))
+    async with seated(server) as user:
+        await user.say(ADD, "/cron run 1")
+        await asyncio.to_thread(held.reached)
+        jobs.remove("1")
+        await user.told("is stopped")
+        held.release()
+    assert (memos(project), events(project)) == ([], ["started", "paused"])
 
 
 async def test_a_check_that_cannot_run_pauses_the_job_before_anything_is_spent(server):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from dexter.autonomy.cron import attempts, purse
 from dexter.autonomy.cron.attempts import LOOP, CapReached, Outcome
 from dexter.autonomy.cron.jobs import Ending, Job, Jobs, Run
+from dexter.autonomy.cron.news import News
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.pause import check_not_paused
 from dexter.autonomy.repository import Repository
@@ -53,21 +54,37 @@ async def run_if_due(jobs: Jobs, id: str, host: Host) -> Ending | None:
         if not job.active or job.due > time.time():
             return None
         run = job.run or await _new_run(site, id, job)
-        job, memo = jobs.change(id, run=run), Memo(repository, f"{LOOP}-{run.id}")
-        diary = site.diary(LOOP, run.id)
+        job, memo = jobs.change(id, run=run), Memo(repository, _name(run))
+        news = News(diary := site.diary(LOOP, run.id), jobs, id)
+        news.note("started", f"On {run.branch}: {job.prompt}")
 
         def on_attempt(number: int) -> None:
             host.on_attempt(number)
             diary.beat(f"job {id}, attempt {number} of {job.attempts}")
 
-        outcome = await _supervised(site, jobs, id, run, memo, host.ledger, on_attempt)
+        try:
+            with news.of_any_stop():
+                outcome = await _supervised(site, jobs, id, run, memo, host.ledger, on_attempt)
+        finally:
+            if id not in jobs.all():  # another session may have removed it
+                forget(repository, run)
         kept = await site.checkout.git.commit_of(HEADS + run.branch)
         ending = _ending(outcome, run.branch if kept else None)
         # Times that passed meanwhile are not owed, and what failed so often would only fail again.
         paused = jobs.get(id).paused or not ending.passed
         jobs.change(id, run=None, asked=False, since=ending.time, last=ending, paused=paused)
-        shutil.rmtree(memo.folder, ignore_errors=True)
+        news.note("done" if ending.passed else "failed", f"It {ending.text}")
+        forget(repository, run)
         return ending
+
+
+def forget(repository: Repository, run: Run) -> None:
+    """One that will not go on. Its work is in git, and its spend in its session's ledger."""
+    shutil.rmtree(repository.state / _name(run), ignore_errors=True)
+
+
+def _name(run: Run) -> str:
+    return f"{LOOP}-{run.id}"
 
 
 async def _supervised(

@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from dexter.autonomy.budget import DEFAULT_DOLLARS, DEFAULT_TOKENS
-from dexter.autonomy.cron import purse
+from dexter.autonomy.cron import purse, running
 from dexter.autonomy.cron.jobs import Job
 from dexter.autonomy.repository import Repository
 from dexter.extensions.cron import parsing, wording
@@ -72,6 +72,8 @@ async def _on_one(keeper: Keeper, verb: str, words: str) -> str:
         return f"Job {id} is paused until /cron resume {id}."
     jobs.remove(id)
     await keeper.stop(id)
+    if job.run:
+        running.forget(Repository.at(jobs.checkout), job.run)
     named = dict.fromkeys(each.branch for each in (job.run, job.last) if each and each.branch)
     kept = [name for name in named if await Git(jobs.checkout).commit_of(f"refs/heads/{name}")]
     return f"Job {id} is removed." + (f" Its work stays on {' and '.join(kept)}." if kept else "")

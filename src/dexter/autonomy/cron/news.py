@@ -1,0 +1,36 @@
+"""What a job's run puts in the repository's diary, for `dexter keepalive status`."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from dexter.autonomy.cron import purse
+from dexter.autonomy.cron.attempts import CapReached
+from dexter.autonomy.cron.jobs import Jobs
+from dexter.autonomy.diary import Diary, Event
+from dexter.system.errors import DexterError, InputError, LimitReached
+
+
+class News:
+    def __init__(self, diary: Diary, jobs: Jobs, id: str) -> None:
+        self._diary, self._jobs, self._id = diary, jobs, id
+        self._before = self._now = purse.total(jobs.get(id).charged)
+
+    def note(self, event: Event, text: str) -> None:
+        """With the spend since this session took the run up. A purse knows no unknown price."""
+        with suppress(InputError):  # the job may have been removed
+            self._now = purse.total(self._jobs.get(self._id).charged)
+        cost, tokens = self._now.cost - self._before.cost, self._now.tokens - self._before.tokens
+        self._diary.note(event, text, f"job {self._id}", cost or (None if tokens else 0), tokens)
+
+    @contextmanager
+    def of_any_stop(self) -> Iterator[None]:
+        try:
+            yield
+        except asyncio.CancelledError:
+            self.note("paused", "It was interrupted")
+            raise
+        except DexterError as error:
+            other: Event = "paused" if isinstance(error, LimitReached) else "ended"
+            self.note("capped" if isinstance(error, CapReached) else other, str(error))
+            raise
