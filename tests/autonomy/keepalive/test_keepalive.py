@@ -32,7 +32,9 @@ def test_items_are_done_in_order_in_the_sandbox_and_only_their_boxes_change(serv
     log = logged(agent_dir)
     assert [entry["event"] for entry in log] == ["started", "done", "done", "done", "ended"]
     assert log[-1]["cost"] > log[1]["cost"] > 0
+    git("branch", "dex/item-a1")  # as a kill just after the tick leaves it
     again = keepalive("--check", "true", flags=())
+    assert branches() == ["main"]
     assert (again.returncode, again.stdout) == (0, "Nothing to do on main: 3 of 3 done.\n")
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from dexter.autonomy import diary
 from dexter.autonomy.budget import Budget
 from dexter.autonomy.flight import Flight
-from dexter.autonomy.keepalive import finding, lanes, report, trying
+from dexter.autonomy.keepalive import finding, lanes, report, setbacks, trying
 from dexter.autonomy.keepalive.events import LOOP
 from dexter.autonomy.keepalive.finding import Found
 from dexter.autonomy.keepalive.loop import Loop
@@ -115,6 +115,8 @@ class _Start:
         news = self.news = News(site, memory.run, self._chosen.notify)
         await lanes.clear_up(site)
         history = await History.of(site.checkout.git, found.tip, found.folder)
+        ticked = (i for i in found.roadmap.items if i.done and i.key in history.latest)
+        await setbacks.put_away(site.checkout, found.folder, ticked)  # a kill may have left some
         if next(found.roadmap.ready(), None) or Flight(site.repository, found.branch).open:
             with closing(await self._budget()) as news.budget:
                 outcome = await self._work(news, news.budget, history, show)

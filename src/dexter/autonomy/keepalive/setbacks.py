@@ -3,12 +3,13 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterable
 
 import msgspec
 from msgspec import Raw, Struct
 
 from dexter.autonomy import records, trees
-from dexter.autonomy.checkout import SAVED
+from dexter.autonomy.checkout import SAVED, Checkout
 from dexter.autonomy.keepalive.events import LOOP, Event, Failed
 from dexter.autonomy.keepalive.finding import ITEM_BRANCHES
 from dexter.autonomy.keepalive.roadmap import Item
@@ -66,11 +67,17 @@ async def keep(run: Run, item: Item, event: Failed, tree: str) -> Setback:
     return Setback(commit, event)
 
 
-async def put_away(run: Run, item: Item) -> None:
-    """Once the item is done, its branch becomes a saved ref."""
-    ref = f"refs/heads/{branch_of(run, item)}"
-    listing = await run.git.text("for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
-    tip, _, place = listing.partition(" ")
-    if tip and not place:
-        await run.git.run("update-ref", f"{SAVED}{file_stamp(iso_now())}-{tip[:4]}", tip)
-        await run.git.run("update-ref", "-d", ref, tip)
+async def put_away(checkout: Checkout, folder: str, done: Iterable[Item]) -> None:
+    """The branches of these items become saved refs, unless the user has checked them out."""
+    git, names = checkout.git, {ITEM_BRANCHES + slug_of(item, folder) for item in done}
+    listing = "--format=%(refname:lstrip=2) %(objectname) %(if)%(worktreepath)%(then)used%(end)"
+    for line in (await git.text("for-each-ref", listing, f"refs/heads/{ITEM_BRANCHES}*")).split(
+        "\n"
+    ):
+        match line.split():
+            case [branch, tip] if branch in names:
+                await git.run("update-ref", f"{SAVED}{file_stamp(iso_now())}-{tip[:4]}", tip)
+                await checkout.unlock(branch)
+                await git.run("update-ref", "-d", f"refs/heads/{branch}", tip)
+            case _:
+                pass

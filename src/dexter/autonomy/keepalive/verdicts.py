@@ -74,5 +74,5 @@ async def _tick(run: Run, item: Item, tried: Tried, attempts: int) -> None:
     )
     checks.flaky.clear()
     await run.mark(f"tick {item.title}", event, tree, marks.ticked(run.roadmap, item))
-    await setbacks.put_away(run, item)
+    await setbacks.put_away(run.workspace.checkout, run.found.folder, [item])
     await run.news.announce("done", f"{item.name} is done: {PROOFS[event.proof]}", item.name)
