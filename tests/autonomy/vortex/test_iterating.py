@@ -97,14 +97,16 @@ def test_code_too_broken_for_a_score_gains_by_getting_one(server):
     assert (done.returncode, done.report["baseline"], done.report["best"]) == (0, None, 7)
 
 
-def test_nothing_is_spent_or_committed_for_a_met_target_or_an_eval_that_is_no_use(server):
+def test_nothing_is_spent_or_committed_for_a_met_target_or_an_eval_that_is_no_use(server, project):
     start = scored("87%")
     for flags, code, said in [
         ((*EVAL, "--target", "80%"), 0, "The target is met already"),
         (("--eval", "echo NaN"), 2, "`NaN` as its last line, which gives no score"),
         (("--eval", "sh evil.sh"), 2, "cannot run, since there is no"),
         ((*EVAL, "--check", "false"), 2, "fails already"),
+        ((*EVAL, "--permissions", "read-only"), 2, "use --permissions auto"),
     ]:
         done = vortex(*flags, "--eval-runs", "2")
         assert (done.returncode, said in done.stdout + done.stderr) == (code, True), done.stderr
     assert (server.requests, git("rev-parse", "HEAD"), git("status", "-s")) == ([], start, "")
+    assert not list(Repository.at(project).state.glob("*/run.json"))

@@ -59,6 +59,8 @@ async def _measure(run: Run) -> None:
         run.position.lines.append(line)  # nothing is to be done, so nothing is committed
         return
     _announce(run, terms)
+    run.supervisor.memo.passing = False
+    run.supervisor.memo.save()
     subject = f"dex: vortex baseline, {alone.said(line)}"
     await run.record(subject, line, files={log.GOAL: found.goal})
 
