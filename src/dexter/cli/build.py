@@ -1,7 +1,6 @@
 """`dexter build`."""
 
 import argparse
-import asyncio
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +10,11 @@ from dexter.autonomy.build.command import Request, build
 from dexter.autonomy.build.report import Report
 from dexter.cli import flags, loop_flags
 from dexter.cli.parsing import Parser, command, count
-from dexter.cli.signals import interruptible
 from dexter.frontends.build_report import in_words
 from dexter.frontends.loop_voice import LoopVoice
 from dexter.frontends.stdio import Stdout
 from dexter.system import jsontext
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import InputError
 
 _USAGE = "dexter build [options] [GOAL.md]"
 _ABOUT = """Build what the goal describes, feature by feature, on a branch of its own.
@@ -49,17 +47,15 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         return 0
     forks = loop_flags.start_forks()
     args = flags.parse_with_extensions(parser, arguments)
-    reports: list[Report] = []
-    try:
-        code = asyncio.run(interruptible(build(_request(args), forks, LoopVoice(), reports.append)))
-    finally:
-        for report in reports:
-            stdout.print(
-                jsontext.dumps(report)
-                if args.json
-                else in_words(report, partial(loop_flags.again, "build", arguments))
-            )
-    return code or (0 if reports[0].succeeded(args.allow_unproven) else DexterError.exit_code)
+    again = partial(loop_flags.again, "build", arguments)
+
+    def shown(report: Report) -> str:
+        return jsontext.dumps(report) if args.json else in_words(report, again)
+
+    work = partial(build, _request(args), forks, LoopVoice())
+    return loop_flags.reported(
+        work, shown, lambda report: report.succeeded(args.allow_unproven), stdout
+    )
 
 
 def _request(args: argparse.Namespace) -> Request:

@@ -1,22 +1,28 @@
 """What the commands of all unattended loops have in common."""
 
 import argparse
+import asyncio
 import os
 import shlex
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from dexter.autonomy.terms import Terms
 from dexter.cli import flags
 from dexter.cli.parsing import Parser, command, count, dollars, duration
+from dexter.cli.signals import interruptible
+from dexter.frontends.stdio import Stdout
 from dexter.guard.limits import Limits
 from dexter.runtime.nesting import agent_above
 from dexter.runtime.options import Options
 from dexter.swarm.scheduler import CHILD_MODULE
 from dexter.system import title
-from dexter.system.errors import InputError
+from dexter.system.errors import DexterError, InputError
 from dexter.system.forks import Forks
 
+R = TypeVar("R")
 EXIT_CODES = (
     "Exit codes: 0 done, 1 failed, 2 invalid input, 3 paused and resumable, 128+N signal N."
 )
@@ -71,6 +77,22 @@ def terms_from(args: argparse.Namespace) -> Terms:
 
 def share_from(args: argparse.Namespace) -> Limits:
     return Limits(max_cost=args.max_item_cost, max_tokens=args.max_item_tokens)
+
+
+def reported(
+    work: Callable[[Callable[[R], None]], Coroutine[Any, Any, None]],
+    shown: Callable[[R], str],
+    succeeded: Callable[[R], bool],
+    stdout: Stdout,
+) -> int:
+    """Run a loop and give the exit code. Its report is printed even if it then raises."""
+    reports: list[R] = []
+    try:
+        code = asyncio.run(interruptible(work(reports.append)))
+    finally:
+        for report in reports:
+            stdout.print(shown(report))
+    return code or (0 if all(map(succeeded, reports)) else DexterError.exit_code)
 
 
 def again(loop: str, arguments: list[str], *more: str) -> str:

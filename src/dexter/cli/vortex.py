@@ -1,7 +1,6 @@
 """`dexter vortex`."""
 
 import argparse
-import asyncio
 import os
 import re
 from functools import partial
@@ -14,12 +13,11 @@ from dexter.autonomy.vortex.report import Report
 from dexter.autonomy.vortex.scores import LARGEST, NUMBER
 from dexter.cli import flags, loop_flags
 from dexter.cli.parsing import Parser, command, count
-from dexter.cli.signals import interruptible
 from dexter.frontends.loop_voice import LoopVoice
 from dexter.frontends.stdio import Stdout
 from dexter.frontends.vortex_report import in_words
 from dexter.system import jsontext
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import InputError
 
 _USAGE = "dexter vortex --eval CMD [options] [GOAL]"
 _ABOUT = """Improve the result of an eval on the current branch, one fresh agent an iteration.
@@ -33,7 +31,12 @@ def build_parser() -> Parser:
     parser = Parser("dexter vortex", _USAGE, _ABOUT, loop_flags.EXIT_CODES)
     add, switch = parser.add_argument, "store_true"
     add("words", nargs="*", help=argparse.SUPPRESS)
-    add("--eval", metavar="CMD", type=command, help="gives an exit code, or a score as last line")
+    add(
+        "--eval",
+        metavar="CMD",
+        type=command,
+        help="gives an exit code, or ends stdout with a score",
+    )
     add("--target", metavar="SCORE", type=_score, help="end once the score is this good")
     add("--minimize", action=switch, default=None, help="a lower score is better")
     add("--iterations", metavar="N", type=count, help="for the whole run (default 10)")
@@ -51,15 +54,13 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         return 0
     forks = loop_flags.start_forks()
     args = flags.parse_with_extensions(parser, arguments)
-    reports: list[Report] = []
-    try:
-        work = vortex(_request(args), forks, LoopVoice(), reports.append)
-        code = asyncio.run(interruptible(work))
-    finally:
-        again = partial(loop_flags.again, "vortex", arguments)
-        for report in reports:
-            stdout.print(jsontext.dumps(report) if args.json else in_words(report, again))
-    return code or (0 if reports[0].succeeded else DexterError.exit_code)
+    again = partial(loop_flags.again, "vortex", arguments)
+
+    def shown(report: Report) -> str:
+        return jsontext.dumps(report) if args.json else in_words(report, again)
+
+    work = partial(vortex, _request(args), forks, LoopVoice())
+    return loop_flags.reported(work, shown, lambda report: report.succeeded, stdout)
 
 
 def _request(args: argparse.Namespace) -> Request:
