@@ -241,7 +241,9 @@ async def test_only_the_agent_folder_holds_jobs_and_a_broken_file_is_left_alone(
         await user.say(ADD)
         stored = json.loads(jobs.path.read_text())
         stored["mine"] = stored["jobs"]["1"]["mine"] = 1
+        stored["jobs"]["1"]["last"] = {"time": 0, "passed": True, "text": "\x1b[2Jpassed\0."}
         jobs.path.write_text(json.dumps(stored))
+        assert ": passed." in await user.say("/cron")
         await user.say("/cron pause 1")
         assert jobs.path.read_text().count("mine") == 2
         assert "Job 2 is added" in await user.say("/cron remove 1", ADD)

@@ -91,7 +91,8 @@ def _pause(args: argparse.Namespace, stdout: Stdout) -> int:
         replace_file(path, b"")
     if repository:
         diary.register(repository)
-    where, flag = (one_line(str(repository.checkout)), "") if repository else ("all", " --all")
+    where = one_line(str(repository.checkout)) if repository else "every repository"
+    flag = "" if repository else " --all"
     stdout.print(
         f"Paused {where}. An attempt under way will finish. "
         f"`dexter keepalive resume{flag}` lifts this."

@@ -88,7 +88,8 @@ def _used(used: diary.Used) -> str:
 
 def _record(entry: diary.Entry) -> str:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time / 1000))
-    head = " ".join(filter(None, (when, entry.loop, entry.event, entry.item)))
+    item = None if entry.text.startswith(f"{entry.item} ") else entry.item
+    head = " ".join(filter(None, (when, entry.loop, entry.event, item)))
     return f"{head}: {entry.text}" if entry.text else head
 
 

@@ -77,7 +77,8 @@ def test_real_cron_runs_it_from_an_odd_folder_and_stop_leaves_the_rest(
     assert (status["schedule"]["fault"], status["schedule"]["lastRun"]["exitCode"]) == (None, 0)
     assert status["spend"]["hour"]["cost"] > 0 and status["guards"]["check"] == check
     assert "done" in [record["event"] for record in status["records"]]
-    assert "every minute, by cron" in verb("status")
+    assert "every minute, by cron" in (words := verb("status"))
+    assert "greeting: Add a greeting" not in words
     cron.set_table(cron.table() + b"@daily true\n")
     assert dexter("keepalive", "stop").stdout == "Removed 1 schedule.\n"
     assert cron.table() == theirs + b"@daily true\n"

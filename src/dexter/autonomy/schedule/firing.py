@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from dexter.autonomy.schedule.job import LOG_FILE, RUN_FILE, STOP_SECONDS, Job, Run, save
 from dexter.system import pids, processes
-from dexter.system.clock import iso_now
+from dexter.system.clock import epoch_ms, iso_now
 from dexter.system.errors import InputError
 from dexter.system.files import open_private, write_all
 from dexter.system.locks import try_lock
@@ -44,7 +43,7 @@ def append(log: Path, data: bytes) -> None:
 
 async def _logged(job: Job, state: Path) -> int:
     log, code = state / LOG_FILE, _SIGNAL_EXIT + signal.SIGTERM
-    run = Run(pid=os.getpid(), birth=pids.birth(os.getpid()), started=time.time())
+    run = Run(pid=os.getpid(), birth=pids.birth(os.getpid()), started=epoch_ms())
     save(state / RUN_FILE, run)
     append(log, f"--- {iso_now()} started\n".encode())
     try:

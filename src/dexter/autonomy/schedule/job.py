@@ -59,8 +59,8 @@ class Run(Struct, frozen=True, kw_only=True):
     version: Literal[1] = 1
     pid: int
     birth: str | None
-    started: float
-    """In seconds since 1970."""
+    started: int
+    """Epoch milliseconds, as in the files beside it."""
     code: int | None = None
     """None while it runs, and after a kill."""
 

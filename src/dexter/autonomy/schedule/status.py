@@ -78,7 +78,7 @@ async def schedule_in(state: Path) -> Schedule | None:
         log=str(state / LOG_FILE),
         fault=await _fault(job, state),
         caveat=SCHEDULERS[job.scheduler].caveat(),
-        last_run=LastRun(round(run.started * 1000), run.alive, run.code) if run else None,
+        last_run=LastRun(run.started, run.alive, run.code) if run else None,
     )
 
 

@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 from dexter.autonomy.cron import times
 from dexter.autonomy.cron.jobs import Ending, Job
-from dexter.system.text import one_line
+from dexter.system.text import one_line, printable
 
 
 def when(moment: float) -> str:
@@ -37,7 +37,7 @@ def described(id: str, job: Job, state: str, spent: str = "") -> str:
     lines += [f"Against its cap: {spent}"] * bool(spent)
     if last := job.last:
         lines += f"Last run, {when(last.time)}: {last.text}".splitlines() + _whereabouts(last)
-    return "\n  ".join([f"Job {id} {state}", *lines])
+    return printable("\n  ".join([f"Job {id} {state}", *lines]))
 
 
 def _whereabouts(ending: Ending) -> list[str]:
