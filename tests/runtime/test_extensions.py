@@ -235,3 +235,24 @@ class TestHooks:
             async with dexter.open_session(Options(extensions=setups)):
                 raise KeyError
         assert seen == [hooks.SessionStart(resumed=False), hooks.SessionShutdown()]
+
+
+class TestSections:
+    async def test_one_is_asked_for_once_and_a_resume_keeps_it(self, server):
+        texts = iter(["First.", "Second."])
+
+        def setup(api):
+            api.register_section("notes", lambda lean: next(texts))
+
+        server.otherwise = "ok"
+        first, _ = await run(setup, save=True)
+        await run(setup, session=first.transcript)
+        await run(setup)
+        prompts = [system_prompt(request) for request in server.requests]
+        assert "First." in prompts[0] and prompts[1] == prompts[0]
+        assert prompts[2] == prompts[0].replace("First.", "Second.")
+
+    async def test_one_that_fails_is_left_out_with_a_warning(self, server):
+        server.otherwise = "ok"
+        result, notices = await run(lambda api: api.register_section("notes", lambda lean: 1 / 0))
+        assert result.status == "done" and len(notices) == 1 and "is left out" in notices[0]

@@ -117,7 +117,7 @@ async def assemble(
         model, thinking = await first_model(options, settings, log.view, models, credentials)
         gate = Gate(transport, credentials, secrets, ledger, extensions.hooks, settings, bus.emit)
         conversation = Conversation(log, gate, model, bus.emit)
-        briefing = Briefing(options, cwd)
+        briefing = Briefing(options, cwd, added.sections, bus.warn)
         compactor = Compactor(
             conversation, settings.compaction, extensions.hooks, briefing.reloaded
         )

@@ -1,12 +1,16 @@
 """The system prompt. Once a session has one, it changes only when it must, to keep the cache."""
 
+from collections.abc import Callable, Mapping
 from datetime import date
 from pathlib import Path
+
+from msgspec import Struct
 
 from dexter.agent.session.entries import CustomMessage, CustomMessageEntry
 from dexter.agent.session.view import OVERRIDE_SECTION, Preamble, View
 from dexter.runtime.instructions import project_instructions, read_instructions
 from dexter.runtime.options import Options
+from dexter.system import debuglog
 from dexter.system.paths import Place
 from dexter.system.text import well_formed
 
@@ -14,9 +18,19 @@ _BASE, _APPENDED, _INSTRUCTIONS, _PLACE = "dexter", "appended", "instructions", 
 _CHANGED_INSTRUCTIONS = "dexter.instructions"
 
 
+class Section(Struct, frozen=True):
+    """An extension's part of the prompt."""
+
+    owner: str
+    provide: Callable[[bool], str]
+
+
 class Briefing:
-    def __init__(self, options: Options, cwd: Path) -> None:
-        self._options, self._cwd = options, cwd
+    def __init__(
+        self, options: Options, cwd: Path, added: Mapping[str, Section], warn: Callable[[str], None]
+    ) -> None:
+        self._options, self._cwd, self._added, self._warn = options, cwd, added, warn
+        self._provided: dict[bool, dict[str, str]] = {}
 
     def sections(self, stored: Preamble, lean: bool) -> dict[str, str]:
         """What the session has, changed only by a flag, another folder or another window."""
@@ -26,6 +40,7 @@ class Briefing:
             sections = {
                 _BASE: read_instructions(Place.SYSTEM_PROMPT.path) or _shipped(lean),
                 _APPENDED: read_instructions(Place.APPENDED_PROMPT.path),
+                **self._of_extensions(lean),
             }
         if options.system_prompt:
             sections[_BASE] = options.system_prompt
@@ -61,6 +76,17 @@ class Briefing:
             return []
         text = f"The project's instructions have changed. They now are:\n\n{present or '(none)'}"
         return [CustomMessage(_CHANGED_INSTRUCTIONS, text, display=False, details=present)]
+
+    def _of_extensions(self, lean: bool) -> dict[str, str]:
+        if lean not in self._provided:
+            texts = self._provided[lean] = {}
+            for name, section in self._added.items():
+                try:
+                    texts[f"extension-{name}"] = section.provide(lean).strip()
+                except (Exception, SystemExit) as error:
+                    fault = debuglog.record(error)
+                    self._warn(f"A section of the extension {section.owner} is left out: {fault}")
+        return self._provided[lean]
 
     def _instructions(self) -> str:
         return well_formed(project_instructions(self._cwd)) if self._options.context_files else ""

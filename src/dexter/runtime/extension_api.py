@@ -15,6 +15,7 @@ from dexter.agent.tool import Tool
 from dexter.ai.choice import ChooseLane, LaneModels, Router
 from dexter.ai.model import Model
 from dexter.ai.providers import Provider
+from dexter.runtime.briefing import Section
 from dexter.runtime.commands import Command, CommandHandler
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.session import Session
@@ -47,6 +48,7 @@ class Contributions(Struct):
     providers: dict[str, JsonObject] = {}
     routers: dict[str, Router] = {}
     renderers: dict[str, Renderer] = {}
+    sections: dict[str, Section] = {}
     handlers: list[tuple[type[hooks.Hook], str, hooks.Handler[hooks.Hook]]] = []
     listeners: list[tuple[str, events.Listener]] = []
 
@@ -118,6 +120,11 @@ class ExtensionAPI:
     ) -> None:
         """Say how a tool's arguments and result are shown to the user, as plain text."""
         self._open.renderers[tool] = Renderer(self.name, call, result)
+
+    def register_section(self, name: str, provide: Callable[[bool], str]) -> None:
+        """Add to the system prompt of a new session, which keeps that text for good. `provide` is
+        told whether the model's window is small."""
+        self._open.sections[_valid(name)] = Section(self.name, provide)
 
     def on(self, hook: type[H], handler: hooks.Handler[H]) -> None:
         """Intercept one of the points in `dexter.hooks`."""

@@ -34,7 +34,7 @@ BUILT_IN = {
 }
 _GUARD = "builtin:handoff"
 """It holds the caps, so it always loads."""
-_KINDS = ("tools", "commands", "flags", "providers", "routers", "renderers")
+_KINDS = ("tools", "commands", "flags", "providers", "routers", "renderers", "sections")
 Setup = Callable[[ExtensionAPI], object]
 
 
