@@ -1,7 +1,6 @@
 """`dexter keepalive`."""
 
 import argparse
-import asyncio
 import importlib
 from functools import partial
 
@@ -9,13 +8,11 @@ from dexter.autonomy.keepalive.command import Request, keepalive
 from dexter.autonomy.keepalive.report import Report
 from dexter.cli import flags, loop_flags
 from dexter.cli.parsing import Parser, command, count, dollars
-from dexter.cli.signals import interruptible
 from dexter.frontends.keepalive_report import in_words
 from dexter.frontends.loop_voice import LoopVoice
 from dexter.frontends.stdio import Stdout
 from dexter.runtime.keepalive_settings import KeepaliveSettings
 from dexter.system import jsontext
-from dexter.system.errors import DexterError
 from dexter.system.text import one_line
 
 MAX_PARALLEL = 32
@@ -58,15 +55,13 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         return 0
     forks = loop_flags.start_forks()
     args = flags.parse_with_extensions(parser, arguments)
-    reports: list[Report] = []
-    work = partial(keepalive, _request(parser, args), forks, LoopVoice(), reports.append)
-    try:
-        code = asyncio.run(interruptible(work()))
-    finally:
-        again = partial(loop_flags.again, "keepalive", arguments)
-        for report in reports:
-            stdout.print(jsontext.dumps(report) if args.json else in_words(report, again))
-    return code or (0 if all(report.succeeded for report in reports) else DexterError.exit_code)
+    again = partial(loop_flags.again, "keepalive", arguments)
+
+    def shown(report: Report) -> str:
+        return jsontext.dumps(report) if args.json else in_words(report, again)
+
+    work = partial(keepalive, _request(parser, args), forks, LoopVoice())
+    return loop_flags.reported(work, shown, lambda report: report.succeeded, stdout)
 
 
 def _request(parser: Parser, args: argparse.Namespace) -> Request:

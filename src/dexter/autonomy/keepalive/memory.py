@@ -1,7 +1,5 @@
 """A run, which lasts until nothing on its roadmap can be done, and what the user chose for it."""
 
-import datetime
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +10,7 @@ from msgspec.structs import replace
 
 from dexter.autonomy.keepalive.events import LOOP
 from dexter.autonomy.memo import Memo
+from dexter.autonomy.records import new_run
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.terms import Terms
 from dexter.runtime.keepalive_settings import KeepaliveSettings, RollingCaps
@@ -46,7 +45,7 @@ class Memory:
             if not self.kept.finished and self.kept.folder == well_formed(folder):
                 self.is_new = False
                 return
-        self.run = f"{LOOP}-{datetime.date.today()}-{os.urandom(3).hex()}"
+        self.run = f"{LOOP}-{new_run()}"
         self.memo, self.is_new = Memo(repository, self.run), True
         self.kept = Kept(well_formed(folder))
         self.memo.facts.policy = msgspec.to_builtins(self.kept)
