@@ -33,6 +33,7 @@ from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import Options
 from dexter.runtime.preflight import Preflight
 from dexter.swarm.worktrees import Source, Worktree, furnish, recover, suggestion, sweep
+from dexter.system.errors import InputError
 from dexter.system.forks import Forks
 
 
@@ -87,6 +88,10 @@ class Site:
             site = cls(repository, options, Preflight(options, transport, voice.tell), forks, voice)
             closing.enter_context(site._beating)
             Shelf(repository.checkout, site.checkout.git_folder).put_back()
+            if (options.permissions or site.settings.permissions.mode) == "read-only":
+                raise InputError(
+                    "In the mode read-only no agent could work; use --permissions auto."
+                )
             site._preflight.check_tools(options)
             async with AsyncExitStack() as trial:
                 await start_sandbox(options, site.settings, Places(site.cwd), trial)

@@ -28,8 +28,6 @@ async def vortex(
     """Once it has a baseline, it shows a report however it ends, even if it then raises."""
     repository = Repository.at(Path(request.options.cwd or ".").resolve())
     async with Site.open(repository, request.options, forks, voice) as site:
-        if (request.options.permissions or site.settings.permissions.mode) == "read-only":
-            raise InputError("In the mode read-only no agent could work; use --permissions auto.")
         found = await find(site, request)
         memo = Memo(repository, found.run)
         memo.passing = not found.lines  # until it has a baseline to record
