@@ -10,14 +10,14 @@ from dexter.autonomy.pause import pause_file, pause_files
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.schedule import firing, installing
 from dexter.autonomy.schedule.job import Job, scheduled_states
-from dexter.autonomy.schedule.status import Status, status_of
+from dexter.autonomy.schedule.status import Status, Unreadable, status_of
 from dexter.cli.parsing import Parser
 from dexter.cli.signals import interruptible
-from dexter.frontends.loop_status import in_words
+from dexter.frontends.loop_status import in_words, why_unreadable
 from dexter.frontends.stdio import Stdout
 from dexter.runtime.nesting import agent_above
 from dexter.system import git, jsontext
-from dexter.system.errors import InputError, LimitReached
+from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.files import replace_file
 from dexter.system.paths import project_root
 from dexter.system.text import one_line
@@ -76,13 +76,22 @@ def _stop(args: argparse.Namespace, stdout: Stdout) -> int:
 
 
 def _status(args: argparse.Namespace, stdout: Stdout) -> int:
-    repositories = diary.repositories() if args.all else [_repository(args)]
-    found: list[Status] = [asyncio.run(status_of(repository)) for repository in repositories]
+    found: list[Status] = []
+    unreadable: list[Unreadable] = []
+    for repository in diary.repositories() if args.all else [_repository(args)]:
+        try:
+            found.append(asyncio.run(status_of(repository)))
+        except (InputError, OSError) as error:
+            if not args.all:
+                raise
+            unreadable.append(Unreadable(str(repository.checkout), str(error)))
     if args.json:
-        stdout.print(jsontext.dumps({"version": REPORT_VERSION, "repositories": found}))
+        whole = {"version": REPORT_VERSION, "repositories": found, "unreadable": unreadable}
+        stdout.print(jsontext.dumps(whole))
     else:
-        stdout.print("\n\n".join(map(in_words, found)) or "No loop has run on this machine.")
-    return 0
+        parts = [*map(in_words, found), *map(why_unreadable, unreadable)]
+        stdout.print("\n\n".join(parts) or "No loop has run on this machine.")
+    return DexterError.exit_code if unreadable else 0
 
 
 def _pause(args: argparse.Namespace, stdout: Stdout) -> int:

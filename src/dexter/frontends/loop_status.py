@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from dexter.autonomy import diary
 from dexter.autonomy.schedule import times
-from dexter.autonomy.schedule.status import LastRun, Schedule, Status
+from dexter.autonomy.schedule.status import LastRun, Schedule, Status, Unreadable
 from dexter.system.clock import epoch_ms
 from dexter.system.text import one_line
 from dexter.system.units import age, plural, short_count
@@ -35,6 +35,10 @@ def in_words(status: Status) -> str:
         for place, line in enumerate(lines)
     )
     return "\n".join([one_line(status.repository, _LINE_CHARS), *rows])
+
+
+def why_unreadable(each: Unreadable) -> str:
+    return f"{one_line(each.repository, _LINE_CHARS)}\n  {one_line(each.reason, _LINE_CHARS)}"
 
 
 def _schedule(schedule: Schedule | None) -> Iterator[str]:

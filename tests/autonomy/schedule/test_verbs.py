@@ -29,14 +29,14 @@ ROADMAP = {"ROADMAP.md": "- [ ] Add a greeting\n"}
 INSTALL = ("keepalive", "install", "--scheduler", "cron")
 
 
-def verb(*words):
+def verb(*words, code=0):
     """In this process. Gives what it prints."""
 
     class Printed(list):
         print = list.append
 
     printed = Printed()
-    assert keepalive.main([*map(str, words)], printed) == 0
+    assert keepalive.main([*map(str, words)], printed) == code
     return "\n".join(printed)
 
 
@@ -162,6 +162,20 @@ def test_outside_a_repository_the_remedy_is_all():
         verb("status")
     assert verb("status", "--all") == "No loop has run on this machine."
     assert verb("stop", "--all") == "There is no schedule."
+
+
+@pytest.mark.parametrize("name", [JOB_FILE, "brakes.json"])
+def test_a_damaged_file_hides_no_other_repository(name, project, tmp_path):
+    for folder in (project, tmp_path / "other"):
+        commit(folder)
+        diary.register(Repository.at(folder))
+    damaged, sound = Repository.at(project), Repository.at(tmp_path / "other")
+    write(damaged.state / name, "{torn")
+    said = verb("status", "--all", code=1)
+    assert f"{sound.checkout}\n  schedule" in said and name in said
+    whole = json.loads(verb("status", "--all", "--json", code=1))
+    assert [each["repository"] for each in whole["repositories"]] == [str(sound.checkout)]
+    assert [each["repository"] for each in whole["unreadable"]] == [str(damaged.checkout)]
 
 
 def test_status_shows_a_running_loop(project):

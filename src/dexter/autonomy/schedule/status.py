@@ -51,6 +51,13 @@ class Status(Struct, frozen=True, kw_only=True, rename="camel"):
     records: list[diary.Entry]
 
 
+class Unreadable(Struct, frozen=True):
+    """A repository that has no status, since one of its files is damaged."""
+
+    repository: str
+    reason: str
+
+
 async def status_of(repository: Repository) -> Status:
     brakes = diary.brakes(repository)
     return Status(
