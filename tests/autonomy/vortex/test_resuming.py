@@ -53,6 +53,17 @@ def test_a_pause_a_corrected_eval_a_cap_and_a_fresh_clone(server, agent_dir, tmp
     assert not Path("POSTMORTEM.md").exists()
 
 
+def test_a_later_run_removes_an_old_postmortem_but_not_the_users(server):
+    ours = ".dexter/vortex/POSTMORTEM.md"
+    scored(5, **{"POSTMORTEM.md": "Mine\n"})
+    server.otherwise = Improver(scoring(4))
+    assert vortex(*QUICK, "--iterations", "1").report["postmortem"] == ours
+    server.otherwise = Improver(scoring(9))
+    assert vortex(*QUICK, "--new", "--target", "9").returncode == 0
+    assert (Path(ours).exists(), Path("POSTMORTEM.md").read_text()) == (False, "Mine\n")
+    assert_log_agrees_with_git()
+
+
 def instants(seed):
     """Calls of git, at each of which the same run is killed."""
     if not seed:  # while a change is on trial, and between its commit and its branch's move

@@ -21,6 +21,7 @@ LOOP = "vortex"
 LOG = f"{PROJECT_DIR}/{LOOP}/log.jsonl"
 GOAL = f"{PROJECT_DIR}/{LOOP}/goal.md"
 POSTMORTEMS = ("POSTMORTEM.md", f"{PROJECT_DIR}/{LOOP}/POSTMORTEM.md")
+POSTMORTEM_TITLE = "# Postmortem of a vortex run"
 DEFAULT_ITERATIONS = 10
 
 Value = Annotated[float, Meta(ge=-LARGEST, le=LARGEST)]

@@ -12,7 +12,6 @@ from dexter.autonomy.vortex.position import number
 from dexter.autonomy.vortex.run import Run
 from dexter.system.text import listed, one_line, printable
 
-_TITLE = "# Postmortem of a vortex run"
 _USUAL, _OUT_OF_THE_WAY = log.POSTMORTEMS
 _MARKUP = re.compile(r"[\\|<\[*]")
 
@@ -22,7 +21,7 @@ def place(run: Run) -> str:
     path = run.supervisor.cwd / _USUAL
     if not os.path.lexists(path):
         return _USUAL
-    ours = path.is_file() and path.read_bytes().startswith(_TITLE.encode())
+    ours = path.is_file() and path.read_bytes().startswith(log.POSTMORTEM_TITLE.encode())
     return _USUAL if ours else _OUT_OF_THE_WAY
 
 
@@ -33,7 +32,8 @@ def text(run: Run, ended: Ended) -> str:
 def _lines(run: Run, ended: Ended) -> Iterator[str]:
     position, budget = run.position, run.supervisor.budget
     baseline, best, iterations = position.baseline, position.best, position.iterations
-    yield f"{_TITLE}\n\nRun {run.found.run} ended short. {ended.reason}.\n\n## Goal\n"
+    yield f"{log.POSTMORTEM_TITLE}\n"
+    yield f"Run {run.found.run} ended short. {ended.reason}.\n\n## Goal\n"
     yield from (f"> {line}".rstrip() for line in run.found.goal.strip().split("\n"))
     yield "\n## Result\n"
     yield f"- {position.goal_in_words.replace('It gives', 'The eval gives')}."

@@ -37,9 +37,9 @@ class Run:
         contents = {name: text.encode() for name, text in files.items()}
         contents[log.LOG] = log.extended(content, line)
         entries = {folder + name: await trees.file_entry(git, c) for name, c in contents.items()}
-        outdated = lines[-1].postmortem if lines and isinstance(lines[-1], Ended) else None
-        if outdated and outdated in log.POSTMORTEMS:
-            entries.setdefault(folder + outdated, f"000000 {'0' * len(work.tree)}")
+        if not lines or isinstance(lines[-1], Ended):
+            for path in await self._postmortems():
+                entries.setdefault(path, f"000000 {'0' * len(work.tree)}")
         work = replace(work, tree=await trees.edited(git, work.tree, entries), draft=work.tree)
         before = self.workspace.tip
         try:
@@ -47,6 +47,12 @@ class Run:
         finally:
             if self.workspace.tip != before:  # from then on it counts, even if we are interrupted
                 lines.append(line)
+
+    async def _postmortems(self) -> list[str]:
+        """Those that this run or an earlier one wrote, and no file that has taken their place."""
+        git, tip, title = self.workspace.git, self.workspace.tip, log.POSTMORTEM_TITLE.encode()
+        paths = [self.supervisor.folder + name for name in log.POSTMORTEMS]
+        return [path for path in paths if (await log.committed(git, tip, path)).startswith(title)]
 
     def keep_output(self, output: str) -> str:
         """Gives the name by which the memo has it."""
