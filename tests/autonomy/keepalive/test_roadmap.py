@@ -167,7 +167,7 @@ def test_a_fault_is_reported_with_its_lines(text, told):
 @pytest.mark.parametrize("piece", ["`", "<!--", " ", "(blocked-by: ", "1.", "- ", "*"])
 def test_a_long_line_does_not_hang_the_parser(piece):
     line = piece * (200_000 // len(piece))
-    assert len(read(f"- [ ] a {line} -->\n  b{line}\n  check: {line}x\n{line}x ` -->").items) == 1
+    assert len(read(f"- [ ] a {line} -->\n  b{line}\n  check: x{line}\n{line}x ` -->").items) == 1
 
 
 def test_marks_are_carried_over_to_the_users_version_unless_the_item_was_reworded():
@@ -179,3 +179,22 @@ def test_marks_are_carried_over_to_the_users_version_unless_the_item_was_reworde
     )
     assert marks.blended("ROADMAP.md", base, ours + b"- [ ] e\n", theirs) is None
     assert marks.blended("TODO.md", base, ours, theirs) is None
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [" [blocked-by: A1, A2]", "\n  **Blocked by:**\n    - A1\n    - `A2`\n  See also:\n    - A9"],
+)
+def test_ids_may_stand_in_brackets_or_in_a_list(rest):
+    assert Roadmap(f"- [ ] B1: it{rest}\n".encode()).items[0].after == ("A1", "A2")
+
+
+def test_a_check_in_backticks_never_reaches_the_shell_with_them():
+    def checks(written):
+        return Roadmap(f"- [ ] it\n  check: {written}\n".encode()).items[0].checks
+
+    assert checks("`make test`.") == ("make test",)
+    assert checks("`` test `id -u` = 0 ``") == ("test `id -u` = 0",)
+    for written in ("`make a` && `make b`", "`make test` (fast)", "`make test"):
+        with pytest.raises(InputError, match="line 2: put only one command"):
+            checks(written)

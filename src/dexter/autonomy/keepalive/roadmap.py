@@ -19,9 +19,10 @@ MAX_BYTES = 1 << 20
 _STRESS = r"[*_`]{0,2}"
 _ID = re.compile(rf"{_STRESS}#?([^\W_][\w.-]{{0,39}}?){_STRESS} ?:{_STRESS}(?:\s|$)")
 _CHECK = re.compile(rf"{BULLETS}{_STRESS}check{_STRESS} ?:(?:[*_]{{1,2}}(?=\s))?(.*)", re.I)
-_IN_BACKTICKS = re.compile(r"(`{1,3}+)([^`].*)(?<!`)\1")
+_IN_BACKTICKS = re.compile(r"(`{1,3}+)((?:(?!\1).)++)\1\.?")
 _AFTER = r"blocked[-_ ]?by"
 _BLOCKED_BY = re.compile(rf"\(\s?{_AFTER}\b ?:?([^()]*+)|\b{_AFTER}{_STRESS} ?:([^()]*+)", re.I)
+_LISTED_ID = re.compile(r"\s*+(?:[-*+]|\d{1,9}[.)])\s++(\S++)\s*+")
 _NO_IDS = ("", "and", "&", "none", "-")
 _CODE = re.compile(r"`[^`]{0,2000}+`")
 _MARK = re.compile(r"\bBLOCKED:|[(\[]BLOCKED[)\]]|\*\*BLOCKED\*\*")
@@ -160,9 +161,17 @@ def _heading(box: Box) -> tuple[str, str | None]:
 
 
 def _after(title: str, box: Box) -> tuple[str, ...]:
+    lists: list[str] = []
+    below = False
     prose = (line.text for line in box.body if not (line.fenced or _CHECK.match(line.text)))
-    lists = (a or b for text in (title, *prose) for a, b in _BLOCKED_BY.findall(_unquoted(text)))
-    words = (word.strip("*_`#.") for names in lists for word in re.split(r"[\s,;]+", names))
+    for text in (title, *prose):
+        if below and (entry := _LISTED_ID.fullmatch(text)):
+            lists.append(entry[1])
+        else:
+            named = [a or b for a, b in _BLOCKED_BY.findall(_unquoted(text))]
+            lists += named
+            below = bool(named) and not named[-1].strip("*_ \t")
+    words = (word.strip("*_`#.[]") for names in lists for word in re.split(r"[\s,;]+", names))
     return tuple(dict.fromkeys(well_formed(w) for w in words if w.lower() not in _NO_IDS))
 
 
@@ -175,6 +184,11 @@ def _checks(box: Box, name: str) -> Iterator[str]:
     for line in box.body:
         if not line.fenced and (found := _CHECK.match(line.text)):
             quoted = _IN_BACKTICKS.fullmatch(command := found[1].strip())
+            if command.startswith("`") and not quoted:  # a shell would run what it prints
+                raise InputError(
+                    f"{name}, line {line.number}: put only one command after `check:`, and any "
+                    "other or a remark on a line of its own."
+                )
             if not (command := quoted[2].strip() if quoted else command):
                 raise InputError(f"{name}, line {line.number}: put the command after `check:`.")
             if command != well_formed(command):
