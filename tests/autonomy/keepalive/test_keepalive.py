@@ -34,7 +34,7 @@ def test_items_are_done_in_order_in_the_sandbox_and_only_their_boxes_change(serv
     assert log[-1]["cost"] > log[1]["cost"] > 0
     git("branch", "dex/item-a1")  # as a kill just after the tick leaves it
     again = keepalive("--check", "true", flags=())
-    assert branches() == ["main"]
+    assert (branches(), logged(agent_dir)) == (["main"], log)
     assert (again.returncode, again.stdout) == (0, "Nothing to do on main: 3 of 3 done.\n")
 
 
@@ -122,8 +122,9 @@ def test_what_an_item_mends_on_a_red_baseline_must_stay_mended(server):
         ("- [ ] A1: a\n", ("--check", "no-such-program"), "cannot run"),
         ("- [ ] A1: a\n  check: no-such-program\n", ("--try-only",), "line 1: Its check"),
         (item("A1"), ("--parallel", "0"), "--parallel takes 1 to"),
+        (item("A1"), ("--permissions", "read-only"), "use --permissions auto"),
     ],
-    ids=["no check", "duplicate", "broken check", "broken own check", "flag"],
+    ids=["no check", "duplicate", "broken check", "broken own check", "flag", "read-only"],
 )
 def test_bad_input_is_refused_before_anything_is_spent(server, text, flags, told):
     head = plan(text, files={"Makefile": "test:\n"})

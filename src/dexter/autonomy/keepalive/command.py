@@ -130,7 +130,10 @@ class _Start:
             self.memory.kept.finished = True
             self.memory.save()
         done = sum(item.status == "done" for item in outcome.items)
-        news.note("ended", f"{done} of {len(outcome.items)} done, and no other can be worked on")
+        text = f"{done} of {len(outcome.items)} done, and no other can be worked on"
+        # A schedule's idle starts would push what happened out of `status`.
+        if [entry.text for entry in diary.entries(self._site.repository, 1)] != [text]:
+            news.note("ended", text)
 
     async def _work(
         self, news: News, budget: Budget, history: History, show: Callable[[Report], None]
