@@ -1,5 +1,6 @@
 """Every path that Dexter owns. The table in docs/files.md is generated from `Place`."""
 
+import hashlib
 import os
 from enum import Enum, StrEnum
 from pathlib import Path
@@ -39,6 +40,8 @@ class Place(Enum):
     LEDGERS = "ledger/", "What each run reserved and spent."
     LOOPS = "loops/", "For each repository, its unattended runs' caps and the step in flight."
     GOALS = "goals/", "The goal that `/goal` has pinned for each project."
+    MEMORIES = "memories/", "`USER.md`: what the agent remembers about you."
+    PROJECTS = "projects/", "What the agent has learnt in each repository, such as `MEMORY.md`."
     CRON = "cron/", "The jobs of `/cron`, in one file for each checkout."
     PAUSE = "PAUSE", "While it exists, no unattended loop starts another attempt."
     STAGES = "stages/", "Your own prompts for the stages of `dexter build`."
@@ -74,6 +77,22 @@ def project_root(cwd: Path) -> Path:
     """The checkout that holds `cwd`, else `cwd`. A repository of dotfiles in `~` does not count."""
     top = git.top(cwd)
     return top if top and not Path.home().resolve().is_relative_to(top) else cwd
+
+
+def repository(cwd: Path) -> Path:
+    """What all worktrees of a repository have in common: its git folder. Outside git, `cwd`."""
+    folders = git.folders(root := project_root(cwd))
+    return folders[1] if folders else root
+
+
+def repository_key(cwd: Path) -> str:
+    return hashlib.sha256(os.fsencode(repository(cwd))).hexdigest()[:12]
+
+
+def repository_state(cwd: Path) -> Path:
+    """The folder for what is learnt in a repository. It is ours, so that no clone can bring one,
+    and it may not exist yet."""
+    return Place.PROJECTS.path / repository_key(cwd)
 
 
 NEEDING_TRUST = (Place.SETTINGS, Place.EXTENSIONS, Place.ROLES)

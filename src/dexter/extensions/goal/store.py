@@ -1,16 +1,13 @@
 """Where a project's goal is kept: in the agent folder, so that no repository can bring one."""
 
-import hashlib
-import os
 from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.system import git
 from dexter.system.documents import read_document, update_document
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
-from dexter.system.paths import Place, project_root
+from dexter.system.paths import Place, repository, repository_key
 from dexter.system.text import well_formed
 
 VERSION = 1
@@ -24,10 +21,8 @@ class _Stored(Struct, frozen=True):
 class Store:
     def __init__(self, cwd: Path) -> None:
         """The worktrees of a repository share one."""
-        folders = git.folders(root := project_root(cwd))
-        self._project = folders[1] if folders else root
-        digest = hashlib.sha256(os.fsencode(self._project)).hexdigest()[:12]
-        self._path = Place.GOALS.path / f"{digest}.json"
+        self._project = repository(cwd)
+        self._path = Place.GOALS.path / f"{repository_key(cwd)}.json"
 
     def read(self) -> str:
         """Nothing if there is none."""
