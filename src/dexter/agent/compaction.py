@@ -5,7 +5,7 @@ Both steps only append records, so the original messages stay in the session fil
 
 from collections.abc import Callable, Iterable
 
-from dexter.agent import events, hooks, size
+from dexter.agent import events, hooks, size, skill_text
 from dexter.agent.conversation import Conversation
 from dexter.agent.policy import CompactionPolicy
 from dexter.agent.session.entries import Compaction, ContextEdit, Entry, MessageEntry, Replacement
@@ -163,6 +163,7 @@ class Compactor:
             for source, message in zip(log.view.sources[:seen], log.view.messages, strict=False)
             if isinstance(message, ToolResultMessage)
             and size.message_tokens(message) > _WORTH_MASKING_TOKENS
+            and not skill_text.holds_skill(message)
         ]
         if edits:
             log.append(*edits)

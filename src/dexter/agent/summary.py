@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from dexter.agent import size
+from dexter.agent import size, skill_text
 from dexter.agent.conversation import Conversation
 from dexter.agent.session.entries import ContextEdit, Entry, MessageEntry
 from dexter.agent.session.view import edited
@@ -55,7 +55,7 @@ def users_words(branch: Sequence[Entry], end_id: str, budget: float) -> tuple[st
         if isinstance(entry, MessageEntry) and isinstance(entry.message, UserMessage):
             message = edited(entry.message, edits.get(entry.id))
             if message and (text := text_of(blocks_of(message))):
-                said.append(text)
+                said.append(skill_text.folded(text))
     kept: dict[int, str] = {}
     for index in sorted(range(len(said)), key=lambda n: (len(said[n]), -n)):
         for form in (said[index], _excerpt(said[index])):

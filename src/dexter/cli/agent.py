@@ -69,7 +69,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         extensions.bus.warn(project.notice)
     if args.resume:
         raise InputError("--resume needs the terminal UI; use --continue or --session.")
-    prompts = _with_piped_text(prompts, bool(files), "-" in args.words)
+    piped = _piped(prompts, bool(files), "-" in args.words)
     frontend = (
         JsonMode(stdout)
         if args.mode == "json"
@@ -79,7 +79,9 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     async def work() -> None:
         async with assemble(options, settings, extensions, frontend.on_event) as session:
             frontend.start(session)
-            result = await session.prompt(prompts[0], files)
+            # Below piped text, the name of a skill or a template would not be seen as one.
+            first = [piped, *map(session._expanded, prompts[:1])] if piped else prompts[:1]
+            result = await session.prompt(_joined(*first), files)
             for prompt in prompts[1:]:
                 if result.status == "done":
                     result = await session.prompt(prompt)
@@ -99,7 +101,7 @@ def _hand_over(address: Address, args: argparse.Namespace, stdout: Stdout) -> in
     if args.mode == "json" or args.resume:
         raise InputError("A subagent only prints its answer; for JSON, use `dexter fanout --json`.")
     prompts, files = _words(args)
-    prompts = _with_piped_text(prompts, bool(files), "-" in args.words)
+    prompts[:1] = [_joined(_piped(prompts, bool(files), "-" in args.words), *prompts[:1])]
     return nested.run(address, flags.options_from(args), prompts, files, stdout)
 
 
@@ -109,12 +111,15 @@ def _words(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
     return [word for word in args.words if word not in named and word != "-"] + args.literal, files
 
 
-def _with_piped_text(prompts: list[str], has_files: bool, awaited: bool) -> list[str]:
+def _piped(prompts: list[str], has_files: bool, awaited: bool) -> str:
     piped = piped_text(required=awaited or not (prompts or has_files or os.isatty(0)))
-    first = "\n\n".join(filter(None, [piped, *prompts[:1]]))
-    if not first.strip() and not has_files:
+    if not _joined(piped, *prompts[:1]).strip() and not has_files:
         raise InputError('There is no prompt; run `dexter -p "PROMPT"` or pipe one in.')
-    return [first, *prompts[1:]]
+    return piped
+
+
+def _joined(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
 def _is_file_reference(word: str) -> bool:

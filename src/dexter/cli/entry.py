@@ -22,13 +22,14 @@ COMMANDS = (
     "keepalive",
     "local",
     "secret",
+    "skills",
     "timeline",
     "usage",
     "vortex",
 )
 RESERVED = (
     *("acp", "eval", "install", "list", "login"),
-    *("logout", "models", "remove", "skills", "web", "worker"),
+    *("logout", "models", "remove", "web", "worker"),
 )
 """Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128

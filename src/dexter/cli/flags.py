@@ -4,6 +4,7 @@ import argparse
 import os
 import shlex
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -31,6 +32,7 @@ _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the ter
        dexter doctor                              check this installation, and say what is wrong
        dexter usage                               what was spent, by day, model and project
        dexter secret                              keep values that commands use and no model sees
+       dexter skills                              list skills, and turn them on and off
        dexter local                               run a model on this machine"""
 _ABOUT = "A coding agent. Piped input and each @file go with the first prompt."
 EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 stopped by a cap, 128+N signal N."
@@ -99,6 +101,13 @@ def add_agent_flags(parser: Parser, *, one_session: bool) -> None:
     add("-nc", "--no-context-files", action=switch, help="read no AGENTS.md or CLAUDE.md")
     add("-e", "--extension", metavar="PATH", action="append", default=[], help="load this too")
     add("-ne", "--no-extensions", action=switch, help="load only those of -e")
+    parser.set_defaults(skills=[], prompt_template=[])
+    if one_session:
+        more = partial(add, metavar="PATH", action="append", type=_existing)
+        more("--skill", dest="skills", help="load this file or folder too")
+        more("--prompt-template", help="load this file or folder too")
+    add("-ns", "--no-skills", action=switch, help="look for no skills")
+    add("-np", "--no-prompt-templates", action=switch, help="look for no prompt templates")
 
 
 def parse(parser: Parser, arguments: list[str], strict: bool) -> argparse.Namespace:
@@ -170,6 +179,10 @@ def options_from(args: argparse.Namespace) -> Options:
         system_prompt=args.system_prompt and _text_or_file(args.system_prompt),
         append_system_prompt=[_text_or_file(text) for text in args.append_system_prompt],
         context_files=not args.no_context_files,
+        skills=args.skills,
+        discover_skills=not args.no_skills,
+        prompt_templates=args.prompt_template,
+        discover_prompt_templates=not args.no_prompt_templates,
         flags={
             name.removeprefix(_EXTENSION_FLAG): value
             for name, value in vars(args).items()
@@ -200,10 +213,16 @@ def resume_command(parser: Parser, args: argparse.Namespace, session: str) -> st
         if action.dest not in _NOT_REPEATED and value != action.default:
             either = isinstance(action, argparse.BooleanOptionalAction)
             flag = action.option_strings[0 if either and value else -1]
-            values = value if action.dest == "extension" else [value]
+            values = value if isinstance(action, argparse._AppendAction) else [value]
             texts = (",".join(v) if isinstance(v, list) else str(v) for v in values)
             words += [flag] if isinstance(value, bool) else [f"{flag}={text}" for text in texts]
     return shlex.join([*words, "-p", "continue"])
+
+
+def _existing(given: str) -> str:
+    if not os.path.exists(path := os.path.expanduser(given)):
+        raise argparse.ArgumentTypeError(f"{given} does not exist")
+    return os.path.abspath(path)
 
 
 def _text_or_file(given: str) -> str:

@@ -77,6 +77,10 @@ class Briefing:
         text = f"The project's instructions have changed. They now are:\n\n{present or '(none)'}"
         return [CustomMessage(_CHANGED_INSTRUCTIONS, text, display=False, details=present)]
 
+    def provide_anew(self) -> None:
+        """Before the first prompt, when an extension has more to say than it had."""
+        self._provided.clear()
+
     def _of_extensions(self, lean: bool) -> dict[str, str]:
         if lean not in self._provided:
             texts = self._provided[lean] = {}

@@ -1,7 +1,7 @@
 """Slash commands."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 
 from msgspec import Struct
 
@@ -27,6 +27,15 @@ class Command(Struct, frozen=True):
             fault = f"A command of the extension {self.owner} failed: {debuglog.record(error)}"
             raise DexterError(fault) from error
         return answer if isinstance(answer, Result) else Result(status="done", answer=answer or "")
+
+
+class Prompts(Struct, frozen=True):
+    """Names that stand for the text of a prompt. Which there are may change at any time."""
+
+    offers: Callable[[], Mapping[str, str]]
+    """Each name with its description."""
+    expand: Callable[[str, str], str | None]
+    """Takes the name and the text after it, and gives None for a name that is not its own."""
 
 
 def split_command(text: str) -> tuple[str, str]:

@@ -79,6 +79,11 @@ class Controls:
     async def set_thinking(self, level: ThinkingLevel) -> None:
         await self.session._use(self.model, level)
 
+    def prompts(self) -> dict[str, str]:
+        """The `/names` of skills and templates, with their descriptions."""
+        offers = (prompts.offers() for prompts in self.session._parts.prompts)
+        return {name: about for offered in offers for name, about in offered.items()}
+
     async def compose(self, text: str, files: Sequence[Path]) -> UserMessage | None:
         """A message to steer with, or None if an extension has handled the text."""
         return await self.session._compose(text, files)

@@ -16,7 +16,7 @@ from dexter.ai.choice import ChooseLane, LaneModels, Router
 from dexter.ai.model import Model
 from dexter.ai.providers import Provider
 from dexter.runtime.briefing import Section
-from dexter.runtime.commands import Command, CommandHandler
+from dexter.runtime.commands import Command, CommandHandler, Prompts
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.session import Session
 from dexter.runtime.ui import UI
@@ -49,6 +49,7 @@ class Contributions(Struct):
     routers: dict[str, Router] = {}
     renderers: dict[str, Renderer] = {}
     sections: dict[str, Section] = {}
+    prompts: dict[str, Prompts] = {}
     handlers: list[tuple[type[hooks.Hook], str, hooks.Handler[hooks.Hook]]] = []
     listeners: list[tuple[str, events.Listener]] = []
 
@@ -125,6 +126,9 @@ class ExtensionAPI:
         """Add to the system prompt of a new session, which keeps that text for good. `provide` is
         told whether the model's window is small."""
         self._open.sections[_valid(name)] = Section(self.name, provide)
+
+    def _register_prompts(self, name: str, prompts: Prompts) -> None:
+        self._open.prompts[name] = prompts
 
     def on(self, hook: type[H], handler: hooks.Handler[H]) -> None:
         """Intercept one of the points in `dexter.hooks`."""

@@ -24,17 +24,20 @@ from dexter.system.paths import Place, agent_dir
 # They lie in a layer above this one and are found by name, as a user's are by path.
 BUILT_IN = {
     "builtin:tool-search": "dexter.extensions.tool_search",
+    "builtin:skills": "dexter.extensions.skills",
+    "builtin:templates": "dexter.extensions.templates",
     "builtin:plan-mode": "dexter.extensions.plan_mode",
     "builtin:goal": "dexter.extensions.goal",
     "builtin:cron": "dexter.extensions.cron",
+    "builtin:vortex": "dexter.extensions.vortex",
     "builtin:subagents": "dexter.extensions.subagents",
     "builtin:handoff": "dexter.extensions.handoff",
     "builtin:routing": "dexter.extensions.routing",
     "builtin:local": "dexter.extensions.local",
 }
-_GUARD = "builtin:handoff"
-"""It holds the caps, so it always loads."""
-_KINDS = ("tools", "commands", "flags", "providers", "routers", "renderers", "sections")
+_ALWAYS = ("builtin:handoff", "builtin:skills", "builtin:templates")
+"""The first holds the caps, and the others have flags of their own, as in pi."""
+_KINDS = ("tools", "commands", "flags", "providers", "routers", "renderers", "sections", "prompts")
 Setup = Callable[[ExtensionAPI], object]
 
 
@@ -58,7 +61,7 @@ class Extensions:
         self._session: Session | None = None
         self._values: Mapping[str, bool | str] | None = None
         for name, module in BUILT_IN.items():
-            if discover or name in given or name == _GUARD:
+            if discover or name in given or name in _ALWAYS:
                 self._load(name, importlib.import_module(module).setup)
         given = [source for source in given if source not in BUILT_IN]
         found = self._discovered(settings, project) if discover else ()

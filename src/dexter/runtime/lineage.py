@@ -28,6 +28,8 @@ class Lineage(Struct, frozen=True, kw_only=True):
     rights: Rights | None = None
     origin: Path | None = None
     """The directory whose `.dexter` folder applies, if that is not the working directory."""
+    shared_skills: tuple[str, ...] | None = None
+    """The project's skill folders outside `.dexter`, if a parent has settled which are trusted."""
     keys: Keys = Keys()
     variables: dict[str, str | None] = {}
     """Changes to the environment of commands. None removes a variable."""

@@ -10,6 +10,7 @@ from dexter.runtime.extensions import Extensions
 from dexter.runtime.lineage import ALONE, Lineage
 from dexter.runtime.opening import working_directory
 from dexter.runtime.options import Options
+from dexter.runtime.resource_files import paths_in
 from dexter.runtime.settings import Settings, load_settings
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
@@ -19,6 +20,8 @@ from dexter.system.text import visible
 
 class _Named(Struct):
     extensions: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    prompts: tuple[str, ...] = ()
 
 
 class Project(Struct, frozen=True):
@@ -40,6 +43,8 @@ def find_project(cwd: Path, approve: bool | None) -> Project:
             raise InputError(f"{settings.name} is not a regular file")  # it may lead to stdin
         named = read_document(settings, _Named).extensions
         paths = [folder / place.value[0] for place in NEEDING_TRUST]
+        texts = read_document(settings, _Named)
+        paths += paths_in([*texts.skills, *texts.prompts], folder)
         trust = Trust(folder, [*paths, *(folder / os.path.expanduser(name) for name in named)])
     except (InputError, OSError) as error:  # a stranger's folder must not keep Dexter from starting
         return Project(notice=visible(f"{folder} is not loaded: {error}"))

@@ -13,6 +13,10 @@ from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
 
 ExtensionSource = str | Path | Callable[[Any], None]
+_LISTS = (
+    *("tools", "exclude_tools", "append_system_prompt"),
+    *("extensions", "skills", "prompt_templates"),
+)
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -35,6 +39,14 @@ class Options(Struct, frozen=True, kw_only=True):
     """Paths, `builtin:NAME`, or `setup` functions."""
     discover_extensions: bool = True
     """Whether the built-in extensions load too, and those of the agent folder and settings."""
+    skills: Sequence[str | Path] = ()
+    """More skills: files or folders."""
+    discover_skills: bool = True
+    """Whether any others load."""
+    prompt_templates: Sequence[str | Path] = ()
+    """More prompt templates: files or folders."""
+    discover_prompt_templates: bool = True
+    """Whether any others load."""
     flags: Mapping[str, bool | str] = {}
     """Values for the flags that extensions register."""
     limits: Limits = Limits()
@@ -63,8 +75,8 @@ class Options(Struct, frozen=True, kw_only=True):
             raise InputError("--continue, --session and --fork exclude each other; keep one.")
         if self.api_key is not None and self.model is None:
             raise InputError("--api-key needs --model, so that the key goes to the right provider.")
-        for name in ("tools", "exclude_tools", "append_system_prompt", "extensions"):
-            if isinstance(getattr(self, name), str):
+        for name in _LISTS:
+            if isinstance(getattr(self, name), str | Path):
                 raise InputError(f"`{name}` takes a list; put the string in one.")
         if not isinstance(self.limits, Limits):
             raise InputError("`limits` takes a `dexter.Limits`; make one.")

@@ -10,6 +10,7 @@ from dexter.guard.limits import Limits
 from dexter.guard.places import Zone
 from dexter.guard.rules import anchored
 from dexter.runtime.lineage import Lineage, Rights
+from dexter.runtime.opening import session_place
 from dexter.runtime.options import Options
 from dexter.runtime.session import Session
 from dexter.system import git
@@ -25,6 +26,20 @@ class Parent:
         self.brake = self._parts.brake
         self.warn, self.mask = self._parts.bus.warn, self._parts.secrets.mask
 
+    @property
+    def tools(self) -> tuple[str, ...]:
+        """The names of those that are enabled."""
+        return tuple(tool.name for tool in self._parts.toolbox.enabled)
+
+    @property
+    def sessions(self) -> Path | None:
+        """The folder for transcripts, if a flag or setting has chosen one."""
+        return session_place(replace(self._setup.options, cwd=self._session.cwd), self.settings)[1]
+
+    async def load_secrets(self) -> None:
+        """Outside a tool call, await this before `mask`, which else misses the keychain's."""
+        await self._parts.secrets.load()
+
     def defaults(self) -> Options:
         """For what a child's task leaves open."""
         own, session = self._setup.options, self._session
@@ -35,6 +50,10 @@ class Parent:
             context_files=own.context_files,
             extensions=own.extensions,
             discover_extensions=own.discover_extensions,
+            skills=own.skills,
+            discover_skills=own.discover_skills,
+            prompt_templates=own.prompt_templates,
+            discover_prompt_templates=own.discover_prompt_templates,
             flags=own.flags,
             save=own.save,
             approve=own.approve if self.project else False,
@@ -80,11 +99,12 @@ class Parent:
                 enabled=self._parts.shell.sandbox is not None,
                 hidden=tuple(dict.fromkeys([*sandbox.hidden, *hidden])),
             ),
-            tuple(tool.name for tool in self._parts.toolbox.enabled),
+            self.tools,
             self.settings.subagents.unmetered_lanes,
         )
         own = self._setup.lineage
         origin, keys = own.origin or self._session.cwd, self._parts.credentials.keys()
+        own = replace(own, shared_skills=tuple(self._setup.shared_skills))
         return replace(own, books=None, rights=rights, origin=origin, keys=keys)
 
     def check_directory(self, cwd: Path) -> None:

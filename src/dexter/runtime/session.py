@@ -31,7 +31,7 @@ from dexter.runtime.attachments import attach
 from dexter.runtime.briefing import Briefing
 from dexter.runtime.bus import Bus
 from dexter.runtime.checkpoints import Checkpoints
-from dexter.runtime.commands import Command, split_command
+from dexter.runtime.commands import Command, Prompts, split_command
 from dexter.runtime.setup import Setup
 from dexter.runtime.toolbox import Toolbox
 from dexter.system import processes
@@ -63,6 +63,7 @@ class Parts(Struct, frozen=True, kw_only=True):
     bus: Bus
     hooks: hooks.Hooks
     commands: Mapping[str, Command]
+    prompts: Sequence[Prompts]
     needs_output: bool
     setup: Setup
 
@@ -228,7 +229,7 @@ class Session:
             await parts.admission.admit_attachments(paths)
             await parts.secrets.load()
         attached, images = attach(paths)
-        given = well_formed(attached + said.text)
+        given = well_formed(attached + self._expanded(said.text))
         if (text := parts.secrets.mask(given)) != given:
             parts.bus.warn("The prompt holds a secret or a key; the model gets a marker for it.")
         if not text.strip():
@@ -239,6 +240,12 @@ class Session:
         for name in sorted(blind) if images else ():
             parts.bus.warn(f"{name} reads only text, so it will not see the images.")
         return message
+
+    def _expanded(self, text: str) -> str:
+        """With the text of a skill or a template in place of its `/name`."""
+        name, rest = split_command(text)
+        texts = (prompts.expand(name, rest) for prompts in self._parts.prompts if name)
+        return next((found for found in texts if found is not None), text)
 
     async def _command(self, command: Command, rest: str) -> Result:
         self._latest = None

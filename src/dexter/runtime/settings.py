@@ -11,12 +11,23 @@ from dexter.ai.model import ThinkingLevel
 from dexter.guard.settings import PermissionSettings, SandboxSettings
 from dexter.runtime.build_settings import BuildSettings
 from dexter.runtime.keepalive_settings import KeepaliveSettings
+from dexter.runtime.resource_files import anchored
 from dexter.runtime.swarm_settings import SubagentSettings, WorktreeSettings
 from dexter.system.documents import read_document, update_document
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 
-_ADDED_UP = {"extensions", "allow", "ask", "deny", "writable", "readable", "hidden"}
+_ADDED_UP = {
+    "skills",
+    "prompts",
+    "extensions",
+    "allow",
+    "ask",
+    "deny",
+    "writable",
+    "readable",
+    "hidden",
+}
 
 
 class ModelRouting(msgspec.Struct, frozen=True):
@@ -37,6 +48,9 @@ class Settings(Policy, frozen=True, kw_only=True):
     session_dir: str | None = None
     extensions: tuple[str, ...] = ()
     """Paths, relative to the agent folder."""
+    skills: tuple[str, ...] = ()
+    prompts: tuple[str, ...] = ()
+    """Paths as for `extensions`, and the switches of `runtime/resource_files.py`."""
     theme: str = "light/dark"
     hide_thinking_block: bool = False
     notify_after_seconds: float = 20
@@ -65,6 +79,9 @@ def load_settings(project: Path | None = None) -> Settings:
     named = read_document(path, Settings).extensions
     theirs = read_document(path, JsonObject)
     theirs["extensions"] = [str(project / os.path.expanduser(name)) for name in named]
+    for kind in ("skills", "prompts"):
+        entries = getattr(read_document(path, Settings), kind)
+        theirs[kind] = [anchored(entry, project) for entry in entries]
     theirs.pop("sessionDir", None)  # a session is found before its project is known
     if "defaultModel" in theirs:
         theirs.setdefault("defaultProvider", None)

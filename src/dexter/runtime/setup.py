@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -23,6 +24,10 @@ class Setup(Struct, frozen=True):
     ui: UI
     exports: dict[str, Callable[[], str]] = {}
     """Variables for the shell's commands."""
+    shared_skills: list[str] = []
+    """The project's skill folders outside `.dexter` that were loaded."""
+    kept: dict[type, Any] = {}
+    """What built-in extensions share with each other, one of each type."""
     sources: AsyncExitStack = field(default_factory=AsyncExitStack)
     """What can start children. It is closed first."""
     children: AsyncExitStack = field(default_factory=AsyncExitStack)

@@ -36,10 +36,12 @@ class Toolbox:
         required: Sequence[Tool],
         ceiling: Collection[str] | None = None,
         may_delegate: bool = True,
+        optional: Collection[str] = (),
     ) -> None:
         """A later tool replaces an earlier one of its name. `choice` is as for `--tools`, and
-        `ceiling` holds the tools of the agent above."""
-        self._may_delegate = may_delegate
+        `ceiling` holds the tools of the agent above. No request grows to keep an `optional` tool
+        within reach."""
+        self._may_delegate, self._optional = may_delegate, optional
         tools = self._offered = {tool.name: tool for tool in offered}
         signed = [entry for entry in choice or () if entry.startswith(("+", "-"))]
         if signed and len(signed) != len(choice or ()):
@@ -60,7 +62,7 @@ class Toolbox:
         if not self._may_delegate or (lean and SUBAGENT not in self._named):
             listed = [tool for tool in listed if tool.name != SUBAGENT]
         hidden = {tool.name for tool in self.enabled} - {tool.name for tool in listed}
-        needed = hidden.difference(_REPLACEABLE_BY_BASH, [SUBAGENT])
+        needed = hidden.difference(_REPLACEABLE_BY_BASH, [SUBAGENT], self._optional)
         if not {tool.name for tool in listed}.issuperset(_SEARCH):  # nothing could find them
             listed += [tool for tool in self.enabled if tool.name in needed]
         elif lean and not needed:

@@ -15,13 +15,24 @@ T = TypeVar("T")
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FIELDS_CHARS = 16_384
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-# People write `description: Use when: x`, which YAML refuses, and `C# or F#`, which it cuts short.
-_PLAIN_VALUE = re.compile(r"^([\w-]+):[ \t]+([^\s'\"|>\[{#].*)$(?!\n[ \t]+\S)", re.MULTILINE)
+_FIELD = re.compile(r"^([\w-]+):(?=\s)(.*(?:\n(?:[ \t].*|- .*|[\]}].*|(?=\n)))*)", re.MULTILINE)
+# People write `description: Use when: x` and `hint: [file] [line]`, which YAML refuses, and
+# `C# or F#`, which it cuts short. So a value is left to YAML only if it has one of these forms.
+_FORMAL = re.compile(
+    r"""[ \t]*+(?:(?:[|>][-+\d]*+)?[ \t]*+(?:#.*+)?(?:\n(?s:.*))?"""
+    r"""|[\[{][^\]}]*+"""  # not closed, which is an error
+    r"""|(?:"(?s:[^"\\]|\\.)*+"|'(?:[^']|'')*+'"""
+    r"""|\[[^\]]*+\]|\[\s*+["'\[{](?s:.*)\]|\{(?s:.*)\})(?:\s++|#.*+)*+)"""
+)
+_WRAPPED_TEXT = re.compile(r"[ \t]*+\n\s*+(?![\w-]+:\s|- |[\"'\[{#|>])\S")
 
 
-def read_frontmatter(path: Path, shape: type[T], caseless: Collection[str] = ()) -> tuple[T, str]:
+def read_frontmatter(
+    path: Path, shape: type[T], caseless: Collection[str] = (), *, only_known: bool = False
+) -> tuple[T, str]:
     """The fields and the text below them. Their names may be in any case, and so may the values of
-    those that are `caseless`. One that is left blank counts as absent."""
+    those that are `caseless`. One that is left blank counts as absent. With `only_known`, a fault
+    in a field that `shape` lacks does no harm."""
     import yaml
 
     text = read_user_text(path, MAX_FILE_BYTES)
@@ -31,8 +42,11 @@ def read_frontmatter(path: Path, shape: type[T], caseless: Collection[str] = ())
         raise InputError(f"The frontmatter of {path} has no end; close it with a line of `---`.")
     if len(source) > MAX_FIELDS_CHARS:
         raise InputError(f"The frontmatter of {path} is over {MAX_FIELDS_CHARS} characters long.")
+    if only_known:
+        known = getattr(shape, "__struct_encode_fields__", ())
+        source = "\n".join(f[0] for f in _FIELD.finditer(source) if f[1].lower() in known) + "\n"
     try:
-        fields = yaml.load(_PLAIN_VALUE.sub(_quoted, source), yaml.BaseLoader) or {}
+        fields = yaml.load(_FIELD.sub(_quoted, source), yaml.BaseLoader) or {}
         if isinstance(fields, dict):
             fields = {name.lower(): value for name, value in fields.items() if value != ""}
             fields |= {
@@ -45,5 +59,8 @@ def read_frontmatter(path: Path, shape: type[T], caseless: Collection[str] = ())
 
 
 def _quoted(field: re.Match[str]) -> str:
-    value = field[2].partition(" # ")[0].strip().replace("'", "''")
+    if _FORMAL.fullmatch(field[2]) and not _WRAPPED_TEXT.match(field[2]):
+        return field[0]
+    lines = (line.partition(" # ")[0].strip() for line in field[2].split("\n"))
+    value = " ".join(filter(None, lines)).replace("'", "''")
     return f"{field[1]}: '{value}'"

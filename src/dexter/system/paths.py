@@ -30,6 +30,10 @@ class Place(Enum):
     APPENDED_PROMPT = "APPEND_SYSTEM.md", "Is added to the system prompt."
     EXTENSIONS = "extensions/", "Your extensions."
     ROLES = "agents/", "Your roles for subagents."
+    SKILLS = "skills/", "Your skills."
+    LEARNT_SKILLS = "learnt-skills/", "Skills that the agent has written."
+    SKILL_USAGE = "skill-usage.json", "How often each skill was loaded."
+    PROMPTS = "prompts/", "Your prompt templates."
     THEMES = "themes/", "Your themes."
     KEYBINDINGS = "keybindings.json", "Your keys."
     HISTORY = "history.jsonl", "The prompts that you typed. Can be deleted."
@@ -49,6 +53,7 @@ class Place(Enum):
     SERVICES = "services/", "Records and logs of processes that outlive their starter."
     LOCAL_MODELS = "local-models/", "The starter model. Can be deleted."
     SPILL = "spill/", "Tool output too long for the context, and pasted images. Can be deleted."
+    CACHE = "cache/", "The index of skills. Can be deleted."
     LOCKS = "locks/", "Empty lock files. Can be deleted while nothing runs."
     DEBUG_LOG = "debug.log", "Tracebacks. Can be deleted."
 
@@ -95,7 +100,14 @@ def repository_state(cwd: Path) -> Path:
     return Place.PROJECTS.path / repository_key(cwd)
 
 
-NEEDING_TRUST = (Place.SETTINGS, Place.EXTENSIONS, Place.ROLES)
+def memory_file(target: str, cwd: Path) -> Path:
+    """`USER.md` for the target `user`, else the repository's `MEMORY.md`."""
+    if target == "user":
+        return Place.MEMORIES.path / "USER.md"
+    return repository_state(cwd) / "MEMORY.md"
+
+
+NEEDING_TRUST = (Place.SETTINGS, Place.EXTENSIONS, Place.ROLES, Place.SKILLS, Place.PROMPTS)
 """What a project's folder can hold under the same names."""
 
 

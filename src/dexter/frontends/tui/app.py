@@ -115,6 +115,7 @@ class App:
         controls = await self.desk.open()
         controls.steer_from(partial(self.sender.steering, controls))
         self.editor.completer.cwd = controls.session.cwd
+        self.editor.completer.prompts = controls.prompts
         self.refresh()
         return controls
 

@@ -60,9 +60,9 @@ class Sender:
                 self._refuse(typed, f"/{name} takes nothing after it; send it alone.")
             else:
                 self._start_command(command, typed, app.editor.pastes.expand(rest))
-        elif re.fullmatch(r"[\w:-]+", name) and not os.path.exists(f"/{name}"):
-            if app.desk.project.notice and not app.desk.controls:
-                app.work.submit(Waiting(typed, self._once_trust_is_settled))
+        elif self._is_unknown(name):
+            if not app.desk.controls:
+                app.work.submit(Waiting(typed, self._once_open))
             else:
                 self._refuse_unknown(typed)
         else:
@@ -81,6 +81,13 @@ class Sender:
                     queue.remove(waiting)
         return [waiting.message for waiting in queue if waiting.message]
 
+    def _is_unknown(self, name: str) -> bool:
+        """It looks like a command, and is no skill, template or path."""
+        if not re.fullmatch(r"[\w:-]+", name) or os.path.exists(f"/{name}"):
+            return False
+        controls = self._app.desk.controls
+        return not controls or name.lower() not in controls.prompts()
+
     def _refuse(self, typed: str, why: str) -> None:
         self._app.editor.put_back(typed)
         self._app.transcript.note(why, "error")
@@ -88,10 +95,11 @@ class Sender:
     def _refuse_unknown(self, typed: str) -> None:
         self._refuse(typed, f"There is no command /{split_command(typed)[0]}; see /help.")
 
-    async def _once_trust_is_settled(self, waiting: Waiting) -> None:
-        """The command may be one of the project's own."""
+    async def _once_open(self, waiting: Waiting) -> None:
+        """The name may be a skill's or a template's, or one of the project's own commands."""
         await self._app.controls()
-        if split_command(waiting.text)[0] in self._app.desk.extensions.all.commands:
+        name = split_command(waiting.text)[0]
+        if name in self._app.desk.extensions.all.commands or not self._is_unknown(name):
             await self._prompt(waiting)
         else:
             self._refuse_unknown(waiting.text)

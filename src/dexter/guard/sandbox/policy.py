@@ -19,7 +19,14 @@ _SYSTEM_KEYS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
 _PROCESS_MEMORY = re.compile(r"/proc/.+/(environ|mem)|/proc/kcore")
 # The rest of the agent folder is hidden as a whole: a mount on auth.json alone would be lost when
 # a renewed key replaces the file.
-_READABLE_PLACES = (Place.SPILL, Place.SESSIONS, Place.SUBAGENTS, Place.EXTENSIONS)
+_READABLE_PLACES = (
+    Place.SPILL,
+    Place.SESSIONS,
+    Place.SUBAGENTS,
+    Place.EXTENSIONS,
+    Place.SKILLS,
+    Place.LEARNT_SKILLS,
+)
 _TRUSTED_NAMES = {Path(place.value[0]).name for place in NEEDING_TRUST}
 
 

@@ -4,6 +4,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from dexter.extensions.skills import shared
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
 from dexter.guard.settings import Mode
@@ -44,9 +45,11 @@ async def ask_trust(app: App, rest: str) -> None:
 
 async def review_trust(app: App, rest: str) -> None:
     project = find_project(app.desk.footing.cwd, None)
-    if not project.trust:
+    skills = shared.projects_folders(app.desk.footing.cwd, None)
+    if not (project.trust or any(folder.trust for folder in skills)):
         raise InputError(project.notice or "This project has no settings or extensions to trust.")
-    if await _decide(app, project.trust) is not None:
+    answered = project.trust and await _decide(app, project.trust) is not None
+    if await shared.ask(app.desk.extensions.ui, skills) or answered:
         app.desk.options = replace(app.desk.options, approve=None)
         await app.desk.put_away()
         await app.controls()

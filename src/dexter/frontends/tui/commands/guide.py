@@ -5,6 +5,7 @@ from dexter.frontends.tui.commands.listing import listing
 from dexter.frontends.tui.keymap import ACTIONS
 
 _SYNTAX = [
+    ("/skill:name", "Load a skill; text after it is your request"),
     ("@path", "Send a file or an image with the prompt"),
     ("!command", "Run it in the shell, and show the model its output"),
     ("!!command", "Run it without telling the model"),

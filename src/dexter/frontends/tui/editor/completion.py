@@ -22,13 +22,16 @@ class Completer:
         self.cwd = Path()
         self.commands: Mapping[str, str] = {}
         """Each with its description."""
+        self.prompts: Callable[[], Mapping[str, str]] = dict
+        """The same for skills and templates."""
         self._search = PathSearch(refresh)
 
     def offers(self, before: str, forced: bool) -> tuple[int, list[Choice[str]]]:
         """Where the word at the caret starts, and what could replace it. `forced` completes any
         word as a path."""
         if command := _COMMAND.match(before):
-            named = (Choice(f"/{name} ", name, about) for name, about in self.commands.items())
+            known = {**self.commands, **self.prompts(), **self.commands}
+            named = (Choice(f"/{name} ", name, about) for name, about in known.items())
             fitting = [choice for choice in named if rank(command[1].lower(), choice.label)]
             return 0, [
                 Choice(c.value, f"/{c.label}", c.detail) for c in ranked(fitting, command[1])

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from dexter.agent import skill_text
 from dexter.ai.messages import Image, UserMessage, blocks_of, text_of
 from dexter.frontends.tui.lines import Line, clip, line, paragraphs, wrap
 from dexter.frontends.tui.markdown.stream import MarkdownStream, render_markdown
@@ -84,6 +85,7 @@ class Said(Item):
 
     def rows(self, look: Look, expanded: bool) -> list[Line]:
         paths, text = typed_part(self.message)
+        text = text if expanded else skill_text.folded(text)
         images = ["an image" for block in blocks_of(self.message) if isinstance(block, Image)]
         names = [path.rpartition("/")[2] for path in paths] or images
         parts = text.split("\n")

@@ -1,0 +1,41 @@
+"""How often each skill was loaded."""
+
+import time
+
+from msgspec import Struct
+
+from dexter.system.documents import read_document, update_document
+from dexter.system.errors import InputError
+from dexter.system.jsontext import JsonObject
+from dexter.system.paths import Place
+
+VERSION = 1
+
+
+class Usage(Struct, frozen=True, rename="camel"):
+    uses: int = 0
+    last_used: int = 0
+    """Milliseconds since 1970."""
+
+
+class _Stored(Struct, frozen=True):
+    version: int = VERSION
+    skills: dict[str, Usage] = {}
+
+
+def read_usage() -> dict[str, Usage]:
+    """By name. Raises `InputError` if the file is damaged."""
+    stored = read_document(Place.SKILL_USAGE.path, _Stored)
+    if stored.version > VERSION:
+        raise InputError(f"{Place.SKILL_USAGE.path} is from a later Dexter; upgrade this one.")
+    return stored.skills
+
+
+def count_use(name: str) -> None:
+    def change(document: JsonObject) -> None:
+        uses = read_usage().get(name, Usage()).uses + 1
+        document.setdefault("version", VERSION)
+        entry = document.setdefault("skills", {}).setdefault(name, {})
+        entry.update(uses=uses, lastUsed=time.time_ns() // 1_000_000)
+
+    update_document(Place.SKILL_USAGE.path, change)
