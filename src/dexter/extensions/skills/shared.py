@@ -14,7 +14,7 @@ from dexter.guard.trust import Trust
 from dexter.runtime.resource_files import skill_files
 from dexter.runtime.ui import UI
 from dexter.system.errors import InputError
-from dexter.system.paths import project_root
+from dexter.system.paths import pi_dir, project_root
 from dexter.system.text import listed, visible
 
 _IN_A_PROJECT = (".agents/skills", ".pi/skills", ".claude/skills")
@@ -32,9 +32,9 @@ class Shared(Struct):
 
 
 def users_folders() -> list[Path]:
-    pi = os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent"
     claude = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
-    return [Path(os.path.expanduser(at), "skills").absolute() for at in ("~/.agents", pi, claude)]
+    homes = ("~/.agents", pi_dir(), claude)
+    return [Path(os.path.expanduser(at), "skills").absolute() for at in homes]
 
 
 def projects_folders(cwd: Path, approve: bool | None) -> list[Shared]:
