@@ -1,15 +1,18 @@
 """Follows a session's calls, and notices when a change has made a failing command pass."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.extensions.learning import evidence
-from dexter.extensions.learning.changes import Change, Step, edits_of, net, only_reads, steps_of
-from dexter.extensions.learning.runs import Run, read_run
+from dexter.agent.tool import ToolError
+from dexter.extensions.learning.changes import Change, Intent, Step, only_reads
+from dexter.extensions.learning.evidence import causes, evaded, fewer_tests
+from dexter.extensions.learning.runs import Run, read_run, statements_of
 from dexter.extensions.learning.signature import Symptom, symptom
 from dexter.system.jsontext import JsonObject
+from dexter.tools.workspace import resolve
 
 WINDOW_CALLS = 30
 WINDOW_SECONDS = 3600
@@ -25,8 +28,6 @@ class Call(Struct, frozen=True):
     is_error: bool
     seconds: float
     """When it ended, on any clock."""
-    before: str = ""
-    """The text that a `write` has replaced."""
 
 
 class Failed(Struct, frozen=True):
@@ -59,11 +60,19 @@ class Detector:
     def __init__(self, cwd: Path, root: Path) -> None:
         self._cwd, self._root, self._calls = cwd, root, 0
         self._open: list[_Episode] = []
+        self._intent = Intent(root)
 
-    @property
-    def waiting(self) -> bool:
-        """Whether a failure may yet be healed."""
-        return bool(self._open)
+    def prepare(self, name: str, arguments: JsonObject) -> None:
+        """Before a call. It does nothing unless a failure is waiting for its heal."""
+        if not self._open or name not in ("bash", "edit", "write"):
+            return
+        self._intent = Intent(self._root)
+        if name == "bash":
+            self._intent.add_statements(statements_of(str(arguments.get("command"))), self._cwd)
+        else:
+            with suppress(ToolError, OSError, ValueError):  # the tool will refuse it too
+                path = resolve(self._cwd, str(arguments.get("path")), may_be_new=name == "write")
+                self._intent.add_file(path)
 
     def observe(self, call: Call) -> Failed | Healed | None:
         self._calls += 1
@@ -74,34 +83,31 @@ class Detector:
             and call.seconds - episode.seconds <= WINDOW_SECONDS
             and len(episode.changes) <= MAX_CHANGES
         ]
-        if call.name in ("edit", "write") and self._open and not call.is_error:
-            self._note(edits_of(call.name, call.arguments, call.before, self._cwd, self._root))
+        if call.name not in ("bash", "edit", "write"):
+            return None
+        intent, self._intent = self._intent, Intent(self._root)
+        self._note(intent.edits())
         if call.name != "bash":
             return None
         run = read_run(str(call.arguments.get("command")), call.text, call.is_error)
         if call.arguments.get("background") in (True, "true"):  # such as a server that was missing
             self._note([Step(run.command)] if run.passed else [])
             return None
-        return self._ran(run, call.seconds) if run.failed or (run.passed and self._open) else None
-
-    def _ran(self, run: Run, seconds: float) -> Failed | Healed | None:
-        done = run.statements if run.passed else run.statements[:-1]
-        steps = list(steps_of(done, self._cwd, self._root)) if self._open else []
-        episode = next((e for e in self._open if _repeats(run, e.first, steps)), None)
-        self._note(steps)
+        done = run.statements if run.passed else run.statements[:-1] if run.failed else ()
+        self._note(step for step in intent.steps if step.command in done)
+        episode = next((e for e in self._open if _repeats(run, e.first, intent)), None)
         if run.failed:
-            return self._failed(run, episode, seconds)
-        if not episode:
-            return None
+            return self._failed(run, episode, call.seconds)
+        return self._passed(run, episode) if episode and run.passed else None
+
+    def _passed(self, run: Run, episode: _Episode) -> Healed | None:
         self._open.remove(episode)
-        changes = _causes(episode.changes, episode.first) or _causes(episode.recent, episode.latest)
-        if (
-            not _causes(episode.recent, episode.latest)
-            or any(evidence.evades(change, episode.first) for change in net(episode.changes))
-            or evidence.fewer_tests(episode.first, run)
-        ):
+        first, changes = episode.first, causes(episode.changes, episode.first)
+        if not (changes and causes(episode.recent, episode.latest)):
             return None
-        return Healed(episode.first.command, episode.symptom, changes)
+        if evaded(episode.changes, first) or fewer_tests(first, run):
+            return None
+        return Healed(first.command, episode.symptom, changes)
 
     def _failed(self, run: Run, episode: _Episode | None, seconds: float) -> Failed | None:
         seen = symptom(run.command, run.output, self._root)
@@ -111,7 +117,7 @@ class Detector:
             self._open.append(_Episode(run, seen, run, self._calls, seconds))
             return Failed(run.command, seen)
         same = seen == symptom(run.command, episode.latest.output, self._root)
-        despite = _causes(episode.recent, run) if same else ()
+        despite = causes(episode.recent, run) if same else ()
         episode.latest, episode.call, episode.seconds = run, self._calls, seconds
         episode.recent = []
         return Failed(episode.first.command, seen, despite)
@@ -119,16 +125,16 @@ class Detector:
     def _note(self, changes: Iterable[Change]) -> None:
         for change in changes:
             for episode in self._open:
-                if not (isinstance(change, Step) and change.command in episode.first.statements):
+                if not change.command or change.command not in episode.first.statements:
                     episode.changes.append(change)
                     episode.recent.append(change)
 
 
-def _repeats(run: Run, first: Run, steps: list[Step]) -> bool:
-    """It is the same command, even with a change in front, as in `pip install x && pytest`."""
-    added = {step.command for step in steps}.difference(first.statements)
-    return tuple(part for part in run.statements if part not in added) == first.statements
-
-
-def _causes(changes: list[Change], failure: Run) -> tuple[Change, ...]:
-    return tuple(change for change in net(changes) if evidence.counts(change, failure))
+def _repeats(run: Run, first: Run, intent: Intent) -> bool:
+    """It is the same command, even with a change in front, as in `pip install x && pytest`, or
+    with more behind it that only its success lets run."""
+    added = intent.statements.difference(first.statements)
+    parts = tuple(part for part in run.statements if part not in added)
+    return (
+        parts[: len(first.statements)] if run.passed and run.chained else parts
+    ) == first.statements

@@ -1,9 +1,10 @@
 """Whether a change can be why a command now passes, and whether it only took the check away."""
 
 import re
+from collections.abc import Iterable
 from pathlib import PurePath
 
-from dexter.extensions.learning.changes import Change, Edit, Step
+from dexter.extensions.learning.changes import Change, Edit, Step, net
 from dexter.extensions.learning.runs import Run
 
 _TEST_FILE = re.compile(
@@ -11,10 +12,23 @@ _TEST_FILE = re.compile(
     r"|Tests?\.\w+$"
 )
 _BY_PRODUCT = re.compile(r"__pycache__|\.pyc$|cache|(?:^|/)(?:tmp|node_modules)(?:/|$)")
-_PROSE = re.compile(r"(?i)\.(?:md|rst|adoc)$|(?:^|/)(?:notes|todo|license|changelog|\.gitignore)")
-_COMMENT = re.compile(r"^[ \t]*+(?:#(?![\[!]|include|define|if|endif)|//|/\*|\* ).*", re.M)
-_TRACING = re.compile(
-    r"^[ \t]*+(?:print|console\.\w+|e?println!|dbg!|fmt\.Print\w*|log\w*\.\w+)\(.*", re.M
+_INERT = re.compile(
+    r"(?i)\.(?:md|rst|adoc|log)$|^/(?:tmp|var|private|dev)/"
+    r"|(?:^|/)(?:notes|todo|license|changelog|\.gitignore)(?:\.txt)?$"
+)
+_COMMENT = re.compile(
+    r"(?:^[ \t]*+|(?<=\S) {1,8})(?:#(?![\[!]|include|define|if|endif)|//).*|^[ \t]*+/?\*[* ].*",
+    re.M,
+)
+_TRACING = re.compile(r"\s*+(?:[\w.]*(?i:print\w*|log|debug|info)!?\(|dbg!|puts |echo )")
+_BAR = re.compile(
+    r"(?i)^.*(?:fail.?under|minimum.?coverage|max.?(?:warnings|complexity|line.?length)"
+    r"|line.length|\b(?:branches|statements)['\"]?: ?\d).*",
+    re.M,
+)
+_MISMATCH = re.compile(
+    r"AssertionError|^E +assert|^ *(?:- )?(?:Expected|expected):|assertion .{0,40}failed|, want ",
+    re.M,
 )
 _TESTS = re.compile(
     r"\b(?:def test|func Test)|#\[(?:\w+::)?test\]|@Test\b|\bassert_(?:eq|ne)!"
@@ -30,6 +44,7 @@ _SILENCERS = re.compile(
     r"|@Disabled|@Ignore|\bnoqa\b|type: ?ignore|ts-(?:ignore|nocheck|expect-error)|eslint-disable"
     r"|nolint|pylint: ?disable|#!?\[allow\(|go:build ignore|--deselect|--ignore\b|collect_ignore"
     r"|testPathIgnorePatterns|passWithNoTests|ignore_errors|norecursedirs|-k ['\"]not |\|\| true"
+    r"|(?i:update-?snapshot|snapshot-update)"
 )
 _GUTTING = re.compile(
     r"\bassert(?:True|\.ok|!)?[ (]+(?:[Tt]rue|1 == 1)\b|expect\(true\)|\bor True\b|\bexcept\b"
@@ -42,36 +57,23 @@ _PASSING_TROUBLE = re.compile(
 )
 
 
-def counts(change: Change, failure: Run) -> bool:
-    """False for what cannot have cured it, which leaves the pass a matter of luck."""
-    paths = (change.path,) if isinstance(change, Edit) else change.written + change.deleted
-    if isinstance(change, Edit) and "test" in failure.command:
-        old, new = (_TRACING.sub("", _code(text)).split("\n") for text in (change.old, change.new))
-        if list(filter(str.strip, old)) == list(filter(str.strip, new)):
-            return False
-    if not paths or any(_names(failure, path) for path in paths):
-        return True
-    if isinstance(change, Edit) and change.path.startswith("/tmp/"):
-        return False
-    return not all(map(_PROSE.search, paths)) and not _PASSING_TROUBLE.search(failure.output)
+def causes(changes: Iterable[Change], failure: Run) -> tuple[Change, ...]:
+    """Those that can have cured it. Without any, a pass is luck."""
+    return tuple(c for c in net(changes) if isinstance(c, Step) or _can_cure(c, failure))
 
 
-def evades(change: Change, failure: Run) -> bool:
-    """It deletes, skips or guts a test, silences a checker, or rewrites the check itself."""
-    if isinstance(change, Step):
-        tests = [path for path in change.written + change.deleted if _is_test(path)]
-        if change.other_tree or _SILENCERS.search(change.command):
-            return True
-        shrinks = re.search(r"/d\b|\dd\b|^git (?:rm|mv)|^truncate|(?<!>)> ?[^&>]", change.command)
-        moved = change.command.startswith("mv ") or set(tests) & set(change.deleted)
-        named = any(_names(failure, path) for path in tests)
-        return bool(moved and tests) or (named and bool(shrinks or _GUTTING.search(change.command)))
-    old, new = _code(change.old), _code(change.new)
-    if _gain(_SILENCERS, change.old, change.new) > 0 or _gain(_TESTS, old, new) < 0:
+def evaded(changes: Iterable[Change], failure: Run) -> bool:
+    """A test was deleted, skipped, gutted or made to agree, or a checker was silenced."""
+    made = net(changes)
+    if _MISMATCH.search(failure.output) and all(
+        isinstance(change, Edit) and _is_test(change.path) for change in causes(made, failure)
+    ):
         return True
-    is_check = _is_test(change.path) or change.path in failure.command.replace("./", "").split()
-    return is_check and (
-        _gain(_ASSERTIONS, old, new) < 0 or (bool(old) and _gain(_GUTTING, old, new) > 0)
+    return any(
+        _weakens(change, failure)
+        if isinstance(change, Edit)
+        else change.other_tree or _SILENCERS.search(change.command)
+        for change in made
     )
 
 
@@ -85,17 +87,50 @@ def fewer_tests(failure: Run, passed: Run) -> bool:
     return after.run < before.run or (after.skipped > before.skipped and after.run == before.run)
 
 
+def _can_cure(edit: Edit, failure: Run) -> bool:
+    both = edit.old is not None and edit.new is not None
+    if both and "test" in failure.command and _only_traces(edit):
+        return False
+    if (name := PurePath(edit.path).name) in failure.output or name in failure.command:
+        return True
+    return not (_INERT.search(edit.path) or _PASSING_TROUBLE.search(failure.output))
+
+
+def _weakens(edit: Edit, failure: Run) -> bool:
+    old, new = _code(edit.old), _code(edit.new)
+    if edit.old is None and not edit.path.endswith((".ini", ".cfg", "conftest.py")):
+        return False
+    if _gain(_SILENCERS, edit.old or "", edit.new or "") > 0 or _gain(_TESTS, old, new) < 0:
+        return True
+    if set(_BAR.findall(old)) - set(_BAR.findall(new)):  # a checker's threshold has moved
+        return True
+    if not (_is_test(edit.path) or edit.path in failure.command.replace("./", "").split()):
+        return False
+    if edit.new is None or _gain(_ASSERTIONS, old, new) < 0 or _gain(_GUTTING, old, new) > 0:
+        return True
+    return bool(_MISMATCH.search(failure.output) and _assertions(old) - _assertions(new))
+
+
 def _is_test(path: str) -> bool:
     return bool(_TEST_FILE.search(path)) and not _BY_PRODUCT.search(path)
 
 
-def _names(failure: Run, path: str) -> bool:
-    name = PurePath(path).name
-    return name in failure.output or name in failure.command
+def _code(text: str | None) -> str:
+    return _COMMENT.sub("", text or "")
 
 
-def _code(text: str) -> str:
-    return _COMMENT.sub("", text)
+def _only_traces(edit: Edit) -> bool:
+    """Nothing has changed but comments and blank lines, and prints that were added."""
+    old, new = (
+        [line.rstrip() for line in _code(text).split("\n") if line.strip()]
+        for text in (edit.old, edit.new)
+    )
+    known = set(old)
+    return old == [line for line in new if line in known or not _TRACING.match(line)]
+
+
+def _assertions(code: str) -> set[str]:
+    return {line.strip() for line in code.split("\n") if _ASSERTIONS.search(line)}
 
 
 def _gain(kind: re.Pattern[str], old: str, new: str) -> int:

@@ -12,7 +12,8 @@ _QUOTED = r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\."""
 _HEREDOC = r"""<<-? ?['"]?(\w++).*?(?:\n\t*\1$|\Z)"""
 _STATEMENT = re.compile(rf"(?:{_QUOTED}|{_HEREDOC}|(?<!&)&(?!&)|[^;\n&])++", re.S | re.M)
 _BLANKS = re.compile(rf"({_QUOTED})|[ \t]+")
-_PAGED = re.compile(r"(?<!\|)\|&? ?(?:tail|head|tee|cat)\b[^|]*+$")
+_PAGED = re.compile(r"(?<!\|)\|&? ?(?:tail|head|tee|cat|less|more)\b[^|]*+$")
+_KEPT_ASIDE = re.compile(r" (?:2>&1|[2&]?>>? ?(?:/dev/null|/tmp/\S+\.(?:out|txt)|\S+\.log))(?!\S)")
 _ENDED_BADLY = re.compile(r"^\[(?:exit code [1-9]|stopped: timed out|killed by signal)", re.M)
 _READS_AS_FAILED = re.compile(
     r"\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:FAIL(?:ED)?\b|Traceback |npm (?:ERR!|error))"
@@ -34,11 +35,12 @@ class Tally(Struct, frozen=True):
 
 class Run(Struct, frozen=True):
     statements: tuple[str, ...]
-    """Without differences of spacing, and without what only shortens the output."""
     output: str
     passed: bool
     failed: bool
     """A call that was refused has neither passed nor failed."""
+    chained: bool
+    """Only `&&` joins its statements."""
 
     @property
     def command(self) -> str:
@@ -59,13 +61,21 @@ class Run(Struct, frozen=True):
         return bool(_NO_TESTS.search(self.output))
 
 
+def statements_of(command: str) -> tuple[str, ...]:
+    """Without differences of spacing, and without what only shortens or diverts the output."""
+    *first, last = _split(command)
+    return tuple(_KEPT_ASIDE.sub("", part).strip() for part in (*first, _PAGED.sub("", last)))
+
+
 def read_run(command: str, output: str, is_error: bool) -> Run:
-    found = (part[0].strip() for part in _STATEMENT.finditer(command[:MAX_COMMAND_CHARS]))
-    statements = [_BLANKS.sub(lambda f: f[1] or " ", part) for part in found if part] or [""]
-    output, (last, paged) = ends(output), _PAGED.subn("", statements[-1])
-    statements[-1] = last.strip()
+    output = ends(output)
     failed = is_error and bool(_ENDED_BADLY.search(output))
-    if paged and not is_error:  # the exit code is that of `tail`
+    if not is_error and _PAGED.search(_split(command)[-1]):  # the exit code is that of `tail`
         failed = bool(_READS_AS_FAILED.search(output))
-    plain = tuple(part.removesuffix(" 2>&1") for part in statements)
-    return Run(plain, output, not (failed or is_error), failed)
+    chained = not re.search(r"[;\n|]", command.strip())
+    return Run(statements_of(command), output, not (failed or is_error), failed, chained)
+
+
+def _split(command: str) -> list[str]:
+    found = (part[0].strip() for part in _STATEMENT.finditer(command[:MAX_COMMAND_CHARS]))
+    return [_BLANKS.sub(lambda kept: kept[1] or " ", part) for part in found if part] or [""]

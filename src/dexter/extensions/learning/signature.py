@@ -21,6 +21,7 @@ _TELLING = tuple(
         r"^E {2,}\S",
         r"^\s*(?!raise\b)(?:[\w.]*\w(?:Error|Exception)(?: \[\w+\])?(?::|$)|panic:)",
         r"(?i)\b(?:error|fatal)(?:\[\w+\]| \w+\d)?: \S|panicked at|undefined\b|^\S+:\d+:\d+: \S",
+        r"^\s*expect\(.*\)\.\w+|^\s*\S+_test\.go:\d+: ",
         r"(?i)not found|no such file|denied|refused|no module named|cannot|could not|can't|unable",
         r"(?i)\b(?:error|err!|fail|failed|failure|not ok|missing|invalid|timed out)\b",
     )

@@ -16,7 +16,7 @@ from dexter.system.errors import InputError
 from dexter.system.files import read_user_text, replace_file
 from dexter.system.jsontext import JsonObject, encode
 from dexter.system.locks import locked_path
-from dexter.system.paths import Place, agent_dir, repository, repository_state
+from dexter.system.paths import agent_dir, memory_file, repository
 from dexter.system.text import well_formed
 
 Target = Literal["memory", "user"]
@@ -54,8 +54,7 @@ class MemoryFile:
 
     def __init__(self, target: Target, cwd: Path) -> None:
         self.target, self.max_chars, self._cwd = target, MAX_CHARS[target], cwd
-        folder = repository_state(cwd) if target == "memory" else Place.MEMORIES.path
-        self.path = folder / f"{target.upper()}.md"
+        self.path = memory_file(target, cwd)
         self._record = self.path.with_suffix(".provenance.json")
 
     def read(self) -> Contents:

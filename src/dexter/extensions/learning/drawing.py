@@ -1,0 +1,72 @@
+"""The graph as plain text: each node, with its edges as branches."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from dexter.extensions.learning.graph import Edge, Graph, Node, NodeKind
+from dexter.system.text import one_line, visible
+
+MAX_NODES = 20
+"""Of each kind."""
+_LINE_CHARS = 76
+_KINDS: dict[NodeKind, tuple[str, str]] = {
+    "skill": ("◆", "Skills"),
+    "memory": ("●", "Memory of this repository"),
+    "user": ("○", "Memory of you"),
+    "heal": ("✚", "Heals"),
+}
+
+
+def draw(graph: Graph) -> str:
+    nodes = {node.id: node for node in graph.nodes}
+    leaving: defaultdict[str, list[Edge]] = defaultdict(list)
+    for edge in graph.edges:
+        leaving[edge.source].append(edge)
+    linked = {end for edge in graph.edges for end in (edge.source, edge.target)}
+    blocks = []
+    for kind, (_, title) in _KINDS.items():
+        every = [node for node in graph.nodes if node.kind == kind]
+        shown = [n for n in every if kind != "skill" or n.weight or n.id in linked or _learnt(n)]
+        if kind == "skill":
+            shown.sort(key=lambda node: (not _learnt(node), -node.weight, not leaving[node.id]))
+        lines = [f"{title} ({len(every)})"]
+        for node in shown[:MAX_NODES]:
+            lines += _rows(node, leaving[node.id], nodes)
+        if more := len(every) - len(shown[:MAX_NODES]):
+            lines.append(f"  {more} {'more' if shown else 'not used yet'}")
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)
+
+
+def _rows(node: Node, edges: Sequence[Edge], nodes: dict[str, Node]) -> Iterator[str]:
+    yield f"  {_name(node, _LINE_CHARS - 16)}{_facts(node)}"
+    if node.kind == "heal":
+        stem = "  │ " if edges else "    "
+        id = _line(node.id.removeprefix("heal:"), 12)
+        yield f"{stem}{id} · {node.state}, rank {node.weight:.3g}"
+        for part in node.detail.replace(" Fix: ", "\nFix: ").partition(" Skill: ")[0].split("\n"):
+            yield stem + _line(part, _LINE_CHARS - len(stem))
+    for edge in edges:
+        named = "related" if edge.kind == "related_skill" else "named"
+        reason = _line(", ".join(edge.words[:3]) or named, 28)
+        branch = "└" if edge is edges[-1] else "├"
+        yield f"  {branch}─{edge.weight}─▶ {_name(nodes[edge.target], 36)}  ({reason})"
+
+
+def _name(node: Node, limit: int) -> str:
+    return f"{_KINDS[node.kind][0]} {_line(node.label, limit)}"
+
+
+def _facts(node: Node) -> str:
+    if node.kind == "skill":
+        uses = f"{node.weight:g} use" + "s" * (node.weight != 1)
+        return f"  ({node.state}, {uses})"
+    return "  (untrusted)" if node.state == "untrusted" else ""
+
+
+def _learnt(node: Node) -> bool:
+    return node.state == "learnt"
+
+
+def _line(text: str, limit: int) -> str:
+    return visible(one_line(text, limit))
