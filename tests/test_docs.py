@@ -16,6 +16,8 @@ from scripts import docs
 from scripts.peers import ROOT
 from tests.support.requests import tool_results, user_texts
 
+SETTINGS = [f.encode_name for f in msgspec.structs.fields(Settings) if f.name != "project_packages"]
+
 
 def page(name):
     return (ROOT / "docs" / name).read_text()
@@ -45,7 +47,7 @@ def test_a_page_is_current_and_its_links_lead_somewhere(path):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("files.md", [field.encode_name for field in msgspec.structs.fields(Settings)]),
+        ("files.md", SETTINGS),
         ("sdk.md", Options.__struct_fields__),
         ("extensions.md", [hook.__name__ for hook in hooks.Hook.__subclasses__()]),
         ("extensions.md", [name for name in vars(dexter.ExtensionAPI) if name[0] != "_"]),

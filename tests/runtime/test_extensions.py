@@ -8,6 +8,7 @@ from dexter import Limits, Options, Task, Tool, events, hooks, messages
 from dexter.testing import Call, Reply
 from tests.support import command
 from tests.support.requests import system_prompt, tool_results, user_texts
+from tests.support.tool_calls import calling
 
 
 def write(path, source):
@@ -256,3 +257,19 @@ class TestSections:
         server.otherwise = "ok"
         result, notices = await run(lambda api: api.register_section("notes", lambda lean: 1 / 0))
         assert result.status == "done" and len(notices) == 1 and "is left out" in notices[0]
+
+
+async def test_a_built_ins_name_is_replaced_without_a_warning(server):
+    def setup(api):
+        async def run(arguments, context):
+            return "Mine."
+
+        api.register_tool(Tool("memory", "Mine.", {"type": "object"}, run))
+        api.register_command("memory", lambda rest: "My command.")
+        api.register_section("memory", lambda lean: "My section.")
+
+    async with calling(server, extensions=[setup]) as model:
+        assert await model.ok("memory") == "Mine."
+        assert (await model.session.prompt("/memory")).answer == "My command."
+    prompt = system_prompt(server.requests[0])
+    assert "My section." in prompt and "the tool memory" not in prompt and not model.warnings

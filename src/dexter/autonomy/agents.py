@@ -93,7 +93,7 @@ class Agents:
         if overdue:
             return Ended(row.result, Failure(f"It worked for {ATTEMPT_SECONDS // 3600} hours"))
         work.result()
-        return _judged(row.result, row)
+        return _judged(row.result, row, self._budget.account)
 
     async def _watch(
         self, work: asyncio.Task[None], row: Row, ledger: Ledger, brief: Brief
@@ -131,11 +131,11 @@ class Agents:
             self._voice.tell(text)
 
 
-def _judged(result: Result, row: Row) -> Ended:
+def _judged(result: Result, row: Row, run_account: str) -> Ended:
     error = (result.error or "").rstrip(".")
     if result.status == "done":
         return Ended(result, None)
-    if result.status == "limit" and row.exhausted == ROOT:
+    if result.status == "limit" and row.exhausted in (ROOT, run_account):
         raise Paused(error)
     if result.status == "limit" and row.exhausted:
         return Ended(result, Failure("It has used its share of the run's cap"), share_spent=True)

@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import structs
@@ -35,6 +36,9 @@ _COUNT_SECONDS = 2
 class Budget:
     lender: Callable[[], Ledger] | None = None
     """Makes each attempt's ledger, for a run that spends from a session's."""
+    account = ROOT
+    """The one that holds the run's cap."""
+    _patron: Ledger | None = None
 
     def __init__(
         self,
@@ -73,7 +77,19 @@ class Budget:
     def spend(self) -> Spend:
         if self.path.exists():
             self._whole.refresh()
-        return self._whole.spend
+        lent = self._patron.spend_of(self.account) if self._patron else Spend()
+        return self._whole.spend + lent
+
+    @contextmanager
+    def paid_by(self, patron: Ledger) -> Iterator[None]:
+        """For a run that a model starts: its agents are subagents in that model's ledger."""
+        caps = Limits(max_cost=self.caps.max_cost, max_tokens=self.caps.max_tokens)
+        self._patron, self.account = patron, patron.open_account(caps)
+        try:
+            yield
+        finally:
+            patron.close_account(self.account)
+            self._patron, self.account = None, ROOT
 
     @property
     def seconds_left(self) -> float | None:
@@ -98,6 +114,12 @@ class Budget:
         """For one of so many items. What it spent before a pause counts. Close it."""
         if self.lender:
             return self.lender()
+        if patron := self._patron:
+            share = patron.open_account(self._share_of(items), self.account)
+            try:
+                return Ledger(patron.hand_over(share, delegated=True))
+            finally:
+                patron.close_account(share)
         name = f"{hashlib.sha256(item.encode(errors='replace')).hexdigest()[:8]}/"
         accounts = {ROOT: Account(ROOT, self._root), name: Account(name, self._share_of(items))}
         books = Books(self.path, well_formed(str(self._project)), accounts, own=name)

@@ -19,6 +19,7 @@ COMMANDS = (
     "demo",
     "doctor",
     "fanout",
+    "import",
     "keepalive",
     "local",
     "secret",
@@ -27,10 +28,8 @@ COMMANDS = (
     "usage",
     "vortex",
 )
-RESERVED = (
-    *("acp", "eval", "install", "list", "login"),
-    *("logout", "models", "remove", "web", "worker"),
-)
+PACKAGE_COMMANDS = ("install", "list", "remove", "uninstall", "update")
+RESERVED = ("acp", "eval", "login", "logout", "models", "web", "worker")
 """Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128
 _LAST_WORDS_SECONDS = 0.5
@@ -48,12 +47,12 @@ def run_and_exit(arguments: list[str]) -> NoReturn:
 
 
 def _run(arguments: list[str]) -> int:
-    name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "agent"
+    first = "".join(arguments[:1])
+    name = "packages" if first in PACKAGE_COMMANDS else "agent"
+    name = arguments.pop(0).replace("import", "importing") if first in COMMANDS else name
     try:
-        if name == "agent" and arguments and arguments[0] in RESERVED:
-            raise InputError(
-                f"There is no command `{arguments[0]}`; for a prompt, put -p before it."
-            )
+        if first in RESERVED:
+            raise InputError(f"There is no command `{first}`; for a prompt, put -p before it.")
         command = importlib.import_module(f"dexter.cli.{name}")
         gc.freeze()
         gc.enable()

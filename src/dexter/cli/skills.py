@@ -14,6 +14,7 @@ from dexter.extensions.skills.switching import switch
 from dexter.extensions.skills.usage import Usage, read_usage
 from dexter.frontends.stdio import Stdout, tell
 from dexter.runtime.loading import find_project
+from dexter.runtime.nesting import require_the_user
 from dexter.runtime.settings import load_settings
 from dexter.system import jsontext
 from dexter.system.errors import InputError
@@ -78,6 +79,7 @@ def _list(stdout: Stdout, as_json: bool) -> None:
 
 
 def _switch(given: list[str], on: bool, local: bool, stdout: Stdout) -> None:
+    require_the_user("turn skills on or off")
     known = {skill.name for skill in _catalog()[0].found}
     for unknown in (name for name in given if slug(name) not in known):
         raise InputError(f"There is no skill {one_line(unknown)!r}; see `dexter skills list`.")

@@ -116,7 +116,7 @@ class _Command:
             return
         from dexter.frontends.timeline_picker import pick
 
-        if not (picked := await pick(self._terminal, _theme(), timeline)):
+        if not (picked := await pick(self._terminal, timeline)):
             return
         if picked.verb == "promote":
             ways = [
@@ -197,13 +197,7 @@ class _Command:
         drain(None)
         choices: list[Choice[T | None]] = [Choice(w.value, w.label, w.detail) for w in ways]
         choices.append(Choice(None, refusal))
-        answer = await ask(self._terminal, _theme(), question, choices)
+        answer = await ask(self._terminal, question, choices)
         if answer is None:
             raise DexterError("Nothing was changed.")
         return answer
-
-
-def _theme() -> str:
-    from dexter.runtime.settings import load_settings
-
-    return load_settings(None).theme

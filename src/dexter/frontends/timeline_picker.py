@@ -17,6 +17,7 @@ from dexter.frontends.tui.keys import Input, Key, Report, Typed
 from dexter.frontends.tui.lines import BLANK, Line, line, packed, wrap
 from dexter.frontends.tui.screen import Frame
 from dexter.frontends.tui.terminal import Terminal
+from dexter.runtime.settings import load_settings
 from dexter.system.errors import DexterError
 
 T = TypeVar("T")
@@ -41,8 +42,8 @@ class _View:
         self._display = Display(terminal, self)
         self._appearance = Appearance(self._display, self._warn)
 
-    async def run(self, theme: str) -> Any:
-        self._appearance.choose(theme)
+    async def run(self) -> Any:
+        self._appearance.follow(load_settings(), None)
         with self._display.opened():
             self._appearance.ask_terminal()
             try:
@@ -173,14 +174,14 @@ class _Picker(_View):
         return next((branch.name for branch in (*forked, *owning)), None)
 
 
-async def pick(terminal: Terminal, theme: str, timeline: Timeline) -> Picked | None:
-    picked: Picked | None = await _Picker(terminal, timeline).run(theme)
+async def pick(terminal: Terminal, timeline: Timeline) -> Picked | None:
+    picked: Picked | None = await _Picker(terminal, timeline).run()
     return picked
 
 
-async def ask(terminal: Terminal, theme: str, title: str, choices: Sequence[Choice[T]]) -> T | None:
+async def ask(terminal: Terminal, title: str, choices: Sequence[Choice[T]]) -> T | None:
     """The last choice is selected, so it should be the one that changes nothing."""
-    answer: T | None = await _Question(terminal, title, choices).run(theme)
+    answer: T | None = await _Question(terminal, title, choices).run()
     return answer
 
 

@@ -26,6 +26,8 @@ BUILT_IN = {
     "builtin:tool-search": "dexter.extensions.tool_search",
     "builtin:skills": "dexter.extensions.skills",
     "builtin:templates": "dexter.extensions.templates",
+    "builtin:memory": "dexter.extensions.memory",
+    "builtin:learning": "dexter.extensions.learning",
     "builtin:plan-mode": "dexter.extensions.plan_mode",
     "builtin:goal": "dexter.extensions.goal",
     "builtin:cron": "dexter.extensions.cron",
@@ -64,6 +66,15 @@ class Extensions:
             if discover or name in given or name in _ALWAYS:
                 self._load(name, importlib.import_module(module).setup)
         given = [source for source in given if source not in BUILT_IN]
+        if project:
+            sys.dont_write_bytecode = True  # a new file there would end the trust
+        if settings.has_packages:
+            from dexter.runtime.packages.extensions import extensions
+
+            # Their skills load without `discover` too, so their faults are told either way.
+            for name, packaged in extensions(settings, project, self.bus.warn):
+                if discover:
+                    self._load(name, packaged)
         found = self._discovered(settings, project) if discover else ()
         for source in dict.fromkeys([*found, *_named(given)]):
             self._load(getattr(source, "__qualname__", str(source)), source)
@@ -94,7 +105,6 @@ class Extensions:
     def _discovered(self, settings: Settings, project: Path | None) -> Iterator[Path]:
         yield from _modules_at(Place.EXTENSIONS.path)
         if project:
-            sys.dont_write_bytecode = True  # a new file there would end the trust
             yield from _modules_at(project / Place.EXTENSIONS.value[0])
         for entry in settings.extensions:
             path = agent_dir() / os.path.expanduser(entry)

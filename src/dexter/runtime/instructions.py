@@ -18,7 +18,7 @@ def read_instructions(path: Path) -> str:
 
 def project_instructions(cwd: Path) -> str:
     """One file from each folder: the agent folder, then from the root down to `cwd`."""
-    found = filter(None, map(_context_file, (agent_dir(), *reversed(cwd.parents), cwd)))
+    found = filter(None, map(context_file, (agent_dir(), *reversed(cwd.parents), cwd)))
     distinct = {path.resolve(): path for path in found}.values()
     texts = ((path, read_instructions(path)) for path in distinct)
     return "\n\n".join(
@@ -26,7 +26,7 @@ def project_instructions(cwd: Path) -> str:
     )
 
 
-def _context_file(folder: Path) -> Path | None:
+def context_file(folder: Path) -> Path | None:
     with suppress(OSError):
         present = sorted(name for name in os.listdir(folder) if name.lower() in _NAMES)
         for name in sorted(present, key=lambda name: _NAMES.index(name.lower())):

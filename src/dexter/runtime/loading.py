@@ -1,6 +1,7 @@
 """Reading settings and extensions: the user's, and the project's once it is trusted."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from dexter.runtime.lineage import ALONE, Lineage
 from dexter.runtime.opening import working_directory
 from dexter.runtime.options import Options
 from dexter.runtime.resource_files import paths_in
-from dexter.runtime.settings import Settings, load_settings
+from dexter.runtime.settings import PackageEntry, Settings, load_settings
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 from dexter.system.paths import NEEDING_TRUST, Place, project_folder
@@ -22,6 +23,7 @@ class _Named(Struct):
     extensions: tuple[str, ...] = ()
     skills: tuple[str, ...] = ()
     prompts: tuple[str, ...] = ()
+    packages: tuple[str | PackageEntry, ...] = ()
 
 
 class Project(Struct, frozen=True):
@@ -41,11 +43,7 @@ def find_project(cwd: Path, approve: bool | None) -> Project:
     try:
         if (settings := folder / Place.SETTINGS.value[0]).exists() and not settings.is_file():
             raise InputError(f"{settings.name} is not a regular file")  # it may lead to stdin
-        named = read_document(settings, _Named).extensions
-        paths = [folder / place.value[0] for place in NEEDING_TRUST]
-        texts = read_document(settings, _Named)
-        paths += paths_in([*texts.skills, *texts.prompts], folder)
-        trust = Trust(folder, [*paths, *(folder / os.path.expanduser(name) for name in named)])
+        trust = Trust(folder, _needing_trust(folder, read_document(settings, _Named)))
     except (InputError, OSError) as error:  # a stranger's folder must not keep Dexter from starting
         return Project(notice=visible(f"{folder} is not loaded: {error}"))
     if trust.decision is not None or not trust.files:
@@ -53,6 +51,16 @@ def find_project(cwd: Path, approve: bool | None) -> Project:
     why = "has changed since you trusted it" if trust.changed else "is not trusted"
     remedy = "Accept it in the terminal UI, or for one run with --approve."
     return Project(trust, notice=visible(f"{folder} {why}, so it is not loaded. {remedy}"))
+
+
+def _needing_trust(folder: Path, named: _Named) -> Iterator[Path]:
+    yield from (folder / place.value[0] for place in NEEDING_TRUST)
+    yield from paths_in([*named.skills, *named.prompts], folder)
+    yield from (folder / os.path.expanduser(name) for name in named.extensions)
+    if named.packages:
+        from dexter.runtime.packages.listing import needing_trust
+
+        yield from needing_trust(named.packages, folder)
 
 
 def load(options: Options, lineage: Lineage = ALONE) -> tuple[Settings, Extensions, Project]:

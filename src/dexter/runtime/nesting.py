@@ -34,5 +34,11 @@ def require_no_agent_above() -> None:
         )
 
 
+def require_the_user(doing: str) -> None:
+    """For a command that changes what every later session loads."""
+    if agent_above():
+        raise InputError(f"An agent's command cannot {doing}; run this in your own terminal.")
+
+
 def _folder_mark() -> str:
     return f"{zlib.crc32(os.fsencode(agent_dir())):08x}"

@@ -37,6 +37,17 @@ class ModelRouting(msgspec.Struct, frozen=True):
     executer: str | None = None
 
 
+class PackageEntry(msgspec.Struct, frozen=True):
+    """A package with filters. One that is absent lets all through."""
+
+    source: str
+    skills: tuple[str, ...] | None = None
+    prompts: tuple[str, ...] | None = None
+    themes: tuple[str, ...] | None = None
+    extensions: tuple[str, ...] | None = None
+    autoload: bool = True
+
+
 class Settings(Policy, frozen=True, kw_only=True):
     default_provider: str | None = None
     default_model: str | None = None
@@ -51,6 +62,9 @@ class Settings(Policy, frozen=True, kw_only=True):
     skills: tuple[str, ...] = ()
     prompts: tuple[str, ...] = ()
     """Paths as for `extensions`, and the switches of `runtime/resource_files.py`."""
+    packages: tuple[str | PackageEntry, ...] = ()
+    project_packages: tuple[str | PackageEntry, ...] = ()
+    """Filled from a project's `packages`, whose paths and copies are its own."""
     theme: str = "light/dark"
     hide_thinking_block: bool = False
     notify_after_seconds: float = 20
@@ -62,6 +76,10 @@ class Settings(Policy, frozen=True, kw_only=True):
     build: BuildSettings = BuildSettings()
     keepalive: KeepaliveSettings = KeepaliveSettings()
     worktree: WorktreeSettings = WorktreeSettings()
+
+    @property
+    def has_packages(self) -> bool:
+        return bool(self.packages or self.project_packages)
 
     @property
     def model(self) -> str | None:
@@ -76,12 +94,11 @@ def load_settings(project: Path | None = None) -> Settings:
     if project is None:
         return own
     path = project / Place.SETTINGS.value[0]
-    named = read_document(path, Settings).extensions
-    theirs = read_document(path, JsonObject)
-    theirs["extensions"] = [str(project / os.path.expanduser(name)) for name in named]
+    checked, theirs = read_document(path, Settings), read_document(path, JsonObject)
+    theirs["extensions"] = [str(project / os.path.expanduser(name)) for name in checked.extensions]
     for kind in ("skills", "prompts"):
-        entries = getattr(read_document(path, Settings), kind)
-        theirs[kind] = [anchored(entry, project) for entry in entries]
+        theirs[kind] = [anchored(entry, project) for entry in getattr(checked, kind)]
+    theirs["projectPackages"] = theirs.pop("packages", ())
     theirs.pop("sessionDir", None)  # a session is found before its project is known
     if "defaultModel" in theirs:
         theirs.setdefault("defaultProvider", None)

@@ -81,6 +81,20 @@ def _write_in_place(path: Path, data: bytes, old_size: int) -> None:
         os.close(fd)
 
 
+def copy_new(source: Path, target: Path) -> None:
+    """A private copy with the source's times, which appears whole or not at all."""
+    import shutil
+
+    temporary, status = target.with_name(f".dexter-{os.urandom(6).hex()}.tmp"), source.stat()
+    try:
+        with source.open("rb") as old, open(open_private(temporary, os.O_WRONLY), "wb") as new:
+            shutil.copyfileobj(old, new)
+        os.utime(temporary, ns=(status.st_atime_ns, status.st_mtime_ns))
+        os.replace(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
 def read_user_bytes(path: Path, limit: int) -> bytes:
     """A file that the user named, which may be a pipe."""
     try:

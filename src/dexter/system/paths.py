@@ -18,6 +18,12 @@ def agent_dir() -> Path:
     ).absolute()
 
 
+def pi_dir() -> Path:
+    """pi's counterpart of `agent_dir`."""
+    named = os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent"
+    return Path(os.path.expanduser(named)).absolute()
+
+
 class Place(Enum):
     """A file or folder in the agent folder, with what it holds."""
 
@@ -35,6 +41,7 @@ class Place(Enum):
     SKILL_USAGE = "skill-usage.json", "How often each skill was loaded."
     PROMPTS = "prompts/", "Your prompt templates."
     THEMES = "themes/", "Your themes."
+    PACKAGES = "packages/", "What `dexter install` has fetched, which it can fetch again."
     KEYBINDINGS = "keybindings.json", "Your keys."
     HISTORY = "history.jsonl", "The prompts that you typed. Can be deleted."
     SESSIONS = "sessions/", "Transcripts, in one folder for each working directory."

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,20 +18,29 @@ from dexter.autonomy.vortex.iterating import iterate
 from dexter.autonomy.vortex.log import Ended
 from dexter.autonomy.vortex.report import Report
 from dexter.autonomy.vortex.run import Run
+from dexter.guard.ledger import Ledger
 from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.forks import Forks
 
 
 async def vortex(
-    request: Request, forks: Forks, voice: Voice, show: Callable[[Report], None]
+    request: Request,
+    forks: Forks,
+    voice: Voice,
+    show: Callable[[Report], None],
+    patron: Ledger | None = None,
 ) -> None:
-    """Once it has a baseline, it shows a report however it ends, even if it then raises."""
+    """Once it has a baseline, it shows a report however it ends, even if it then raises. `patron`
+    is the ledger of the session whose model asked for the run."""
     repository = Repository.at(Path(request.options.cwd or ".").resolve())
     async with Site.open(repository, request.options, forks, voice) as site:
         found = await find(site, request)
         memo = Memo(repository, found.run)
         memo.passing = not found.lines  # until it has a baseline to record
-        with closing(await site.budget(memo, request.share)) as budget:
+        with (
+            closing(await site.budget(memo, request.share)) as budget,
+            budget.paid_by(patron) if patron else nullcontext(),
+        ):
             async with site.supervise(log.LOOP, found.run, found.spot, memo, budget) as supervisor:
                 await _reported(Run(supervisor, found), show)
 

@@ -87,7 +87,7 @@ class App:
             self._ended.set_result(error)
 
     def apply_settings(self) -> None:
-        self.appearance.choose(self.desk.settings.theme)
+        self.appearance.follow(self.desk.settings, self.desk.project.folder)
         # Unless the setting has changed, what was chosen with the key stands.
         if (fold := self.desk.settings.hide_thinking_block) != self._fold_setting:
             self.transcript.look.fold_thinking = self._fold_setting = fold

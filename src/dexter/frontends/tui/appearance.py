@@ -1,8 +1,9 @@
 """Which theme applies."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from dexter.frontends.tui.display import Display
 from dexter.frontends.tui.theme import (
@@ -12,6 +13,8 @@ from dexter.frontends.tui.theme import (
     load_theme,
     shipped_theme,
 )
+from dexter.runtime.resources import package_paths
+from dexter.runtime.settings import Settings
 from dexter.system.errors import InputError
 
 _ANSWER_SECONDS = 0.1
@@ -23,16 +26,22 @@ class Appearance:
     def __init__(self, display: Display, warn: Callable[[str], None]) -> None:
         self._display, self._warn = display, warn
         self._setting = AUTOMATIC
+        self.packaged: Sequence[Path] = ()
+        """The themes of packages."""
         self._problem = ""
         self._light = bool(is_light(None))
         self._answered = asyncio.Event()
         self._asked_at = 0.0
 
+    def follow(self, settings: Settings, project: Path | None) -> None:
+        self.packaged = package_paths("themes", settings, project)
+        self.choose(settings.theme)
+
     def choose(self, setting: str) -> None:
         """A theme that does not load gives way to ours, with one warning."""
         self._setting = setting
         try:
-            theme, self._problem = load_theme(setting, self._light), ""
+            theme, self._problem = load_theme(setting, self._light, self.packaged), ""
         except InputError as error:
             theme = shipped_theme(self._light)
             if str(error) != self._problem:

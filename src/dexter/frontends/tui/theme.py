@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -55,20 +55,20 @@ class Theme:
         return sgr(self.colours.get(name), name.endswith("Bg"), self._true_colour)
 
 
-def theme_files() -> dict[str, Path]:
-    """By name. The user's replace those that ship."""
-    files = [*sorted(_SHIPPED.glob("*")), *sorted(Place.THEMES.path.glob("*"))]
+def theme_files(packaged: Sequence[Path] = ()) -> dict[str, Path]:
+    """By name. The user's replace those of packages, and those replace the ones that ship."""
+    files = [*sorted(_SHIPPED.glob("*")), *packaged[::-1], *sorted(Place.THEMES.path.glob("*"))]
     return {path.stem.lower(): path for path in files if path.suffix.lower() == ".json"}
 
 
-def load_theme(setting: str, light: bool) -> Theme:
+def load_theme(setting: str, light: bool, packaged: Sequence[Path] = ()) -> Theme:
     """`setting` is a name, a file, or `LIGHT/DARK` to follow the terminal's background."""
     if setting.lower().endswith(".json"):
         if not (path := Place.THEMES.path / os.path.expanduser(setting)).is_file():
             raise InputError(f"There is no theme file {path}; correct the theme setting.")
         return _read(path)
     pair = (AUTOMATIC if setting == "system" else setting).lower().split("/")
-    name, files = pair[0 if light else -1].strip(), theme_files()
+    name, files = pair[0 if light else -1].strip(), theme_files(packaged)
     if name not in files:
         raise InputError(f"There is no theme {name!r}; choose one of {', '.join(files)}.")
     return _read(files[name])

@@ -26,6 +26,7 @@ _READABLE_PLACES = (
     Place.EXTENSIONS,
     Place.SKILLS,
     Place.LEARNT_SKILLS,
+    Place.PACKAGES,
 )
 _TRUSTED_NAMES = {Path(place.value[0]).name for place in NEEDING_TRUST}
 

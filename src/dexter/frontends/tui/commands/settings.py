@@ -16,7 +16,8 @@ _NOTIFY = [Choice(0, "never"), *(Choice(n, f"{n} seconds") for n in (5, 20, 60, 
 
 async def change(app: App, rest: str) -> None:
     now = load_settings()
-    themes = [Choice(AUTOMATIC, "follow the terminal"), *(Choice(n, n) for n in theme_files())]
+    names = theme_files(packaged := app.appearance.packaged)
+    themes = [Choice(AUTOMATIC, "follow the terminal"), *(Choice(n, n) for n in names)]
     levels = [Choice(level, level) for level in THINKING_LEVELS]
     offered: dict[str, tuple[str, Any, list[Choice[Any]]]] = {
         "theme": ("Theme", now.theme, themes),
@@ -36,7 +37,7 @@ async def change(app: App, rest: str) -> None:
     if (value := await app.dialogs.pick(label, options, present)) is None:
         return
     if field == "theme":
-        load_theme(value, light=False)  # a broken one is not saved
+        load_theme(value, False, packaged)  # a broken one is not saved
     update_settings(
         **{field: value}, **({"defaultProvider": None} if field == "defaultModel" else {})
     )

@@ -1,0 +1,1 @@
+"""Packages of skills, prompt templates, themes and extensions. See docs/packages.md."""
