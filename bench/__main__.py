@@ -7,13 +7,24 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import build, checkpoints, headless, interactive, long_sessions, sandbox, swarm, timeline
+from bench import (
+    build,
+    checkpoints,
+    headless,
+    interactive,
+    long_sessions,
+    sandbox,
+    skills,
+    swarm,
+    timeline,
+)
 from bench.contenders import install_dexter, install_pi
 from bench.report import HEADING
 from dexter.testing import ScriptedServer
 
 PARTS = {
     "headless": headless.measure,
+    "skills": skills.measure,
     "long-sessions": long_sessions.measure,
     "interactive": interactive.measure,
     "checkpoints": checkpoints.measure,
