@@ -93,7 +93,7 @@ async def test_a_damaged_file_is_named_once_and_left_alone(name, agent_dir, exam
 
 async def test_a_misspelt_setting_is_noticed_and_pis_own_are_not(settings, examine):
     pis = ("enabledModels", "quietStartup", "packages", "skills", "prompts", "themes", "terminal")
-    settings(default_model="x", compaction={"enable": True}, **dict.fromkeys(pis))
+    settings(default_model="x", compaction={"enable": True}, **dict.fromkeys(pis, ()))
     assert [line.remedy for line in await examine("settings")] == [
         "Write defaultModel, if you meant that.",
         "Write enabled, if you meant that.",

@@ -46,7 +46,7 @@ async def test_one_tool_among_hundreds_is_found_and_used_with_the_list_unchanged
 async def test_a_miss_names_what_there_is(server, query):
     async with calling(server, exclude_tools=["ls"]) as tools:
         text = await tools.ok("tool_search", query=query)
-    assert text.endswith("not listed: grep, find, bash_output, kill_shell.")
+    assert "not listed: grep, find, bash_output, kill_shell, skill, memory," in text
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ async def test_a_cap_pauses_the_run_and_the_session_pays(server, arguments, opti
 @pytest.mark.parametrize(
     ("prompt", "arguments", "options", "why"),
     [
-        ("Go", {}, {"permissions": "read-only"}, "read-only"),
+        ("Go", {}, {"permissions": "read-only"}, "only reading is allowed"),
         ("/plan Go", {"eval": "cat GOAL.md"}, {}, "git commit"),
         ("Go", {"check": "git push"}, {}, "pushes"),
         ("Go", {}, {"limits": Limits(max_depth=0)}, "--max-depth 0"),

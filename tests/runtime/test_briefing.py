@@ -74,7 +74,7 @@ async def test_unusable_instructions_are_an_error_at_the_start(ask, project, con
 async def test_files_in_the_agent_folder_replace_and_extend_the_prompt(ask, agent_dir):
     (agent_dir / "SYSTEM.md").write_text("Mine.\n")
     (agent_dir / "APPEND_SYSTEM.md").write_text("More.\n")
-    assert system_prompt(await ask()).startswith("Mine.\n\nMore.\n\nWorking directory: ")
+    assert system_prompt(await ask()).startswith("Mine.\n\nMore.\n\nSkills are ")
 
 
 async def test_changed_instructions_reach_a_resumed_session_once_and_keep_its_prefix(ask, project):

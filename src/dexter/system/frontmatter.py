@@ -33,8 +33,6 @@ def read_frontmatter(
     """The fields and the text below them. Their names may be in any case, and so may the values of
     those that are `caseless`. One that is left blank counts as absent. With `only_known`, a fault
     in a field that `shape` lacks does no harm."""
-    import yaml
-
     text = read_user_text(path, MAX_FILE_BYTES)
     block = _BLOCK.match(text)
     source, body = (block[1], text[block.end() :]) if block else ("", text)
@@ -46,21 +44,37 @@ def read_frontmatter(
         known = getattr(shape, "__struct_encode_fields__", ())
         source = "\n".join(f[0] for f in _FIELD.finditer(source) if f[1].lower() in known) + "\n"
     try:
-        fields = yaml.load(_FIELD.sub(_quoted, source), yaml.BaseLoader) or {}
+        fields = _fields(source)
         if isinstance(fields, dict):
             fields = {name.lower(): value for name, value in fields.items() if value != ""}
             fields |= {
                 name: fields[name].lower() for name in caseless if isinstance(fields.get(name), str)
             }
         return msgspec.convert(fields, shape, strict=False), body.strip()
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         cause = one_line(str(error))
         raise InputError(f"The frontmatter of {path} is wrong ({cause}); correct it.") from None
 
 
+def _fields(source: str) -> object:
+    plain = {field[1]: _plain(field[2]) for field in _FIELD.finditer(source)}
+    if None not in plain.values() and not _FIELD.sub("", source).strip():
+        return plain  # as in the bundled skills, so that a first start loads no YAML
+    import yaml
+
+    try:
+        return yaml.load(_FIELD.sub(_quoted, source), yaml.BaseLoader) or {}
+    except yaml.YAMLError as error:
+        raise ValueError(error) from None
+
+
+def _plain(value: str) -> str | None:
+    if _FORMAL.fullmatch(value) and not _WRAPPED_TEXT.match(value):
+        return None
+    return " ".join(filter(None, (line.partition(" # ")[0].strip() for line in value.split("\n"))))
+
+
 def _quoted(field: re.Match[str]) -> str:
-    if _FORMAL.fullmatch(field[2]) and not _WRAPPED_TEXT.match(field[2]):
+    if (value := _plain(field[2])) is None:
         return field[0]
-    lines = (line.partition(" # ")[0].strip() for line in field[2].split("\n"))
-    value = " ".join(filter(None, lines)).replace("'", "''")
-    return f"{field[1]}: '{value}'"
+    return field[1] + ": '" + value.replace("'", "''") + "'"

@@ -45,11 +45,11 @@ async def test_what_is_searched_of_a_real_session(server, tmp_path):
 async def test_private_commands_and_secrets_stay_out(server, project, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "a-provider-key")
     ran = {"role": "bashExecution", "output": "", "cancelled": False, "truncated": False}
-    private = {**ran, "command": "walrus private", "excludeFromContext": True}
+    private = {**ran, "command": "walrus unshared", "excludeFromContext": True}
     cut = "walrus " + "x" * 382 + " a-provider-key"
     session(project, "a", {"type": "message", "message": private}, user(cut))
     found = await search(server, "walrus")
-    assert "walrus xxx" in found and "private" not in found.replace(str(project), "")
+    assert "walrus xxx" in found and "unshared" not in found
     assert "a-prov" not in found
 
 

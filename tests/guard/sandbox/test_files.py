@@ -121,7 +121,9 @@ def test_no_process_outside_can_be_looked_into(either_user):
 def test_nobody_inside_can_undo_the_mounts(either_user):
     key = either_user.write("~/.ssh/id_rsa", "a-key")
     box = either_user.sandbox()
-    assert set(box.ok("grep ^Cap /proc/self/status | cut -f2")) == set("0\n")
+    # Some bwrap builds leave new capabilities in the bounding set; NoNewPrivs keeps them idle.
+    assert set(box.ok("grep -E '^Cap(Inh|Prm|Eff|Amb)' /proc/self/status | cut -f2")) == set("0\n")
+    assert box.ok("grep ^NoNewPrivs /proc/self/status | cut -f2").strip() == "1"
     undo = "umount -l .git/config ~/.ssh; mount -o remount,rw,bind ~; mount -o remount,rw,bind"
     undo += f" .git/config; echo x >> .git/config; touch ~/made; cat {key}; echo tried"
     for start in ("sh", "unshare --user --keep-caps --mount sh"):
