@@ -27,7 +27,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     action = arguments[0].replace("uninstall", "remove")
     parser = Parser(f"dexter {action}", _USAGE, _ABOUT)
     add = parser.add_argument
-    parser.set_defaults(sources=[], local=False, allow_build=False)
+    parser.set_defaults(local=False, allow_build=False)
     if action == "list":
         add("--json", action="store_true", help="one JSON object on each line")
     else:

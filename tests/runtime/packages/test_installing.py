@@ -19,7 +19,7 @@ POINTS = "[dexter_harness.extensions]\nhello = hello_ext:setup\n"
 
 def ok(*arguments):
     done = dexter(*arguments)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
     return done
 
 
