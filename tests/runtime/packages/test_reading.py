@@ -81,3 +81,12 @@ def test_an_archive_can_neither_write_nor_lead_outside(project):
     archive.write_bytes(tarball({"p/../../b.md": "B"}))
     with pytest.raises(DexterError, match="outside its folder"):
         unpack(archive, project / "two")
+
+
+def test_a_skill_that_is_published_alone_is_a_package():
+    write("kit/SKILL.md")
+    write("kit/README.md")
+    assert Contents(Path("kit")).of("skills") == ["SKILL.md"]
+    assert Path("kit") in Contents(Path("kit")).to_trust()
+    write("kit/skills/one/SKILL.md")
+    assert Contents(Path("kit")).of("skills") == ["skills/one/SKILL.md"]

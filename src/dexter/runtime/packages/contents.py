@@ -75,13 +75,19 @@ class Contents:
         entries = getattr(self.manifest.dexter, kind)
         if entries is None:
             by_folders = self.manifest.pi == _Declared()
-            entries = (kind,) if by_folders else getattr(self.manifest.pi, kind) or ()
+            entries = self._usual(kind) if by_folders else getattr(self.manifest.pi, kind) or ()
         marked = [entry for entry in entries if entry.startswith(patterns.MARKS)]
         globs = (glob for e in entries if e not in marked for glob in patterns.alternatives(e))
         found = (name for g in globs for at in self._expanded(g) for name in self._at(at, kind))
         names = list(dict.fromkeys(found))
         self._spend(len(names) * len(marked) // 10)
         return patterns.narrowed(names, marked)
+
+    def _usual(self, kind: Kind) -> list[str]:
+        """Many skills are published alone, with their file at the top."""
+        if kind != "skills" or os.path.isdir(self.root / kind):
+            return [kind]
+        return [name for name in self._children("") if name.lower() == "skill.md"]
 
     def _expanded(self, glob: str) -> list[str]:
         parts = posixpath.normpath(glob).split("/")

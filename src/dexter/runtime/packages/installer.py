@@ -117,4 +117,7 @@ def _require_something(contents: Contents, has_entry_points: bool = False) -> No
         return
     if contents.has_foreign_extensions():
         raise DexterError(f"{FOREIGN}; it has nothing else, so do without it.")
-    raise DexterError("It has no skills, prompts, themes or extensions; check the source.")
+    raise DexterError(
+        "It has no skills, prompts, themes or extensions; name a source with one of those folders "
+        "at its top, or the folder of one skill."
+    )
