@@ -90,3 +90,9 @@ def test_a_skill_that_is_published_alone_is_a_package():
     assert Path("kit") in Contents(Path("kit")).to_trust()
     write("kit/skills/one/SKILL.md")
     assert Contents(Path("kit")).of("skills") == ["skills/one/SKILL.md"]
+
+
+@pytest.mark.parametrize("text", ["git:../kit", "git:/srv/kit.git"])
+def test_a_local_repository_is_told_its_form(text):
+    with pytest.raises(InputError, match="write git:file:///PATH"):
+        parse_source(text, Path("/base"))

@@ -60,7 +60,8 @@ def parse_source(text: str, base: Path) -> Source:
     if not text or not text.isprintable() or not (source := _parsed(text, base)):
         # Where a login ends is unknown in text that does not parse.
         shown = one_line(re.sub(r"(?<=:)(?!@).*@|(?<=\?).*", "…", text))
-        raise InputError(f"{shown!r} is not a package's source; write {_FORMS}.")
+        forms = "git:file:///PATH[@REF]" if re.match(r"(?i)git:(?:[.~]|/(?!/))", text) else _FORMS
+        raise InputError(f"{shown!r} is not a package's source; write {forms}.")
     return source
 
 
