@@ -141,6 +141,11 @@ async def test_the_journey_has_every_kind_of_edge(server):
     assert "Heals (0)" in await say(server, "/journey")
 
 
+async def test_a_new_users_journey_draws_no_edge(server):
+    drawn = await say(server, "/journey")
+    assert "not used yet" in drawn and "◆" not in drawn
+
+
 async def test_learn_asks_the_model_with_the_focus(server):
     with pytest.raises(InputError, match="nothing to learn"):
         await say(server, "/learn")

@@ -19,10 +19,11 @@ _KINDS: dict[NodeKind, tuple[str, str]] = {
 
 def draw(graph: Graph) -> str:
     nodes = {node.id: node for node in graph.nodes}
+    edges = [edge for edge in graph.edges if not _as_shipped(nodes[edge.source])]
     leaving: defaultdict[str, list[Edge]] = defaultdict(list)
-    for edge in graph.edges:
+    for edge in edges:
         leaving[edge.source].append(edge)
-    linked = {end for edge in graph.edges for end in (edge.source, edge.target)}
+    linked = {end for edge in edges for end in (edge.source, edge.target)}
     blocks = []
     for kind, (_, title) in _KINDS.items():
         every = [node for node in graph.nodes if node.kind == kind]
@@ -62,6 +63,11 @@ def _facts(node: Node) -> str:
         uses = f"{node.weight:g} use" + "s" * (node.weight != 1)
         return f"  ({node.state}, {uses})"
     return "  (untrusted)" if node.state == "untrusted" else ""
+
+
+def _as_shipped(node: Node) -> bool:
+    """Its edges are the same for everyone, and would fill the screen."""
+    return node.state == "bundled" and not node.weight
 
 
 def _learnt(node: Node) -> bool:
