@@ -8,8 +8,10 @@ import pytest
 from dexter import InputError
 from dexter.extensions.learning.signature import symptom
 from dexter.extensions.learning.store import Heal, Heals
+from dexter.testing import Call
 from tests.ai.test_prefix import assert_each_extends_the_last
 from tests.cli.test_start_path import imported
+from tests.support.command import dexter
 from tests.support.repos import commit, git, write
 from tests.support.requests import user_texts
 from tests.support.sessions import fresh, say
@@ -144,6 +146,15 @@ async def test_the_journey_has_every_kind_of_edge(server):
 async def test_a_new_users_journey_draws_no_edge(server):
     drawn = await say(server, "/journey")
     assert "not used yet" in drawn and "◆" not in drawn
+
+
+def test_calls_are_shown_in_words(server):
+    made = {"action": "create", "name": "modes", "description": "D", "content": "C"}
+    heal = Call("learning_graph", {"action": "record_heal", "remedy": "Turn it on"})
+    server.script(Call("skill_manage", made), Call("skill", {"name": "modes"}), heal, "Done.")
+    shown = dexter("-p", "Go.").stderr
+    assert "create: modes" in shown and "skill modes" in shown
+    assert "record_heal: Turn it on" in shown and '{"' not in shown
 
 
 async def test_learn_asks_the_model_with_the_focus(server):

@@ -1,6 +1,6 @@
 """Learning from a session: heals, skills that the agent writes, `/learn` and `/journey`."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,6 +11,7 @@ from dexter.agent.result import Result
 from dexter.agent.tool import Tool, ToolContext
 from dexter.runtime.extension_api import ExtensionAPI
 from dexter.system.errors import InputError
+from dexter.system.jsontext import JsonObject
 from dexter.system.paths import repository_state
 
 if TYPE_CHECKING:
@@ -92,9 +93,15 @@ def setup(api: ExtensionAPI) -> None:
 
     api.register_section("playbook", playbook)
     api.register_tool(Tool("learning_graph", _ABOUT_GRAPH, GraphArguments, graph))
+    api.register_renderer("learning_graph", call=partial(_words, "remedy"))
     api.on(hooks.ToolCall, lambda call: watch().prepare(call) if awake() else None)
     api.on(hooks.ToolResult, observe)
     if not api.is_child:  # a skill reaches every project, and nobody is watching a child
         api.register_tool(Tool("skill_manage", _ABOUT_SKILLS, SkillArguments, manage))
+        api.register_renderer("skill_manage", call=partial(_words, "name"))
         api.register_command("learn", learn, "Keep this session's lessons; takes a focus")
         api.register_command("journey", journey, "Show skills, memories and heals as a graph")
+
+
+def _words(field: str, given: JsonObject) -> str:
+    return ": ".join(str(given[key]) for key in ("action", field) if given.get(key))

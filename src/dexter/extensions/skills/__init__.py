@@ -67,6 +67,7 @@ def setup(api: ExtensionAPI) -> None:
 
     about = "Load a skill's instructions by its name."
     api.register_tool(Tool("skill", about, Arguments, load, read_only=True, effects=effects))
+    api.register_renderer("skill", call=lambda given: str(given.get("name", "")))
     api.register_section("skills", lambda lean: library().section(lean))
     api._register_prompts("skills", Prompts(offers, expand))
     api.on(hooks.SessionStart, start)
