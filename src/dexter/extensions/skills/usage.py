@@ -1,7 +1,5 @@
 """How often each skill was loaded."""
 
-import time
-
 from msgspec import Struct
 
 from dexter.system.documents import read_document, update_document
@@ -12,10 +10,8 @@ from dexter.system.paths import Place
 VERSION = 1
 
 
-class Usage(Struct, frozen=True, rename="camel"):
+class Usage(Struct, frozen=True):
     uses: int = 0
-    last_used: int = 0
-    """Milliseconds since 1970."""
 
 
 class _Stored(Struct, frozen=True):
@@ -35,7 +31,6 @@ def count_use(name: str) -> None:
     def change(document: JsonObject) -> None:
         uses = read_usage().get(name, Usage()).uses + 1
         document.setdefault("version", VERSION)
-        entry = document.setdefault("skills", {}).setdefault(name, {})
-        entry.update(uses=uses, lastUsed=time.time_ns() // 1_000_000)
+        document.setdefault("skills", {}).setdefault(name, {})["uses"] = uses
 
     update_document(Place.SKILL_USAGE.path, change)
