@@ -17,7 +17,11 @@ def test_help_lists_everything_and_a_mistyped_command_stays_in_the_editor(tui, s
     names = "help model thinking settings new resume name session tree fork compact copy export"
     assert all(f"/{name} " in screen for name in f"{names} reload hotkeys quit".split())
     answered(pane, "/hotkeys", "alt+up Take queued messages back")
-    for typed, said in [("/nope x", "no command /nope"), ("/new fix it", "/new takes nothing")]:
+    for typed, said in {
+        "/nope x": "no command /nope; see /help",
+        "/skill:debuging x": "the nearest is /skill:debugging",
+        "/new fix it": "/new takes nothing",
+    }.items():
         assert f"› {typed}" in answered(pane, typed, said)
         clear(pane)
     for typed, said in {

@@ -1,5 +1,6 @@
 """What sent text does: it is a prompt, a `/command` or a `!command`."""
 
+import difflib
 import os
 import re
 from collections.abc import Sequence
@@ -93,7 +94,12 @@ class Sender:
         self._app.transcript.note(why, "error")
 
     def _refuse_unknown(self, typed: str) -> None:
-        self._refuse(typed, f"There is no command /{split_command(typed)[0]}; see /help.")
+        name, desk = split_command(typed)[0], self._app.desk
+        prompts = desk.controls.prompts() if desk.controls else ()
+        known = {*commands.BY_NAME, *desk.extensions.all.commands, *prompts}
+        near = difflib.get_close_matches(name.lower(), known, 1, cutoff=0.85)
+        advice = f"the nearest is /{near[0]}" if near else "see /help"
+        self._refuse(typed, f"There is no command /{name}; {advice}.")
 
     async def _once_open(self, waiting: Waiting) -> None:
         """The name may be a skill's or a template's, or one of the project's own commands."""
