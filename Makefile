@@ -4,15 +4,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: try test lint test-live test-long soak bench docs screenshots lock
+.PHONY: try test peers lint test-live test-long soak bench docs screenshots lock
 
 try: $(READY)
 	@$(BIN)/python -m scripts.try_it
 
-test: lint
+test: $(READY)
+	@$(MAKE) --no-print-directory -j2 lint peers
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+peers: $(READY)
 	$(BIN)/python -m scripts.peers pi claude codex rg tmux bwrap
 	$(BIN)/python -m scripts.peers cron libfaketime.so.1 plistutil systemd-analyze
-	$(BIN)/pytest -q -n auto
 
 lint: $(READY)
 	$(BIN)/ruff check .

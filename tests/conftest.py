@@ -1,5 +1,6 @@
 """Every test gets a home, a project and an environment of its own."""
 
+import gc
 import json
 import os
 import socket
@@ -12,6 +13,15 @@ from scripts import peers
 from tests.support import environment, vendor_types
 
 PRICE = {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}
+
+
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a process or a timer, which would leave a core idle."""
+    return (os.cpu_count() or 1) + 2
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the tests and the vendors' types
 
 
 @pytest.fixture(scope="session")
