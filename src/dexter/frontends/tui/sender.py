@@ -94,9 +94,7 @@ class Sender:
         self._app.transcript.note(why, "error")
 
     def _refuse_unknown(self, typed: str) -> None:
-        name, desk = split_command(typed)[0], self._app.desk
-        prompts = desk.controls.prompts() if desk.controls else ()
-        known = {*commands.BY_NAME, *desk.extensions.all.commands, *prompts}
+        name, known = split_command(typed)[0], self._app.editor.completer.known()
         near = difflib.get_close_matches(name.lower(), known, 1, cutoff=0.85)
         advice = f"the nearest is /{near[0]}" if near else "see /help"
         self._refuse(typed, f"There is no command /{name}; {advice}.")

@@ -26,12 +26,15 @@ class Completer:
         """The same for skills and templates."""
         self._search = PathSearch(refresh)
 
+    def known(self) -> dict[str, str]:
+        """All that may follow a slash. Commands come first, and win a shared name."""
+        return {**self.commands, **self.prompts(), **self.commands}
+
     def offers(self, before: str, forced: bool) -> tuple[int, list[Choice[str]]]:
         """Where the word at the caret starts, and what could replace it. `forced` completes any
         word as a path."""
         if command := _COMMAND.match(before):
-            known = {**self.commands, **self.prompts(), **self.commands}
-            named = (Choice(f"/{name} ", name, about) for name, about in known.items())
+            named = (Choice(f"/{name} ", name, about) for name, about in self.known().items())
             fitting = [choice for choice in named if rank(command[1].lower(), choice.label)]
             return 0, [
                 Choice(c.value, f"/{c.label}", c.detail) for c in ranked(fitting, command[1])
