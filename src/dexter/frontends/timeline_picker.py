@@ -1,6 +1,7 @@
 """The timeline in a terminal: choosing a node and a verb, and the verbs' questions."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
 
@@ -30,7 +31,7 @@ class Picked(Struct, frozen=True):
     target: str
 
 
-class _View:
+class _View(ABC):
     """One thing that takes the keys until it has an answer."""
 
     animated = False
@@ -68,8 +69,8 @@ class _View:
         elif not self.answer.done():
             self.take(pressed)
 
-    def take(self, pressed: Input) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def take(self, pressed: Input) -> None: ...
 
     def hung_up(self) -> None:
         if not self.answer.done():
