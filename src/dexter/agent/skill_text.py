@@ -10,6 +10,11 @@ _OPEN = re.compile(r'^<skill name="([^"\n]{1,64})" location="', re.MULTILINE)
 _CLOSE = "\n</skill>"
 
 
+def is_skill_file(path: str) -> bool:
+    """Whether its name says that it is a skill. Another file may be a README."""
+    return os.path.basename(path).lower() == SKILL_FILE.lower()
+
+
 def block(name: str, location: str, body: str) -> str:
     inside = body.replace(_CLOSE, "\n<\\/skill>").replace("\n<skill name=", "\n<\\skill name=")
     where = f"Its relative paths start at {os.path.dirname(location)}."
@@ -38,7 +43,7 @@ def file_read(result: ToolResultMessage) -> str | None:
     """The real path of the skill's file, if this is the result of reading one."""
     path = result.details.get("path") if isinstance(result.details, dict) else None
     wanted = result.tool_name == "read" and isinstance(path, str)
-    return path if wanted and os.path.basename(str(path)).lower() == SKILL_FILE.lower() else None
+    return path if wanted and is_skill_file(str(path)) else None
 
 
 def holds_skill(result: ToolResultMessage) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from dexter.agent.skill_text import SKILL_FILE
+from dexter.agent.skill_text import SKILL_FILE, is_skill_file
 from dexter.system.errors import InputError
 from dexter.system.paths import agent_dir
 
@@ -34,7 +34,7 @@ def skill_files(root: Path) -> list[Found]:
         if (left := left - len(entries)) < 0:
             raise InputError(f"{root} holds over {MAX_ENTRIES:,} entries; name a smaller folder.")
         texts = [e for e in entries if e.name.lower().endswith(".md")]
-        if named := [e for e in texts if e.name.lower() == SKILL_FILE.lower()]:
+        if named := [e for e in texts if is_skill_file(e.name)]:
             found += _files(named[:1])
             continue
         found += _files(texts if folder == folders[0] else ())
@@ -74,15 +74,10 @@ class Switches:
         if not (self._globs or self._exact):
             return True
         folder, _, base = file.rpartition("/")
-        known_as = [name, file, base, *[folder, os.path.basename(folder)] * is_declared(file)]
+        known_as = [name, file, base, *[folder, os.path.basename(folder)] * is_skill_file(file)]
         if said := [self._exact[key] for key in known_as if key in self._exact]:
             return max(said)[1]
         return not any(fnmatchcase(key, glob) for glob in self._globs for key in known_as)
-
-
-def is_declared(file: str) -> bool:
-    """Whether its name says that it is a skill. Another file may be a README."""
-    return file.lower().endswith(f"/{SKILL_FILE.lower()}")
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

@@ -12,7 +12,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from dexter.runtime.resource_files import Found, is_declared
+from dexter.agent.skill_text import is_skill_file
+from dexter.runtime.resource_files import Found
 from dexter.system.errors import InputError
 from dexter.system.files import replace_file
 from dexter.system.paths import Place
@@ -80,7 +81,7 @@ def _load(path: Path) -> dict[str, Entry]:
 
 
 def _read(file: str, stamp: tuple[int, int, int] | None) -> Entry:
-    path, declared = Path(file), is_declared(file)
+    path, declared = Path(file), is_skill_file(file)
     usual = slug(path.parent.name if declared else path.stem) or "skill"
     try:
         fields = _parse(file)[0]

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from dexter.agent.skill_text import is_skill_file
 from dexter.runtime.packages import patterns
 from dexter.runtime.resources import KINDS, Kind
 from dexter.system.documents import read_document
@@ -65,7 +66,7 @@ class Contents:
     def to_trust(self) -> list[Path]:
         """All that decides what it does, a skill's scripts included."""
         names = [name for kind in KINDS for name in self.of(kind)]
-        skills = [name for name in names if posixpath.basename(name).lower() == "skill.md"]
+        skills = [name for name in names if is_skill_file(name)]
         names += [*map(posixpath.dirname, skills), *([] if self._single else [MANIFEST])]
         return [self.root / name for name in dict.fromkeys(names) if name not in skills]
 
@@ -87,7 +88,7 @@ class Contents:
         """Many skills are published alone, with their file at the top."""
         if kind != "skills" or os.path.isdir(self.root / kind):
             return [kind]
-        return [name for name in self._children("") if name.lower() == "skill.md"]
+        return [name for name in self._children("") if is_skill_file(name)]
 
     def _expanded(self, glob: str) -> list[str]:
         parts = posixpath.normpath(glob).split("/")
@@ -119,7 +120,7 @@ class Contents:
     def _skills(self, folder: str, loose: bool) -> Iterator[str]:
         children = self._children(folder)
         files = [name for name, is_folder in children.items() if not is_folder]
-        if own := [name for name in files if posixpath.basename(name).lower() == "skill.md"]:
+        if own := [name for name in files if is_skill_file(name)]:
             yield own[0]
             return
         for name, is_folder in children.items():

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from dexter.agent.skill_text import is_skill_file
 from dexter.system.errors import InputError
 
 MARKS = ("!", "+", "-")
@@ -50,8 +51,7 @@ def alternatives(glob: str) -> list[str]:
 
 def _spellings(name: str) -> list[str]:
     """A skill also goes by its folder."""
-    folder, file = posixpath.split(name)
-    return [name, folder] if file.lower() == "skill.md" else [name]
+    return [name, posixpath.dirname(name)] if is_skill_file(name) else [name]
 
 
 def _matches(name: str, glob: list[str]) -> bool:
