@@ -49,7 +49,7 @@ screenshots: $(READY)
 
 lock: $(READY)
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --group dev --extra local --universal \
+	$(BIN)/uv pip compile pyproject.toml --group dev --extra cloud --extra local --universal \
 		--python-version 3.11 --no-header --no-annotate --quiet -o requirements.lock
 
 $(READY): requirements.lock pyproject.toml

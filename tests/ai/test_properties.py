@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import msgspec
 import pytest
 
+from dexter.ai.access import Access
 from dexter.ai.compat import Compat
 from dexter.ai.failures import ModelError
 from dexter.ai.messages import (
@@ -113,7 +114,7 @@ def encoded(events):
 async def decoded(api, pieces):
     deltas = []
     reply = Reply(model_for(api), deltas.append)
-    await stream(Recording(pieces), {}, b"", reply)
+    await stream(Recording(pieces), Access(reply.model.base_url), b"", reply)
     return reply.message(reply.stop_reason), deltas
 
 
@@ -219,5 +220,5 @@ async def test_a1_any_history_gives_a_request_that_the_strict_server_takes(serve
             prompt.messages.append(random_message(rng, api))
             body = drafter.draft(model, prompt, tuning).body(4096)
         assert body == Drafter().draft(model, prompt, tuning).body(4096), seed
-        await stream(transport, {}, body, Reply(model, lambda delta: None))
+        await stream(transport, Access(model.base_url), body, Reply(model, lambda delta: None))
     await transport.close()

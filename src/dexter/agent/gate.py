@@ -133,7 +133,7 @@ class Gate:
         record: Recorder | None,
         lane: str,
     ) -> AssistantMessage:
-        headers = await self._credentials.headers(model)
+        access = await self._credentials.access(model)
         draft = await self._draft(model, prompt, tuning, lane, is_turn=record is not None)
         expected = size.prompt_tokens(prompt)
         purpose = "turn" if record else "summary"
@@ -152,7 +152,7 @@ class Gate:
             if record:
                 self._emit(events.MessageStart(reply.message("pending")))
             body = draft.body(held.output)
-            await stream(self._transport, headers, body, reply, self._idle_seconds())
+            await stream(self._transport, access, body, reply, self._idle_seconds())
             stop = reply.stop_reason or "stop"
         except Exception as error:
             stop, failure = "error", self._secrets.mask(str(error))  # some servers quote keys

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from dexter.ai.access import Access
 from dexter.ai.model import Model
 from dexter.ai.providers import Providers
 from dexter.ai.wire import wire_for
@@ -70,6 +71,9 @@ class Credentials:
 
     def available(self, name: str) -> bool:
         return self.missing(name) is None
+
+    async def access(self, model: Model) -> Access:
+        return Access(model.base_url, await self.headers(model))
 
     async def headers(self, model: Model) -> dict[str, str]:
         name = model.provider

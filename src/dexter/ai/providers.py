@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import TypeVar
+from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -41,6 +41,12 @@ class Provider(Struct, frozen=True, kw_only=True, rename="camel"):
     """The catalog file that lists its models."""
     local: bool = False
     """It needs no key and costs nothing."""
+    key_aliases: tuple[str, ...] = ()
+    """Providers whose stored key also serves this one."""
+    cloud: Literal["aws", "google"] | None = None
+    """Whose library finds the credentials, if there is no key."""
+    oauth: JsonObject = {}
+    """How to sign in with a browser."""
 
 
 class _ModelsFile(Struct):

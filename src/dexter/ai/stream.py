@@ -2,9 +2,11 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+
+from msgspec.structs import replace
 
 from dexter.ai import failures
+from dexter.ai.access import Access
 from dexter.ai.failures import Fault, ModelError
 from dexter.ai.model import is_loopback
 from dexter.ai.reply import CIRCLED, Circling, Reply
@@ -25,20 +27,21 @@ _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError,
 
 async def stream(
     transport: Transport,
-    headers: Mapping[str, str],
+    access: Access,
     body: bytes,
     reply: Reply,
     idle_seconds: float | None = None,
 ) -> None:
     """Fill `reply`, or raise `ModelError`. Only the protocol's own ending counts as success."""
-    model = reply.model
+    model = replace(reply.model, base_url=access.base_url)
     wire = wire_for(model)
     decoder = wire.decoder(reply)
     if idle_seconds is None:
         idle_seconds = LOCAL_IDLE_SECONDS if is_loopback(model.base_url) else IDLE_SECONDS
     reader = _Reader(reply, decoder, idle_seconds)
     trouble = "The stream ended before the reply did"
-    with transport.request(wire.url(model), headers, body) as response:
+    url = wire.url(model)
+    with transport.request(url, access.headers_for(url, body), body) as response:
         reply.billing = "open"
         try:
             await reader.read(response)

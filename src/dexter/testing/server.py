@@ -35,7 +35,8 @@ class ScriptedServer:
         self.otherwise = otherwise
         """The step for every request after the script's end."""
         self.pages: dict[str, Any] = {}
-        """JSON for other paths, such as `/v1/models`, or a function from `Request` to JSON."""
+        """For other paths, such as `/v1/models`: JSON, a `Failure`, a `Raw`, or a function from
+        `Request` to one of these."""
         self._steps = deque(steps)
         self._serials = itertools.count(1)
         self._lock = threading.Lock()
@@ -79,6 +80,8 @@ class ScriptedServer:
         if not request.api:
             page = self.pages.get(request.path)
             page = page(request) if callable(page) else page
+            if isinstance(page, Failure | Raw):
+                return _as_raw(page, request, 0)
             return _as_json({"error": "not found"}, 404) if page is None else _as_json(page, 200)
         problems = rules.problems(request)
         with self._lock:
