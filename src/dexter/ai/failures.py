@@ -53,19 +53,24 @@ class ModelError(DexterError):
         """The server adds the output limit to the prompt, so a lower limit may be enough."""
 
     @property
+    def quota(self) -> bool:
+        """The account's quota or balance is used up."""
+        return self.status == 402 or bool(re.search(_EMPTY_QUOTA, str(self).lower()))
+
+    @property
     def resets(self) -> bool:
         """A plan's quota is used up, and comes back by itself."""
         return bool(re.search(_RESETTING_QUOTA, str(self).lower()))
 
 
-_RESETTING_QUOTA = r"usage limit reached|\bcode (1308|1310)\b"
+_RESETTING_QUOTA = r"usage.limit.reached|\bcode (1308|1310)\b"
+_EMPTY_QUOTA = (
+    r"insufficient_quota|insufficient balance|credit balance is too low"
+    rf"|\bcode (1113|1309)\b|{_RESETTING_QUOTA}"
+)
 # The first row that matches decides, so throttling that speaks of tokens precedes overflow.
 _SIGNS = (
-    (
-        Fault.FATAL,
-        r"insufficient_quota|insufficient balance|credit balance is too low"
-        rf"|\bcode (1113|1309)\b|{_RESETTING_QUOTA}",
-    ),
+    (Fault.FATAL, _EMPTY_QUOTA),
     (Fault.OVERFLOW, r"request too large.*tokens per min"),
     (Fault.TRANSIENT, r"rate.?limit|too many requests|too many tokens, please wait|throttl"),
     (
