@@ -148,3 +148,19 @@ async def test_no_request_leaves_if_the_ledger_cannot_be_written(server, agent_d
     result = await dexter.run(Task("work"))
     assert result.status == "failed" and "Cannot write" in result.error
     assert not server.requests
+
+
+@pytest.mark.parametrize(("cap", "status"), [(130_000, "done"), (90_000, "limit")])
+async def test_a_model_that_takes_no_output_limit_reserves_all_that_it_can_write(
+    server, agent_dir, cap, status
+):
+    server.install(agent_dir, maxTokens=100_000, compat={"supportsMaxOutputTokens": False})
+    server.otherwise = "done"
+    result = await dexter.run(Task("go", limits=Limits(max_tokens=cap)))
+    assert result.status == status
+    if status == "done":
+        (ledger,) = agent_dir.glob("ledger/*")
+        assert command.json_lines(ledger.read_text())[1]["output"] == 100_000
+    else:
+        assert "100,000 of output, which this model's server cannot limit" in result.error
+        assert not server.requests

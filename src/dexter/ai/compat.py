@@ -11,6 +11,7 @@ from dexter.system.jsontext import JsonObject
 class Compat(Struct, frozen=True, kw_only=True, rename="camel"):
     """`compat` in models.json. docs/models.md explains each field."""
 
+    supports_max_output_tokens: bool = True
     # openai-completions
     supports_store: bool = False
     supports_developer_role: bool = False

@@ -14,6 +14,7 @@ from dexter.ai.model import Model
 from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.limits import Limits
 from dexter.guard.rolling import Charge
+from dexter.guard.room import Cap, Room
 from dexter.guard.spend import (
     LEDGER_VERSION,
     Admitted,
@@ -41,10 +42,6 @@ AMPLE_REPLY_TOKENS = 16_384
 """Up to this size a reply gets all that the caps leave; beyond it, half."""
 _WAIT_SECONDS = 0.05
 _STALLED_WAIT_SECONDS = 0.5
-_ROUNDING_DOLLARS = 1e-12
-
-Cap = tuple[str, str]
-"""An account's name, and the flag that sets the cap."""
 
 
 def new_ledger_path() -> Path:
@@ -133,12 +130,16 @@ class Ledger:
         hour_cache: bool = False,
         lane: str = "",
     ) -> Reservation:
-        """Reserve `input` tokens and up to `output`. Raises `LimitReached` if too little fits."""
+        """Reserve `input` tokens and up to `output`. Raises `LimitReached` if too little fits.
+        A model that takes no output limit gets all that it can write, or nothing."""
         self.check_priced(model)
+        whole = not model.compat.supports_max_output_tokens
+        output = model.max_tokens if whole else output
         rates = model.cost.dearest(input, hour_cache) if model.cost else (None, None)
         while True:
             with self._current():
-                granted = self._grant(input, output, rates[0] or 0, rates[1] or 0)
+                room = Room(self._books, epoch_ms(), input, rates[0] or 0, rates[1] or 0)
+                granted = self._grant(room, output, whole)
                 if granted and not self._must_slow_down(model.provider):
                     who = os.urandom(8).hex(), epoch_ms(), os.getpid(), self._birth
                     what = str(model), purpose, input, granted, rates[0], rates[1]
@@ -218,67 +219,39 @@ class Ledger:
             self._journal.close()
             self._journal = None
 
-    def _grant(self, input: int, wanted: int, input_rate: float, output_rate: float) -> int:
+    def _grant(self, room: Room, wanted: int, whole: bool) -> int:
         """The output limit for a request, or 0 if it must wait for other agents to settle, or for
         a rolling cap."""
         if not self.caps_spend:
             return wanted
-        useful, now, priced = (
-            min(wanted, USEFUL_REPLY_TOKENS),
-            epoch_ms(),
-            input_rate or output_rate,
+        useful, roomy, ample = (
+            wanted if whole else min(wanted, tokens)
+            for tokens in (USEFUL_REPLY_TOKENS, ROOMY_REPLY_TOKENS, AMPLE_REPLY_TOKENS)
         )
-        windows = [window for window in self._books.windows if priced or window.unit == "tokens"]
-
-        def bought(dollars: float) -> float:
-            spare = dollars - input * input_rate - _ROUNDING_DOLLARS
-            return spare / output_rate if output_rate else math.copysign(math.inf, spare)
-
-        def room(others: list[Reservation], charges: list[Charge]) -> dict[Cap, float]:
-            """The output tokens that fit under each cap."""
-            fits = {}
-            for window in windows:
-                spare = window.left(charges, now)
-                fits[ROOT, window.flag] = bought(spare) if window.unit == "cost" else spare - input
-            for account in self._above:
-                inside = (held for held in others if held.account.startswith(account.name))
-                taken = sum((held.in_full() for held in inside), Spend())
-                if (tokens := account.limits.max_tokens) is not None:
-                    left = tokens - account.charged_tokens - taken.tokens
-                    fits[account.name, f"--max-tokens {tokens}"] = float(left - input)
-                if (cost := account.limits.max_cost) is not None and priced:
-                    spare = cost - account.charged_cost - taken.known_cost
-                    fits[account.name, f"--max-cost {cost:g}"] = bought(spare)
-            return fits
 
         def share(fits: dict[Cap, float]) -> int:
             # A stream that breaks is charged in full, so a large remainder is not staked on one.
             least = min(fits.values(), default=math.inf)
-            return (
-                int(min(wanted, least, max(AMPLE_REPLY_TOKENS, least / 2)))
-                if least >= useful
-                else 0
-            )
+            return int(min(wanted, least, max(ample, least / 2))) if least >= useful else 0
 
-        others = self._books.under_way()
-        lost = [held for held in others if held.abandoned]
-        alone = room(lost, [])
+        lost = [held for held in self._books.under_way() if held.abandoned]
+        alone = room.beside(lost, [])
         cap = min(alone, key=alone.__getitem__, default=None)
-        tight = cap and alone[cap] < min(wanted, AMPLE_REPLY_TOKENS)
-        self.tight_account, self.tight_cap = cap if cap and tight else (None, None)
+        self.tight_account, self.tight_cap = cap if cap and alone[cap] < ample else (None, None)
         if not share(alone):
+            output = f" and {wanted:,} of output, which this model's server cannot limit" * whole
             raise LimitReached(
-                f"The next request could pass {self.tight_cap} (up to {input:,} tokens of input)"
+                f"The next request could pass {self.tight_cap} "
+                f"(up to {room.input:,} tokens of input{output})"
             )
-        recent, least = self._books.recent, min(share(alone), ROOMY_REPLY_TOKENS)
-        if (granted := share(room(others, [*recent, *map(Charge.in_full, others)]))) >= least:
+        least = min(share(alone), roomy)
+        if (granted := share(room.beside_all())) >= least:
             return granted
-        needed = Charge(now, input + least, input * input_rate + least * output_rate)
-        spent = [*recent, *map(Charge.in_full, lost)]
-        waits = ((window.free_at(spent, window.amount(needed)), window.flag) for window in windows)
+        spent, needed = [*self._books.recent, *map(Charge.in_full, lost)], room.charge(least)
+        waits = ((w.free_at(spent, w.amount(needed)), w.flag) for w in room.windows)
         until, flag = max(waits, default=(0, ""))
         stall = Stall(self._books.own, flag, until)
-        if until > now and stall != self._books.stalls.get(stall.account):
+        if until > room.now and stall != self._books.stalls.get(stall.account):
             self._write(stall)
         return 0
 
