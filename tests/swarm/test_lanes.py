@@ -42,7 +42,7 @@ def theirs(monkeypatch, dead_url, tmp_path, agent_dir):
 
 
 def booked():
-    return sum(history.totals(date.min, pytest.fail)["model"].values(), Spend())
+    return sum(history.read(date.min, pytest.fail).groups["model"].values(), Spend())
 
 
 @every_lane
@@ -156,7 +156,7 @@ async def test_cancelling_ends_a_lanes_commands_and_keeps_its_words_and_spend(
         await session.prompt("go on")
     assert not running(sleeper) and "Halfway." in results_in(server.requests[-1])[0]
     assert b"Be the other one." in theirs.requests[0].body
-    models = history.totals(date.min, pytest.fail)["model"]
+    models = history.read(date.min, pytest.fail).groups["model"]
     (used,) = (spend for name, spend in models.items() if name.startswith(f"{lane}/"))
     assert used.estimated if lane == "codex" else used.input == 50_000
 

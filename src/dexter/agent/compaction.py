@@ -12,7 +12,6 @@ from dexter.agent.session.entries import Compaction, ContextEdit, Entry, Message
 from dexter.agent.session.view import Preamble, summary_message
 from dexter.agent.summary import SummaryFailed, is_users, summarise, users_words
 from dexter.ai.messages import AssistantMessage, Message, Text, ToolResultMessage, UserMessage
-from dexter.ai.model import Model
 from dexter.ai.prompt import opens_exchange
 from dexter.system.errors import DexterError, LimitReached
 from dexter.system.text import well_formed
@@ -47,10 +46,9 @@ class Compactor:
 
     @property
     def threshold(self) -> int:
-        return self.threshold_for(self._conversation.model)
+        return self.threshold_for(self._conversation.window)
 
-    def threshold_for(self, model: Model) -> int:
-        window = model.context_window
+    def threshold_for(self, window: int) -> int:
         return window - min(self._policy.reserve_tokens, window // _SMALL_WINDOW_SHARE)
 
     async def before_request(self) -> None:
@@ -78,7 +76,7 @@ class Compactor:
         emit, view = self._conversation.emit, self._conversation.log.view
         before = self._conversation.prompt_tokens()
         if reason == "overflow":
-            before = max(before, self._conversation.model.context_window)
+            before = max(before, self._conversation.window)
         # The server's count corrects our estimates, which dense text can fool.
         scale = max(1.0, before / self._estimate())
         cut = self._cut(scale)
@@ -146,7 +144,7 @@ class Compactor:
         # What the user has just asked stays at any size.
         if not is_users(view.sources[cut]) and total > self._room(scale) * _LAST_EXCHANGE_SHARE:
             return len(messages)
-        window = self._conversation.model.context_window
+        window = self._conversation.window
         keep = min(self._policy.keep_recent_tokens, window // _SMALL_WINDOW_SHARE) / scale
         for index in reversed(range(1, cut)):
             if (total := total + size.message_tokens(messages[index])) > keep:
@@ -186,7 +184,7 @@ class Compactor:
         old = list(map(_unmasked, view.sources[:cut], view.messages))[bool(earlier) :]
         hook = await self._hooks.run(hooks.BeforeCompact(old))
         notes = well_formed(hook.summary or "").strip()
-        window = conversation.model.context_window / scale
+        window = conversation.window / scale
         notes = notes or await summarise(conversation, old, _notes_of(earlier), focus, window)
         summary = words + notes + (f"\n\n{well_formed(hook.message)}" if hook.message else "")
         if size.message_tokens(summary_message(summary)) >= replaced:

@@ -5,14 +5,16 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.agent import events, hooks, size
-from dexter.agent.policy import Policy
+from dexter.agent.policy import Policy, RetryPolicy
 from dexter.ai.credentials import Credentials
 from dexter.ai.failures import Fault, ModelError
-from dexter.ai.messages import AssistantMessage, Image, StopReason, blocks_of
+from dexter.ai.messages import AssistantMessage, Image, StopReason, Usage, blocks_of
 from dexter.ai.model import Model, ThinkingLevel
 from dexter.ai.prompt import Prompt
 from dexter.ai.reply import Delta, Reply
@@ -24,6 +26,9 @@ from dexter.guard.ledger import USEFUL_REPLY_TOKENS, Ledger
 from dexter.guard.secrets import Secrets
 from dexter.guard.spend import Reservation, Spend
 
+if TYPE_CHECKING:
+    from dexter.agent.warming import Warmer
+
 MAX_OUTPUT_TOKENS = 64_000
 MAX_SERVER_WAIT_SECONDS = 60.0
 _LONGEST_WAIT_SECONDS = 3600
@@ -33,6 +38,23 @@ _ESTIMATE_MARGIN = 1.1
 """Input may be this much larger than we think, which leaves less of the window for output."""
 
 Recorder = Callable[[AssistantMessage], None]
+
+
+class Sent(Struct, frozen=True):
+    """A turn's request, as it was answered."""
+
+    draft: Draft
+    tuning: Tuning
+    lane: str
+    output: int
+    """Its output limit."""
+    usage: Usage
+
+
+def pause_seconds(retry: RetryPolicy, attempt: int, asked: float) -> float:
+    """The wait after so many earlier ones, where the server has `asked` for some seconds."""
+    ceiling = min(retry.base_delay_ms << min(attempt, 30), retry.max_agent_delay_ms) / 1000
+    return max(min(asked, _LONGEST_WAIT_SECONDS), ceiling * random.uniform(0.5, 1))
 
 
 def output_room(model: Model, prompt_tokens: int) -> int:
@@ -54,9 +76,10 @@ class Gate:
     ) -> None:
         self.ledger, self._secrets = ledger, secrets
         self._transport, self._credentials, self._hooks = transport, credentials, interceptors
-        self._policy, self._emit = policy, emit
+        self.policy, self._emit = policy, emit
         self._drafters: dict[str, Drafter] = defaultdict(Drafter)
         """One for each lane, so that a switch encodes only what is new."""
+        self.warmer: Warmer | None = None
 
     async def ask(
         self,
@@ -67,14 +90,15 @@ class Gate:
         max_output: int,
         record: Recorder | None = None,
         lane: str = "",
+        retry: RetryPolicy | None = None,
     ) -> AssistantMessage:
         """One reply. With `record` it is a turn of the conversation: it streams as events, and
         each attempt, failed or not, is recorded. Without, it is a silent side request."""
-        retry = self._policy.retry
+        retry = retry or self.policy.retry
         tuning = Tuning(
             thinking,
-            self._policy.thinking_budgets,
-            self._policy.cache_retention if record else "none",
+            self.policy.thinking_budgets,
+            self.policy.cache_retention if record else "none",
             session_id,
             hold_price=self.ledger.caps_cost,
         )
@@ -95,7 +119,7 @@ class Gate:
                     excused += self._crowded_out(model, error)
                     if attempt >= retry.max_retries + excused and not retry.wait_out:
                         raise
-                    delay = self._delay(error, max(attempt - excused, 0))
+                    delay = _delay(retry, error, max(attempt - excused, 0))
                     attempt += 1
                     most = max(retry.max_retries + excused, attempt)
                     fields = attempt, most, round(delay * 1000), str(error)
@@ -109,20 +133,27 @@ class Gate:
             self._emit(events.AutoRetryEnd(True, attempt))
         return message
 
+    async def repeat(self, sent: Sent, output: int) -> Usage | None:
+        """Send a turn's request once more and drop the reply. None if no money is to spare."""
+        model, tuning, tokens = sent.draft.model, sent.tuning, sent.usage.prompt
+        access = await self._credentials.access(model)
+        held = self.ledger.reserve_warming(model, tokens, output, tuning.cache == "long", sent.lane)
+        if not held:
+            return None
+        reply = Reply(model, lambda delta: None)
+        try:
+            body = sent.draft.body(output)
+            await stream(self._transport, access, body, reply, self._idle_seconds())
+        finally:
+            self._settle(held, reply, Usage(cache_read=tokens), thinks=tuning.thinking != "off")
+        return reply.usage
+
     def _crowded_out(self, model: Model, error: ModelError) -> bool:
         """Slows the whole tree down. While others of it are served, a refusal costs no retry."""
-        pause = error.retry_after or self._policy.retry.base_delay_ms / 1000
+        pause = error.retry_after or self.policy.retry.base_delay_ms / 1000
         if error.status != _TOO_MANY_REQUESTS or pause > MAX_SERVER_WAIT_SECONDS:
             return False
         return self.ledger.slow_down(model.provider, pause)
-
-    def _delay(self, error: ModelError, attempt: int) -> float:
-        asked, retry = error.retry_after or 0, self._policy.retry
-        if asked > MAX_SERVER_WAIT_SECONDS and not retry.wait_out:
-            error.args = (f"{error}; the server asks for a wait of {asked:.0f} seconds",)
-            raise error
-        ceiling = min(retry.base_delay_ms << min(attempt, 30), retry.max_agent_delay_ms) / 1000
-        return max(min(asked, _LONGEST_WAIT_SECONDS), ceiling * random.uniform(0.5, 1))
 
     async def _attempt(
         self,
@@ -133,9 +164,11 @@ class Gate:
         record: Recorder | None,
         lane: str,
     ) -> AssistantMessage:
+        if self.warmer:
+            await self.warmer.stop()
         access = await self._credentials.access(model)
         draft = await self._draft(model, prompt, tuning, lane, is_turn=record is not None)
-        expected = size.prompt_tokens(prompt)
+        expected = Usage(input=size.prompt_tokens(prompt))
         purpose = "turn" if record else "summary"
 
         def on_delta(delta: Delta) -> None:
@@ -160,10 +193,12 @@ class Gate:
                 error.args = (failure,)
             raise
         finally:
-            self._settle(held, reply, expected, hidden_output=tuning.thinking != "off")
+            self._settle(held, reply, expected, thinks=tuning.thinking != "off")
             message = reply.message(stop, failure)
             if record:
-                record(replace(message, thinking_level=tuning.thinking) if lane else message)
+                record(message)
+        if record and self.warmer:
+            self.warmer.follow(Sent(draft, tuning, lane, held.output, message.usage))
         return message
 
     async def _draft(
@@ -181,7 +216,7 @@ class Gate:
         blocks = (block for message in prompt.messages for block in blocks_of(message))
         return draft.with_payload(sent.payload, (b for b in blocks if isinstance(b, Image)))
 
-    def _settle(self, held: Reservation, reply: Reply, expected: int, hidden_output: bool) -> None:
+    def _settle(self, held: Reservation, reply: Reply, expected: Usage, thinks: bool) -> None:
         model, usage = reply.model, reply.usage
         if reply.billing == "none":
             reply.usage = model.priced(usage)
@@ -195,15 +230,24 @@ class Gate:
             self.ledger.settle(held, Spend.of(usage))
         else:
             seen = -(-reply.received_bytes // size.BYTES_PER_TOKEN)
-            guess = replace(usage, output=min(max(usage.output, seen), held.output), estimated=True)
-            reply.usage = model.priced(guess if usage.prompt else replace(guess, input=expected))
+            guess = min(max(usage.output, seen), held.output)
+            known = usage if usage.prompt else expected
+            reply.usage = model.priced(replace(known, output=guess, estimated=True))
             # Unless the server said that it had stopped, it may have gone on to the limit.
-            unseen = hidden_output or reply.billing == "open"
+            unseen = thinks or reply.billing == "open"
             output = held.output if unseen else min(held.output, reply.received_bytes)
             self.ledger.settle(held, Spend.of(reply.usage), (usage.prompt or held.input, output))
 
     def _idle_seconds(self) -> float | None:
-        setting = self._policy.http_idle_timeout_ms
+        setting = self.policy.http_idle_timeout_ms
         if setting is None:
             return None
         return math.inf if setting in ("disabled", 0) else int(setting) / 1000
+
+
+def _delay(retry: RetryPolicy, error: ModelError, attempt: int) -> float:
+    asked = error.retry_after or 0
+    if asked > MAX_SERVER_WAIT_SECONDS and not retry.wait_out:
+        error.args = (f"{error}; the server asks for a wait of {asked:.0f} seconds",)
+        raise error
+    return pause_seconds(retry, attempt, asked)

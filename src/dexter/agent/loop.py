@@ -83,7 +83,7 @@ class Agent:
             reply = await self._recovery.next_reply()
             if reply.calls:
                 self._brake.check()
-            window = conversation.model.context_window
+            window = conversation.window
             outputs = await self._dispatch.run_batch(reply.calls, window, conversation.add)
         finally:
             self._end_turn(conversation.added[first:])

@@ -30,3 +30,5 @@ class Policy(Struct, frozen=True, kw_only=True, rename="camel"):
     http_idle_timeout_ms: Count | Literal["disabled"] | None = None
     thinking_budgets: dict[str, int] = {}
     cache_retention: CacheRetention = "short"
+    cache_warming: Literal["off", "streaming", "idle"] = "off"
+    fallback_models: tuple[str, ...] = ()

@@ -36,17 +36,20 @@ class Recovery:
         conversation = self._conversation
         await conversation.resolve_lanes()
         await self._compactor.before_request()
-        tries: Counter[Fault] = Counter()
+        tries: Counter[tuple[Fault, str]] = Counter()
         while True:
             sent = size.prompt_tokens(conversation.log.view.prompt)
             try:
                 reply = await conversation.ask()
             except ModelError as error:
-                tries[error.fault] += 1
-                if tries[error.fault] > _TRIES.get(error.fault, 1) or not await self._repair(error):
+                # A model that stands in for another may need the same repair again.
+                tried = error.fault, ", ".join(map(str, conversation.real_models))
+                tries[tried] += 1
+                if tries[tried] > _TRIES.get(error.fault, 1) or not await self._repair(error):
                     if error.fault in (Fault.OVERFLOW, Fault.TOO_LARGE):
+                        target = conversation.model if conversation.routing else tried[1]
                         raise DexterError(
-                            f"The prompt does not fit {conversation.model} ({error}); send less "
+                            f"The prompt does not fit {target} ({error}); send less "
                             "or choose a model with a larger window"
                         ) from error
                     raise

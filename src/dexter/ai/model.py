@@ -67,6 +67,8 @@ class Model(Struct, frozen=True, kw_only=True, rename="camel"):
     input: tuple[str, ...] = ("text",)
     cost: Price | None = None
     """None if the price is unknown."""
+    prompt_cache: dict[str, float] = {}
+    """Seconds that a cache entry lives, for the retentions `short` and `long`."""
     context_window: int = 128_000
     max_tokens: int = 16_384
     sampling_params: JsonObject = {}

@@ -48,6 +48,7 @@ class Budget:
         models: Iterable[Model],
         subagents: SubagentSettings,
         project: Path,
+        fallbacks: Iterable[Model] = (),
     ) -> None:
         """`caps` and `share` are what the user names now. Raises `InputError`."""
         self._memo, self._project, facts = memo, project, memo.facts
@@ -63,7 +64,7 @@ class Budget:
         self._root = replace(self.caps, max_turns=None, max_time=None, max_agents=named.max_agents)
         self.path = Place.LEDGERS.path / facts.ledger
         self._whole, self._counted = Ledger.at(self.path, self._root, project), time.monotonic()
-        self._models = models
+        self._models = [*models, *fallbacks]
         self.roll((), [])
         facts.caps, facts.share = named, self._share
 

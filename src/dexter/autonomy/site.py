@@ -118,7 +118,8 @@ class Site:
         for name in dict.fromkeys(models):
             key = None if name else options.api_key
             found += await self._preflight.billed(name or options.model, key)
-        return Budget(memo, options.limits, share, found, self.settings.subagents, self.cwd)
+        agents, fallbacks = self.settings.subagents, self._preflight.fallbacks
+        return Budget(memo, options.limits, share, found, agents, self.cwd, fallbacks)
 
     @asynccontextmanager
     async def supervise(

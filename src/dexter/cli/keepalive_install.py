@@ -99,7 +99,7 @@ async def _variables(args: argparse.Namespace, arguments: list[str]) -> dict[str
     if options.api_key:
         advice = environment.how_to_store(models[0].provider)
         raise InputError(f"A schedule keeps no key, so it takes no --api-key; {advice}.")
-    environment.require_stored_keys(models, preflight.credentials)
+    environment.require_stored_keys([*models, *preflight.fallbacks], preflight.credentials)
     await (secrets := Secrets(preflight.credentials, tell)).load()
 
     def is_secret(text: str) -> bool:

@@ -7,11 +7,13 @@ import msgspec
 from dexter.cli.parsing import Parser
 from dexter.cli.table import table
 from dexter.frontends.stdio import Stdout, tell
-from dexter.guard.history import GROUPINGS, NO_LANE, totals
+from dexter.guard.history import GROUPINGS, NO_LANE, by_cause, read
 from dexter.guard.spend import Spend
 from dexter.system import jsontext
 
 REPORT_VERSION = 1
+_ORDINARY = {"lane": {NO_LANE}, "purpose": {"turn", "summary"}}
+"""A table with no other rows than these is shown only when it is asked for."""
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
@@ -25,18 +27,22 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     if args.help:
         stdout.print(parser.format_help())
         return 0
-    groups = totals(args.since, lambda message: tell(f"warning: {message}"))
-    total = sum(groups["day"].values(), Spend())
-    shown = {name: group for name, group in groups.items() if args.by in (None, name)}
+    history = read(args.since, lambda message: tell(f"warning: {message}"))
+    total = sum(history.groups["day"].values(), Spend())
+    shown = {name: group for name, group in history.groups.items() if args.by in (None, name)}
+    misses = by_cause(missed.miss for missed in history.misses)
     if args.json:
         report = {name: {k: _fields(v) for k, v in group.items()} for name, group in shown.items()}
+        if not args.by:
+            report["cacheMisses"] = {cause: _miss_fields(spend) for cause, spend in misses.items()}
         stdout.print(jsontext.dumps({"version": REPORT_VERSION, "total": _fields(total), **report}))
     elif not total.requests:
         stdout.print("Nothing was spent.")
-    else:
-        if not args.by and list(shown["lane"]) == [NO_LANE]:
-            del shown["lane"]
+    elif args.by:
         stdout.print(_text(shown, total))
+    else:
+        telling = {n: rows for n, rows in shown.items() if rows.keys() - _ORDINARY.get(n, set())}
+        stdout.print(_text(telling, total) + (f"\n\n{_miss_text(misses)}" if misses else ""))
     return 0
 
 
@@ -46,6 +52,15 @@ def day(text: str) -> date:
 
 def _fields(spend: Spend) -> jsontext.JsonObject:
     return {**msgspec.to_builtins(spend), "tokens": spend.tokens, "cost": spend.cost}
+
+
+def _miss_fields(spend: Spend) -> jsontext.JsonObject:
+    return {name: _fields(spend)[name] for name in ("requests", "tokens", "knownCost", "cost")}
+
+
+def _miss_text(misses: dict[str, Spend]) -> str:
+    rows = ([name, f"{m.requests:,}", f"{m.tokens:,}", m.cost_text()] for name, m in misses.items())
+    return table([["cache miss", "requests", "tokens", "extra cost"], *rows])
 
 
 def _text(groups: dict[str, dict[str, Spend]], total: Spend) -> str:

@@ -22,7 +22,7 @@ async def credentials(visit: Visit) -> AsyncIterator[Finding]:
     try:
         preflight = Preflight(options, transport, lambda said: None)  # other checks have said it
         secrets = Secrets(preflight.credentials, lambda said: None)
-        for model in await preflight.billed(None):
+        for model in [*await preflight.billed(None), *preflight.fallbacks]:
             names = preflight.credentials.variables_behind(model.provider)
             source = f", with a key from the variable {names[0]}" if names else ""
             yield Finding("ok", f"{model} is set up{source}. No request was sent to try it.")

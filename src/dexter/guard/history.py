@@ -1,28 +1,37 @@
-"""Past spend, read from every ledger."""
+"""Past spend, read from ledgers."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from pathlib import Path
 
-from dexter.guard.spend import Opening, Reservation, Settlement, Spend, parse_records
+from msgspec import Struct
+
+from dexter.guard.spend import Miss, Missed, Opening, Reservation, Settlement, Spend, parse_records
 from dexter.system.errors import InputError
 from dexter.system.journal import read_lines
 from dexter.system.paths import Place
 
-GROUPINGS = ("day", "model", "project", "lane")
+GROUPINGS = ("day", "model", "project", "lane", "purpose")
 NO_LANE = "(none)"
 
 
-def totals(since: date, warn: Callable[[str], None]) -> dict[str, dict[str, Spend]]:
-    """Spend for each of `GROUPINGS`, by local day, `provider/id`, folder and lane."""
-    cells: dict[tuple[str, str, str, str], Spend] = defaultdict(Spend)
-    for path in sorted(Place.LEDGERS.path.glob("*.jsonl")):
+class History(Struct, frozen=True):
+    groups: dict[str, dict[str, Spend]]
+    """For each of `GROUPINGS`: by local day, `provider/id`, folder, lane and purpose."""
+    misses: list[Missed]
+
+
+def read(since: date, warn: Callable[[str], None], ledgers: list[Path] | None = None) -> History:
+    """By default from every ledger."""
+    cells: dict[tuple[str, ...], Spend] = defaultdict(Spend)
+    misses: list[Missed] = []
+    for path in sorted(Place.LEDGERS.path.glob("*.jsonl")) if ledgers is None else ledgers:
         try:
-            for project, held, spend in _requests(path, warn):
-                day = date.fromtimestamp(held.time / 1000)
-                if day >= since and spend != Spend():
-                    cells[str(day), held.model, project, held.lane or NO_LANE] += spend
+            for project, held, spend in _requests(path, misses.append, warn):
+                if (day := _day(held.time)) >= since and spend != Spend():
+                    lane = held.lane or NO_LANE
+                    cells[str(day), held.model, project, lane, held.purpose] += spend
         except InputError as error:
             warn(f"Not counted: {error}")
         except OSError as error:
@@ -31,10 +40,24 @@ def totals(since: date, warn: Callable[[str], None]) -> dict[str, dict[str, Spen
     for keys, spend in cells.items():
         for name, key in zip(GROUPINGS, keys, strict=True):
             groups[name][key] += spend
-    return {name: dict(sorted(group.items())) for name, group in groups.items()}
+    ordered = {name: dict(sorted(group.items())) for name, group in groups.items()}
+    return History(ordered, [missed for missed in misses if _day(missed.time) >= since])
 
 
-def _requests(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[str, Reservation, Spend]]:
+def by_cause(misses: Iterable[Miss]) -> dict[str, Spend]:
+    causes: dict[str, Spend] = defaultdict(Spend)
+    for miss in misses:
+        causes[miss.cause] += miss.spend
+    return dict(sorted(causes.items()))
+
+
+def _day(time: int) -> date:
+    return date.fromtimestamp(time / 1000)
+
+
+def _requests(
+    path: Path, on_miss: Callable[[Missed], None], warn: Callable[[str], None]
+) -> Iterator[tuple[str, Reservation, Spend]]:
     project, damaged = "(unknown)", 0
     unsettled: dict[str, Reservation] = {}
     for record in parse_records(read_lines(path), path):
@@ -46,6 +69,8 @@ def _requests(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[str, Re
             case Settlement():
                 if held := unsettled.pop(record.id, None):
                     yield project, held, record.spend
+            case Missed():
+                on_miss(record)
             case None:
                 damaged += 1
             case _:

@@ -17,7 +17,10 @@ from dexter.guard.rolling import Charge
 from dexter.guard.room import Cap, Room
 from dexter.guard.spend import (
     LEDGER_VERSION,
+    WARMING,
     Admitted,
+    Miss,
+    Missed,
     Opening,
     Record,
     Reservation,
@@ -42,6 +45,8 @@ AMPLE_REPLY_TOKENS = 16_384
 """Up to this size a reply gets all that the caps leave; beyond it, half."""
 _WAIT_SECONDS = 0.05
 _STALLED_WAIT_SECONDS = 0.5
+
+_Rates = tuple[float | None, float | None]
 
 
 def new_ledger_path() -> Path:
@@ -141,13 +146,31 @@ class Ledger:
                 room = Room(self._books, epoch_ms(), input, rates[0] or 0, rates[1] or 0)
                 granted = self._grant(room, output, whole)
                 if granted and not self._must_slow_down(model.provider):
-                    who = os.urandom(8).hex(), epoch_ms(), os.getpid(), self._birth
-                    what = str(model), purpose, input, granted, rates[0], rates[1]
-                    held = Reservation(*(who + what), self._books.own, lane)
-                    self._write(held, durable=self.caps_spend)
-                    return held
+                    return self._hold(str(model), purpose, input, granted, rates, lane)
             stalled = self._books.own in self._books.stalls
             await asyncio.sleep(_STALLED_WAIT_SECONDS if stalled else _WAIT_SECONDS)
+
+    def reserve_warming(
+        self, model: Model, input: int, output: int, hour_cache: bool, lane: str
+    ) -> Reservation | None:
+        """Never waits, and leaves room for a real request of the same size. None under a cap on
+        tokens, which warming uses up and never saves."""
+        tokens_capped = any(window.unit == "tokens" for window in self._books.windows) or any(
+            account.limits.max_tokens is not None for account in self._above
+        )
+        if tokens_capped or not model.cost:
+            return None
+        rates = model.cost.dearest(input, hour_cache)
+        with self._current():
+            fits = Room(self._books, epoch_ms(), 2 * input, *rates).beside_all().values()
+            ample = min(fits, default=math.inf) >= output + AMPLE_REPLY_TOKENS
+            if not ample or self._must_slow_down(model.provider):
+                return None
+            return self._hold(str(model), WARMING, input, output, rates, lane)
+
+    def missed(self, model: Model, miss: Miss) -> None:
+        with self._current():
+            self._write(Missed(epoch_ms(), str(model), self._books.own, miss))
 
     def settle(self, held: Reservation, spend: Spend, bound: tuple[int, int] | None = None) -> None:
         """Replace a reservation by what was used. For an estimate, `bound` is the most input and
@@ -218,6 +241,14 @@ class Ledger:
         if self._journal:
             self._journal.close()
             self._journal = None
+
+    def _hold(
+        self, model: str, purpose: str, input: int, output: int, rates: _Rates, lane: str
+    ) -> Reservation:
+        who = os.urandom(8).hex(), epoch_ms(), os.getpid(), self._birth
+        held = Reservation(*who, model, purpose, input, output, *rates, self._books.own, lane)
+        self._write(held, durable=self.caps_spend)
+        return held
 
     def _grant(self, room: Room, wanted: int, whole: bool) -> int:
         """The output limit for a request, or 0 if it must wait for other agents to settle, or for

@@ -15,6 +15,11 @@ LEDGER_VERSION = 1
 _WIDENING_MS = 20_000
 _ENOUGH_DOUBLINGS = 16
 _YEAR_9000_MS = 221_845_392_000_000
+WARMING = "warm"
+"""The purpose of a request that only refreshes a cache entry."""
+
+_Time = Annotated[int, Meta(ge=0, lt=_YEAR_9000_MS)]
+"""Epoch milliseconds."""
 
 
 class Spend(Struct, frozen=True, rename="camel"):
@@ -60,6 +65,19 @@ class Spend(Struct, frozen=True, rename="camel"):
         return "unknown" if self.unpriced == self.requests else f"{known} + unknown"
 
 
+class Miss(Struct, frozen=True):
+    """Tokens that had been in a provider's cache and were paid for again."""
+
+    cause: str
+    tokens: int
+    cost: float | None
+    """US dollars beyond the price of reading them from the cache. None if that is unknown."""
+
+    @property
+    def spend(self) -> Spend:
+        return Spend(1, self.tokens, known_cost=self.cost or 0, unpriced=int(self.cost is None))
+
+
 class _Record(Struct, frozen=True, tag_field="type", rename="camel"):
     pass
 
@@ -73,8 +91,7 @@ class Reservation(_Record, frozen=True, tag="reserve"):
     """The most that one request can use."""
 
     id: str
-    time: Annotated[int, Meta(ge=0, lt=_YEAR_9000_MS)]
-    """Epoch milliseconds."""
+    time: _Time
     pid: int
     birth: str
     """With `pid`, names the process that must settle it."""
@@ -142,7 +159,16 @@ class Stall(_Record, frozen=True, tag="stall"):
     """Epoch milliseconds."""
 
 
-Record = Opening | Reservation | Settlement | Admitted | Slowdown | Stall
+class Missed(_Record, frozen=True, tag="miss"):
+    """It explains part of a settlement, and adds nothing to it."""
+
+    time: _Time
+    model: str
+    account: str
+    miss: Miss
+
+
+Record = Opening | Reservation | Settlement | Admitted | Slowdown | Stall | Missed
 _decoder = msgspec.json.Decoder(Record)
 
 

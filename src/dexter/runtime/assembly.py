@@ -118,10 +118,24 @@ async def assemble(
         model, thinking = await first_model(options, settings, log.view, models, credentials)
         gate = Gate(transport, credentials, secrets, ledger, extensions.hooks, settings, bus.emit)
         conversation = Conversation(log, gate, model, bus.emit)
+        if settings.fallback_models:
+            from dexter.agent.fallback import Fallback
+            from dexter.runtime.fallbacks import usable_fallbacks
+
+            names, warn = settings.fallback_models, bus.warn if lineage.books else None
+            listed = await usable_fallbacks(names, models, ledger.check_priced, warn)
+            conversation.fallback = Fallback(listed, settings.retry, bus.emit)
         briefing = Briefing(options, cwd, added.sections, bus.warn)
         compactor = Compactor(
             conversation, settings.compaction, extensions.hooks, briefing.reloaded
         )
+        if settings.cache_warming != "off":
+            from dexter.agent.warming import Warmer
+
+            when_idle = settings.cache_warming == "idle"
+            gate.warmer = Warmer(conversation, compactor, when_idle, brake.check, transport.rest)
+            closing.callback(bus.subscribe(gate.warmer.on_event))
+            closing.push_async_callback(gate.warmer.stop)
         dispatch = Dispatch(
             toolbox.enabled, cwd, extensions.hooks, admission.admitted, secrets, bus.emit
         )

@@ -20,7 +20,8 @@ class Controls:
         self.session, self._parts = session, session._parts
         self.log = self._parts.conversation.log
         self.checkpoints = self._parts.checkpoints
-        self.limits = self._parts.conversation.gate.ledger.limits
+        ledger = self._parts.conversation.gate.ledger
+        self.limits, self.ledger_path = ledger.limits, ledger.path
         self.sandboxed = self._parts.shell.sandbox is not None
         infos = (e for e in reversed(self.log.entries.values()) if isinstance(e, SessionInfo))
         self.name = next((info.name or "" for info in infos), "")
@@ -32,6 +33,17 @@ class Controls:
     @property
     def context_tokens(self) -> int:
         return self._parts.conversation.prompt_tokens() if self.log.view.messages else 0
+
+    @property
+    def window(self) -> int:
+        return self._parts.conversation.window
+
+    @property
+    def stand_ins(self) -> dict[str, str]:
+        """The chosen models that are out of service, each with the one that gets its requests."""
+        conversation = self._parts.conversation
+        pairs = zip(conversation.chosen_models, conversation.real_models, strict=True)
+        return {str(chosen): str(real) for chosen, real in pairs if real is not chosen}
 
     @property
     def lanes(self) -> dict[str, str]:
@@ -105,7 +117,7 @@ class Controls:
         Secrets and providers' keys are taken out of what is shown and recorded."""
         mask = await self.mask()
         job, note = self._parts.shell.start(command, confined=False)
-        max_bytes = truncation.result_budget(self.model.context_window, 1)
+        max_bytes = truncation.result_budget(self.window, 1)
         output, cancelled = "", False
 
         def update(text: str) -> None:

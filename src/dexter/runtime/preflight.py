@@ -36,6 +36,8 @@ class Preflight:
         self.credentials = Credentials(providers := Providers(extensions.all.providers))
         self._models = Models(providers, self.credentials, transport, extensions.all.routers)
         self._billed: dict[str | None, list[Model]] = {}
+        self.fallbacks: list[Model] = []
+        """Known once `billed` has been asked."""
         shell = Shell(Path(), dict, None, Secrets(self.credentials, warn))
         self._tools = [*core_tools(shell, ()), *extensions.all.tools.values()]
 
@@ -45,6 +47,10 @@ class Preflight:
             asked, credentials = Options(model=name, api_key=key), self.credentials
             model, _ = await first_model(asked, self.settings, View(), self._models, credentials)
             default = self.settings.model
+            if (names := self.settings.fallback_models) and not self.fallbacks:
+                from dexter.runtime.fallbacks import usable_fallbacks
+
+                self.fallbacks = [spare for spare, _ in await usable_fallbacks(names, self._models)]
             self._billed[name] = await billed_for(model, self._models, credentials, default)
         return self._billed[name]
 

@@ -164,6 +164,8 @@ class Session:
         """Use `[provider/]id[:thinking]` from the next request on."""
         model, level = await self._parts.models.named(name)
         await self._use(model, thinking or level or self._wanted_thinking)
+        if fallback := self._conversation.fallback:
+            self._conversation.fallback = fallback.afresh()
 
     def set_permissions(self, mode: Mode) -> None:
         """Use this mode from the next tool call on."""
@@ -191,12 +193,14 @@ class Session:
             model = routing.model
         else:
             await parts.credentials.headers(model)  # fails now if there is no key
-        needed = _tokens(self._preamble(model))
-        if needed > parts.compactor.threshold_for(model):
-            raise InputError(
-                f"The system prompt and tools take about {needed} tokens, which leaves no room in "
-                f"the {model.context_window} of {model}; shorten AGENTS.md or use a larger window."
-            )
+        needed, fallback = _tokens(self._preamble(model)), self._conversation.fallback
+        for one in (model, *(fallback.models if fallback else ())):
+            if needed > parts.compactor.threshold_for(one.context_window):
+                raise InputError(
+                    f"The system prompt and tools take about {needed} tokens, which leaves no room "
+                    f"in the {one.context_window} of {one}; shorten AGENTS.md or use a larger "
+                    "window."
+                )
         self._conversation.use(model, thinking, routing)
 
     async def _opening(self, text: str, files: Sequence[str | Path]) -> list[AnyMessage]:

@@ -25,13 +25,14 @@ def facts(controls: Controls) -> list[Span]:
     thinking = f" {session.thinking}" * model.reasoning
     shown = f" → {lane} {controls.lanes[lane]}" if (lane := controls.lane) else thinking
     found.append((f"{session.model}{shown}", "muted"))
+    found += [(f"fallback {name}", "warning") for name in sorted({*controls.stand_ins.values()})]
     loose = session.permissions == "unrestricted"
     found += [(session.permissions, "warning" if loose else "muted")] * (
         session.permissions != "auto"
     )
     found += [("sandbox", "muted")] * controls.sandboxed
-    used = controls.context_tokens / model.context_window
-    found.append((f"context {used:.0%} of {short_count(model.context_window)}", _urgency(used)))
+    used = controls.context_tokens / controls.window
+    found.append((f"context {used:.0%} of {short_count(controls.window)}", _urgency(used)))
     spend = session.usage
     if prompt := spend.input + spend.cache_read + spend.cache_write:
         found.append((f"cache {spend.cache_read / prompt:.0%}", "dim"))

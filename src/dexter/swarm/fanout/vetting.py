@@ -62,7 +62,7 @@ class Vetting:
                 lanes.admit(task, project.settings, capped=ledger.caps_spend)
         else:
             with blamed(number, "model"):
-                for model in await project.billed(task.model):
+                for model in [*await project.billed(task.model), *project.fallbacks]:
                     ledger.check_priced(model)
             with blamed(number):
                 project.check_tools(task)

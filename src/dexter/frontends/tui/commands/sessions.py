@@ -3,8 +3,11 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Iterable
+from datetime import date
 from pathlib import Path
 
+from dexter.agent import misses
 from dexter.agent.session.entries import MessageEntry
 from dexter.agent.session.summaries import summaries
 from dexter.ai.messages import AssistantMessage, ToolResultMessage, UserMessage
@@ -12,7 +15,9 @@ from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
 from dexter.frontends.tui.commands.listing import listing
 from dexter.frontends.tui.transcript.items import typed_part
-from dexter.guard.spend import Spend
+from dexter.guard import history
+from dexter.guard.books import ROOT
+from dexter.guard.spend import WARMING, Miss, Spend
 from dexter.system.text import one_line
 from dexter.system.units import age, plural
 
@@ -54,16 +59,21 @@ async def describe(app: App, rest: str) -> None:
         type(e.message) for e in controls.log.branch() if isinstance(e, MessageEntry)
     )
     counted = {"prompt": UserMessage, "answer": AssistantMessage, "tool call": ToolResultMessage}
+    run = await asyncio.to_thread(history.read, date.min, lambda _: None, [controls.ledger_path])
     facts = {
         "Name": controls.name,
         "Id": session.id,
         "File": str(session.transcript or "not saved"),
         "Model": f"{session.model}, thinking {session.thinking}",
         "Lanes": "; ".join(f"{lane} {model}" for lane, model in controls.lanes.items()),
+        "Fallback": "; ".join(f"{real} for {own}" for own, real in controls.stand_ins.items()),
         "Messages": ", ".join(plural(kinds[kind], noun) for noun, kind in counted.items()),
-        "Context": f"{controls.context_tokens:,} of {controls.model.context_window:,} tokens",
+        "Context": f"{controls.context_tokens:,} of {controls.window:,} tokens",
         "This run": _spent(session.usage),
         **{f"  {lane}": _spent(spend) for lane, spend in controls.spend_by_lane().items()},
+        "  warming": _spent(warming) if (warming := run.groups["purpose"].get(WARMING)) else "",
+        "Cache misses": _missed(misses.recorded(controls.log.entries.values())) or "none",
+        "  subagents": _missed(missed.miss for missed in run.misses if missed.account != ROOT),
     }
     app.transcript.add(listing([pair for pair in facts.items() if pair[1]]))
 
@@ -73,6 +83,13 @@ def _spent(spend: Spend) -> str:
         f"{spend.input + spend.cache_write:,} in, {spend.cache_read:,} cached, {spend.output:,} out"
     )
     return f"{plural(spend.requests, 'request')}; {tokens}; cost {spend.cost_text()}"
+
+
+def _missed(found: Iterable[Miss]) -> str:
+    return "; ".join(
+        f"{cause} {spend.requests} ({spend.tokens:,} tokens, {spend.cost_text()})"
+        for cause, spend in history.by_cause(found).items()
+    )
 
 
 async def compact(app: App, rest: str) -> None:
