@@ -9,7 +9,7 @@ import pytest
 import dexter
 from dexter import Options, Task, events
 from dexter.testing import Call, Reply, ScriptedServer
-from dexter.testing.streams import signature_of
+from dexter.testing.generation import signature_of
 from scripts.peers import PI_OFFLINE
 from tests.support.long_work import Worker
 from tests.support.peers import program

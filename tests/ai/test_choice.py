@@ -146,7 +146,7 @@ async def test_the_user_s_fields_beat_the_catalog_s(server, agent_dir):
     ("fields", "complaint"),
     [
         ({"api": ""}, "needs an `api`"),
-        ({"api": "openai"}, "set `api` to openai-completions or anthropic-messages"),
+        ({"api": "openai"}, "set `api` to one of openai-completions, "),
         *(({"baseUrl": url}, "baseUrl") for url in ("x/v1", "http://[", "http://", "http://a:b")),
         ({"baseUrl": "http://127.0.0.1:1/\n"}, "baseUrl"),
         ({"models": [{"name": "m"}]}, "has no `id`"),

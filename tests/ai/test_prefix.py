@@ -8,10 +8,10 @@ import pytest
 
 import dexter
 from dexter.testing import Call, Failure, Reply
-from tests.support import command
+from tests.support import command, protocols
 from tests.support.wire import picture
 
-MARK = re.compile(rb',"cache_control":\{[^}]*\}')
+MARK = re.compile(rb',"cache_control":\{[^}]*\}|,\{"cachePoint":\{[^}]*\}\}')
 DIALECTS = {
     "plain": {},
     "router": {"cacheControlFormat": "anthropic"},
@@ -23,8 +23,8 @@ def assert_each_extends_the_last(requests):
     bodies = [MARK.sub(b"", request.body) for request in requests]
     assert len(bodies) > 1
     for earlier, later in itertools.pairwise(bodies):
-        assert earlier.endswith(b"]}")
-        assert later[: len(earlier) - 2] == earlier[:-2]
+        assert earlier.endswith((b"]}", b"]}}"))
+        assert later.startswith(earlier[: earlier.rindex(b"]")])
 
 
 def work(number):
@@ -49,6 +49,21 @@ async def test_a5_across_turns_prompts_and_resumes(server, agent_dir, project, m
         await session.prompt("one", ["a.png"])
         await session.prompt("two")
     assert (await dexter.run(dexter.Task("three", continue_latest=True))).answer == "Done 3."
+    assert_each_extends_the_last(server.requests)
+
+
+@protocols.EVERY_PROTOCOL
+async def test_a5_in_every_protocol(server, agent_dir, project, api):
+    protocols.install(server, agent_dir, contextWindow=1_000_000)
+    (project / "a.png").write_bytes(picture())
+    steps = [
+        Reply("Looking.", [Call("ls", id="reused"), Call("ls")], thinking="é"),
+        Call("read", {"path": "a.png"}, "x" * 70),
+        Reply("Done.", thinking="Hm."),
+    ]
+    server.script(*steps, *steps)
+    await dexter.run(dexter.Task("one", model=protocols.model_of(api)))
+    assert (await dexter.run(dexter.Task("two", continue_latest=True))).answer == "Done."
     assert_each_extends_the_last(server.requests)
 
 

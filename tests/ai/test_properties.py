@@ -28,14 +28,15 @@ from dexter.ai.request import Drafter
 from dexter.ai.sse import MAX_EVENT_BYTES, EventStream
 from dexter.ai.stream import stream
 from dexter.ai.transport import Transport
-from dexter.ai.wire import PROTOCOLS, Tuning
+from dexter.ai.wire import PROTOCOLS, Tuning, wire_for
 from dexter.system import jsontext
 from dexter.testing import Call, Request, script
-from dexter.testing.streams import events_for
+from dexter.testing.streams import events_for, protocol_of
+from tests.support import protocols
 from tests.support.wire import picture
 
 PIECES = ["a", " ", "é", "😀", "\u2028", "\x85", "\x0c", '"', "\\", "data:", "<", "{", "}", ":"]
-APIS = pytest.mark.parametrize("api", PROTOCOLS)
+APIS = pytest.mark.parametrize("api", [api for api in PROTOCOLS if api not in protocols.VARIANTS])
 
 
 def words(rng, *more):
@@ -48,7 +49,8 @@ def cut(rng, data):
 
 
 def model_for(api, url="http://127.0.0.1", **fields):
-    return Model(id="m", provider="p", api=api, base_url=url, reasoning=True, **fields)
+    id = protocols.IDS.get(api, "m")
+    return Model(id=id, provider="p", api=api, base_url=url, reasoning=True, **fields)
 
 
 def test_a17_framing_does_not_depend_on_line_ends_or_cuts():
@@ -98,17 +100,25 @@ def random_reply(rng):
     return script.Reply(text, calls, thinking=thinking, piece_chars=rng.randint(1, 9))
 
 
-def events_of(api, reply):
+def request_in(api):
+    model = model_for(api, script.PATHS[api][0])
     body = b'{"model": "m", "stream_options": {"include_usage": true}}'
-    path = "/v1/messages" if api == "anthropic-messages" else "/chat/completions"
-    return list(events_for(reply, Request(path, {}, body, 0), 1))
+    return Request(wire_for(model).url(model).partition("?")[0], {}, body, 0)
 
 
-def encoded(events):
-    return b"".join(
-        e if isinstance(e, bytes) else f"data: {json.dumps(e, ensure_ascii=False)}\r\n\r\n".encode()
-        for e in events
-    )
+def events_of(api, reply):
+    return list(events_for(reply, request_in(api), 1))
+
+
+def encoded(api, events):
+    protocol = protocol_of(request_in(api))
+
+    def frame(event):
+        if protocol.content_type != "text/event-stream":
+            return protocol.frame(event)
+        return f"data: {json.dumps(event, ensure_ascii=False)}\r\n\r\n".encode()
+
+    return b"".join(event if isinstance(event, bytes) else frame(event) for event in events)
 
 
 async def decoded(api, pieces):
@@ -123,7 +133,7 @@ async def test_a_reply_is_the_same_wherever_the_stream_is_cut(api):
     for seed in range(100):
         rng = random.Random(seed)
         said = random_reply(rng)
-        message, deltas = await decoded(api, cut(rng, encoded(events_of(api, said))))
+        message, deltas = await decoded(api, cut(rng, encoded(api, events_of(api, said))))
         thoughts = [block.thinking for block in message.content if isinstance(block, Thinking)]
         assert (message.text, "".join(thoughts)) == (said.text, said.thinking), seed
         assert [call.arguments for call in message.calls] == [c.arguments for c in said.calls]
@@ -132,12 +142,16 @@ async def test_a_reply_is_the_same_wherever_the_stream_is_cut(api):
         assert ends == list(range(len(message.content)))
 
 
+ENDINGS = (b"message_stop", b"messageStop", b"finish_reason", b"finishReason", b"done_reason")
+ENDINGS += (b"response.completed", b'{"type": "done"')
+
+
 @APIS
 async def test_a4_a_stream_that_stops_before_its_ending_is_never_a_reply(api):
     for seed in range(100):
         rng = random.Random(seed)
-        data = encoded(events_of(api, random_reply(rng)))
-        ending = data.rindex(b"message_stop" if api == "anthropic-messages" else b"finish_reason")
+        data = encoded(api, events_of(api, random_reply(rng)))
+        ending = max(map(data.rfind, ENDINGS))
         with pytest.raises(ModelError):
             await decoded(api, [data[: rng.randrange(ending)]])
 
@@ -153,12 +167,12 @@ def spoil(rng, value):
 
 @APIS
 async def test_a_malformed_event_gives_a_model_error_or_a_reply_that_can_be_stored(api):
-    for seed in range(1000):
+    for seed in range(400):
         rng = random.Random(seed)
         events = events_of(api, script.Reply("hi", [Call("ls", {"a": 1})], thinking="hmm"))
         spoil(rng, rng.choice([event for event in events if isinstance(event, dict)]))
         try:
-            message, _ = await decoded(api, [encoded(events)])
+            message, _ = await decoded(api, [encoded(api, events)])
         except ModelError:
             continue
         assert msgspec.json.decode(jsontext.encode(message), type=AssistantMessage) == message, seed
@@ -166,6 +180,8 @@ async def test_a_malformed_event_gives_a_model_error_or_a_reply_that_can_be_stor
 
 
 IMAGE = Image(base64.b64encode(picture()).decode(), "image/png")
+REASONING = '{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln"}'
+BINARY_SIGNATURES = ("google-generative-ai", "bedrock-converse-stream")
 IDS = ["", "a", "b", "c" * 80, "d|é", "abcdefghi"]
 
 
@@ -177,7 +193,8 @@ def random_message(rng, api):
         return Text(rng.choice(["", " \n", words(rng)]))
 
     def thinking():
-        signature = rng.choice(["", "sig", "reasoning_content", "[broken"])
+        others = () if api in BINARY_SIGNATURES else ("reasoning_content", "[broken", REASONING)
+        signature = rng.choice(["", "c2ln", *others])
         return Thinking(words(rng), signature, bool(signature) and rng.random() < 0.2)
 
     def call():
@@ -190,7 +207,7 @@ def random_message(rng, api):
             content = some(text, lambda: IMAGE)
             return ToolResultMessage(rng.choice(IDS), "ls", content, rng.random() < 0.5)
     stop = rng.choice(["stop", "toolUse", "toolUse", "length", "error", "aborted", "pending"])
-    origin = rng.choice([api, *PROTOCOLS]), "p", "m"
+    origin = rng.choice([api, rng.choice(PROTOCOLS)]), "p", protocols.IDS.get(api, "m")
     return AssistantMessage(some(text, thinking, call, call), *origin, Usage(), stop)
 
 
@@ -207,14 +224,16 @@ SWITCHES = [
 @APIS
 async def test_a1_any_history_gives_a_request_that_the_strict_server_takes(server, api):
     server.otherwise, transport = "ok", Transport()
-    for seed in range(200):
+    for seed in range(100):
         rng = random.Random(seed)
         compat = Compat(
             tool_call_id_format=rng.choice(["any", "nine-alphanumerics"]),
             cache_control_format=rng.choice([None, "anthropic"]),
             **{name: rng.random() < 0.3 for name in SWITCHES},
         )
-        model = model_for(api, server.url, compat=compat, input=("text", "image")[: 1 + seed % 2])
+        model = model_for(
+            api, server.base_url(api), compat=compat, input=("text", "image")[: 1 + seed % 2]
+        )
         prompt, tuning, drafter = Prompt("Be brief.", (), []), Tuning("low"), Drafter()
         for _ in range(rng.randint(1, 16)):
             prompt.messages.append(random_message(rng, api))

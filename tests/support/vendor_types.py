@@ -1,7 +1,9 @@
 """Checks a request body against the request types of the vendors' own SDKs."""
 
+import base64
 import copy
 import functools
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
@@ -29,14 +31,107 @@ _OTHER_MESSAGE_FIELDS = {
 
 
 def validate(api: str, body: dict[str, Any]) -> None:
-    if api == "anthropic-messages":
-        from anthropic.types.message_create_params import MessageCreateParamsStreaming
+    _VALIDATORS[api](body)
 
-        _check(MessageCreateParamsStreaming, body)
-    else:
-        from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 
-        _check(CompletionCreateParamsStreaming, _without_dialects(copy.deepcopy(body)))
+def _anthropic(body):
+    from anthropic.types.message_create_params import MessageCreateParamsStreaming
+
+    _check(MessageCreateParamsStreaming, body)
+
+
+def _chat(body):
+    from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+
+    _check(CompletionCreateParamsStreaming, _without_dialects(copy.deepcopy(body)))
+
+
+def _responses(body):
+    from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
+
+    _check(ResponseCreateParamsStreaming, body)
+
+
+def _gemini(body):
+    """The SDK has a type for each field of the body, and none for the whole."""
+    from google.genai import types
+
+    shapes = {
+        "contents": list[types.Content],
+        "systemInstruction": types.Content,
+        "tools": list[types.Tool],
+        "generationConfig": types.GenerationConfig,
+    }
+    for name, value in body.items():
+        _check_model(shapes[name], value)
+
+
+def _mistral(body):
+    from mistralai.client.models import ChatCompletionStreamRequest
+
+    _check_model(ChatCompletionStreamRequest, body)
+
+
+def _bedrock(body):
+    from botocore.validate import validate_parameters
+
+    validate_parameters({"modelId": "m", **_with_bytes(body)}, _converse_stream().input_shape)
+
+
+@functools.cache
+def _converse_stream():
+    from botocore.loaders import Loader
+    from botocore.model import ServiceModel
+
+    described = Loader().load_service_model("bedrock-runtime", "service-2")
+    return ServiceModel(described).operation_model("ConverseStream")
+
+
+def _with_bytes(value):
+    """The SDK takes as bytes what the wire has in base64."""
+    if isinstance(value, list):
+        return list(map(_with_bytes, value))
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: base64.b64decode(item, validate=True)
+        if name in ("bytes", "redactedContent")
+        else _with_bytes(item)
+        for name, item in value.items()
+    }
+
+
+def _ollama(body):
+    """The server's own types (api/types.go) have three fields that its Python SDK lacks."""
+    from ollama._types import ChatRequest, Message, Options
+
+    body = copy.deepcopy(body)
+    _check(bool, body.pop("truncate", False))
+    _check_model(Options, body.pop("options", {}))
+    for message in body.pop("messages"):
+        _check(str, message.pop("tool_call_id", ""))
+        _check(list[str], message.pop("images", []))
+        for call in message.get("tool_calls", ()):
+            _check(str, call.pop("id"))
+        _check_model(Message, message)
+    for tool in body.get("tools", ()):
+        tool["function"].pop("parameters")  # the SDK's type is a part of JSON Schema
+    _check_model(ChatRequest, body)
+
+
+_VALIDATORS = {
+    "openai-completions": _chat,
+    "openai-responses": _responses,
+    "azure-openai-responses": _responses,
+    "openai-codex-responses": _responses,
+    "anthropic-messages": _anthropic,
+    "google-generative-ai": _gemini,
+    "google-vertex": _gemini,
+    "bedrock-converse-stream": _bedrock,
+    "mistral-conversations": _mistral,
+    "ollama-chat": _ollama,
+    "pi-messages": lambda body: None,  # test_vendor_clients.py compares it with pi's own request
+}
 
 
 def _without_dialects(body):
@@ -45,6 +140,8 @@ def _without_dialects(body):
     _take_openrouter(body, "provider", "ProviderPreferencesTypedDict")
     _take_openrouter(body, "reasoning", "ChatRequestReasoningTypedDict")
     for message in body["messages"]:
+        for call in message.get("tool_calls", ()):  # Gemini
+            _check(dict[Literal["google"], dict[str, str]], call.pop("extra_content", {}))
         for name in _OTHER_MESSAGE_FIELDS.get(message["role"], ()):
             _check(str, message.pop(name, ""))
         for detail in message.pop("reasoning_details", ()):
@@ -71,6 +168,10 @@ def _adapter(shape):
 
 def _check(shape, value):
     _drain(_adapter(shape).validate_python(value, extra="forbid", strict=True))
+
+
+def _check_model(shape, value):
+    _adapter(shape).validate_json(json.dumps(value), extra="forbid", strict=True)
 
 
 def _drain(value):

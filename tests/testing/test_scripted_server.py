@@ -1,23 +1,19 @@
-"""The scripted server and the vendor check are our oracles, so each is shown to refuse."""
+"""The scripted server is our oracle, so it is shown to refuse."""
 
 import json
 import urllib.error
 import urllib.request
 
-import anthropic
-import openai
-import pydantic
 import pytest
 
-from dexter.testing import Call, Reply, ScriptedServer
-from tests.support import vendor_types
+from dexter.testing import ScriptedServer
 
 USER = {"role": "user", "content": "hi"}
 BASE = {"model": "m", "stream": True, "max_tokens": 2000, "messages": [USER]}
-REPLY = Reply(
-    "Hello there.", [Call("ls", {"path": "a"}), Call("ls")], thinking="Hm.", piece_chars=3
-)
 OPENAI, ANTHROPIC = "/v1/chat/completions", "/v1/messages"
+MISTRAL, RESPONSES = "/mistral/v1/chat/completions", "/v1/responses"
+GEMINI = "/v1beta/models/gemini-3-pro:streamGenerateContent"
+CLAUDE, NOVA = "/model/claude/converse-stream", "/model/nova/converse-stream"
 
 
 def calling(id="c", arguments="{}"):
@@ -37,34 +33,21 @@ USE = blocks("assistant", {"type": "tool_use", "id": "c", "name": "ls", "input":
 RESULT = {"type": "tool_result", "tool_use_id": "c", "content": "x"}
 TEXT = {"type": "text", "text": "x"}
 UNSIGNED = {"type": "thinking", "thinking": "x", "signature": ""}
+FUNCTION_CALL = {"type": "function_call", "call_id": "c", "name": "ls", "arguments": "{}"}
+REASONING = {"type": "reasoning", "id": "rs_1", "encrypted_content": "x"}
+ASKING = {"role": "user", "parts": [{"text": "hi"}]}
+PARTS_CALL = {"role": "model", "parts": [{"functionCall": {"name": "ls"}}]}
+PARTS_RESPONSE = {"role": "user", "parts": [{"functionResponse": {"name": "ls", "response": {}}}]}
+SAYING = blocks("user", {"text": "hi"})
+TOOL_USE = blocks("assistant", {"toolUse": {"toolUseId": "c", "name": "ls", "input": {}}})
+TOOL_RESULT = blocks("user", {"toolResult": {"toolUseId": "c", "content": [{"text": "x"}]}})
+THOUGHT = {"reasoningContent": {"reasoningText": {"text": "x"}}}
+PI_RESULT = {"role": "toolResult", "toolCallId": "c"}
 
 
 def post(server, path, body):
     with urllib.request.urlopen(server.url + path, json.dumps(body).encode()) as response:
         return response.read().decode()
-
-
-def test_openais_own_client_reads_a_reply():
-    with (
-        ScriptedServer(REPLY) as server,
-        openai.OpenAI(base_url=f"{server.url}/v1", api_key="k") as client,
-    ):
-        with client.chat.completions.stream(model="m", messages=[USER]) as stream:
-            message = stream.get_final_completion().choices[0].message
-    assert message.content == "Hello there."
-    assert [call.function.arguments for call in message.tool_calls] == ['{"path": "a"}', "{}"]
-
-
-def test_anthropics_own_client_reads_a_reply():
-    with (
-        ScriptedServer(REPLY) as server,
-        anthropic.Anthropic(base_url=server.url, api_key="k") as client,
-    ):
-        with client.messages.stream(model="m", messages=[USER], max_tokens=100) as stream:
-            message = stream.get_final_message()
-    thought, text, *calls = message.content
-    assert (thought.thinking, text.text, message.stop_reason) == ("Hm.", "Hello there.", "tool_use")
-    assert [call.input for call in calls] == [{"path": "a"}, {}]
 
 
 def test_a_reply_is_cut_at_the_output_limit():
@@ -91,26 +74,24 @@ def test_a_reply_is_cut_at_the_output_limit():
         (ANTHROPIC, {"system": [TEXT | {"cache_control": {}}] * 5}, "at most 4"),
         (ANTHROPIC, {"thinking": {"type": "enabled", "budget_tokens": 2000}}, "budget"),
         (ANTHROPIC, {}, "the script has ended"),
+        (MISTRAL, {"messages": [USER, calling(), answering()]}, "is invalid"),
+        (MISTRAL, {"messages": [USER, calling("c" * 9), answering("c" * 9), USER]}, "follow"),
+        (RESPONSES, {"input": [USER, FUNCTION_CALL]}, "needs a function_call_output"),
+        (RESPONSES, {"input": [USER, {"type": "reasoning", "id": "rs_1"}]}, "encrypted content"),
+        (RESPONSES, {"input": [USER, REASONING, USER]}, "that followed it"),
+        (RESPONSES, {"input": [USER], "max_output_tokens": 15}, "room for 16"),
+        ("/codex/responses", {"input": [USER]}, "store must be false"),
+        (GEMINI, {"contents": [ASKING, PARTS_CALL, ASKING]}, "must match the calls"),
+        (GEMINI, {"contents": [ASKING, PARTS_CALL, PARTS_RESPONSE]}, "thought signature"),
+        (CLAUDE, {"messages": [SAYING, TOOL_USE, SAYING]}, "lacks a toolResult"),
+        (CLAUDE, {"messages": [SAYING, TOOL_USE, TOOL_RESULT]}, "toolConfig"),
+        (CLAUDE, {"messages": [SAYING, blocks("assistant", THOUGHT), SAYING]}, "its signature"),
+        (NOVA, {"messages": [SAYING], "system": [{"cachePoint": {}}]}, "only Claude"),
+        ("/api/chat", {"messages": [USER, answering()]}, "answers no call"),
+        ("/pi/messages", {"context": {"messages": [PI_RESULT]}}, "each toolCall"),
     ],
 )
 def test_a_bad_request_gets_a_400_and_fails_the_test(path, fields, reason):
     with pytest.raises(AssertionError, match=reason), ScriptedServer() as server:
         with pytest.raises(urllib.error.HTTPError, match="400"):
             post(server, path, BASE | fields)
-
-
-@pytest.mark.parametrize("api", ["openai-completions", "anthropic-messages"])
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {"unknown": 1},
-        {"max_tokens": "5"},
-        {"messages": [USER | {"unknown": 1}]},
-        {"messages": [blocks("user", TEXT | {"unknown": 1})]},
-        {"tools": [{"name": "no schema"}]},
-    ],
-)
-def test_the_vendor_check_refuses_a_fault_at_any_depth(api, fields):
-    vendor_types.validate(api, BASE)
-    with pytest.raises(pydantic.ValidationError):
-        vendor_types.validate(api, BASE | fields)

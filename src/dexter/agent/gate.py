@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from dexter.agent import events, hooks, size
 from dexter.agent.policy import Policy, RetryPolicy
+from dexter.ai.access import Access
 from dexter.ai.credentials import Credentials
 from dexter.ai.failures import Fault, ModelError
 from dexter.ai.messages import AssistantMessage, Image, StopReason, Usage, blocks_of
@@ -21,7 +22,7 @@ from dexter.ai.reply import Delta, Reply
 from dexter.ai.request import Draft, Drafter
 from dexter.ai.stream import stream
 from dexter.ai.transport import Transport
-from dexter.ai.wire import Tuning
+from dexter.ai.wire import Tuning, session_headers
 from dexter.guard.ledger import USEFUL_REPLY_TOKENS, Ledger
 from dexter.guard.secrets import Secrets
 from dexter.guard.spend import Reservation, Spend
@@ -136,7 +137,7 @@ class Gate:
     async def repeat(self, sent: Sent, output: int) -> Usage | None:
         """Send a turn's request once more and drop the reply. None if no money is to spare."""
         model, tuning, tokens = sent.draft.model, sent.tuning, sent.usage.prompt
-        access = await self._credentials.access(model)
+        access = await self._access(model, tuning)
         held = self.ledger.reserve_warming(model, tokens, output, tuning.cache == "long", sent.lane)
         if not held:
             return None
@@ -147,6 +148,10 @@ class Gate:
         finally:
             self._settle(held, reply, Usage(cache_read=tokens), thinks=tuning.thinking != "off")
         return reply.usage
+
+    async def _access(self, model: Model, tuning: Tuning) -> Access:
+        access = await self._credentials.access(model)
+        return replace(access, headers=session_headers(model, tuning.session_id) | access.headers)
 
     def _crowded_out(self, model: Model, error: ModelError) -> bool:
         """Slows the whole tree down. While others of it are served, a refusal costs no retry."""
@@ -166,7 +171,7 @@ class Gate:
     ) -> AssistantMessage:
         if self.warmer:
             await self.warmer.stop()
-        access = await self._credentials.access(model)
+        access = await self._access(model, tuning)
         draft = await self._draft(model, prompt, tuning, lane, is_turn=record is not None)
         expected = Usage(input=size.prompt_tokens(prompt))
         purpose = "turn" if record else "summary"

@@ -12,6 +12,8 @@ class Compat(Struct, frozen=True, kw_only=True, rename="camel"):
     """`compat` in models.json. docs/models.md explains each field."""
 
     supports_max_output_tokens: bool = True
+    send_session_affinity_headers: bool | None = None
+    session_header: str = ""
     # openai-completions
     supports_store: bool = False
     supports_developer_role: bool = False
@@ -33,6 +35,10 @@ class Compat(Struct, frozen=True, kw_only=True, rename="camel"):
     open_router_routing: JsonObject = {}
     zai_tool_stream: bool = False
     accepts_overflow: bool = False
+    requires_thought_signatures: bool = False
+    # openai-responses
+    supports_item_ids: bool = True
+    supports_explicit_prompt_cache_mode: bool = False
     # anthropic-messages
     force_adaptive_thinking: bool = False
     supports_eager_tool_input_streaming: bool = False
@@ -59,7 +65,15 @@ _KNOWN: tuple[tuple[tuple[str, ...], JsonObject], ...] = (
         ("deepseek", "api.deepseek.com"),
         {"thinkingFormat": "deepseek", "requiresReasoningContentOnAssistantMessages": True},
     ),
-    (("openrouter", "openrouter.ai"), {"thinkingFormat": "openrouter", "supportsMaxPrice": True}),
+    (
+        ("openrouter", "openrouter.ai"),
+        {"thinkingFormat": "openrouter", "supportsMaxPrice": True, "sessionHeader": "x-session-id"},
+    ),
+    (("opencode", "opencode-go", "opencode.ai"), {"sessionHeader": "x-opencode-session"}),
+    (
+        ("fireworks", "api.fireworks.ai", "cloudflare-workers-ai", "baseten"),
+        {"sendSessionAffinityHeaders": True},
+    ),
     (("groq", "api.groq.com"), {"replaysReasoning": False}),
     (
         ("mistral", "api.mistral.ai"),
@@ -71,6 +85,7 @@ _KNOWN: tuple[tuple[tuple[str, ...], JsonObject], ...] = (
             "toolCallIdFormat": "nine-alphanumerics",
         },
     ),
+    (("generativelanguage.googleapis.com",), {"requiresThoughtSignatures": True}),
     (("xai", "api.x.ai"), {"supportsReasoningEffort": False}),
     (("local", "ollama", "llama.cpp"), {"requiresNonNullAssistantContent": True}),
 )

@@ -63,9 +63,11 @@ class ModelError(DexterError):
         return bool(re.search(_RESETTING_QUOTA, str(self).lower()))
 
 
-_RESETTING_QUOTA = r"usage.limit.reached|\bcode (1308|1310)\b"
+_RESETTING_QUOTA = (
+    r"usage.limit.(reached|exceeded)|\bcode (1308|1310)\b|too many tokens per day|\bquota \S*perday"
+)
 _EMPTY_QUOTA = (
-    r"insufficient_quota|insufficient balance|credit balance is too low"
+    r"insufficient_quota|insufficient balance|credit balance is too low|usage_not_included"
     rf"|\bcode (1113|1309)\b|{_RESETTING_QUOTA}"
 )
 # The first row that matches decides, so throttling that speaks of tokens precedes overflow.
@@ -83,23 +85,27 @@ _SIGNS = (
         r"|prompt exceeds max length|\bcode 1261\b|reduce the length of the messages"
         r"|maximum prompt length is|exceeded model token limit|context window exceeds limit"
         r"|prompt token count of \d+ exceeds the limit|exceed context limit"
-        r"|context size has been exceeded",
+        r"|context size has been exceeded|input length exceeds the context length"
+        r"|input is too long for the|input tokens exceeded",
     ),
     (Fault.TOO_LARGE, r"request_too_large"),
     (Fault.THINKING_MISSING, r"expected thinking or redacted_thinking"),
     (
         Fault.SIGNATURE,
         r"invalid signature in thinking block|prefix_binding_mismatch"
-        r"|redacted_thinking blocks in the latest assistant message cannot be modified",
+        r"|redacted_thinking blocks in the latest assistant message cannot be modified"
+        r"|invalid_encrypted_content|item with id 'rs_|provided without its required"
+        r"|missing a thought_signature|corrupted thought signature|thought signature is not valid",
     ),
-    (Fault.SLIP, r"tool_use_failed|output_parse_failed"),
+    (Fault.SLIP, r"tool_use_failed|output_parse_failed|error parsing tool call"),
     (
         Fault.IMAGE,
         r"\bimage\S* .{0,60}(exceed|too large|not supported|invalid|not match)"
         r"|(invalid|unsupported|could not process|not support)\S* ?\S* ?image"
-        r"|that support image input|unknown variant image_url|image_url is only supported",
+        r"|that support image input|unknown variant image_url|image_url is only supported"
+        r"|unable to process input image|\bcode image_(too|parse|file)",
     ),
-    (Fault.FATAL, r"\bcode (1210|1214)\b"),
+    (Fault.FATAL, r"\bcode (1210|1214|invalid_prompt|\w+_policy\w*|data_residency_mismatch)\b"),
 )
 _NAMED_WINDOW = (
     r"tokens > (\d+) maximum|maximum (?:context|prompt) length is (\d+)|\bn_ctx:? (\d+)"
@@ -115,12 +121,19 @@ _STATUS_OF_TYPE = {
     "billing_error": 402,
     "permission_error": 403,
     "not_found_error": 404,
+    "validationException": 400,
+    "throttlingException": 429,
 }
 _ERROR_KEYS = {"error", "message", "code"}
 _REMEDIES = {
     401: "check the key",
     402: "check the account's balance",
     404: "check the model and URL",
+}
+_REMEDY_BY_WORDS = {
+    "api key not valid": "check the key",
+    "function tools with reasoning_effort": "set the model's `api` to openai-responses",
+    "on-demand throughput": "use the id of an inference profile, such as `us.` before this one",
 }
 
 
@@ -141,7 +154,8 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Model
         said = f"The server sent {one_line(text, 80)!r} in place of a stream"
         return ModelError(f"{said}; check `baseUrl` and `api`", Fault.FATAL)
     error = from_payload(payload if text else "no explanation", status)
-    error.retry_after = _retry_after(headers)
+    if (wait := _retry_after(headers)) is not None:
+        error.retry_after = wait
     return error
 
 
@@ -153,10 +167,12 @@ def from_payload(payload: Any, status: int = 200) -> ModelError:
     fields = detail if isinstance(detail, dict) else {"message": detail}
     metadata = fields.get("metadata")
     parts = [
-        fields.get("message") or json.dumps(detail),
+        fields.get("message") or fields.get("Message") or json.dumps(detail),
         metadata.get("raw") if isinstance(metadata, dict) else None,
     ]
     labels = [f"{key} {fields[key]}" for key in ("type", "code", "n_ctx") if fields.get(key)]
+    details = json.dumps(fields.get("details"))  # Google's
+    labels += (f"quota {name}" for name in re.findall(r'"quotaId": "([\w-]+)"', details)[:3])
     said = one_line(": ".join(str(part) for part in parts if part), _MAX_MESSAGE_CHARS)
     if labels:
         said += f" ({one_line(', '.join(labels))})"
@@ -168,13 +184,16 @@ def from_payload(payload: Any, status: int = 200) -> ModelError:
     fault = _fault(status, plain)
     if fault is Fault.SLIP and (attempt := fields.get("failed_generation")):
         message += f" The attempt was: {one_line(str(attempt), _MAX_MESSAGE_CHARS)}"
-    if status in _REMEDIES:
-        message += f"; {_REMEDIES[status]}"
+    remedy = next((remedy for words, remedy in _REMEDY_BY_WORDS.items() if words in plain), None)
+    if remedy := remedy or _REMEDIES.get(status):
+        message += f"; {remedy}"
+    delay = re.search(r'"retryDelay": "(\d{1,9}(?:\.\d+)?)s"', details)
     named = re.search(_NAMED_WINDOW, plain)
     return ModelError(
         message,
         fault,
         status=status,
+        retry_after=float(delay[1]) if delay else None,
         window=int(named[named.lastindex or 0]) if named else None,
         counts_output=bool(re.search(_COUNTS_OUTPUT, plain)),
     )
@@ -188,7 +207,7 @@ def _fault(status: int, text: str) -> Fault:
             return fault
     if status == 413:
         return Fault.TOO_LARGE
-    return Fault.TRANSIENT if status in (408, 429) or status >= 500 else Fault.FATAL
+    return Fault.TRANSIENT if status in (408, 424, 429) or status >= 500 else Fault.FATAL
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -17,6 +17,8 @@ class _Block(Struct, frozen=True, tag_field="type", rename="camel", omit_default
 
 class Text(_Block, frozen=True, tag="text"):
     text: str
+    text_signature: str = ""
+    """What the model that wrote it wants back with it."""
 
 
 class Image(_Block, frozen=True, tag="image"):
@@ -38,6 +40,8 @@ class ToolCall(_Block, frozen=True, tag="toolCall"):
     arguments: JsonObject
     invalid_arguments: str | None = None
     """The text received, if it was not a whole JSON object. Such a call is never run."""
+    thought_signature: str = ""
+    """What the model that wrote it wants back with it."""
 
 
 class Cost(Struct, frozen=True, rename="camel"):

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -30,6 +31,8 @@ _NOTHING_SAID = "(continue)"
 _MAX_ID_CHARS = 40
 _PLAIN_ID = re.compile(rf"[A-Za-z0-9_-]{{1,{_MAX_ID_CHARS}}}")
 _NINE_ID = re.compile(r"[A-Za-z0-9]{9}")
+CallIds = Literal["any", "nine-alphanumerics", "paired"]
+"""A `paired` id is `CALL|ITEM`, as pi stores the two ids of a call in OpenAI's Responses."""
 _BAD_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -53,44 +56,80 @@ class Exchange(Struct, frozen=True):
     """What the user's side added. Never empty if `results` is."""
 
     @property
+    def calls(self) -> list[ToolCall]:
+        return [block for block in self.reply if isinstance(block, ToolCall)]
+
+    @property
+    def text(self) -> str:
+        return "".join(block.text for block in self.reply if isinstance(block, Text))
+
+    @property
+    def thoughts(self) -> list[Thinking]:
+        return [block for block in self.reply if isinstance(block, Thinking)]
+
+    @property
+    def shown(self) -> list[Image]:
+        """The images in the results."""
+        return [b for result in self.results for b in result.content if isinstance(b, Image)]
+
+    @property
     def images(self) -> list[Image]:
-        blocks = [*(block for result in self.results for block in result.content), *self.said]
-        return [block for block in blocks if isinstance(block, Image)]
+        return [*self.shown, *(block for block in self.said if isinstance(block, Image))]
 
 
 def opens_exchange(message: Message) -> bool:
     return isinstance(message, AssistantMessage) and message.usable
 
 
-def exchange(prompt: Prompt, start: int, end: int, model: Model, taken: set[str]) -> Exchange:
+def split_id(call_id: str) -> tuple[str, str]:
+    """The id that pairs a call with its result, and that of the item, if there is one."""
+    call, _, item = call_id.partition("|")
+    return call, item
+
+
+def exchange(
+    prompt: Prompt, start: int, end: int, model: Model, ids: CallIds, taken: set[str]
+) -> Exchange:
     """Normalise `prompt.messages[start:end]`. The call ids that it uses are added to `taken`."""
     messages = prompt.messages[start:end]
     reply: list[Text | Thinking | ToolCall] = []
     results = []
     if messages and isinstance(first := messages[0], AssistantMessage) and first.usable:
         answers = [message for message in messages if isinstance(message, ToolResultMessage)]
+        own = model.wrote(first)
+        sealed = own and start >= prompt.rewritten  # so its signatures hold
         for block in first.content:
             if isinstance(block, ToolCall):
-                wire_id = _wire_id(block.id, model, taken)
-                taken.add(wire_id)
+                call_id, item = split_id(block.id)
+                wire_id = _take_id(call_id, ids, model, taken)
+                if item and sealed and ids == "paired":
+                    wire_id += f"|{item}"
                 name = _BAD_IN_NAME.sub("_", block.name)[:64] or "unnamed"
-                reply.append(ToolCall(wire_id, name, block.arguments))
+                signature = block.thought_signature if sealed else ""
+                reply.append(ToolCall(wire_id, name, block.arguments, None, signature))
                 result = _take_answer(block, answers)
                 content = _visible(result.content, model) or (Text(NO_OUTPUT),)
                 results.append(
                     replace(result, tool_call_id=wire_id, tool_name=name, content=content)
                 )
             elif isinstance(block, Thinking):
-                unsigned = block.thinking_signature in REASONING_FIELDS
-                if model.wrote(first) and (unsigned or start >= prompt.rewritten):
+                if sealed or (own and block.thinking_signature in REASONING_FIELDS):
                     reply.append(block)
-            elif block.text.strip():
-                reply.append(block)
+            elif text := _replayed(block, own, sealed):
+                reply.append(text)
     spoken = [
         b for message in messages if isinstance(message, UserMessage) for b in blocks_of(message)
     ]
     said = _visible(spoken, model) or (() if results else (Text(_NOTHING_SAID),))
     return Exchange(tuple(reply), tuple(results), said)
+
+
+def _replayed(block: Text, own: bool, sealed: bool) -> Text | None:
+    """A signature in JSON only labels the text, so it outlives a rewrite. Any other seals the
+    thinking behind it, and goes back even without text."""
+    label = block.text_signature.startswith("{")
+    signature = block.text_signature if (own if label else sealed) else ""
+    return Text(block.text, signature) if block.text.strip() or (signature and not label) else None
 
 
 def _take_answer(call: ToolCall, answers: list[ToolResultMessage]) -> ToolResultMessage:
@@ -108,11 +147,12 @@ def _visible(blocks: Sequence[Block], model: Model) -> tuple[Text | Image, ...]:
     )
 
 
-def _wire_id(call_id: str, model: Model, taken: Collection[str]) -> str:
+def _take_id(call_id: str, ids: CallIds, model: Model, taken: set[str]) -> str:
     """An id that this server accepts and this prompt has not used. Cutting one could collide."""
-    nine = model.compat.tool_call_id_format == "nine-alphanumerics"
+    nine = "nine-alphanumerics" in (ids, model.compat.tool_call_id_format)
     allowed = _NINE_ID if nine else _PLAIN_ID
     while not allowed.fullmatch(call_id) or call_id in taken:
         digest = hashlib.sha256(f"{len(taken)} {call_id}".encode()).hexdigest()
         call_id = digest[:9] if nine else f"call_{digest[:24]}"
+    taken.add(call_id)
     return call_id

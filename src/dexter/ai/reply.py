@@ -1,12 +1,13 @@
 """Assembling one assistant message from the pieces of a stream."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dexter.ai.failures import Fault, ModelError
 from dexter.ai.messages import AssistantMessage, StopReason, Text, Thinking, ToolCall, Usage
 from dexter.ai.model import Model
 from dexter.system import jsontext
@@ -74,6 +75,7 @@ class Reply:
         self._started = epoch_ms()
         self._calls: set[tuple[str, str]] = set()
         self._repeats = 0
+        self._prose: Part | None = None
 
     def open(self, kind: Kind, id: str = "", name: str = "") -> Part:
         """Raises `Circling`."""
@@ -102,6 +104,55 @@ class Reply:
             shown, part.held = shown[:-1], shown[-1]
         if shown:
             self._listener(Delta(f"{part.kind}_delta", part.index, well_formed(shown)))
+
+    def say(self, kind: Kind, piece: str) -> Part:
+        """For protocols that mark no blocks: pieces of one kind in a row are one block."""
+        if self._prose is None or self._prose.kind != kind:
+            self.end_prose()
+            self._prose = self.open(kind)
+        self.add(self._prose, piece)
+        return self._prose
+
+    def end_prose(self) -> None:
+        if self._prose:
+            self.close(self._prose)
+            self._prose = None
+
+    def add_call(self, id: str, name: str, arguments: object) -> Part:
+        """A call that arrives whole. Its part stays open."""
+        self.end_prose()
+        part = self.open("toolcall", id, name)
+        self.add(part, jsontext.dumps(arguments or {}))
+        return part
+
+    def correct(self, part: Part, whole: str) -> None:
+        """A block's last event may repeat its text, and is trusted over the pieces."""
+        streamed = "".join(part.pieces)
+        if whole.startswith(streamed):
+            self.add(part, whole[len(streamed) :])
+        elif whole:
+            part.pieces = [whole]
+
+    def sign(self, part: Part, signature: str) -> None:
+        """Also a part that is closed."""
+        part.signature = well_formed(signature)
+        part.block = part.block and self._block(part)
+
+    def stop(self, reason: object, cut: tuple[str, ...]) -> None:
+        """`cut` holds the server's reasons for a reply that reached its limit."""
+        self.raw_stop_reason = str(reason)
+        self.stop_reason = "length" if reason in cut else "stop"
+
+    def check_stop(self, failed: Mapping[str, Fault]) -> None:
+        """Raises `ModelError` if the server's reason for stopping is one of these."""
+        if (reason := self.raw_stop_reason) and reason in failed:
+            self.billing = "ended"
+            raise ModelError(f"The reply ended with the reason {reason!r}", failed[reason])
+
+    def end_block(self, part: Part) -> None:
+        """Only the stop reason tells a call without arguments from one cut before them."""
+        if part.pieces or part.kind != "toolcall":
+            self.close(part)
 
     def close(self, part: Part) -> None:
         if part.block is not None:
@@ -146,7 +197,7 @@ class Reply:
         text = "".join(part.pieces)
         match part.kind:
             case "text":
-                return Text(well_formed(text))
+                return Text(well_formed(text), part.signature)
             case "thinking":
                 joined = text.encode("utf-16-le", "surrogatepass").decode(
                     "utf-16-le", "surrogatepass" if _is_signed(part) else "replace"
@@ -156,7 +207,7 @@ class Reply:
                 cut_before_arguments = self.stop_reason == "length" and part is self.parts[-1]
                 arguments = parse_arguments(text if cut_before_arguments else text.strip() or "{}")
                 invalid = well_formed(text) if arguments is None else None
-                return ToolCall(part.id, part.name, arguments or {}, invalid)
+                return ToolCall(part.id, part.name, arguments or {}, invalid, part.signature)
 
 
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from dexter.ai.messages import AssistantMessage, Image, Message
 from dexter.ai.model import Model
-from dexter.ai.prompt import Prompt, exchange, opens_exchange
+from dexter.ai.prompt import Prompt, exchange, opens_exchange, split_id
 from dexter.ai.wire import Tuning, wire_for
 from dexter.system import jsontext
 from dexter.system.jsontext import JsonObject
@@ -29,9 +29,13 @@ class Draft(Struct, frozen=True):
 
     def body(self, max_output: int) -> bytes:
         fields = dict(self.fields)
-        wire_for(self.model).limit_output(self.model, fields, max_output)
+        wire = wire_for(self.model)
+        wire.limit_output(self.model, fields, max_output)
         runs = [piece for run in self.messages if run for piece in (b",", run)][1:]
-        return b"".join([jsontext.encode(fields)[:-1], b',"messages":[', *runs, b"]}"])
+        opening = b",%s[" % b"{".join(b'"%s":' % name.encode() for name in wire.history)
+        return b"".join(
+            [jsontext.encode(fields)[:-1], opening, *runs, b"]", b"}" * len(wire.history)]
+        )
 
     def payload(self) -> JsonObject:
         """The body as plain data, for an extension to change."""
@@ -40,10 +44,14 @@ class Draft(Struct, frozen=True):
 
     def with_payload(self, payload: JsonObject, images: Iterable[Image]) -> "Draft":
         """The same request with another body, which may hold some of `images`."""
-        fields = {name: value for name, value in payload.items() if name != "messages"}
-        messages = _encode_run(payload.get("messages", []))
+        outer, *inner = wire_for(self.model).history
+        fields = dict(payload)
+        history = fields.pop(outer, [])
+        for name in inner:
+            history = history[name]
+        messages = _encode_run(history)
         kept = [image for image in images if image.data.encode() in messages]
-        bound = _fixed_bound(fields) + _token_bound(messages, kept)
+        bound = _fixed_bound(fields, has_tools=True) + _token_bound(messages, kept)
         return Draft(self.model, fields, (messages,), bound)
 
 
@@ -90,20 +98,21 @@ class Drafter:
         self._taken.difference_update(*(run.call_ids for run in tail))
 
         fields = wire_for(model).fields(model, prompt, tuning)
-        leading = _encode_run(fields.pop("messages"))
+        leading = _encode_run(fields.pop("messages", []))
         if tail[1:] and (reported := _reported_input(model, prompt, tuning, starts[1])):
             bound = reported + sum(run.token_bound for run in tail[1:])
         else:
-            fixed = _fixed_bound(fields) + len(leading)
+            fixed = _fixed_bound(fields, bool(prompt.tools)) + len(leading)
             bound = fixed + self._sealed_bound + sum(run.token_bound for run in tail)
         return Draft(model, fields, (leading, self._sealed, *(run.data for run in tail)), bound)
 
     def _encode(
         self, model: Model, prompt: Prompt, start: int, end: int, mark: JsonObject | None
     ) -> _Run:
-        normal = exchange(prompt, max(start, 0), end, model, self._taken)
-        data = _encode_run(wire_for(model).messages(model, normal, mark))
-        call_ids = [result.tool_call_id for result in normal.results]
+        wire = wire_for(model)
+        normal = exchange(prompt, max(start, 0), end, model, wire.call_ids, self._taken)
+        data = _encode_run(wire.messages(model, normal, mark))
+        call_ids = [split_id(result.tool_call_id)[0] for result in normal.results]
         return _Run(data, _token_bound(data, normal.images), call_ids)
 
 
@@ -129,8 +138,8 @@ def _reported_input(model: Model, prompt: Prompt, tuning: Tuning, index: int) ->
     return 0
 
 
-def _fixed_bound(fields: JsonObject) -> int:
-    return len(jsontext.encode(fields)) + HIDDEN_TOOL_PROMPT_TOKENS * ("tools" in fields)
+def _fixed_bound(fields: JsonObject, has_tools: bool) -> int:
+    return len(jsontext.encode(fields)) + HIDDEN_TOOL_PROMPT_TOKENS * has_tools
 
 
 def _encode_run(messages: list[JsonObject]) -> bytes:

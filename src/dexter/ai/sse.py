@@ -4,12 +4,15 @@ MAX_EVENT_BYTES = 16 * 1024 * 1024
 
 
 class EventStream:
-    """Turns chunks into the `data` of each event. Both protocols name an event inside its data."""
+    """Turns chunks into the `data` of each event. Every protocol names an event in its data."""
 
     def __init__(self) -> None:
         self._line = bytearray()
         self._data = bytearray()
         self._after_cr = False
+        self._bare = bytearray()
+        """Google ends a stream that fails with a JSON document outside any event."""
+        self._begun = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
         if not chunk:
@@ -24,11 +27,19 @@ class EventStream:
             line = self._line.removeprefix(b"\xef\xbb\xbf")
             if line.startswith(b"data:"):
                 self._data += line[5:].removeprefix(b" ") + b"\n"
+                self._begun = True
+                self._bare.clear()
             elif not line and self._data:
                 events.append(bytes(self._data[:-1]))
                 self._data.clear()
+            elif self._bare or (self._begun and line.startswith(b"{")):
+                self._bare += line
             self._line.clear()
         self._line += rest
-        if len(self._line) + len(self._data) > MAX_EVENT_BYTES:
+        if len(self._line) + len(self._data) + len(self._bare) > MAX_EVENT_BYTES:
             raise ValueError(f"an event is larger than {MAX_EVENT_BYTES} bytes")
         return events
+
+    def end(self) -> list[bytes]:
+        events = self.feed(b"\n\n")
+        return [*events, bytes(self._bare)] if self._bare else events

@@ -10,9 +10,8 @@ from dexter.ai.access import Access
 from dexter.ai.failures import Fault, ModelError
 from dexter.ai.model import is_loopback
 from dexter.ai.reply import CIRCLED, Circling, Reply
-from dexter.ai.sse import EventStream
 from dexter.ai.transport import Response, Transport, TransportError
-from dexter.ai.wire import Decoder, wire_for
+from dexter.ai.wire import Decoder, Framing, wire_for
 from dexter.system.text import one_line
 
 IDLE_SECONDS = 300.0
@@ -38,7 +37,7 @@ async def stream(
     decoder = wire.decoder(reply)
     if idle_seconds is None:
         idle_seconds = LOCAL_IDLE_SECONDS if is_loopback(model.base_url) else IDLE_SECONDS
-    reader = _Reader(reply, decoder, idle_seconds)
+    reader = _Reader(reply, wire.framing(), decoder, idle_seconds)
     trouble = "The stream ended before the reply did"
     url = wire.url(model)
     with transport.request(url, access.headers_for(url, body), body) as response:
@@ -60,7 +59,7 @@ async def stream(
     refused = response.status >= 300
     if refused:
         reply.billing = "none"
-    if refused or (not reader.events and reader.head.lstrip().startswith((b"{", b"<"))):
+    if refused or reader.is_document:
         raise failures.from_response(response.status, response.headers, reader.head)
     if not (reader.events and decoder.end(reader.said_done)):
         raise ModelError(trouble, Fault.TRANSIENT)
@@ -71,13 +70,17 @@ async def stream(
 
 
 class _Reader:
-    def __init__(self, reply: Reply, decoder: Decoder, idle_seconds: float) -> None:
-        self._reply, self._decoder, self._idle_seconds = reply, decoder, idle_seconds
-        self._events = EventStream()
+    def __init__(self, reply: Reply, framing: Framing, decoder: Decoder, idle: float) -> None:
+        self._reply, self._framing, self._decoder = reply, framing, decoder
+        self._idle_seconds = idle
         self.head = b""
         """The start of the body, which explains a response that is no stream."""
         self.events = 0
         self.said_done = False
+
+    @property
+    def is_document(self) -> bool:
+        return not self.events and self.head.lstrip().startswith((b"{", b"<"))
 
     @property
     def _over(self) -> bool:
@@ -96,12 +99,14 @@ class _Reader:
                     wait = _DRAIN_SECONDS if self._over else self._idle_seconds
                     if not idle.expired():
                         idle.reschedule(now() + wait)
-        self._feed(b"\n\n")
+        if response.status < 300:
+            self._feed(None)
 
-    def _feed(self, chunk: bytes) -> bool:
+    def _feed(self, chunk: bytes | None) -> bool:
+        """None is the body's end."""
         progress = False
         try:
-            for data in self._events.feed(chunk):
+            for data in self._framing.end() if chunk is None else self._framing.feed(chunk):
                 if self._over or not (text := data.decode(errors="replace").strip()):
                     continue
                 self.events += 1
@@ -113,6 +118,8 @@ class _Reader:
             self._reply.billing = "ended"
             raise
         except _MALFORMED as error:
+            if self.is_document:
+                return False
             reason = one_line(repr(error))
             raise ModelError(f"The stream is malformed ({reason})", Fault.TRANSIENT) from error
         reply = self._reply

@@ -186,7 +186,7 @@ class Plan:
 
 def _usable(name: str, row: JsonObject) -> bool:
     spoken = {str(one["api"]) for one in (row, *row.get("models", ())) if one.get("api")}
-    return bool(spoken & PROTOCOLS.keys()) if spoken else name in catalog.provider_rows()
+    return bool(spoken.intersection(PROTOCOLS)) if spoken else name in catalog.provider_rows()
 
 
 def _fits(value: object, shape: object) -> bool:

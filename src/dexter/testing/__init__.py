@@ -1,4 +1,4 @@
-"""A scripted model server for tests. It speaks both protocols on a real socket, and is strict."""
+"""A scripted model server for tests. It speaks each protocol on a real socket, and is strict."""
 
 from dexter.testing.script import Call, Failure, Raw, Reply, Request, Step
 from dexter.testing.server import ScriptedServer

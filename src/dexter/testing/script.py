@@ -2,16 +2,26 @@
 
 import functools
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeAlias
 
-APIS = {
-    "/chat/completions": "openai-completions",
-    "/responses": "openai-responses",
-    "/v1/messages": "anthropic-messages",
+_GEMINI = "/models/[^/]+:streamGenerateContent"
+PATHS = {
+    "mistral-conversations": ("/mistral", "/mistral/v1/chat/completions"),
+    "openai-completions": ("/v1", "/chat/completions"),
+    "azure-openai-responses": ("/azure/openai/v1", "/azure/.*/responses"),
+    "openai-codex-responses": ("", "/codex/responses"),
+    "openai-responses": ("/v1", "/responses"),
+    "pi-messages": ("/pi", "/pi/messages"),
+    "anthropic-messages": ("", "/v1/messages"),
+    "google-vertex": ("/v1/projects/p/locations/global", f"/publishers/google{_GEMINI}"),
+    "google-generative-ai": ("/v1beta", _GEMINI),
+    "bedrock-converse-stream": ("", "/model/[^/]+/converse-stream"),
+    "ollama-chat": ("", "/api/chat"),
 }
-"""By the end of a model request's path."""
+"""For each protocol, a base path and how a model request's path ends. The first match decides."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,9 @@ class Failure:
     status: int
     error: str | Mapping[str, Any] = "scripted failure"
     headers: Mapping[str, str] = field(default_factory=dict)
+    _: KW_ONLY
+    after: Reply | None = None
+    """With this, the response is a stream that sends these blocks and then the error."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +95,8 @@ class Request:
 
     @property
     def api(self) -> str:
-        return next((api for end, api in APIS.items() if self.path.endswith(end)), "")
+        found = (api for api, (_, end) in PATHS.items() if re.search(f"{end}$", self.path))
+        return next(found, "")
 
 
 Step: TypeAlias = "str | Call | Reply | Failure | Raw | Callable[[Request], Step]"

@@ -7,15 +7,15 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
 
-from dexter.testing import rules
-from dexter.testing.script import Call, Failure, Raw, Reply, Request, Step
-from dexter.testing.streams import events_for
+from dexter.testing import streams
+from dexter.testing.protocols import Protocol
+from dexter.testing.script import PATHS, Failure, Raw, Request, Step
+from dexter.testing.streams import as_json, as_raw
 
 _POLL_SECONDS = 0.01
 
@@ -59,6 +59,10 @@ class ScriptedServer:
         """Add steps to the end of the script."""
         self._steps.extend(steps)
 
+    def base_url(self, api: str) -> str:
+        """The `baseUrl` for a provider whose `api` is this."""
+        return self.url + PATHS[api][0]
+
     def install(self, agent_dir: Path, **fields: Any) -> None:
         """Write a models.json with `scripted/model`, the default, and `scripted-anthropic/model`.
 
@@ -81,9 +85,9 @@ class ScriptedServer:
             page = self.pages.get(request.path)
             page = page(request) if callable(page) else page
             if isinstance(page, Failure | Raw):
-                return _as_raw(page, request, 0)
-            return _as_json({"error": "not found"}, 404) if page is None else _as_json(page, 200)
-        problems = rules.problems(request)
+                return as_raw(page, request, 0)
+            return as_json({"error": "not found"}, 404) if page is None else as_json(page, 200)
+        problems = streams.problems(request)
         with self._lock:
             self.requests.append(request)
             serial = next(self._serials)
@@ -97,27 +101,7 @@ class ScriptedServer:
             reason = f"request {serial}: {', '.join(problems) or 'the script has ended'}"
             self.refusals.append(reason)
             step = Failure(400, {"type": "invalid_request_error", "message": reason})
-        return _as_raw(step, request, serial)
-
-
-def _as_raw(step: str | Call | Reply | Failure | Raw, request: Request, serial: int) -> Raw:
-    match step:
-        case str():
-            return _as_raw(Reply(step), request, serial)
-        case Call():
-            return _as_raw(Reply(calls=[step]), request, serial)
-        case Reply():
-            return Raw(events_for(step, request, serial), pause=step.pause)
-        case Failure():
-            error = {"message": step.error} if isinstance(step.error, str) else step.error
-            return _as_json({"type": "error", "error": error}, step.status, step.headers)
-        case Raw():
-            return step
-
-
-def _as_json(value: object, status: int, headers: Mapping[str, str] = {}) -> Raw:
-    fields = {"content-type": "application/json", **headers}
-    return Raw([json.dumps(value).encode()], status=status, headers=fields)
+        return as_raw(step, request, serial)
 
 
 class _Listener(ThreadingHTTPServer):
@@ -162,21 +146,21 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.path.partition("?")[0], headers, body, arrived)
         try:
-            self._send(self.server.owner._answer(request))
+            self._send(self.server.owner._answer(request), streams.protocol_of(request))
         except OSError:
             request.abandoned = True
             raise
 
     do_GET = do_POST
 
-    def _send(self, response: Raw) -> None:
+    def _send(self, response: Raw, protocol: Protocol) -> None:
         self.send_response(response.status)
-        fields = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
+        fields = {"content-type": protocol.content_type, "transfer-encoding": "chunked"}
         for name, value in {**fields, **response.headers}.items():
             self.send_header(name, value)
         self.end_headers()
         for chunk in response.chunks:
-            if data := chunk if isinstance(chunk, bytes) else _event(chunk):
+            if data := chunk if isinstance(chunk, bytes) else protocol.frame(chunk):
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
             if response.pause:
                 self._wait(response.pause)
@@ -193,8 +177,3 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         """Tests want no access log."""
-
-
-def _event(data: Mapping[str, Any]) -> bytes:
-    name = f"event: {data['type']}\n" if "type" in data else ""
-    return f"{name}data: {json.dumps(data)}\n\n".encode()

@@ -3,17 +3,15 @@
 import json
 
 from dexter.ai import failures
-from dexter.ai.failures import Fault, ModelError
+from dexter.ai.failures import Fault
 from dexter.ai.messages import Image, Text, Thinking, ToolCall, ToolResultMessage, Usage
 from dexter.ai.model import Model
 from dexter.ai.prompt import Exchange, Prompt
 from dexter.ai.reply import Part, Reply, token_count
-from dexter.ai.wire import Decoder, Tuning
+from dexter.ai.wire import ANSWER_TOKENS, Tuning, Wire, under_v1
 from dexter.system.jsontext import JsonObject
 
 MIN_THINKING_BUDGET = 1024
-_ANSWER_TOKENS = 1024
-_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384}
 _FAILED_STOP = {
     "refusal": Fault.FATAL,
     "sensitive": Fault.FATAL,
@@ -29,24 +27,12 @@ _DELTA_FIELD = {
 }
 
 
-def root(model: Model) -> str:
-    return model.base_url.rstrip("/").removesuffix("/v1") + "/v1"
-
-
-def url(model: Model) -> str:
-    return f"{root(model)}/messages"
-
-
-def headers(key: str | None) -> dict[str, str]:
+def _headers(key: str | None) -> dict[str, str]:
     return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
 
 
-def decoder(reply: Reply) -> Decoder:
-    return _EventDecoder(reply)
-
-
-def fields(model: Model, prompt: Prompt, tuning: Tuning) -> JsonObject:
-    body: JsonObject = {"model": model.id, "stream": True, "messages": []}
+def _fields(model: Model, prompt: Prompt, tuning: Tuning) -> JsonObject:
+    body: JsonObject = {"model": model.id, "stream": True}
     if prompt.tools:
         # Unless input streams eagerly, a long `write` is minutes of silence.
         eager = model.compat.supports_eager_tool_input_streaming
@@ -57,30 +43,38 @@ def fields(model: Model, prompt: Prompt, tuning: Tuning) -> JsonObject:
         ]
     if prompt.system:
         body["system"] = _marked([_block(Text(prompt.system))], tuning.cache_mark)
-    level = tuning.thinking
-    if model.reasoning and level == "off":
-        body["thinking"] = {"type": "disabled"}
-    elif model.reasoning and model.compat.force_adaptive_thinking:
-        body["thinking"] = {"type": "adaptive", "display": "summarized"}
-        effort = model.thinking_level_map.get(level) or ("low" if level == "minimal" else level)
-        body["output_config"] = {"effort": effort}
-    elif model.reasoning:
-        budgets = _BUDGETS | tuning.thinking_budgets
-        body["thinking"] = {"type": "enabled", "budget_tokens": budgets.get(level, budgets["high"])}
+    if model.reasoning:
+        body |= thinking_fields(model, tuning, model.compat.force_adaptive_thinking)
     return body
 
 
-def limit_output(model: Model, fields: JsonObject, tokens: int) -> None:
+def thinking_fields(model: Model, tuning: Tuning, adaptive: bool) -> JsonObject:
+    level = tuning.thinking
+    if level == "off":
+        return {"thinking": {"type": "disabled"}}
+    if not adaptive:
+        return {"thinking": {"type": "enabled", "budget_tokens": tuning.budget}}
+    effort = model.thinking_level_map.get(level) or ("low" if level == "minimal" else level)
+    thinking = {"type": "adaptive", "display": "summarized"}
+    return {"thinking": thinking, "output_config": {"effort": effort}}
+
+
+def _limit_output(model: Model, fields: JsonObject, tokens: int) -> None:
     fields["max_tokens"] = tokens
+    fit_budget(fields, tokens)
+
+
+def fit_budget(fields: JsonObject, tokens: int) -> None:
+    """A thinking budget must be below the output limit."""
     thinking = fields.get("thinking", {})
     if "budget_tokens" in thinking:
-        room = tokens - _ANSWER_TOKENS
+        room = tokens - ANSWER_TOKENS
         budget = min(max(thinking["budget_tokens"], MIN_THINKING_BUDGET), room)
         fits = budget >= MIN_THINKING_BUDGET
         fields["thinking"] = {**thinking, "budget_tokens": budget} if fits else {"type": "disabled"}
 
 
-def messages(model: Model, exchange: Exchange, mark: JsonObject | None) -> list[JsonObject]:
+def _messages(model: Model, exchange: Exchange, mark: JsonObject | None) -> list[JsonObject]:
     reply = [
         _block(block)
         for block in exchange.reply
@@ -153,15 +147,12 @@ class _EventDecoder:
             case "content_block_stop" if part := self._parts.get(event["index"]):
                 if not part.pieces and (whole := self._whole_inputs.get(part)):
                     reply.add(part, json.dumps(whole))
-                # Only the stop reason tells a call without arguments from one cut before them.
-                if part.pieces or part.kind != "toolcall":
-                    reply.close(part)
+                reply.end_block(part)
             case "message_delta":
                 self._take_usage(event.get("usage"))
                 reply.usage_final = reply.usage.prompt > 0 and bool(event.get("usage"))
                 if stop := (event.get("delta") or {}).get("stop_reason"):
-                    reply.raw_stop_reason = str(stop)
-                    reply.stop_reason = "length" if stop in _CUT_STOP else "stop"
+                    reply.stop(stop, _CUT_STOP)
             case "message_stop":
                 self.over = True
             case "error":
@@ -171,10 +162,7 @@ class _EventDecoder:
         return True
 
     def end(self, said_done: bool) -> bool:
-        stop = self._reply.raw_stop_reason
-        if stop in _FAILED_STOP:
-            self._reply.billing = "ended"
-            raise ModelError(f"The reply ended with the reason {stop!r}", _FAILED_STOP[stop])
+        self._reply.check_stop(_FAILED_STOP)
         return self.over
 
     def _start(self, index: int, block: JsonObject) -> None:
@@ -212,3 +200,14 @@ class _EventDecoder:
             cache_write_1h=min(for_an_hour, written),
             reasoning=token_count(counts.get("output_tokens_details"), "thinking_tokens"),
         )
+
+
+WIRE = Wire(
+    url=lambda model: f"{under_v1(model)}/messages",
+    fields=_fields,
+    messages=_messages,
+    limit_output=_limit_output,
+    decoder=_EventDecoder,
+    root=under_v1,
+    headers=_headers,
+)

@@ -3,18 +3,15 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from dexter.ai.messages import Image, Text, Thinking, ToolCall, text_of
+from dexter.ai.messages import Image, Text, ToolCall, text_of
 from dexter.ai.model import Model
 from dexter.ai.prompt import Exchange, Prompt
-from dexter.ai.reply import REASONING_FIELDS, Reply
-from dexter.ai.wire import Decoder, Tuning
+from dexter.ai.reply import REASONING_FIELDS
+from dexter.ai.wire import BRIDGE, IMAGES_FOLLOW, UNSIGNED_CALL, Tuning, Wire, base, data_url
 from dexter.ai.wire.openai_completions_stream import ChunkDecoder
 from dexter.system import jsontext
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
-
-_BRIDGE = "I have the results."
-_IMAGES_FOLLOW = "(see the image in the next message)"
 
 # How each `thinkingFormat` switches thinking, given whether it is on.
 _THINKING_SWITCH: dict[str, Callable[[bool], JsonObject]] = {
@@ -32,23 +29,7 @@ _THINKING_SWITCH: dict[str, Callable[[bool], JsonObject]] = {
 }
 
 
-def root(model: Model) -> str:
-    return model.base_url.rstrip("/")
-
-
-def url(model: Model) -> str:
-    return f"{root(model)}/chat/completions"
-
-
-def headers(key: str | None) -> dict[str, str]:
-    return {"authorization": f"Bearer {key}"} if key else {}
-
-
-def decoder(reply: Reply) -> Decoder:
-    return ChunkDecoder(reply)
-
-
-def fields(model: Model, prompt: Prompt, tuning: Tuning) -> JsonObject:
+def _fields(model: Model, prompt: Prompt, tuning: Tuning) -> JsonObject:
     compat = model.compat
     body: JsonObject = {"model": model.id, "stream": True, "messages": []}
     if prompt.system:
@@ -76,8 +57,7 @@ def fields(model: Model, prompt: Prompt, tuning: Tuning) -> JsonObject:
         body["provider"] = routing
     if model.reasoning:
         body |= _thinking(model, tuning)
-    by_level = model.sampling_params_by_thinking_level.get(tuning.thinking, {})
-    return body | model.sampling_params | by_level
+    return body | tuning.sampling(model)
 
 
 def _thinking(model: Model, tuning: Tuning) -> JsonObject:
@@ -86,7 +66,7 @@ def _thinking(model: Model, tuning: Tuning) -> JsonObject:
         known = ", ".join(_THINKING_SWITCH)
         raise InputError(f"{model} has the thinkingFormat {form!r}; choose one of {known}.")
     body = _THINKING_SWITCH[form](on)
-    effort = model.thinking_level_map.get(tuning.thinking, tuning.thinking if on else None)
+    effort = tuning.effort(model)
     if effort and form == "openrouter":
         body["reasoning"]["effort"] = effort
     elif effort and model.compat.supports_reasoning_effort and (on or form == "openai"):
@@ -94,25 +74,24 @@ def _thinking(model: Model, tuning: Tuning) -> JsonObject:
     return body
 
 
-def limit_output(model: Model, fields: JsonObject, tokens: int) -> None:
+def _limit_output(model: Model, fields: JsonObject, tokens: int) -> None:
     for name in ("max_tokens", "max_completion_tokens", "n"):
         fields.pop(name, None)
     fields[model.compat.max_tokens_field] = tokens
 
 
-def messages(model: Model, exchange: Exchange, mark: JsonObject | None) -> list[JsonObject]:
-    sent = [_assistant(model, exchange.reply)] if exchange.reply else []
+def _messages(model: Model, exchange: Exchange, mark: JsonObject | None) -> list[JsonObject]:
+    sent = [_assistant(model, exchange)] if exchange.reply else []
     for result in exchange.results:
-        text = text_of(result.content) or _IMAGES_FOLLOW
+        text = text_of(result.content) or IMAGES_FOLLOW
         sent.append({"role": "tool", "tool_call_id": result.tool_call_id, "content": text})
         if model.compat.requires_tool_result_name:
             sent[-1]["name"] = result.tool_name
     # Tool messages take no images, so those travel with the user's words.
-    shown = [b for result in exchange.results for b in result.content if isinstance(b, Image)]
-    if said := [*shown, *exchange.said]:
+    if said := [*exchange.shown, *exchange.said]:
         if exchange.results and model.compat.requires_assistant_after_tool_result:
-            sent.append({"role": "assistant", "content": _BRIDGE})
-        sent.append({"role": "user", "content": _user_content(said)})
+            sent.append({"role": "assistant", "content": BRIDGE})
+        sent.append({"role": "user", "content": user_content(said)})
     _mark(model, sent[-1], mark)
     return sent
 
@@ -128,24 +107,19 @@ def _mark(model: Model, message: JsonObject, mark: JsonObject | None) -> None:
         texts[-1]["cache_control"] = mark
 
 
-def _user_content(blocks: Sequence[Text | Image]) -> str | list[JsonObject]:
+def user_content(blocks: Sequence[Text | Image]) -> str | list[JsonObject]:
     if all(isinstance(block, Text) for block in blocks):
         return text_of(blocks)
     return [
         {"type": "text", "text": block.text}
         if isinstance(block, Text)
-        else {
-            "type": "image_url",
-            "image_url": {"url": f"data:{block.mime_type};base64,{block.data}"},
-        }
+        else {"type": "image_url", "image_url": {"url": data_url(block)}}
         for block in blocks
     ]
 
 
-def _assistant(model: Model, blocks: Sequence[Text | Thinking | ToolCall]) -> JsonObject:
-    compat = model.compat
-    text = "".join(block.text for block in blocks if isinstance(block, Text))
-    thoughts = [block for block in blocks if isinstance(block, Thinking)]
+def _assistant(model: Model, exchange: Exchange) -> JsonObject:
+    compat, text, thoughts = model.compat, exchange.text, exchange.thoughts
     if compat.requires_thinking_as_text:
         text = "\n\n".join(filter(None, [*(block.thinking for block in thoughts), text]))
         thoughts = []
@@ -160,13 +134,24 @@ def _assistant(model: Model, blocks: Sequence[Text | Thinking | ToolCall]) -> Js
                 message["reasoning_details"] = jsontext.loads(signature)
     if model.reasoning and compat.requires_reasoning_content_on_assistant_messages:
         message.setdefault("reasoning_content", "")
-    calls = [
-        {
-            "id": block.id,
-            "type": "function",
-            "function": {"name": block.name, "arguments": jsontext.dumps(block.arguments)},
-        }
-        for block in blocks
-        if isinstance(block, ToolCall)
-    ]
-    return {**message, "tool_calls": calls} if calls else message
+    for place, call in enumerate(exchange.calls):
+        sent = function_call(call)
+        stand_in = UNSIGNED_CALL if compat.requires_thought_signatures and not place else ""
+        if signature := call.thought_signature or stand_in:
+            sent["extra_content"] = {"google": {"thought_signature": signature}}
+        message.setdefault("tool_calls", []).append(sent)
+    return message
+
+
+def function_call(call: ToolCall) -> JsonObject:
+    function = {"name": call.name, "arguments": jsontext.dumps(call.arguments)}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+WIRE = Wire(
+    url=lambda model: f"{base(model)}/chat/completions",
+    fields=_fields,
+    messages=_messages,
+    limit_output=_limit_output,
+    decoder=ChunkDecoder,
+)

@@ -2,15 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterator
-from typing import Any, Literal
-
-from msgspec.structs import replace
+from typing import Any
 
 from dexter.ai import failures
-from dexter.ai.failures import Fault, ModelError
-from dexter.ai.messages import Thinking, Usage
-from dexter.ai.reply import REASONING_FIELDS, Kind, Part, Reply, parse_arguments, token_count
+from dexter.ai.failures import Fault
+from dexter.ai.messages import Usage
+from dexter.ai.reply import REASONING_FIELDS, Part, Reply, parse_arguments, token_count
+from dexter.ai.think_tags import ThinkTags
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import well_formed
 
@@ -24,7 +22,6 @@ _FAILED_FINISH = {
 }
 _CUT_FINISH = ("length", "model_length", "max_tokens")
 _DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
-_THINK_OPEN, _THINK_CLOSE = "<think>", "</think>"
 
 
 class ChunkDecoder:
@@ -32,8 +29,7 @@ class ChunkDecoder:
 
     def __init__(self, reply: Reply) -> None:
         self._reply = reply
-        self._prose: Part | None = None
-        self._tags = _ThinkTags()
+        self._tags = ThinkTags()
         self._details: list[tuple[JsonObject, list[str]]] = []
         """Each item of `reasoning_details`, and the pieces of its text."""
         self._by_index: dict[int, Part] = {}
@@ -51,62 +47,46 @@ class ChunkDecoder:
         delta = choice.get("delta") or {}
         field = next((name for name in REASONING_FIELDS if delta.get(name)), None)
         if field:
-            self._say("thinking", delta[field]).signature = field
+            self._reply.say("thinking", delta[field]).signature = field
         for detail in delta.get("reasoning_details") or ():
             self._take_detail(detail)
-        for kind, piece in self._content(delta.get("content") or delta.get("refusal") or ""):
-            self._say(kind, piece)
+        self._take_content(delta.get("content") or delta.get("refusal") or "")
         for call in delta.get("tool_calls") or ():
             self._take_call(call)
         if finish := choice.get("finish_reason"):
-            self._reply.raw_stop_reason = finish = str(finish)
-            self._reply.stop_reason = "length" if finish in _CUT_FINISH else "stop"
+            self._reply.stop(finish, _CUT_FINISH)
         # Before the finish, a count is a running one, which a cut reply may have outgrown.
         self._reply.usage_final = bool(self._reply.usage.prompt and self._reply.raw_stop_reason)
         return bool(finish or any(value for key, value in delta.items() if key != "role"))
 
     def end(self, said_done: bool) -> bool:
         reply = self._reply
-        finish = reply.raw_stop_reason
-        if finish in _FAILED_FINISH:
-            reply.billing = "ended"
-            raise ModelError(f"The reply ended with the reason {finish!r}", _FAILED_FINISH[finish])
+        reply.check_stop(_FAILED_FINISH)
         excused = not reply.model.compat.supports_finish_reason or (said_done and self._last_call)
-        if not finish and not excused:
+        if not reply.raw_stop_reason and not excused:
             return False
         reply.usage_final = reply.usage.prompt > 0
         for kind, piece in self._tags.flush():
-            self._say(kind, piece)
+            self._reply.say(kind, piece)
         if self._details:
             thought = next(part for part in reply.parts if part.kind == "thinking")
-            thought.signature = json.dumps([_whole(*detail) for detail in self._details])
-            if isinstance(thought.block, Thinking):
-                thought.block = replace(thought.block, thinking_signature=thought.signature)
+            reply.sign(thought, json.dumps([_whole(*detail) for detail in self._details]))
         return True
 
-    def _content(self, content: Any) -> Iterator[tuple[Kind, str]]:
+    def _take_content(self, content: Any) -> None:
         """Mistral sends a list of parts where the others send a string."""
         for part in content if isinstance(content, list) else [{"text": content}]:
-            for thought in part.get("thinking") or ():
-                yield "thinking", thought["text"]
-            yield from self._tags.split(part.get("text") or "")
-
-    def _say(self, kind: Kind, piece: str) -> Part:
-        if self._prose is None or self._prose.kind != kind:
-            self._end_prose()
-            self._prose = self._reply.open(kind)
-        self._reply.add(self._prose, piece)
-        return self._prose
-
-    def _end_prose(self) -> None:
-        if self._prose:
-            self._reply.close(self._prose)
-            self._prose = None
+            thought = "".join(piece.get("text") or "" for piece in part.get("thinking") or ())
+            if thought or part.get("signature"):
+                said = self._reply.say("thinking", thought)
+                self._reply.sign(said, part.get("signature") or said.signature)
+            for kind, piece in self._tags.split(part.get("text") or ""):
+                self._reply.say(kind, piece)
 
     def _take_detail(self, detail: JsonObject) -> None:
         """OpenRouter streams each item of `reasoning_details` in pieces and wants it back whole."""
         if not any(part.kind == "thinking" for part in self._reply.parts):
-            self._say("thinking", "")
+            self._reply.say("thinking", "")
         last = self._details[-1][0] if self._details else {}
         key = _DETAIL_TEXT.get(detail.get("type", ""))
         if key and (last.get("type"), last.get("index")) == (detail["type"], detail.get("index")):
@@ -119,6 +99,7 @@ class ChunkDecoder:
     def _take_call(self, call: JsonObject) -> None:
         function = call.get("function") or {}
         sent_id, index = str(call.get("id") or ""), call.get("index")
+        sent_id = "" if sent_id == "null" else sent_id  # Mistral's word for none
         name = well_formed(function.get("name") or "")
         arguments = function.get("arguments") or ""
         if not isinstance(arguments, str):
@@ -129,11 +110,13 @@ class ChunkDecoder:
         if part and name and _is_another_call(part, name, arguments):
             part = None  # the server numbers no call, or every call alike
         if part is None:
-            self._end_prose()
+            self._reply.end_prose()
             part = self._reply.open("toolcall", sent_id, name)
         self._sent_ids[part] = self._sent_ids.get(part) or sent_id
         part.name = part.name or name
         self._reply.add(part, arguments)
+        if google := (call.get("extra_content") or {}).get("google"):
+            self._reply.sign(part, google.get("thought_signature") or "")
         self._last_call = part
         if index is not None:
             self._by_index[index] = part
@@ -147,6 +130,7 @@ class ChunkDecoder:
             token_count(details, "cached_tokens")
             or token_count(usage, "prompt_cache_hit_tokens")
             or token_count(usage, "cached_tokens")
+            or token_count(usage, "num_cached_tokens")
         )
         written = token_count(details, "cache_write_tokens")
         # xAI counts reasoning in the total only.
@@ -176,39 +160,3 @@ def _is_another_call(part: Part, name: str, arguments: str) -> bool:
     ended = bool(part.pieces) and part.pieces[-1].rstrip().endswith("}")
     begins = arguments.lstrip().startswith("{")
     return ended and begins and parse_arguments("".join(part.pieces)) is not None
-
-
-class _ThinkTags:
-    """Tells a leading `<think>…</think>` from the answer, wherever the chunks were cut."""
-
-    def __init__(self) -> None:
-        self._state: Literal["start", "inside", "after", "text"] = "start"
-        self._held = ""
-
-    def split(self, piece: str) -> list[tuple[Kind, str]]:
-        text, self._held = self._held + piece, ""
-        found: list[tuple[Kind, str]] = []
-        if self._state == "start":
-            lead = text.lstrip()
-            if lead.startswith(_THINK_OPEN):
-                self._state, text = "inside", lead.removeprefix(_THINK_OPEN)
-            elif _THINK_OPEN.startswith(lead):
-                self._held, text = text, ""
-            else:
-                self._state = "text"
-        if self._state == "inside":
-            thought, closed, text = text.partition(_THINK_CLOSE)
-            cut = thought.rfind("<")
-            if closed:
-                self._state = "after"
-            elif cut >= 0 and _THINK_CLOSE.startswith(thought[cut:]):
-                thought, self._held = thought[:cut], thought[cut:]
-            found.append(("thinking", thought))
-        if self._state == "after" and (text := text.lstrip()):
-            self._state = "text"
-        found.append(("text", text))
-        return [(kind, said) for kind, said in found if said]
-
-    def flush(self) -> list[tuple[Kind, str]]:
-        kind: Kind = "thinking" if self._state == "inside" else "text"
-        return [(kind, self._held)] if self._held.strip() else []
