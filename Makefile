@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: try test peers lint test-live test-long soak bench docs screenshots lock
+.PHONY: try test peers lint test-live test-long soak bench docs catalog screenshots lock
 
 try: $(READY)
 	@$(BIN)/python -m scripts.try_it
@@ -41,6 +41,10 @@ bench: $(READY)
 	$(BIN)/python -m bench
 
 docs: $(READY)
+	$(BIN)/python -m scripts.docs
+
+catalog: $(READY)
+	$(BIN)/python -m scripts.catalog
 	$(BIN)/python -m scripts.docs
 
 screenshots: $(READY)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from dexter.ai import catalog
+from dexter.ai.catalog.store import shipped_lists
 from dexter.cli.flags import build_parser
 from dexter.frontends.tui.commands import BY_NAME
 from dexter.frontends.tui.keymap import ACTIONS
@@ -11,6 +13,8 @@ from dexter.system.paths import Place
 from scripts.peers import ROOT
 
 _MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_RAN_LIVE = ("ollama", "llama.cpp")
+"""The providers whose real servers `make test-live` starts."""
 
 
 def _places() -> str:
@@ -42,11 +46,47 @@ def _keys() -> str:
     return "| Keys | Does | Action |\n|---|---|---|\n" + "".join(rows)
 
 
+def _providers() -> str:
+    lists = shipped_lists()
+    rows = [
+        "| Provider | Name | Key | Protocols | Models | Default | Ran against a real server |\n",
+        "|---|---|---|---|---|---|---|\n",
+    ]
+    for name, row in catalog.provider_rows().items():
+        models = lists.get(row.get("catalog", ""), [])
+        apis = dict.fromkeys([row["api"], *(model["api"] for model in models if "api" in model)])
+        keys = " or ".join(f"`{variable}`" for variable in row.get("env", ()))
+        cells = (
+            f"`{name}`",
+            row["name"],
+            keys + " †" * row.get("optIn", False),
+            ", ".join(apis),
+            str(len(models)) if "catalog" in row else "its own",
+            f"`{row['defaultModel']}`" if "defaultModel" in row else "",
+            "yes" if name in _RAN_LIVE else "no",
+        )
+        rows.append(f"| {' | '.join(cells)} |\n")
+    return "".join(rows)
+
+
+def _catalog() -> str:
+    pin, lists = catalog.shipped_pin(), shipped_lists()
+    models = [row for rows in lists.values() for row in rows]
+    priced = sum("cost" in row for row in models)
+    return (
+        f"The catalog of {pin.date} has {len(catalog.provider_rows())} providers and "
+        f"{len(models):,} chat models that call tools, {priced:,} of them with a price."
+        f"\nIts revision is `{pin.revision}`.\n"
+    )
+
+
 _PARTS: dict[str, Callable[[], str]] = {
     "places": _places,
     "flags": _flags,
     "commands": _commands,
     "keys": _keys,
+    "providers": _providers,
+    "catalog": _catalog,
 }
 
 

@@ -1,59 +1,129 @@
+import json
 import re
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 import pytest
 
-import dexter
 from dexter.ai import catalog
+from dexter.ai.catalog import store
+from dexter.ai.choice import Models
 from dexter.ai.compat import Compat
+from dexter.ai.credentials import Credentials
+from dexter.ai.messages import ToolSpec, UserMessage
 from dexter.ai.model import THINKING_LEVELS, Model, Price, Tier
+from dexter.ai.prompt import Prompt
 from dexter.ai.providers import Provider, Providers
-from dexter.testing import Call, Reply
-from tests.support.wire import HOSTED, images, picture, redirect_catalog, run
+from dexter.ai.request import Drafter
+from dexter.ai.transport import Transport
+from dexter.ai.wire import PROTOCOLS, Tuning, wire_for
+from tests.support import vendor_types
+from tests.support.wire import HOSTED, redirect_catalog, write_providers
 
 PROVIDERS = catalog.provider_rows()
+LISTS = store.shipped_lists()
 MODELS = {
-    f"{name}/{row['id']}": row
-    for name in HOSTED
-    for row in catalog.model_rows(PROVIDERS[name]["catalog"])
+    f"{name}/{row['id']}": row for name in HOSTED for row in LISTS[PROVIDERS[name]["catalog"]]
 }
-DOCS = Path(__file__).parents[2] / "docs" / "models.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def field_names(shape):
     return {field.encode_name for field in msgspec.structs.fields(shape)}
 
 
-def test_the_tests_redirect_every_hosted_provider():
-    assert set(HOSTED) == {name for name, row in PROVIDERS.items() if not row.get("local")}
+def built():
+    providers = Providers({})
+    return [providers.build(n, row) for n in HOSTED for row in providers.listed(n).values()]
 
 
-@pytest.mark.parametrize("name", MODELS)
-async def test_every_model_makes_a_valid_request_at_every_level(server, agent_dir, project, name):
-    """The `server` fixture checks each body against the vendor's types."""
-    row = MODELS[name]
-    redirect_catalog(agent_dir, server, apiKey="k")
-    (project / "a.png").write_bytes(picture())
-    server.script(Reply(calls=[Call("read", {"path": "a.png"})], thinking="hmm"))
-    server.otherwise = "done"
-    async with dexter.open_session(dexter.Options(model=name, tools=["read"])) as session:
-        for level in THINKING_LEVELS:
-            await session.set_model(name, level)
-            assert (await session.prompt("go on")).answer == "done"
-            assert row.get("thinkingLevelMap", {}).get(session.thinking, "unmapped") is not None
-        assert session.usage.cost > 0
-    last = server.requests[-1]
-    assert (last.json["model"], len(images(last))) == (row["id"], "image" in row["input"])
+def test_the_shipped_files_are_the_pinned_ones():
+    pin = catalog.shipped_pin()
+    assert store.pin_of(store.pinned_files(catalog.SHIPPED), pin.date) == pin
+
+
+def test_the_catalog_is_large_and_mostly_priced():
+    priced = [row["cost"] for rows in LISTS.values() for row in rows if "cost" in row]
+    assert sum(map(bool, LISTS.values())) >= 42 and len(priced) >= 1500
+    assert sum("tiers" in cost for cost in priced) > 100
 
 
 def test_the_catalog_has_no_misspelt_field_and_its_defaults_exist():
     for name, provider in PROVIDERS.items():
         assert provider.keys() <= field_names(Provider)
-        assert provider.get("local") or f"{name}/{provider['defaultModel']}" in MODELS
+        assert (
+            not LISTS.get(provider.get("catalog")) or f"{name}/{provider['defaultModel']}" in MODELS
+        )
+        assert set(provider.get("keyAliases", ())) <= PROVIDERS.keys()
+    fields, compat = field_names(Model) - {"headers"}, field_names(Compat)
     for row in MODELS.values():
-        assert {"cost", "contextWindow", "maxTokens"} <= row.keys() <= field_names(Model)
-        assert row.get("compat", {}).keys() <= field_names(Compat)
+        assert {"contextWindow", "maxTokens"} <= row.keys() <= fields
+        assert row.get("compat", {}).keys() <= compat
+
+
+def test_only_a_model_that_says_so_is_free():
+    for model in built():
+        assert not model.cost or min(model.cost.input, model.cost.output) or model.id[-4:] == "free"
+    assert "cost" not in MODELS["openrouter/openrouter/auto"]
+
+
+def test_only_a_provider_s_row_holds_an_address():
+    for data in store.pinned_files(catalog.SHIPPED).values():
+        assert not re.search(rb"://|baseUrl|headers", data)
+    for row in PROVIDERS.values():
+        for url in row.get("apiUrls", {}).values():
+            assert urlsplit(url)[:2] == ("https", urlsplit(row["baseUrl"]).netloc)
+
+
+def test_a_protocol_has_its_own_address_until_the_user_moves_the_provider(server, agent_dir):
+    assert {(m.api, m.base_url) for m in built() if m.provider == "fireworks"} == {
+        ("openai-completions", "https://api.fireworks.ai/inference/v1"),
+        ("anthropic-messages", "https://api.fireworks.ai/inference"),
+    }
+    redirect_catalog(agent_dir, server)
+    assert all(model.base_url.startswith(server.url) for model in built())
+
+
+@pytest.mark.parametrize("kind", ["image", "classifier"])
+def test_a_media_model_names_a_known_provider_and_its_protocol(kind):
+    rows = catalog.media_rows(kind)
+    assert len(rows) > 50 and all(row["provider"] in PROVIDERS and row["api"] for row in rows)
+
+
+def test_every_model_drafts_a_request_at_every_level():
+    """Of bodies that differ only in the model's id, one is checked against the vendor's types."""
+    tool = ToolSpec("read", "Read a file.", {"type": "object", "properties": {}})
+    prompt = Prompt("Be brief.", (tool,), [UserMessage(content="hi", timestamp=0)])
+    bodies = set()
+    for model in built():
+        for level in set(map(model.supported_level, THINKING_LEVELS)):
+            assert not model.reasoning or model.thinking_level_map.get(level, level), model
+            body = Drafter().draft(model, prompt, Tuning(level, session_id="s")).body(20_000)
+            assert model.id in unquote(wire_for(model).url(model)) + body.decode()
+            if (model.provider, level) != ("fireworks", "minimal"):  # an effort of its own
+                bodies.add((model.api, body.replace(f'"{model.id}"'.encode(), b'"m"')))
+    assert {api for api, _ in bodies} >= set(PROTOCOLS) - {"ollama-chat"}
+    for api, body in bodies:
+        vendor_types.validate(api, json.loads(body))
+
+
+async def test_a_key_is_all_the_set_up_needed(server, agent_dir, monkeypatch):
+    redirect_catalog(agent_dir, server)
+    providers = Providers({})
+    for name in {model.partition("/")[0] for model in MODELS}:
+        with monkeypatch.context() as patch:
+            patch.setenv(PROVIDERS[name]["env"][0], " the-key\n")
+            credentials = Credentials(providers)
+            model, _ = await Models(providers, credentials, Transport()).real(name)
+            access = await credentials.access(model)
+        assert str(model) == f"{name}/{PROVIDERS[name]['defaultModel']}"
+        assert {"the-key", "Bearer the-key"} & set(access.headers.values())
+
+
+def test_the_user_s_protocol_beats_a_model_s_own(agent_dir):
+    write_providers(agent_dir, {"opencode": {"api": "openai-completions"}})
+    assert {m.api for m in built() if m.provider == "opencode"} == {"openai-completions"}
 
 
 def test_a29_plan_keys_and_other_keys_have_a_provider_each():
@@ -62,20 +132,19 @@ def test_a29_plan_keys_and_other_keys_have_a_provider_each():
     assert rows["zai-api"].base_url.endswith("/api/paas/v4")
 
 
-@pytest.mark.parametrize("name", [name for name in HOSTED if name != "zai-api"])
-async def test_a_key_is_all_the_set_up_needed(server, agent_dir, monkeypatch, name):
-    redirect_catalog(agent_dir, server)
-    monkeypatch.setenv(PROVIDERS[name]["env"][0], " the-key\n")
-    server.script("done")
-    assert (await run()).answer == "done"
-    (request,) = server.requests
-    assert request.path.startswith(f"/{name}/v1/") and request.path.count("v1") == 1
-    assert request.json["model"] == PROVIDERS[name]["defaultModel"]
-    assert request.headers.get("x-api-key", request.headers.get("authorization")) == (
-        "the-key" if name == "anthropic" else "Bearer the-key"
-    )
+def test_no_model_is_asked_for_a_level_that_it_refuses():
+    models = {str(model): model for model in built()}
+    assert models["google/gemini-2.5-pro"].supported_level("off") == "minimal"
+    assert models["azure/gpt-5.2"].supported_level("minimal") == "low"
+
+
+def test_a39_openai_s_later_models_never_use_its_chat_completions():
+    later = [m for m in built() if re.match(r"gpt-(5\.[4-9]|6)", m.id)]
+    assert {"openai", "azure"} <= {model.provider for model in later}
+    assert "openai-completions" not in {model.api for model in later}
 
 
 @pytest.mark.parametrize("shape", [Compat, Provider, Model, Price, Tier])
 def test_the_docs_name_every_field(shape):
-    assert not field_names(shape) - set(re.findall(r"`(\w+)`", DOCS.read_text()))
+    text = "".join((DOCS / page).read_text() for page in ("models.md", "providers.md"))
+    assert not field_names(shape) - set(re.findall(r"`(\w+)`", text))

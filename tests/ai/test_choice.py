@@ -1,10 +1,14 @@
+import copy
 import json
+from unittest.mock import Mock
 
 import pytest
 
 import dexter
+from dexter.ai import catalog
+from dexter.system.paths import Place
 from tests.support import command
-from tests.support.wire import provider, redirect_catalog, run
+from tests.support.wire import HOSTED, provider, redirect_catalog, run
 
 
 async def chosen(name=None, **options):
@@ -31,8 +35,8 @@ def own(server, agent_dir):
         ("gpt-5:max", "openai/gpt-5 high"),
         ("glm-5.3", "zai/glm-5.3 high"),
         ("z-ai/glm-5.3", "openrouter/z-ai/glm-5.3 high"),
-        ("kimi:low", "openrouter/moonshotai/kimi-k2.7-code low"),
-        ("anthropic/fable", "anthropic/claude-fable-5-2 medium"),
+        ("openrouter/k2.7:low", "openrouter/moonshotai/kimi-k2.7-code low"),
+        ("anthropic/fable-5-2", "anthropic/claude-fable-5-2 medium"),
         ("deepseek:max", "deepseek/deepseek-v4-pro max"),
         ("own/", "own/first off"),
         ("odd:high", "own/odd:high off"),
@@ -51,6 +55,10 @@ async def test_a_name_finds_its_model_and_the_nearest_level(own, name, found):
     ("name", "complaint"),
     [
         ("opus", "matches several models; choose one of anthropic/claude-opus-5-5, "),
+        ("sonet", "choose anthropic/claude-sonnet-5-5 or "),
+        ("antropic", "choose anthropic or "),
+        ("typesafe", "There is no model 'typesafe'"),
+        ("typesafe/jev", "choose openrouter/typesafe/"),
         ("openai/gtp-5.2", "choose openai/gpt-5.2"),
         ("anthropic/claude-opus-5.5", "There is no model"),  # though a router has this id
         ("gpt-5:hard", "There is no model 'gpt-5:hard'"),
@@ -66,7 +74,7 @@ async def test_a_name_that_settles_nothing_is_refused(own, name, complaint):
 
 async def test_a_provider_with_a_key_settles_a_shared_name(server, agent_dir):
     redirect_catalog(agent_dir, server, {"openrouter": {"apiKey": "k"}})
-    assert await chosen("sonnet") == "openrouter/anthropic/claude-sonnet-5.5 medium"
+    assert await chosen("sonnet-5.5") == "openrouter/anthropic/claude-sonnet-5.5 medium"
 
 
 async def test_the_flag_beats_the_session_beats_the_settings(own, server, settings):
@@ -94,7 +102,7 @@ async def test_a_provider_s_default_model_beats_its_first(server, agent_dir):
 async def test_without_any_key_the_user_s_own_variable_is_named_too(server, agent_dir):
     row = provider(server, "a", defaultModel="a", apiKey="$MY_KEY")
     redirect_catalog(agent_dir, server, {"own": row})
-    with pytest.raises(dexter.InputError, match="set one of MY_KEY, ZAI_API_KEY, ANTHROPIC"):
+    with pytest.raises(dexter.InputError, match="set a key such as MY_KEY, "):
         await chosen()
 
 
@@ -173,22 +181,70 @@ def test_the_list_shows_keys_windows_and_prices_and_passes_a_broken_provider(
     server.pages["/v1/models"] = {"data": [{"id": "served\x1b[2J"}]}
     rows = {
         "keyless": provider(server, "m", apiKey="$MY_KEY"),
-        "broken": provider(server, "m", api="openai-responses"),
+        "broken": provider(server, "m", api="unheard-of"),
         "asked": provider(server, local=True),
     }
     redirect_catalog(agent_dir, server, rows)
     done = command.dexter("--list-models")
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
-    assert lines[:3] == [
-        "model status window $/M in $/M out",
-        "asked/served ready - 0 0",
-        "deepseek/deepseek-v4-pro ready 1,000,000 1.32 3.96",
+    assert lines[:2] == [
+        "asked/served - $0/$0 ready",
+        "deepseek/deepseek-v4-pro 1000k $1.32/$3.96 thinks ready",
     ]
-    assert "keyless/m needs MY_KEY 128,000 unknown unknown" in lines
+    assert "keyless/m 128k price unknown needs MY_KEY" in lines
+    assert len(lines) > 1500 and all("/" in line.split()[0] for line in lines)
     assert done.returncode == 0 and "broken/m uses the protocol" in done.stderr
 
 
-def test_the_list_can_be_filtered():
-    assert len(command.dexter("--list-models", "GPT-4.1").stdout.splitlines()) == 3
-    done = command.dexter("--list-models", "nothing")
-    assert (done.returncode, done.stdout) == (2, "")
+def test_the_list_is_filtered_by_every_word_and_a_miss_gets_suggestions():
+    lines = command.dexter("--list-models", "AZURE gpt-4.1").stdout.splitlines()
+    assert lines and all(line.startswith("azure/gpt-4.1") for line in lines)
+    done = command.dexter("--list-models", "gtp-5.2")
+    assert (done.returncode, done.stdout) == (2, "") and "try openai/gpt-5.2" in done.stderr
+
+
+def test_a_mistyped_name_exits_2_with_a_usable_model_first(server, agent_dir):
+    redirect_catalog(agent_dir, server, {"groq": {"apiKey": "k"}})
+    done = command.dexter("-p", "hi", "--model", "gpt-oos-120b")
+    assert (done.returncode, done.stdout, server.requests) == (2, "", [])
+    assert "choose groq/openai/gpt-oss-120b or " in done.stderr
+
+
+@pytest.fixture
+def hosted(server, monkeypatch):
+    """The catalog's own order, which models.json would replace, at the test's address."""
+    rows = catalog.provider_rows()
+    for name in HOSTED:
+        rows[name] |= {"baseUrl": server.url, "apiUrls": {}}
+    monkeypatch.setattr(catalog, "provider_rows", lambda: copy.deepcopy(rows))
+    Place.MODELS.path.unlink()
+
+
+@pytest.mark.parametrize(
+    ("keys", "found"),
+    [
+        ("OPENAI_API_KEY ANTHROPIC_API_KEY ZAI_API_KEY", "zai/glm-5.3 high"),
+        ("ANTHROPIC_API_KEY ZAI_CODING_CN_API_KEY", "zai-coding-cn/glm-5.3 high"),
+        ("OPENAI_API_KEY ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5 medium"),
+        ("HF_TOKEN OPENROUTER_API_KEY", "openrouter/z-ai/glm-5.3 high"),
+    ],
+)
+async def test_of_several_keys_glm_s_comes_first_and_thinks_hard(hosted, monkeypatch, keys, found):
+    for name in keys.split():
+        monkeypatch.setenv(name, "k")
+    assert await chosen() == found
+
+
+async def test_a_key_that_other_tools_use_sends_no_code_unasked(hosted, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "k")
+    with pytest.raises(dexter.InputError, match="No model is set up"):
+        await chosen()
+    assert (await chosen("huggingface")).startswith("huggingface/")
+
+
+@pytest.mark.parametrize("name", [None, "deepseek", "deepseek/deepseek-v4-pro", "deepseek-v4-pro"])
+async def test_a_start_reads_only_the_list_that_it_needs(hosted, monkeypatch, name):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "k")
+    monkeypatch.setattr(catalog, "list_file", spy := Mock(wraps=catalog.list_file))
+    assert (await chosen(name)).startswith("deepseek/deepseek-v4-pro")
+    assert {call.args for call in spy.call_args_list} == {("deepseek",)}

@@ -38,7 +38,7 @@ async def test_a19_deepseek_gets_reasoning_on_every_assistant_message(server, ho
     [("groq", {}, None), ("own", {"requiresThinkingAsText": True}, "hmm")],
 )
 async def test_a19_some_servers_get_no_reasoning_field(server, agent_dir, name, compat, content):
-    write_providers(agent_dir, {name: provider(server, REASONER, compat=compat)})
+    write_providers(agent_dir, {name: provider(server, REASONER, compat=compat, apiKey="k")})
     server.script(THINKS, "done")
     await run()
     (replayed,) = sent(server.requests[1], "assistant")
@@ -96,7 +96,7 @@ async def test_a23_each_optional_field_has_a_switch(server, agent_dir, compat, c
 
 
 async def test_a23_openai_gets_its_own_fields_and_a_stable_cache_key(server, agent_dir):
-    row = {"apiKey": "k", "compat": {"promptCacheKeyMode": "auto"}}
+    row = {"api": "openai-completions", "apiKey": "k", "compat": {"promptCacheKeyMode": "auto"}}
     redirect_catalog(agent_dir, server, {"openai": row})
     server.otherwise = "done"
     await run("gpt-5.2")
@@ -158,7 +158,7 @@ async def test_a30_after_a_compaction_inside_a_turn_the_user_still_speaks_first(
 
 
 async def test_a31_mistral_gets_an_assistant_between_a_result_and_the_user(server, agent_dir):
-    write_providers(agent_dir, {"mistral": provider(server, "m")})
+    write_providers(agent_dir, {"mistral": provider(server, "m", apiKey="k")})
     server.script(Call("ls"), "done")
     await run(limits=dexter.Limits(max_turns=1))
     done = await run(continue_latest=True)

@@ -22,6 +22,7 @@ _OTHER_DIALECTS = {
     "thinking": _Switch,  # Z.ai, DeepSeek
     "tool_stream": bool,  # Z.ai
     "enable_thinking": bool,  # Qwen
+    "chat_template_args": dict[str, bool],  # Baseten
     "chat_template_kwargs": dict[str, bool],  # vLLM, llama.cpp
 }
 _OTHER_MESSAGE_FIELDS = {

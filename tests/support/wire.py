@@ -6,6 +6,7 @@ import json
 import PIL.Image
 
 import dexter
+from dexter.ai import catalog
 from dexter.ai.messages import AssistantMessage
 from dexter.testing import Raw
 
@@ -123,7 +124,7 @@ def provider(server, *models, **fields):
     return row | ({"models": rows} if rows else {})
 
 
-HOSTED = ("zai", "zai-api", "anthropic", "openai", "deepseek", "openrouter")
+HOSTED = [name for name, row in catalog.provider_rows().items() if not row.get("local")]
 
 
 def redirect_catalog(agent_dir, server, providers=None, **shared):

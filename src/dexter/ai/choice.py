@@ -15,9 +15,10 @@ from dexter.ai.transport import Transport
 from dexter.ai.wire import wire_for
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
-from dexter.system.text import one_line
+from dexter.system.text import listed, one_line
 
 _MAX_SUGGESTIONS = 8
+_USUAL_KEYS = "ZAI_API_KEY or ANTHROPIC_API_KEY"
 _WHY_NO_MODELS = {
     200: "has no model; load one",
     401: "refused to list its models; check the key",
@@ -27,6 +28,7 @@ _WHY_NO_MODELS = {
 
 Match = tuple[str, str]
 """A provider's id and a model's."""
+Fits = Callable[[str, JsonObject], bool]
 Purpose = Literal["turn", "summary"]
 LaneModels = Callable[[], Mapping[str, str | None]]
 ChooseLane = Callable[[Purpose, list[Message]], str | Awaitable[str]]
@@ -64,22 +66,20 @@ class Models:
         stem, level = _split_level(name)
         if router := self.router(name):
             return router.model, level
-        if found := await self._matches(name, _is_named):
-            level = None
-        elif level:
-            found = await self._matches(name := stem, _is_named)
-        if not found and (owner := self._provider(name.removesuffix("/"))):
-            found = [(owner, chosen)] if (chosen := await self._first_choice(owner)) else []
-        elif not found and name.strip():
-            found = await self._matches(name, _holds)
-        if not found:
-            raise await self._unknown(name)
-        usable = [match for match in found if self._credentials.available(match[0])] or found
-        usable = [match for match in usable if name in (match[1], "/".join(match))] or usable
-        if len({model_id for _, model_id in usable}) > 1:
-            options = ", ".join("/".join(match) for match in usable[:_MAX_SUGGESTIONS])
-            raise InputError(f"{name!r} matches several models; choose one of {options}.")
-        return await self._load(*usable[0]), level
+        owner, groups = self._provider(stem.removesuffix("/")), self._groups()
+        for group in groups:
+            if found := await self._matches(name, _is_named, group):
+                return await self._only(name, found), None
+            if level and (found := await self._matches(stem, _is_named, group)):
+                return await self._only(stem, found), level
+            if owner in group:
+                break
+        if owner and (chosen := await self._first_choice(owner)):
+            return await self._load(owner, chosen), level
+        for group in groups if stem.strip() and not owner else ():
+            if found := await self._matches(stem, _holds, group):
+                return await self._only(stem, found), level
+        raise await self._unknown(stem)
 
     def router(self, name: str) -> Router | None:
         """Only its whole name finds one, so that it takes no part of a name from a real model."""
@@ -98,32 +98,72 @@ class Models:
         self._servers.clear()
         rows = self._providers.rows
         for name in sorted(self._order, key=lambda n: rows[n].local and not rows[n].models):
-            if self._credentials.available(name) and (chosen := await self._first_choice(name)):
+            set_up = self._credentials.available(name) and not self._by_chance(name)
+            if set_up and (chosen := await self._first_choice(name)):
                 return await self._load(name, chosen)
-        keyed = (name for name in self._order if not rows[name].local)
-        keys = ", ".join(dict.fromkeys(filter(None, map(self._credentials.missing, keyed))))
+        own = next(filter(None, map(self._credentials.missing, self._providers.configured)), None)
         raise NoModel(
-            f"No model is set up; set one of {keys}, start Ollama or llama.cpp with a model that "
-            "calls tools, or run `dexter local start`."
+            f"No model is set up; run `dexter login`, set a key such as {own or _USUAL_KEYS}, "
+            "start Ollama or llama.cpp with a model that calls tools, or run `dexter local start`."
         )
 
-    async def listing(self, warn: Callable[[str], None]) -> list[Model]:
-        """Every model, those with a key first. One that is set up wrongly gives a warning."""
+    async def listing(self, warn: Callable[[str], None], everything: bool = False) -> list[Model]:
+        """The models that have a key, and then, for `everything`, the others. One that is set up
+        wrongly gives a warning."""
         self._servers.clear()
         found = []
-        for name in sorted(self._order, key=lambda name: not self._credentials.available(name)):
+        usable = [name for name in self._order if self._credentials.available(name)]
+        others = [name for name in self._order if name not in usable and not self._asks(name)]
+        for name in usable + others if everything else usable:
             try:
-                rows = await self._rows(name) if self._can_list(name) else {}
+                rows = await self._rows(name)
             except InputError as error:
                 warn(str(error))
                 continue
-            for row in rows.values():
+            default = self._providers.rows[name].default_model
+            for row in sorted(rows.values(), key=lambda row: row["id"] != default):
                 try:
-                    wire_for(model := self._providers.build(name, row))
+                    model = self._providers.build(name, row)
+                    if name in usable:
+                        wire_for(model)
                     found.append(model)
                 except InputError as error:
                     warn(str(error))
         return found
+
+    def nearest(self, name: str) -> list[str]:
+        """The names that the user may have meant."""
+        from dexter.ai.suggestions import nearest
+
+        known = {owner: self._providers.listed(owner).keys() for owner in self._order}
+        known = {owner: ids for owner, ids in known.items() if ids or self._asks(owner)}
+        return nearest(name, known, self._credentials.available)
+
+    def _groups(self) -> list[list[str]]:
+        """The providers in the order in which a name is sought: lists, and then servers, that the
+        user has set up; those with a key by chance; and the bulk of the catalog."""
+        groups: list[list[str]] = [[], [], [], []]
+        for name in self._order:
+            if self._credentials.available(name):
+                groups[2 if self._by_chance(name) else self._asks(name)].append(name)
+            elif not self._asks(name):
+                groups[3].append(name)
+        return groups
+
+    def _by_chance(self, name: str) -> bool:
+        """Whether its key may have been set for another tool."""
+        provider = self._providers.rows[name]
+        if not provider.opt_in or name in self._providers.configured:
+            return False
+        return any(found in provider.env for found in self._credentials.variables_behind(name))
+
+    async def _only(self, name: str, found: list[Match]) -> Model:
+        """Of several providers of one id, the first."""
+        found = [match for match in found if name in (match[1], "/".join(match))] or found
+        if len({model_id for _, model_id in found}) > 1:
+            options = listed(map("/".join, found), _MAX_SUGGESTIONS)
+            raise InputError(f"{name!r} matches several models; choose one of {options}.")
+        return await self._load(*found[0])
 
     def _provider(self, name: str) -> str | None:
         return next((known for known in self._order if known.lower() == name.lower()), None)
@@ -134,28 +174,23 @@ class Models:
             return provider.default_model
         if self._asks(name):
             return await (await self._server(name)).best_model()
-        listed = self._providers.listed(name)
-        return provider.models[0]["id"] if provider.models else next(iter(listed), None)
+        rows = self._providers.listed(name)
+        return provider.models[0]["id"] if provider.models else next(iter(rows), None)
 
-    async def _matches(self, name: str, fits: Callable[[str, JsonObject], bool]) -> list[Match]:
-        prefix, slash, rest = name.lower().partition("/")
+    async def _matches(self, name: str, fits: Fits, group: list[str]) -> list[Match]:
+        prefix, slash, rest = (wanted := name.lower()).partition("/")
         # `anthropic/x` may also be an id at a router, but code goes there only when asked.
         if slash and (owner := self._provider(prefix)):
-            return [(owner, i) for i, row in (await self._rows(owner)).items() if fits(rest, row)]
+            rows = await self._rows(owner, rest)
+            return [(owner, i) for i in rows if fits(rest, rows[i])]
         found: list[Match] = []
-        for asks in (False, True):
-            for owner in self._order:
-                if self._asks(owner) == asks and self._can_list(owner):
-                    with suppress(InputError):  # a provider's fault shows when it is named
-                        rows = await self._rows(owner)
-                        found += [(owner, i) for i in rows if fits(name.lower(), rows[i])]
-            if found:
-                break
+        for owner in group:
+            with suppress(InputError):  # a provider's fault shows when it is named
+                rows = await self._rows(owner, wanted)
+                found += [(owner, i) for i in rows if fits(wanted, rows[i])]
         return found
 
     async def _unknown(self, name: str) -> InputError:
-        import difflib
-
         owner = self._provider(name.partition("/")[0])
         if owner and self._asks(owner):
             server, url = await self._server(owner), self._providers.rows[owner].base_url
@@ -164,8 +199,7 @@ class Models:
             if why := _WHY_NO_MODELS.get(server.status):
                 return InputError(f"The server at {url} {why}.")
             return InputError(f"No model server answers at {url}; start it and load a model.")
-        known = [f"{n}/{i}" for n in self._order for i in self._providers.listed(n)]
-        near = difflib.get_close_matches(name, known, cutoff=0.5)
+        near = self.nearest(name)
         hint = f"choose {' or '.join(near)}" if near else "see `dexter --list-models`"
         return InputError(f"There is no model {name!r}; {hint}, or add it to models.json.")
 
@@ -174,12 +208,9 @@ class Models:
         provider = self._providers.rows[name]
         return bool(provider.base_url) and not provider.models and not provider.catalog
 
-    def _can_list(self, name: str) -> bool:
-        return not self._asks(name) or self._credentials.available(name)
-
-    async def _rows(self, name: str) -> dict[str, JsonObject]:
+    async def _rows(self, name: str, holding: str = "") -> dict[str, JsonObject]:
         if not self._asks(name):
-            return self._providers.listed(name)
+            return self._providers.listed(name, holding)
         return {id: {"id": id} for id in await (await self._server(name)).models()}
 
     async def _server(self, name: str, row: JsonObject | None = None) -> Server:
@@ -192,7 +223,7 @@ class Models:
 
     async def _load(self, name: str, model_id: str) -> Model:
         provider = self._providers.rows[name]
-        row = self._providers.listed(name).get(model_id, {"id": model_id})
+        row = self._providers.listed(name, model_id).get(model_id, {"id": model_id})
         model = self._providers.build(name, row)
         unsized = "contextWindow" not in row | provider.model_overrides.get(model_id, {})
         if self._asks(name) or (unsized and (provider.local or is_loopback(model.base_url))):

@@ -58,7 +58,7 @@ _KNOWN: tuple[tuple[tuple[str, ...], JsonObject], ...] = (
     ),
     (("anthropic", "api.anthropic.com"), {"supportsEagerToolInputStreaming": True}),
     (
-        ("zai", "zai-api", "api.z.ai", "open.bigmodel.cn"),
+        ("zai", "zai-api", "zai-coding-cn", "api.z.ai", "open.bigmodel.cn"),
         {"thinkingFormat": "zai", "supportsReasoningEffort": False, "acceptsOverflow": True},
     ),
     (

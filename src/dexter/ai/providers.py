@@ -17,6 +17,7 @@ from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 
 T = TypeVar("T")
+_BEATS_THE_CATALOG = ("api", "compat")
 
 
 class Provider(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -25,6 +26,8 @@ class Provider(Struct, frozen=True, kw_only=True, rename="camel"):
     name: str = ""
     base_url: str = ""
     api: str = ""
+    api_urls: dict[str, str] = {}
+    """The address of each protocol that is not served under `base_url`."""
     api_key: str | None = None
     headers: dict[str, str] = {}
     auth_header: bool = False
@@ -41,6 +44,8 @@ class Provider(Struct, frozen=True, kw_only=True, rename="camel"):
     """The catalog file that lists its models."""
     local: bool = False
     """It needs no key and costs nothing."""
+    opt_in: bool = False
+    """Its variable serves other tools too, so that alone does not make it the default."""
     key_aliases: tuple[str, ...] = ()
     """Providers whose stored key also serves this one."""
     cloud: Literal["aws", "google"] | None = None
@@ -61,9 +66,15 @@ class Providers:
         for row in rows.values():
             if address := os.environ.get(row.get("urlEnv", ""), "").strip():
                 row["baseUrl"] = _local_url(address, row["baseUrl"])
+        self._written: dict[str, JsonObject] = {}
+        """What the user or an extension says of a provider, and so of its catalog's models."""
         for layer in (registered, configured):
             for name, row in layer.items():
+                said = {field: row[field] for field in _BEATS_THE_CATALOG if field in row}
+                self._written[name] = merged(self._written.get(name, {}), said)
                 own = {"defaultModel": ""} if row.get("models") else {}
+                if "baseUrl" in row:  # the key may be for that address alone
+                    rows.get(name, {}).pop("apiUrls", None)
                 rows[name] = merged(rows.get(name, {}), own | row)
         self.configured = list({**configured, **registered})
         """The ids that the user or an extension named, in their order."""
@@ -71,11 +82,12 @@ class Providers:
             name: _convert(row, Provider, f"The provider {name!r}") for name, row in rows.items()
         }
 
-    def listed(self, name: str) -> dict[str, JsonObject]:
-        """A provider's models by id, as written, without asking its server."""
+    def listed(self, name: str, holding: str = "") -> dict[str, JsonObject]:
+        """A provider's models by id, as written, without asking its server. Those that do not
+        hold the text may be left out, which is quicker."""
         provider = self.rows[name]
-        shipped = catalog.model_rows(provider.catalog) if provider.catalog else []
-        shipped = [merged(row, {"compat": provider.compat}) for row in shipped]
+        shipped = catalog.model_rows(provider.catalog, holding) if provider.catalog else []
+        shipped = [merged(row, self._written.get(name, {})) for row in shipped]
         if not all(row.get("id") and isinstance(row["id"], str) for row in provider.models):
             raise InputError(f"A model of {name!r} has no `id`; add one in {Place.MODELS.path}.")
         return {row["id"]: row for row in (*shipped, *provider.models)}
@@ -83,13 +95,15 @@ class Providers:
     def build(self, name: str, row: JsonObject) -> Model:
         provider = self.rows[name]
         shared: JsonObject = {"api": provider.api, "baseUrl": provider.base_url}
+        if address := provider.api_urls.get(str(row.get("api", provider.api))):
+            shared["baseUrl"] = address
         shared |= {"headers": provider.headers, "compat": provider.compat}
         if provider.local:
             shared["cost"] = {"input": 0, "output": 0}
         row = merged(merged(shared, row), provider.model_overrides.get(row["id"], {}))
         what = f"The model {name}/{row['id']}"
         model = _convert({**row, "provider": name}, Model, what)
-        if not model.api or not _is_http(model.base_url):
+        if not model.api or not is_http(model.base_url):
             raise InputError(
                 f"{what} needs an `api` and an http(s) `baseUrl`; set them in {Place.MODELS.path}."
             )
@@ -117,7 +131,7 @@ def _convert(row: JsonObject, shape: type[T], what: str) -> T:
         ) from error
 
 
-def _is_http(url: str) -> bool:
+def is_http(url: str) -> bool:
     try:
         parts = urlsplit(url)
         has_host = bool(parts.hostname) and parts.port != 0

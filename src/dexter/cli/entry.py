@@ -22,6 +22,7 @@ COMMANDS = (
     "import",
     "keepalive",
     "local",
+    "models",
     "secret",
     "skills",
     "timeline",
@@ -29,7 +30,7 @@ COMMANDS = (
     "vortex",
 )
 PACKAGE_COMMANDS = ("install", "list", "remove", "uninstall", "update")
-RESERVED = ("acp", "eval", "login", "logout", "models", "web", "worker")
+RESERVED = ("acp", "eval", "login", "logout", "web", "worker")
 """Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128
 _LAST_WORDS_SECONDS = 0.5

@@ -35,6 +35,7 @@ _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the ter
        dexter skills                              list skills, and turn them on and off
        dexter install|remove|update|list          packages of skills, prompts, themes and extensions
        dexter import pi                           bring over settings, models, keys and sessions
+       dexter models                              show or update the catalog of models
        dexter local                               run a model on this machine"""
 _ABOUT = "A coding agent. Piped input and each @file go with the first prompt."
 EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 stopped by a cap, 128+N signal N."

@@ -1,15 +1,15 @@
-"""`dexter --list-models`."""
+"""`dexter --list-models`: a model a line, and nothing else, so that it can be piped."""
 
 from dexter.ai.choice import Models
 from dexter.ai.credentials import Credentials
-from dexter.ai.providers import Providers
+from dexter.ai.model import Model
+from dexter.ai.providers import Provider, Providers
 from dexter.ai.transport import Transport
 from dexter.cli.table import table
 from dexter.frontends.print_mode import tell_notices
 from dexter.frontends.stdio import Stdout
 from dexter.runtime.extensions import Extensions
 from dexter.system.errors import InputError
-from dexter.system.text import one_line
 
 
 async def list_models(wanted: str, extensions: Extensions, stdout: Stdout) -> int:
@@ -17,24 +17,35 @@ async def list_models(wanted: str, extensions: Extensions, stdout: Stdout) -> in
     extensions.bus.release()
     providers, transport = Providers(extensions.all.providers), Transport()
     credentials = Credentials(providers)
+    models = Models(providers, credentials, transport)
     try:
-        listing = await Models(providers, credentials, transport).listing(extensions.bus.warn)
+        listing = await models.listing(extensions.bus.warn, everything=True)
     finally:
         await transport.close()
-    rows = [["model", "status", "window", "$/M in", "$/M out"]]
-    for model in listing:
-        if wanted.lower() in str(model).lower():
-            provider = providers.rows[model.provider]
-            missing = credentials.missing(model.provider)
-            status = f"needs {missing}" if missing else "ready"
-            # Only loading a local model tells its window.
-            window = f"{model.context_window:,}" if provider.models or provider.catalog else "-"
-            prices = (model.cost.input, model.cost.output) if model.cost else ()
-            shown = [f"{price:g}" for price in prices] or ["unknown"] * 2
-            rows.append([one_line(str(model)), status, window, *shown])
-    routers = (name for name in extensions.all.routers if wanted.lower() in name)
-    rows += [[name, "router", "-", "-", "-"] for name in routers]
-    if len(rows) == 1:
-        raise InputError(f"No model matches {wanted!r}; run `dexter --list-models` to see all.")
-    stdout.print(table(rows, left=2))
+    missing, words = {name: credentials.missing(name) for name in providers.rows}, wanted.split()
+
+    def fits(text: str) -> bool:
+        return all(word.lower() in text.lower() for word in words)
+
+    rows = [
+        _row(model, providers.rows[model.provider], missing[model.provider])
+        for model in listing
+        if fits(f"{model} {model.name}")
+    ]
+    rows += [[name, "", "", "", "router"] for name in extensions.all.routers if fits(name)]
+    if not rows:
+        near = models.nearest(wanted)
+        hint = f"try {' or '.join(near)}" if near else "run `dexter --list-models` to see all"
+        raise InputError(f"No model matches {wanted!r}; {hint}.")
+    stdout.print(table(rows, left=len(rows[0])))
     return 0
+
+
+def _row(model: Model, provider: Provider, missing: str | None) -> list[str]:
+    # Only loading a local model tells its window.
+    sized = provider.models or provider.catalog
+    window = f"{model.context_window // 1000}k" if sized else "-"
+    price = f"${model.cost.input:g}/${model.cost.output:g}" if model.cost else "price unknown"
+    can = {"thinks": model.reasoning, "sees": "image" in model.input}
+    abilities = " ".join(word for word, has in can.items() if has)
+    return [str(model), window, price, abilities, f"needs {missing}" if missing else "ready"]

@@ -10,25 +10,11 @@ from dexter.ai.credentials import MIN_SECRET_CHARS, Credentials
 # Keys of model providers beyond the catalog, and what would send a nested agent to our endpoint.
 OTHER_PROVIDER_VARIABLES = frozenset(
     {
-        "AI_GATEWAY_API_KEY",
         "ANTHROPIC_AUTH_TOKEN",
         "ANTHROPIC_BASE_URL",
         "ANTHROPIC_OAUTH_TOKEN",
-        "AWS_BEARER_TOKEN_BEDROCK",
-        "AZURE_OPENAI_API_KEY",
-        "CEREBRAS_API_KEY",
         "CLAUDE_CODE_OAUTH_TOKEN",
-        "FIREWORKS_API_KEY",
-        "GEMINI_API_KEY",
-        "GROQ_API_KEY",
-        "KIMI_API_KEY",
-        "MINIMAX_API_KEY",
-        "MISTRAL_API_KEY",
-        "MOONSHOT_API_KEY",
         "OPENAI_BASE_URL",
-        "TOGETHER_API_KEY",
-        "XAI_API_KEY",
-        "ZAI_CODING_CN_API_KEY",
     }
 )
 

@@ -73,8 +73,7 @@ class Controls:
     async def usable_models(self) -> list[Model]:
         """Those that `set_model` can take."""
         self.read_keys()
-        listed = await self._parts.models.listing(self._parts.bus.warn)
-        usable = [model for model in listed if self._parts.credentials.available(model.provider)]
+        usable = await self._parts.models.listing(self._parts.bus.warn)
         return usable + [router.model for router in self._parts.models.routers.values()]
 
     def give_key(self, provider: str, key: str) -> None:

@@ -145,12 +145,9 @@ class Desk:
         if self._keyed_provider and self.options.api_key:
             credentials.give(self._keyed_provider, self.options.api_key)
         try:
-            listed = await Models(providers, credentials, transport).listing(
-                self.extensions.bus.warn
-            )
+            return await Models(providers, credentials, transport).listing(self.extensions.bus.warn)
         finally:
             await transport.close()
-        return [model for model in listed if credentials.available(model.provider)]
 
     async def close(self) -> None:
         self.controls = None

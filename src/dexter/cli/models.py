@@ -1,0 +1,79 @@
+"""`dexter models`."""
+
+import argparse
+import asyncio
+from datetime import date
+
+from dexter.ai import catalog
+from dexter.ai.catalog import store
+from dexter.ai.catalog.generate import SOURCES, generate
+from dexter.ai.providers import is_http
+from dexter.cli.parsing import Parser
+from dexter.frontends.stdio import Stdout, tell
+from dexter.system.paths import Place
+
+_USAGE = """dexter models
+       dexter models update
+       dexter models reset"""
+_ABOUT = """Show which catalog of models is in use. `dexter --list-models` lists them.
+`update` fetches today's models and prices, and changes nothing unless every source answers well.
+`reset` goes back to the catalog that came with Dexter."""
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    parser = Parser("dexter models", _USAGE, _ABOUT)
+    parser.add_argument("action", nargs="?", choices=("update", "reset"), help=argparse.SUPPRESS)
+    for name, source in SOURCES.items():
+        purpose = f"for `update`, a mirror of {source.url}"
+        parser.add_argument(f"--{name}", dest=name, metavar="URL", type=_url, help=purpose)
+    args = parser.parse_args(arguments)
+    if args.help:
+        stdout.print(parser.format_help())
+        return 0
+    urls = {name: url for name in SOURCES if (url := vars(args)[name])}
+    if args.action == "update":
+        _update(urls)
+    elif urls:
+        parser.error(f"--{next(iter(urls))} is only for `update`")
+    elif args.action == "reset":
+        store.remove_update()
+    stdout.print(_status())
+    return 0
+
+
+def _url(text: str) -> str:
+    if not is_http(text):
+        raise argparse.ArgumentTypeError("give an http(s) address")
+    return text
+
+
+def _update(urls: dict[str, str]) -> None:
+    before = _models()
+    tell("Fetching from models.dev, OpenRouter and the Vercel AI Gateway ...")
+    store.install(asyncio.run(generate(urls)), date.today().isoformat())
+    after = _models()
+    changed = sum(before[name] != after[name] for name in before.keys() & after.keys())
+    added, removed = len(after.keys() - before.keys()), len(before.keys() - after.keys())
+    tell(f"Models: {added} new, {changed} changed, {removed} gone.")
+
+
+def _models() -> dict[tuple[str, str], object]:
+    lists = {row["catalog"] for row in catalog.provider_rows().values() if "catalog" in row}
+    return {(name, row["id"]): row for name in lists for row in catalog.model_rows(name)}
+
+
+def _status() -> str:
+    update = catalog.update_pin()
+    if update and not all(map(catalog.updated, update.lists)):
+        tell("warning: The update is damaged, so some lists are the shipped ones; update again.")
+    elif not update and (Place.CATALOG.path / catalog.PIN).exists():
+        tell("warning: The update is damaged or from another release, and unused; update again.")
+    pin = update or catalog.shipped_pin()
+    origin = "an update; `dexter models reset` undoes it" if update else "as shipped"
+    media = [len(catalog.media_rows(kind)) for kind in ("image", "classifier")]
+    return (
+        f"revision   {pin.revision}\n"
+        f"date       {pin.date} ({origin})\n"
+        f"providers  {len(catalog.provider_rows())}\n"
+        f"models     {len(_models()):,} for chat, {media[0]} for images, {media[1]} classifiers"
+    )
