@@ -63,7 +63,7 @@ def _providers() -> str:
             ", ".join(apis),
             str(len(models)) if "catalog" in row else "its own",
             f"`{row['defaultModel']}`" if "defaultModel" in row else "",
-            "yes" if name in _RAN_LIVE else "no",
+            "[yes](local-models.md#what-was-tested)" if name in _RAN_LIVE else "no",
         )
         rows.append(f"| {' | '.join(cells)} |\n")
     return "".join(rows)

@@ -6,10 +6,8 @@ import pytest
 
 import dexter
 from dexter import Limits, Options, events
-from dexter.extensions.local.launch import free_port
 from tests.support import command
-from tests.support.peers import program
-from tests.support.real_servers import serving, starter_file
+from tests.support.real_servers import llama_cpp, starter_file
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
 WINDOW = 3072  # the model was trained for 8192
@@ -18,20 +16,17 @@ PROMPT = "Run this with bash: echo $((6 * 7)) > answer.txt"
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    port = free_port(None)
-    address = f"http://127.0.0.1:{port}"
-    flags = ["--port", port, "-c", WINDOW, "-np", 1, "--alias", "smol", "--offline"]
-    server = [program("llama-server"), "-m", starter_file(), "--n-predict", 100, *flags]
-    with serving(server, tmp_path_factory.mktemp("llama"), address, "/health"):
+    flags = "--alias", "smol", "--n-predict", 100
+    with llama_cpp(tmp_path_factory.mktemp("llama"), starter_file(), WINDOW, *flags) as address:
         yield address
 
 
-@pytest.fixture(params=["openai-completions", "anthropic-messages"])
+@pytest.fixture(params=["openai-completions", "openai-responses", "anthropic-messages"])
 def configure(request, url, agent_dir):
     """A function that makes the server the provider `real`, once in each protocol."""
 
     def write(window):
-        base = f"{url}/v1" if request.param == "openai-completions" else url
+        base = url if request.param == "anthropic-messages" else f"{url}/v1"
         models = [{"id": "smol", "contextWindow": window}]
         provider = {"api": request.param, "baseUrl": base, "local": True, "models": models}
         (agent_dir / "models.json").write_text(json.dumps({"providers": {"real": provider}}))

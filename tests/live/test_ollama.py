@@ -1,57 +1,24 @@
 """Against a real Ollama with the starter model."""
 
-import shutil
-import subprocess
-
 import pytest
 
 import dexter
 from dexter import Limits, Options, Task
-from dexter.extensions.local.launch import free_port
 from tests.support import tiny_model
 from tests.support.local_models import ask
-from tests.support.peers import program
-from tests.support.real_servers import serving, starter_file
+from tests.support.real_servers import ollama, starter_modelfile
+from tests.support.wire import write_providers
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
 WINDOW = 3072  # neither Ollama's default nor the 8192 that the model was trained for
 
-GREEDY = "PARAMETER temperature 0\nPARAMETER repeat_penalty 1"  # a penalty steers it off the format
-
-# Ollama takes a model to call tools only if a template of its own kind mentions them.
-TEMPLATE = """<|im_start|>system
-You have access to the following tools:
-<tools>{{ json .Tools }}</tools>
-
-To act, answer with your calls in exactly this format:
-<tool_call>[{"name": "bash", "arguments": {"command": "ls"}}]</tool_call>
-
-{{ .System }}<|im_end|>
-{{ range .Messages }}{{ if ne .Role "system" }}<|im_start|>{{ .Role }}
-{{ .Content }}{{ if .ToolCalls }}<tool_call>[{{ range .ToolCalls }}\
-{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}\
-{{ end }}]</tool_call>{{ end }}<|im_end|>
-{{ end }}{{ end }}<|im_start|>assistant
-"""
-
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    home, host = tmp_path_factory.mktemp("ollama"), f"127.0.0.1:{free_port(None)}"
-    ollama = program("ollama")
-    modelfiles = {
-        "smol": f'FROM {starter_file()}\nTEMPLATE """{TEMPLATE}"""\n{GREEDY}',
-        "chat-only": f"FROM {tiny_model.build(home / 'tiny.gguf')}",
-    }
-    variables = {"OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": str(WINDOW)}
-    try:
-        with serving([ollama, "serve"], home, f"http://{host}", "/api/version", **variables) as env:
-            for name, text in modelfiles.items():
-                (home / "Modelfile").write_text(text)
-                subprocess.run([ollama, "create", name], cwd=home, env=env, check=True)
-            yield host
-    finally:
-        shutil.rmtree(home / ".ollama", ignore_errors=True)  # its copy of the model
+    home = tmp_path_factory.mktemp("ollama")
+    chat_only = f"FROM {tiny_model.build(home / 'tiny.gguf')}"
+    with ollama(home, WINDOW, {"smol": starter_modelfile(), "chat-only": chat_only}) as host:
+        yield host
 
 
 @pytest.fixture(autouse=True)
@@ -77,3 +44,16 @@ async def test_a_real_call_runs_and_its_usage_comes_back(project):
     assert (project / "answer.txt").read_text() == "42\n"
     assert (result.usage.input > 100, result.usage.output > 10) == (True, True)
     assert (result.usage.estimated, result.usage.cost) == (0, 0)
+
+
+async def test_a20_a_prompt_past_the_window_is_refused_and_not_cut():
+    """Each digit is a token, so Dexter's own estimate lets the prompt through."""
+    result = await dexter.run(Task("7" * (WINDOW + 500), model="ollama/smol", tools=[]))
+    assert (result.status, "does not fit" in result.error) == ("failed", True)
+
+
+async def test_a20_the_window_that_the_user_sets_is_the_one_that_ollama_loads(address, agent_dir):
+    write_providers(agent_dir, {"ollama": {"models": [{"id": "smol", "contextWindow": 4608}]}})
+    await dexter.run(Task("Say yes.", model="ollama/smol", tools=[]))
+    (loaded,) = ask(f"http://{address}", "/api/ps")[0]["models"]
+    assert loaded["context_length"] == 4608

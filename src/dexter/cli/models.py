@@ -13,14 +13,20 @@ from dexter.frontends.stdio import Stdout, tell
 from dexter.system.paths import Place
 
 _USAGE = """dexter models
+       dexter models check MODEL
        dexter models update
        dexter models reset"""
 _ABOUT = """Show which catalog of models is in use. `dexter --list-models` lists them.
+`check` tries a model's real endpoint; see `dexter models check --help`.
 `update` fetches today's models and prices, and changes nothing unless every source answers well.
 `reset` goes back to the catalog that came with Dexter."""
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
+    if arguments[:1] == ["check"]:
+        from dexter.cli import models_check
+
+        return models_check.main(arguments[1:], stdout)
     parser = Parser("dexter models", _USAGE, _ABOUT)
     parser.add_argument("action", nargs="?", choices=("update", "reset"), help=argparse.SUPPRESS)
     for name, source in SOURCES.items():
