@@ -62,6 +62,24 @@ async def test_a54_signatures_and_cache_points_go_by_the_family(server, agent_di
     assert ("Hm." in body, signature_of("Hm.") in body, "cachePoint" in body) == (True, able, able)
 
 
+@pytest.mark.parametrize(
+    ("id", "fields"),
+    [
+        ("us.anthropic.claude-opus-5", {"thinking": {"type": "adaptive", "display": "summarized"}}),
+        ("us-gov.anthropic.claude-opus-5", {"thinking": {"type": "adaptive"}}),
+        (
+            "us.amazon.nova-2",
+            {"reasoningConfig": {"type": "enabled", "maxReasoningEffort": "medium"}},
+        ),
+    ],
+)
+async def test_thinking_is_asked_for_as_the_family_and_cloud_allow(server, agent_dir, id, fields):
+    install(server, agent_dir, id=id)
+    server.script("done")
+    await run(f"{API}/{id}", thinking="high")
+    assert fields.items() <= server.requests[0].json["additionalModelRequestFields"].items()
+
+
 async def test_a54_claudes_unsigned_reasoning_goes_back_as_text(server):
     server.script(thought_then_call({"text": "Hm."}), "done")
     await run(CLAUDE)

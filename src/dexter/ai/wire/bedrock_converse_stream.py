@@ -69,7 +69,10 @@ class _Family(Struct, frozen=True, kw_only=True):
 
 def _claude(adaptive: bool, cache_points: bool = True) -> _Family:
     def thinking(model: Model, tuning: Tuning) -> JsonObject:
-        return thinking_fields(model, tuning, adaptive or model.compat.force_adaptive_thinking)
+        fields = thinking_fields(model, tuning, adaptive or model.compat.force_adaptive_thinking)
+        if "us-gov" in model.id:  # GovCloud refuses the field
+            fields["thinking"].pop("display", None)
+        return fields
 
     return _Family(thinking=thinking, signs=True, cache_points=cache_points, rich_results=True)
 
