@@ -48,6 +48,9 @@ def agent_dir(tmp_path, monkeypatch, dead_url):
     monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", f"unix:path={tmp_path}/no-bus")
     # With a backend named, keyring looks for no other, so it never reaches D-Bus or a keychain.
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    # No cloud library looks for a metadata server.
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
     return folder
 
 

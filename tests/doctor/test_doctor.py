@@ -120,7 +120,7 @@ async def test_an_open_file_of_keys_is_closed(examine):
 
 async def test_missing_programs(settings, examine, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path / "none"))
-    monkeypatch.setattr("dexter.extensions.local.extra.find_spec", lambda name: None)
+    monkeypatch.setattr("dexter.system.extras.find_spec", lambda name: None)
     lines = await examine("sandbox", "git", "extras")
     assert statuses(lines) == ["warning", "broken", "ok"]
     assert "bubblewrap" in lines[0].remedy and "xllamacpp" in lines[2].remedy

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dexter import Tool, ToolOutput, hooks
-from dexter.guard import secrets, vault
+from dexter.guard import vault
 from dexter.guard.masking import marker
 from dexter.system import pids
 from dexter.testing import Call, Failure
@@ -223,7 +223,7 @@ async def test_a_keychain_that_fails_is_named_and_the_work_goes_on(
 ):
     keychain.install(monkeypatch, state)
     if state == "silent":
-        monkeypatch.setattr(secrets, "KEYCHAIN_SECONDS", 0.2)
+        monkeypatch.setattr("dexter.system.keychain.KEYCHAIN_SECONDS", 0.2)
     async with calling(server) as tools:
         server.script("Hello.")
         await tools.session.prompt("Hi.")

@@ -110,7 +110,7 @@ class Gate:
                     message = await self._attempt(model, prompt, tuning, max_output, record, lane)
                     break
                 except ModelError as error:
-                    if error.status == 401 and not renewed:
+                    if self._credentials.is_refusal(model, error.status) and not renewed:
                         renewed = True
                         if await self._credentials.renew(model):
                             continue

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dexter.ai.credentials import Credentials
 from dexter.ai.discovery import Server
@@ -151,7 +152,9 @@ class Models:
         return groups
 
     def _by_chance(self, name: str) -> bool:
-        """Whether its key may have been set for another tool."""
+        """Whether its key may have been set for another tool or provider."""
+        if self._credentials.is_borrowed(name):
+            return True
         provider = self._providers.rows[name]
         if not provider.opt_in or name in self._providers.configured:
             return False
@@ -215,11 +218,12 @@ class Models:
 
     async def _server(self, name: str, row: JsonObject | None = None) -> Server:
         model = self._providers.build(name, row or {"id": "*"})
-        root = wire_for(model).root(model)
-        if (name, root) not in self._servers:
-            headers = await self._credentials.headers(model)
-            self._servers[name, root] = Server(self._transport, root, headers)
-        return self._servers[name, root]
+        root = wire_for(model).root
+        if (which := (name, root(model))) not in self._servers:
+            access = await self._credentials.access(model)
+            address = root(replace(model, base_url=access.base_url))
+            self._servers[which] = Server(self._transport, address, access.headers)
+        return self._servers[which]
 
     async def _load(self, name: str, model_id: str) -> Model:
         provider = self._providers.rows[name]

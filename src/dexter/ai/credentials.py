@@ -8,92 +8,147 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.ai.access import Access
+from dexter.ai import cloud
+from dexter.ai.access import PLACEHOLDER, Access, filled_url
+from dexter.ai.login.logins import Logins, expired
+from dexter.ai.login.stored import Login
 from dexter.ai.model import Model
 from dexter.ai.providers import Providers
 from dexter.ai.wire import wire_for
 from dexter.system import processes
-from dexter.system.documents import read_document, update_document
 from dexter.system.errors import InputError
-from dexter.system.paths import Place
 
 KEY_COMMAND_SECONDS = 10.0
 MIN_SECRET_CHARS = 8
 """A shorter key, such as `none`, is a placeholder whose text also occurs innocently."""
 _REFERENCE = re.compile(r"\$(?:([$!])|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 _SECRET_HEADER = re.compile("auth|key|token|secret", re.IGNORECASE)
-
-
-class _Stored(Struct):
-    type: str = "api_key"
-    key: str | None = None
-    env: dict[str, str] = {}
-    """Variables that beat the process's, for this provider alone."""
+_NO_LOGIN = Login()
 
 
 class Keys(Struct, frozen=True):
-    """Those that a child agent would not find itself, or only by running their commands again."""
+    """Those that a child agent would not find itself, or only by asking for them again."""
 
     given: dict[str, str] = {}
     from_commands: dict[str, str] = {}
+    from_keychain: dict[str, str | None] = {}
 
 
 class Credentials:
-    """`--api-key` beats auth.json, which beats models.json, which beats the environment."""
+    """The first of these wins: `--api-key`, a login, models.json, the key stored for an alias,
+    the provider's variable, and a cloud's own credentials."""
 
     def __init__(self, providers: Providers, keys: Keys | None = None) -> None:
-        self._providers = providers
-        self.read_stored()
-        self._given = dict(keys.given if keys else {})
-        self._from_commands = dict(keys.from_commands if keys else {})
+        self._providers, keys = providers, keys or Keys()
+        self._logins = Logins(keys.from_keychain)
+        self._given, self._from_commands = dict(keys.given), dict(keys.from_commands)
         self._expired: set[str] = set()
+        self._accounts: dict[tuple[str, str], cloud.Account] = {}
 
     def read_stored(self) -> None:
-        self._stored = read_document(Place.AUTH.path, dict[str, _Stored])
+        self._logins.read()
 
-    def give(self, provider: str, key: str) -> None:
-        self._given[provider] = key.strip()
+    async def unlock(self) -> None:
+        """Learn the keys in the keychain, to mask them and to hand them to children."""
+        await self._logins.unlock()
+
+    def lost(self) -> list[str]:
+        """The providers whose login `unlock` did not find in the keychain."""
+        entries, items = self._logins.entries, self._logins.items
+        return [name for name, one in entries.items() if one.account and not items.get(one.account)]
+
+    def give(self, provider: str, key: str | None) -> None:
+        """None takes it back."""
+        if old := self._given.pop(provider, None):
+            self._expired.add(old)
+        if key is not None:
+            self._given[provider] = key.strip()
 
     def keys(self) -> Keys:
-        return Keys(dict(self._given), dict(self._from_commands))
+        return Keys(dict(self._given), dict(self._from_commands), dict(self._logins.items))
 
     def missing(self, name: str) -> str | None:
-        """The variable that a request would lack, judged without running a key command."""
-        if name in self._given:
-            return None
-        if not (source := self._source(name)):
-            return self._providers.rows[name].env[0] if self._needs_key(name) else None
+        """The variable that a request would lack, judged without asking anything or anyone."""
+        provider, env = self._providers.rows[name], self._environment(name)
+        source = "" if name in self._given else self._source(name)
+        if not (name in self._given or source or self._holder(name)) and self._needs_key(name):
+            return None if self._has_cloud(name) else (*provider.env, "a login")[0]
         try:
-            _expand(source, self._environment(name))
+            _expand(source, env)
         except KeyError as unset:
             return str(unset.args[0])
-        return None
+        wanted = () if provider.cloud else PLACEHOLDER.findall(provider.base_url)
+        return next((variable for variable in wanted if not env.get(variable, "").strip()), None)
 
     def available(self, name: str) -> bool:
         return self.missing(name) is None
 
-    async def access(self, model: Model) -> Access:
-        return Access(model.base_url, await self.headers(model))
+    def is_borrowed(self, name: str) -> bool:
+        """Whether it has only what was set up for something else: an alias's key, or a cloud's
+        credentials."""
+        if name in self._given or name in self._logins.entries:
+            return False
+        unasked = not self._source(name) and name not in self._providers.configured
+        return bool(self._holder(name)) or (unasked and self._has_cloud(name))
 
-    async def headers(self, model: Model) -> dict[str, str]:
-        name = model.provider
+    def origin(self, name: str) -> str:
+        """Where its key comes from, in words. Blank if there is nothing to say."""
         provider = self._providers.rows[name]
-        key = self._given.get(name) or await self._resolve(self._source(name) or "", name)
-        if not key and self._needs_key(name):
-            raise InputError(f"There is no key for {name}; set {provider.env[0]}.")
+        if variables := self.variables_behind(name):
+            return f"a key from the variable {variables[0]}"
+        if holder := self._holder(name):
+            login = self._logins.entries[holder]
+            key = "a key" if holder == name else f"{holder}'s key"
+            what = "a login" if login.has_token else key
+            return f"{what} from {'the keychain' if login.account else 'auth.json'}"
+        if provider.api_key:
+            return "the provider's `apiKey`"
+        if provider.cloud and self._has_cloud(name):
+            return f"{cloud.CLOUDS[provider.cloud].name} credentials"
+        return ""
+
+    async def access(self, model: Model) -> Access:
+        name = model.provider
+        provider, account = self._providers.rows[name], self._account(name)
+        key, is_token = await self._key(name)
+        signed = not key and self._has_cloud(name)
+        if not key and not signed and self._needs_key(name):
+            raise self._no_key(name)
         headers = wire_for(model).headers(key)
-        if key and provider.auth_header:
+        if is_token:  # whatever header the protocol has for a key
+            headers = {header: value for header, value in headers.items() if value != key}
+        if key and (is_token or provider.auth_header):
             headers["authorization"] = f"Bearer {key}"
         for header, value in model.headers.items():
             headers[header.lower()] = await self._resolve(value, name)
-        return headers
+        if account is None:
+            return Access(filled_url(model, self._environment(name)), headers)
+        if signed:
+            return await account.access(model, headers)
+        return Access(account.address(model), headers)
+
+    async def headers(self, model: Model) -> dict[str, str]:
+        """Raises unless a request could be sent now."""
+        return (await self.access(model)).headers
+
+    def is_refusal(self, model: Model, status: int | None) -> bool:
+        """Whether the status may mean that the key has ended. AWS says so with a 403."""
+        is_aws = self._providers.rows[model.provider].cloud == "aws"
+        return status == 401 or (status == 403 and is_aws)
 
     async def renew(self, model: Model) -> bool:
-        """Run the key commands again, since a token can expire, and say whether a key changed."""
+        """Get the key anew, since a token can expire and the user can log in again, and say
+        whether it changed."""
         before = await self.headers(model)
         self._expired.update(self._from_commands.values())
         self._from_commands.clear()
-        return await self.headers(model) != before
+        self._logins.refuse(model.provider)
+        self._logins.read()
+        if account := self._account(model.provider):
+            account.refuse()
+        signed_with = set(account.secrets) if account else None
+        after = await self.headers(model)
+        return after != before or (account is not None and account.secrets != signed_with)
 
     def variables(self) -> set[str]:
         """The environment variables that any provider takes a key from."""
@@ -104,15 +159,19 @@ class Credentials:
 
     def variables_behind(self, name: str) -> list[str]:
         """Those of the process without which the provider would not have its key."""
-        stored = self._stored.get(name, _Stored())
-        return sorted(_named_in(self._source(name) or "") & os.environ.keys() - stored.env.keys())
+        named = _named_in(source := self._source(name))
+        if not (source or self._holder(name)) and self._providers.rows[name].cloud == "aws":
+            named = {"AWS_SECRET_ACCESS_KEY"}
+        return sorted(named & os.environ.keys() - self._login(name).env.keys())
 
     def secrets(self) -> set[str]:
         """Every key known so far."""
         known = {*self._given.values(), *self._from_commands.values(), *self._expired}
         known.update(os.environ[name].strip() for name in self.variables())
-        for entry in self._stored.values():
-            known.update(value for name, value in entry.env.items() if _SECRET_HEADER.search(name))
+        known.update(*(account.secrets for account in self._accounts.values()))
+        for login in self._logins.seen:
+            known.update(filter(None, [login.access, login.refresh]))
+            known.update(value for name, value in login.env.items() if _SECRET_HEADER.search(name))
         for source in self._sources():
             if not source.startswith("!"):
                 with suppress(KeyError):
@@ -121,7 +180,7 @@ class Credentials:
 
     def _sources(self) -> list[str]:
         """Every key and secret header, as it is written."""
-        sources = [entry.key for entry in self._stored.values()]
+        sources = [login.key for login in self._logins.seen]
         for row in self._providers.rows.values():
             sources.append(row.api_key)
             models = (*row.models, *row.model_overrides.values())
@@ -133,20 +192,72 @@ class Credentials:
     def _needs_key(self, name: str) -> bool:
         provider = self._providers.rows[name]
         own_scheme = any(map(_SECRET_HEADER.search, provider.headers))
-        return bool(provider.env) and not provider.local and not own_scheme
+        keyed = provider.env or provider.oauth or provider.cloud
+        return bool(keyed) and not provider.local and not own_scheme
+
+    def _no_key(self, name: str) -> InputError:
+        provider = self._providers.rows[name]
+        if self._login(name).has_token:
+            return expired(name)
+        variable = f"set {provider.env[0]}, or " if provider.env else ""
+        return InputError(f"There is no key for {name}; {variable}run `dexter login {name}`.")
+
+    def _login(self, name: str) -> Login:
+        return self._logins.entries.get(name) or _NO_LOGIN
 
     def _environment(self, name: str) -> Mapping[str, str]:
-        stored = self._stored.get(name)
-        return {**os.environ, **stored.env} if stored and stored.env else os.environ
+        own = self._login(name).env
+        return {**os.environ, **own} if own else os.environ
 
-    def _source(self, name: str) -> str | None:
-        """The key as it is written: a literal, a `$VARIABLE` or a `!command`."""
-        provider = self._providers.rows[name]
-        stored = self._stored.get(name)
-        if stored and stored.type == "api_key" and stored.key:
-            return stored.key
-        env = self._environment(name)
-        return provider.api_key or next((v for v in provider.env if env.get(v, "").strip()), None)
+    def _holder(self, name: str) -> str | None:
+        """The provider whose login serves this one. A token that cannot be renewed serves until
+        it ends."""
+        provider, own = self._providers.rows[name], self._login(name)
+        renewable = provider.oauth and (own.refresh or own.account)
+        if own.has_key or (own.has_token and (renewable or not own.ends_within(0))):
+            return name
+        aliases = () if provider.api_key else provider.key_aliases
+        return next((alias for alias in aliases if self._login(alias).has_key), None)
+
+    def _source(self, name: str) -> str:
+        """The key as it is written: a literal, a `$VARIABLE` or a `!command`. Blank for one in
+        the keychain."""
+        if holder := self._holder(name):
+            return self._login(holder).key or ""
+        provider, env = self._providers.rows[name], self._environment(name)
+        if provider.cloud and self._chose_cloud(name):
+            env = self._login(name).env
+        return provider.api_key or next((v for v in provider.env if env.get(v, "").strip()), "")
+
+    async def _key(self, name: str) -> tuple[str, bool]:
+        """With whether it is an OAuth token."""
+        if key := self._given.get(name):
+            return key, False
+        if not (holder := self._holder(name)):
+            return await self._resolve(self._source(name), name), False
+        if self._login(holder).has_token:
+            if token := await self._logins.token(name, self._providers.rows[name]):
+                return token, True
+        elif source := (await self._logins.opened(holder)).key:
+            return await self._resolve(source, holder), False
+        return await self._key(name)  # another process has changed the login
+
+    def _chose_cloud(self, name: str) -> bool:
+        """A login without a key stands for the cloud's credentials."""
+        return name in self._logins.entries and self._login(name).type == "api_key"
+
+    def _has_cloud(self, name: str) -> bool:
+        """Only then is the library asked, which may ask a metadata server."""
+        if not (kind := self._providers.rows[name].cloud):
+            return False
+        return self._chose_cloud(name) or cloud.CLOUDS[kind].is_set_up(self._environment(name))
+
+    def _account(self, name: str) -> cloud.Account | None:
+        if not (kind := self._providers.rows[name].cloud):
+            return None
+        if (which := (name, str(self._login(name).env))) not in self._accounts:
+            self._accounts[which] = cloud.account(kind, self._environment(name))
+        return self._accounts[which]
 
     async def _resolve(self, source: str, provider: str) -> str:
         env = self._environment(provider)
@@ -164,11 +275,6 @@ class Credentials:
                 raise InputError(f"The key command of {provider} gave no key; run it to see why.")
             self._from_commands[source] = done.output.strip()
         return self._from_commands[source]
-
-
-def store_key(provider: str, key: str) -> None:
-    entry = {"type": "api_key", "key": re.sub(r"\$|^!", r"$\g<0>", key)}
-    update_document(Place.AUTH.path, lambda stored: stored.update({provider: entry}))
 
 
 def _named_in(source: str) -> set[str]:

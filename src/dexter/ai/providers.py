@@ -75,6 +75,8 @@ class Providers:
                 own = {"defaultModel": ""} if row.get("models") else {}
                 if "baseUrl" in row:  # the key may be for that address alone
                     rows.get(name, {}).pop("apiUrls", None)
+                if isinstance(row.get("oauth"), str):  # the name of a sign-in of pi's own
+                    del row["oauth"]
                 rows[name] = merged(rows.get(name, {}), own | row)
         self.configured = list({**configured, **registered})
         """The ids that the user or an extension named, in their order."""

@@ -22,6 +22,8 @@ COMMANDS = (
     "import",
     "keepalive",
     "local",
+    "login",
+    "logout",
     "models",
     "secret",
     "skills",
@@ -30,7 +32,7 @@ COMMANDS = (
     "vortex",
 )
 PACKAGE_COMMANDS = ("install", "list", "remove", "uninstall", "update")
-RESERVED = ("acp", "eval", "login", "logout", "web", "worker")
+RESERVED = ("acp", "eval", "web", "worker")
 """Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128
 _LAST_WORDS_SECONDS = 0.5

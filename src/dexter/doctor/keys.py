@@ -23,14 +23,18 @@ async def credentials(visit: Visit) -> AsyncIterator[Finding]:
         preflight = Preflight(options, transport, lambda said: None)  # other checks have said it
         secrets = Secrets(preflight.credentials, lambda said: None)
         for model in [*await preflight.billed(None), *preflight.fallbacks]:
-            names = preflight.credentials.variables_behind(model.provider)
-            source = f", with a key from the variable {names[0]}" if names else ""
+            origin = preflight.credentials.origin(model.provider)
+            source = f", with {origin}" if origin else ""
             yield Finding("ok", f"{model} is set up{source}. No request was sent to try it.")
     except DexterError as error:
         yield Finding.of("broken", str(error), "Correct that; see `dexter --list-models`.")
         return
     finally:
         await transport.close()
+    await preflight.credentials.unlock()
+    for name in preflight.credentials.lost():
+        remedy = f"Run `dexter login {name}` or `dexter logout {name}`."
+        yield Finding("warning", f"The keychain no longer holds the login to {name}.", remedy)
     if secrets.names:
         await secrets.variables(secrets.names)
         yield Finding("ok", f"{plural(len(secrets.names), 'secret')} can be read.")

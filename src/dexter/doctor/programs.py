@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 
+from dexter.ai import cloud
 from dexter.autonomy.schedule.job import Job, scheduled_states
 from dexter.doctor.finding import Finding, Status, Visit
 from dexter.extensions.local.extra import require_extra
@@ -21,7 +22,7 @@ from dexter.system.paths import project_root
 
 OLDEST_GIT = (2, 30)
 """It brought `rev-parse --end-of-options`."""
-EXTRAS: dict[str, Callable[[], None]] = {"local": require_extra}
+EXTRAS: dict[str, Callable[[], None]] = {"local": require_extra, "cloud": cloud.require_extra}
 """Each raises `InputError` with the command that installs it."""
 
 

@@ -1,21 +1,16 @@
 """The secret values that a session knows of, and keeping them out of text."""
 
 import asyncio
-import os
 import re
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 from dexter.ai.credentials import MIN_SECRET_CHARS, Credentials
 from dexter.guard import vault
 from dexter.guard.environment import provider_keys
 from dexter.guard.masking import Masker, significant_length
-from dexter.system import jsontext, processes, redaction
+from dexter.system import keychain, redaction
 from dexter.system.errors import DexterError
 
-KEYCHAIN_SECONDS = 30.0
-"""Time for a person to answer the keychain's own dialog."""
 PROVIDER_KEY = "provider-key"
 """The label in a marker. No secret can have this name."""
 # What people give a server that wants no key. The same words stand in their code and docs.
@@ -69,6 +64,10 @@ class Secrets:
                 except DexterError as error:
                     self._warn(f"{error} Until then, its secrets are not masked.")
                 self._unread = False
+            try:
+                await self._credentials.unlock()
+            except DexterError as error:
+                self._warn(f"{error} Until then, its keys are not masked.")
 
     async def variables(self, names: Sequence[str]) -> dict[str, str]:
         """The values as they are now, so that one can be renewed during a session."""
@@ -82,7 +81,13 @@ class Secrets:
 
     async def _fetch(self, entries: Mapping[str, vault.Entry]) -> dict[str, str]:
         accounts = [entry.account for entry in entries.values() if entry.account]
-        held = await _from_keychain(accounts) if accounts else {}
+        try:
+            held = await keychain.read(accounts)
+        except keychain.KeychainError as error:
+            raise DexterError(
+                f"The keychain cannot be read ({error}); unlock it, or store the secrets again "
+                "with `dexter secret set NAME --file`."
+            ) from None
         values = {
             name: value
             for name, entry in entries.items()
@@ -92,20 +97,3 @@ class Secrets:
             self._labels |= new
             self._masker = None
         return values
-
-
-async def _from_keychain(accounts: list[str]) -> dict[str, str | None]:
-    argv = [sys.executable, "-P", "-m", "dexter.guard.keychain", *accounts]
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    command = processes.program(argv, keep_stderr=False)
-    done = await processes.run(command, Path("/"), env, KEYCHAIN_SECONDS)
-    if done.code == 0:
-        answer = jsontext.loads(done.output.splitlines()[-1])
-    else:
-        answer = "it did not answer in time" if done.code is None else f"status {done.code}"
-    if isinstance(answer, dict):
-        return answer
-    raise DexterError(
-        f"The keychain cannot be read ({answer}); unlock it, or store the secrets again with "
-        "`dexter secret set NAME --file`."
-    )

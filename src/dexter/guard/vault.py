@@ -1,6 +1,5 @@
 """The user's secrets on disk: every name, and each value that no keychain holds."""
 
-import os
 import re
 from contextlib import suppress
 
@@ -82,11 +81,6 @@ def require_value(value: str) -> None:
             "The value is too short to mask without hiding innocent text; use one of at least "
             f"{MIN_SECRET_CHARS} characters, not counting blanks."
         )
-
-
-def new_account(name: str) -> str:
-    """Several agent folders may share one keychain."""
-    return f"{name}.{os.urandom(4).hex()}"
 
 
 def record(name: str, entry: Entry | None) -> None:

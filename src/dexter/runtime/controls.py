@@ -76,7 +76,7 @@ class Controls:
         usable = await self._parts.models.listing(self._parts.bus.warn)
         return usable + [router.model for router in self._parts.models.routers.values()]
 
-    def give_key(self, provider: str, key: str) -> None:
+    def give_key(self, provider: str, key: str | None) -> None:
         self._parts.credentials.give(provider, key)
 
     def steer_from(self, source: Steering) -> None:

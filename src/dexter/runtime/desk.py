@@ -10,7 +10,7 @@ from dexter.agent import events
 from dexter.agent.session.entries import ModelChange, ThinkingLevelChange
 from dexter.agent.session.store import find_session
 from dexter.ai.choice import Models
-from dexter.ai.credentials import Credentials, store_key
+from dexter.ai.credentials import Credentials
 from dexter.ai.model import Model
 from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
@@ -130,13 +130,13 @@ class Desk:
         self.footing.log.move(leaf)
         self._carry_over()
 
-    def store_key(self, provider: str, key: str) -> None:
-        """It also replaces an --api-key for that provider, which would otherwise beat it."""
-        store_key(provider, key)
+    def follow_login(self, provider: str) -> None:
+        """A new login ends an --api-key for its provider, which would otherwise beat it."""
         if provider == self._keyed_provider:
-            self.options = replace(self.options, api_key=key)
-            if self.controls:
-                self.controls.give_key(provider, key)
+            self.options = replace(self.options, api_key=None)
+        if self.controls:
+            self.controls.give_key(provider, None)
+            self.controls.read_keys()
 
     async def usable_models(self, more: dict[str, JsonObject] | None = None) -> list[Model]:
         """While no session is open. `more` holds providers to try."""

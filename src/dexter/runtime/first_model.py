@@ -21,7 +21,7 @@ async def first_model(
         if options.api_key and model.routed:
             raise InputError(
                 f"--api-key is for one provider, and {model} may use several; "
-                "set their variables or put the keys in auth.json."
+                "set their variables or run `dexter login`."
             )
         if options.api_key:
             credentials.give(model.provider, options.api_key)

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from dexter.agent.session.store import read_header
 from dexter.ai import catalog
+from dexter.ai.login import stored
 from dexter.ai.providers import Provider
 from dexter.ai.wire import PROTOCOLS
 from dexter.runtime.instructions import context_file
@@ -29,6 +30,7 @@ _SHARED_TOOLS = {"read", "write", "edit", "bash", "grep", "find", "ls"}
 _FILES = (Place.SYSTEM_PROMPT, Place.APPENDED_PROMPT, Place.KEYBINDINGS)
 _OURS = "Dexter has its own"
 _FOREIGN = "Dexter's extensions are Python"
+_SIGNED_IN = "Renewing a copied login can sign pi out, so use `dexter login`"
 _Entries = dict[str, JsonObject]
 
 
@@ -63,9 +65,10 @@ class Plan:
         """Settings come last, since they refer to the rest. After a kill, a new plan goes on."""
         for target, source in (self.sessions | self.files).items():
             copy_new(source, target)
+        if self.keys:
+            stored.rewrite(partial(_add, "", self.keys))
         for place, section, new in (
             (Place.MODELS, "providers", self.providers),
-            (Place.AUTH, "", self.keys),
             (Place.SETTINGS, "", self.settings),
         ):
             if new:
@@ -86,13 +89,13 @@ class Plan:
     def _keys(self) -> Iterator[tuple[str, JsonObject]]:
         ours = read_document(Place.AUTH.path, _Entries)
         for name, entry in read_document(self._theirs(Place.AUTH), _Entries).items():
+            if entry.get("type") == "oauth" and name == "openrouter":  # its sign-in gives a key
+                entry = {"type": "api_key", "key": entry.get("access")}
             if name in ours:
                 self._leave(f"the key of {name}", _OURS * (ours[name] != entry))
             elif entry.get("type") != "api_key":
-                self._leave(f"the login to {name}", "Renewing a copied login can sign pi out")
-            elif _fits(entry.get("key"), str | None) and _fits(
-                entry.get("env", {}), dict[str, str]
-            ):
+                self._leave(f"the login to {name}", _SIGNED_IN)
+            elif _fits(entry, stored.Login):
                 yield name, entry
             else:
                 self._leave(f"the key of {name}", "Dexter cannot read the value")

@@ -30,7 +30,7 @@ class Place(Enum):
     SETTINGS = "settings.json", "Your settings."
     MODELS = "models.json", "Your own providers and models, and changes to the built-in ones."
     CATALOG = "catalog/", "What `dexter models update` has fetched. Can be deleted."
-    AUTH = "auth.json", "Stored keys."
+    AUTH = "auth.json", "Your logins, and those keys and tokens that no keychain holds."
     SECRETS = "secrets.json", "The names of your secrets, and those values that no keychain holds."
     TRUST = "trusted.json", "Which projects' settings and extensions you have accepted or declined."
     SYSTEM_PROMPT = "SYSTEM.md", "Replaces the system prompt."

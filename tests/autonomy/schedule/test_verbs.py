@@ -107,9 +107,13 @@ def test_a_check_that_needs_the_shells_variable_fails_until_it_is_kept(
 @pytest.mark.parametrize(
     ("written", "words", "said"),
     [
-        ("$MY_KEY", [], "only in this shell's MY_KEY.*auth.json"),
+        ("$MY_KEY", [], "only in this shell's MY_KEY.*dexter login .* --file"),
         ("MY_KEY", [], "only in this shell's MY_KEY"),  # unset, the name would pass for a key
-        ("stored-key", ["--model", "scripted/model", "--api-key", KEY], "no --api-key.*auth.json"),
+        (
+            "stored-key",
+            ["--model", "scripted/model", "--api-key", KEY],
+            "no --api-key.*dexter login",
+        ),
         (KEY, ["--env", "MY_KEY"], "MY_KEY holds a key"),
         (KEY, ["--check", f"K={KEY} make"], "An option holds a key"),
         ("stored-key", ["--env", f"UNSET={KEY}"], "export UNSET"),

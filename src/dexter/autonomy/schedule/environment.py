@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dexter.ai.credentials import Credentials
 from dexter.ai.model import Model
 from dexter.system.errors import InputError
-from dexter.system.paths import AGENT_DIR_VARIABLE, Place, agent_dir
+from dexter.system.paths import AGENT_DIR_VARIABLE, agent_dir
 
 CARRIED = re.compile(
     r"HOME|USER|LOGNAME|SHELL|TZ|LANG|LC_(ALL|CTYPE)|VIRTUAL_ENV(_PROMPT)?|PYTHON_KEYRING_BACKEND"
@@ -47,7 +47,5 @@ def require_stored_keys(models: Sequence[Model], credentials: Credentials) -> No
 
 
 def how_to_store(provider: str) -> str:
-    entry = f'{{"{provider}": {{"type": "api_key", "key": "KEY"}}}}'
-    return (
-        f"put {entry} in {Place.AUTH.path}, where KEY is the key, or ! and a command that prints it"
-    )
+    """Not in the keychain, which may be locked while the user is away."""
+    return f"store it with `dexter login {provider} --file`"

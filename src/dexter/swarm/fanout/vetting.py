@@ -32,11 +32,12 @@ class Vetting:
 
     @property
     def keys(self) -> Keys:
-        """`--api-key` for its provider alone, and what key commands gave, so that they run once."""
+        """`--api-key` for its provider alone, and what commands and the keychain gave."""
         found = [project.credentials.keys() for project in self._projects.values()]
         return Keys(
             {name: key for keys in found for name, key in keys.given.items()},
             {name: key for keys in found for name, key in keys.from_commands.items()},
+            {name: item for keys in found for name, item in keys.from_keychain.items()},
         )
 
     async def task(self, number: int, entry: Entry, ledger: Ledger) -> Task:

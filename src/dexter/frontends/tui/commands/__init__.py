@@ -35,6 +35,8 @@ BY_NAME = {
     "thinking": Command(
         "models.choose_thinking", "Choose how hard the model thinks", takes_text=True
     ),
+    "login": Command("login.log_in", "Store a provider's key, or sign in", takes_text=True),
+    "logout": Command("login.log_out", "Remove a stored login", takes_text=True),
     "settings": Command("settings.change", "Change a setting"),
     "permissions": Command("guards.choose_mode", "Choose what runs unasked", takes_text=True),
     "trust": Command(

@@ -1,14 +1,15 @@
 """The guide that leads from no model to a working prompt."""
 
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from dexter.ai.choice import NoModel
-from dexter.ai.providers import Providers
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
+from dexter.frontends.tui.commands.login import ask_login
 from dexter.runtime.settings import update_settings
 from dexter.system import foreground
 from dexter.system.documents import update_document
@@ -24,8 +25,8 @@ _OWN_SERVER = "own-server"
 
 async def set_up(app: App, rest: str) -> None:
     """Returns with a session open, or raises if the user leaves the guide."""
-    ways = [
-        Choice(enter_key, "Enter a key", "Anthropic, OpenAI, Z.ai, DeepSeek or OpenRouter"),
+    ways: list[Choice[Callable[[App], Awaitable[str | None]]]] = [
+        Choice(ask_login, "Enter a key or sign in", "Z.ai, Anthropic, OpenAI, OpenRouter and more"),
         Choice(_pick_server, "Use a local server", "Ollama, llama.cpp, LM Studio or vLLM"),
         Choice(_start_starter, "Start the starter model", "3.4 GB to download; only a taste"),
     ]
@@ -36,35 +37,14 @@ async def set_up(app: App, rest: str) -> None:
                 if way is not _start_starter:  # which is not always running
                     update_settings(defaultModel=controls.session.model, defaultProvider=None)
                 app.transcript.note(f"Ready, with {controls.session.model}.", "success")
-                if way is enter_key:
-                    app.transcript.note(
-                        "If the key is refused, the last row of /model takes another."
-                    )
+                if way is ask_login:
+                    app.transcript.note("If the key is refused, /login takes another.")
                 return
         except DexterError as error:
             app.transcript.note(sentence(str(error)), "error")
             if app.desk.controls:
                 return
     raise DexterError("There is no model yet; send a prompt or /model to see the guide again")
-
-
-async def enter_key(app: App) -> str | None:
-    """Store a key, and return its provider."""
-    rows = Providers(app.desk.extensions.all.providers).rows
-    keyed = [
-        Choice(id, row.name or id, row.env[0])
-        for id, row in rows.items()
-        if row.env and not row.local
-    ]
-    if not (provider := await app.dialogs.pick("Provider", keyed)):
-        return None
-    title = f"Key for {rows[provider].name or provider}\nIt is stored in {Place.AUTH.path}."
-    if not (key := (await app.dialogs.input(title, secret=True) or "").strip()):
-        return None
-    if not (key.isascii() and key.isprintable()) or " " in key:
-        raise InputError("A key has no spaces or special characters; paste the key alone.")
-    app.desk.store_key(provider, key)
-    return provider
 
 
 async def _pick_server(app: App) -> str | None:

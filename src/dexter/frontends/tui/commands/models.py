@@ -3,7 +3,7 @@
 from dexter.ai.model import THINKING_LEVELS, Model, ThinkingLevel
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
-from dexter.frontends.tui.commands import first_run
+from dexter.frontends.tui.commands.login import ask_login
 from dexter.system.errors import DexterError
 
 _ADD = ""
@@ -18,7 +18,7 @@ async def choose_model(app: App, rest: str) -> None:
         picked = await app.dialogs.pick(
             "Model", [*choices, Choice(_ADD, "Add a provider's key…")], present
         )
-        if picked is None or not (name := picked or await first_run.enter_key(app) or ""):
+        if picked is None or not (name := picked or await ask_login(app) or ""):
             return
     controls = await app.controls(name)
     controls.read_keys()

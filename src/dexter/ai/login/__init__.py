@@ -1,0 +1,1 @@
+"""Logins: where they are kept, and getting and renewing them by OAuth."""
