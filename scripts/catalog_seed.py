@@ -92,10 +92,11 @@ def main(pi_data: Path, models_dev_data: Path) -> None:
         if (file := pi_data / f"{name}.json").exists()
         for rows in json.loads(file.read_bytes()).values()
         for row in rows.values()
+        if not row["id"].endswith(":batch")
     ]
     lists: store.Lists = {row["catalog"]: [] for row in _PROVIDERS.values() if "catalog" in row}
     for row in theirs:
-        if row["type"] == "chat" and not row["id"].endswith(":batch"):
+        if row["type"] == "chat":
             lists[row["provider"]].append(_chat(row))
     _correct_levels(lists)
     empty = [name for name, rows in lists.items() if not rows]

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dexter import effects, events, hooks, messages
     from dexter.agent.result import Result
     from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
+    from dexter.extensions.media.sdk import Classification, GeneratedImage, classify, generate_image
     from dexter.guard.limits import Limits
     from dexter.guard.spend import Spend
     from dexter.runtime.assembly import open_session
@@ -24,9 +25,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "UI",
+    "Classification",
     "DexterError",
     "ExtensionAPI",
     "Finished",
+    "GeneratedImage",
     "InputError",
     "LimitReached",
     "Limits",
@@ -39,8 +42,10 @@ __all__ = [
     "ToolContext",
     "ToolError",
     "ToolOutput",
+    "classify",
     "effects",
     "events",
+    "generate_image",
     "hooks",
     "messages",
     "open_session",
@@ -50,6 +55,7 @@ __all__ = [
 _HOMES = {
     "agent.result": ("Result",),
     "agent.tool": ("Tool", "ToolContext", "ToolError", "ToolOutput"),
+    "extensions.media.sdk": ("Classification", "GeneratedImage", "classify", "generate_image"),
     "guard.limits": ("Limits",),
     "guard.spend": ("Spend",),
     "runtime.assembly": ("open_session",),

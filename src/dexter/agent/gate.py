@@ -4,8 +4,8 @@ import asyncio
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,6 +38,7 @@ _TOO_MANY_REQUESTS = 429
 _ESTIMATE_MARGIN = 1.1
 """Input may be this much larger than we think, which leaves less of the window for output."""
 
+T = TypeVar("T")
 Recorder = Callable[[AssistantMessage], None]
 
 
@@ -95,7 +96,6 @@ class Gate:
     ) -> AssistantMessage:
         """One reply. With `record` it is a turn of the conversation: it streams as events, and
         each attempt, failed or not, is recorded. Without, it is a silent side request."""
-        retry = retry or self.policy.retry
         tuning = Tuning(
             thinking,
             self.policy.thinking_budgets,
@@ -103,11 +103,21 @@ class Gate:
             session_id,
             hold_price=self.ledger.caps_cost,
         )
+        return await self.retried(
+            model,
+            lambda: self._attempt(model, prompt, tuning, max_output, record, lane),
+            retry or self.policy.retry,
+        )
+
+    async def retried(
+        self, model: Model, send: Callable[[], Awaitable[T]], retry: RetryPolicy
+    ) -> T:
+        """Each call of `send` must pass the ledger, and mask the keys in its `ModelError`."""
         attempt, excused, renewed = 0, 0, False
         try:
             while True:
                 try:
-                    message = await self._attempt(model, prompt, tuning, max_output, record, lane)
+                    answer = await send()
                     break
                 except ModelError as error:
                     if self._credentials.is_refusal(model, error.status) and not renewed:
@@ -132,7 +142,7 @@ class Gate:
             raise
         if attempt:
             self._emit(events.AutoRetryEnd(True, attempt))
-        return message
+        return answer
 
     async def repeat(self, sent: Sent, output: int) -> Usage | None:
         """Send a turn's request once more and drop the reply. None if no money is to spare."""
@@ -144,7 +154,7 @@ class Gate:
         reply = Reply(model, lambda delta: None)
         try:
             body = sent.draft.body(output)
-            await stream(self._transport, access, body, reply, self._idle_seconds())
+            await stream(self._transport, access, body, reply, self.idle_seconds())
         finally:
             self._settle(held, reply, Usage(cache_read=tokens), thinks=tuning.thinking != "off")
         return reply.usage
@@ -190,7 +200,7 @@ class Gate:
             if record:
                 self._emit(events.MessageStart(reply.message("pending")))
             body = draft.body(held.output)
-            await stream(self._transport, access, body, reply, self._idle_seconds())
+            await stream(self._transport, access, body, reply, self.idle_seconds())
             stop = reply.stop_reason or "stop"
         except Exception as error:
             stop, failure = "error", self._secrets.mask(str(error))  # some servers quote keys
@@ -243,7 +253,7 @@ class Gate:
             output = held.output if unseen else min(held.output, reply.received_bytes)
             self.ledger.settle(held, Spend.of(reply.usage), (usage.prompt or held.input, output))
 
-    def _idle_seconds(self) -> float | None:
+    def idle_seconds(self) -> float | None:
         setting = self.policy.http_idle_timeout_ms
         if setting is None:
             return None

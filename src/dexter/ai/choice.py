@@ -99,7 +99,7 @@ class Models:
         self._servers.clear()
         rows = self._providers.rows
         for name in sorted(self._order, key=lambda n: rows[n].local and not rows[n].models):
-            set_up = self._credentials.available(name) and not self._by_chance(name)
+            set_up = self._credentials.available(name) and not self.by_chance(name)
             if set_up and (chosen := await self._first_choice(name)):
                 return await self._load(name, chosen)
         own = next(filter(None, map(self._credentials.missing, self._providers.configured)), None)
@@ -146,12 +146,12 @@ class Models:
         groups: list[list[str]] = [[], [], [], []]
         for name in self._order:
             if self._credentials.available(name):
-                groups[2 if self._by_chance(name) else self._asks(name)].append(name)
+                groups[2 if self.by_chance(name) else self._asks(name)].append(name)
             elif not self._asks(name):
                 groups[3].append(name)
         return groups
 
-    def _by_chance(self, name: str) -> bool:
+    def by_chance(self, name: str) -> bool:
         """Whether its key may have been set for another tool or provider."""
         if self._credentials.is_borrowed(name):
             return True
@@ -209,7 +209,8 @@ class Models:
     def _asks(self, name: str) -> bool:
         """Whether the provider's models are known only to its server."""
         provider = self._providers.rows[name]
-        return bool(provider.base_url) and not provider.models and not provider.catalog
+        known = provider.models or provider.catalog or (provider.media and not provider.local)
+        return bool(provider.base_url) and not known
 
     async def _rows(self, name: str, holding: str = "") -> dict[str, JsonObject]:
         if not self._asks(name):

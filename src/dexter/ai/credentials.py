@@ -183,7 +183,7 @@ class Credentials:
         sources = [login.key for login in self._logins.seen]
         for row in self._providers.rows.values():
             sources.append(row.api_key)
-            models = (*row.models, *row.model_overrides.values())
+            models = (*row.models, *row.media, *row.model_overrides.values())
             for headers in (row.headers, *(model.get("headers") for model in models)):
                 if isinstance(headers, dict):
                     sources += (value for n, value in headers.items() if _SECRET_HEADER.search(n))

@@ -10,6 +10,8 @@ from typing import Any
 from dexter.system.errors import DexterError
 from dexter.system.text import one_line
 
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+"""What reading a payload of another shape raises."""
 _MAX_MESSAGE_CHARS = 1500
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 from urllib.parse import urlsplit
 
 import msgspec
@@ -33,6 +33,8 @@ class Provider(Struct, frozen=True, kw_only=True, rename="camel"):
     auth_header: bool = False
     compat: JsonObject = {}
     models: tuple[JsonObject, ...] = ()
+    media: tuple[JsonObject, ...] = ()
+    """Those written among `models` that make images or classify."""
     model_overrides: dict[str, JsonObject] = {}
     env: tuple[str, ...] = ()
     """Variables that may hold the key."""
@@ -69,7 +71,8 @@ class Providers:
         self._written: dict[str, JsonObject] = {}
         """What the user or an extension says of a provider, and so of its catalog's models."""
         for layer in (registered, configured):
-            for name, row in layer.items():
+            for name, written in layer.items():
+                row = _media_apart(written)
                 said = {field: row[field] for field in _BEATS_THE_CATALOG if field in row}
                 self._written[name] = merged(self._written.get(name, {}), said)
                 own = {"defaultModel": ""} if row.get("models") else {}
@@ -78,8 +81,12 @@ class Providers:
                 if isinstance(row.get("oauth"), str):  # the name of a sign-in of pi's own
                     del row["oauth"]
                 rows[name] = merged(rows.get(name, {}), own | row)
-        self.configured = list({**configured, **registered})
-        """The ids that the user or an extension named, in their order."""
+        self.configured = [
+            name
+            for name in {**configured, **registered}
+            if rows[name].get("models") or not rows[name].get("media")
+        ]
+        """The ids that the user or an extension named for chat, in their order."""
         self.rows = {
             name: _convert(row, Provider, f"The provider {name!r}") for name, row in rows.items()
         }
@@ -122,6 +129,15 @@ def merged(base: JsonObject, over: JsonObject) -> JsonObject:
         else value
         for key, value in over.items()
     }
+
+
+def _media_apart(row: JsonObject) -> JsonObject:
+    models = row.get("models")
+    if not isinstance(models, list | tuple):
+        return row
+    kinds = get_args(catalog.MediaKind)
+    media = [model for model in models if isinstance(model, dict) and model.get("type") in kinds]
+    return row | {"models": [m for m in models if m not in media], "media": media}
 
 
 def _convert(row: JsonObject, shape: type[T], what: str) -> T:

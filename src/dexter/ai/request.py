@@ -51,7 +51,7 @@ class Draft(Struct, frozen=True):
             history = history[name]
         messages = _encode_run(history)
         kept = [image for image in images if image.data.encode() in messages]
-        bound = _fixed_bound(fields, has_tools=True) + _token_bound(messages, kept)
+        bound = _fixed_bound(fields, has_tools=True) + token_bound(messages, kept)
         return Draft(self.model, fields, (messages,), bound)
 
 
@@ -113,7 +113,7 @@ class Drafter:
         normal = exchange(prompt, max(start, 0), end, model, wire.call_ids, self._taken)
         data = _encode_run(wire.messages(model, normal, mark))
         call_ids = [split_id(result.tool_call_id)[0] for result in normal.results]
-        return _Run(data, _token_bound(data, normal.images), call_ids)
+        return _Run(data, token_bound(data, normal.images), call_ids)
 
 
 def _own_reply(model: Model, prompt: Prompt, index: int) -> AssistantMessage | None:
@@ -146,6 +146,6 @@ def _encode_run(messages: list[JsonObject]) -> bytes:
     return jsontext.encode(messages)[1:-1]
 
 
-def _token_bound(data: bytes, images: Iterable[Image]) -> int:
+def token_bound(data: bytes, images: Iterable[Image]) -> int:
     """A token for each byte, and a fixed amount for each image."""
     return len(data) + sum(MAX_IMAGE_TOKENS - len(image.data) for image in images)

@@ -21,7 +21,10 @@ MAX_REPLY_BYTES = 32 * 1024 * 1024
 MAX_REPLY_BLOCKS = 4096
 _DRAIN_SECONDS = 0.25
 _ERROR_BODY_BYTES = 64 * 1024
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+
+
+def usual_idle_seconds(url: str) -> float:
+    return LOCAL_IDLE_SECONDS if is_loopback(url) else IDLE_SECONDS
 
 
 async def stream(
@@ -36,7 +39,7 @@ async def stream(
     wire = wire_for(model)
     decoder = wire.decoder(reply)
     if idle_seconds is None:
-        idle_seconds = LOCAL_IDLE_SECONDS if is_loopback(model.base_url) else IDLE_SECONDS
+        idle_seconds = usual_idle_seconds(model.base_url)
     reader = _Reader(reply, wire.framing(), decoder, idle_seconds)
     trouble = "The stream ended before the reply did"
     url = wire.url(model)
@@ -117,7 +120,7 @@ class _Reader:
         except ModelError:
             self._reply.billing = "ended"
             raise
-        except _MALFORMED as error:
+        except failures.MALFORMED as error:
             if self.is_document:
                 return False
             reason = one_line(repr(error))

@@ -146,6 +146,7 @@ async def assemble(
             ),
             brake=brake,
             compactor=compactor,
+            providers=providers,
             models=models,
             credentials=credentials,
             transport=transport,

@@ -36,6 +36,7 @@ BUILT_IN = {
     "builtin:handoff": "dexter.extensions.handoff",
     "builtin:routing": "dexter.extensions.routing",
     "builtin:local": "dexter.extensions.local",
+    "builtin:media": "dexter.extensions.media",
 }
 _ALWAYS = ("builtin:handoff", "builtin:skills", "builtin:templates")
 """The first holds the caps, and the others have flags of their own, as in pi."""

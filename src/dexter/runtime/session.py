@@ -22,6 +22,7 @@ from dexter.ai.credentials import Credentials
 from dexter.ai.messages import Message, Text, UserMessage, blocks_of, text_of
 from dexter.ai.model import Model, ThinkingLevel
 from dexter.ai.prompt import Prompt
+from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
 from dexter.guard.secrets import Secrets
 from dexter.guard.settings import MODES, Mode
@@ -51,6 +52,7 @@ class Parts(Struct, frozen=True, kw_only=True):
     agent: Agent
     brake: Brake
     compactor: Compactor
+    providers: Providers
     models: Models
     credentials: Credentials
     transport: Transport

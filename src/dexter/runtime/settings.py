@@ -53,6 +53,8 @@ class Settings(Policy, frozen=True, kw_only=True):
     default_model: str | None = None
     default_thinking_level: ThinkingLevel = "medium"
     model_routing: ModelRouting = ModelRouting()
+    image_model: str | None = None
+    classifier_model: str | None = None
     default_tools: tuple[str, ...] | None = None
     shell_path: str | None = None
     shell_command_prefix: str = ""

@@ -46,18 +46,23 @@ def _fields(model: Model, prompt: Prompt, tuning: Tuning) -> JsonObject:
         body["store"] = False
     if compat.prompt_cache_key_mode == "enabled" and tuning.cache != "none":
         body["prompt_cache_key"] = tuning.session_id
-    routing = dict(compat.open_router_routing)
-    if tuning.hold_price and compat.supports_max_price and model.cost:
-        listed = (model.cost, *model.cost.tiers)
-        routing["max_price"] = {
-            "prompt": str(max(rates.input for rates in listed)),
-            "completion": str(max(rates.output for rates in listed)),
-        }
-    if routing:
-        body["provider"] = routing
+    if routes := routing(model, tuning.hold_price):
+        body["provider"] = routes
     if model.reasoning:
         body |= _thinking(model, tuning)
     return body | tuning.sampling(model)
+
+
+def routing(model: Model, hold_price: bool) -> JsonObject:
+    """Which of its upstream providers OpenRouter may choose."""
+    routes = dict(model.compat.open_router_routing)
+    if hold_price and model.compat.supports_max_price and model.cost:
+        listed = (model.cost, *model.cost.tiers)
+        routes["max_price"] = {
+            "prompt": str(max(rates.input for rates in listed)),
+            "completion": str(max(rates.output for rates in listed)),
+        }
+    return routes
 
 
 def _thinking(model: Model, tuning: Tuning) -> JsonObject:

@@ -2,11 +2,19 @@
 
 from dexter.runtime.extension_api import ExtensionAPI
 from dexter.system import services
+from dexter.system.jsontext import JsonObject
 
 SERVICE = "local"
 
 
 def setup(api: ExtensionAPI) -> None:
-    if running := services.find(SERVICE):
-        provider = {"api": "openai-completions", "baseUrl": running.details["url"], "local": True}
-        api.register_provider("local", provider)
+    for name, provider in providers().items():
+        api.register_provider(name, provider)
+
+
+def providers() -> dict[str, JsonObject]:
+    """Empty unless the server runs."""
+    if not (running := services.find(SERVICE)):
+        return {}
+    url = running.details["url"]
+    return {"local": {"api": "openai-completions", "baseUrl": url, "local": True}}
