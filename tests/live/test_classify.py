@@ -1,6 +1,5 @@
 """A chat model on a real llama.cpp and a real Ollama, as a classifier."""
 
-import shutil
 import subprocess
 import sys
 
@@ -9,10 +8,8 @@ import pytest
 import dexter
 from dexter.ai.failures import Fault, ModelError
 from dexter.extensions.local import SERVICE
-from dexter.extensions.local.launch import free_port
 from dexter.system import services
-from tests.support.peers import program
-from tests.support.real_servers import serving, starter_file
+from tests.support import real_servers as real
 from tests.support.wire import write_providers
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
@@ -21,11 +18,8 @@ WINDOW = 1024
 
 
 async def test_the_probabilities_are_the_models_own(tmp_path, monkeypatch):
-    port = free_port(None)
-    url = f"http://127.0.0.1:{port}"
-    flags = ["--port", port, "-c", 1024, "-np", 1, "--alias", "smol", "--offline"]
-    monkeypatch.setenv("LLAMA_BASE_URL", url)
-    with serving([program("llama-server"), "-m", starter_file(), *flags], tmp_path, url, "/health"):
+    with real.llama_cpp(tmp_path, real.starter_file(), WINDOW, "--alias", "smol") as url:
+        monkeypatch.setenv("LLAMA_BASE_URL", url)
         apple, truck = [
             await dexter.classify(text, labels=LABELS, model="llama.cpp/smol")
             for text in ("A ripe, sweet apple.", "A diesel truck on the motorway.")
@@ -36,7 +30,7 @@ async def test_the_probabilities_are_the_models_own(tmp_path, monkeypatch):
 
 
 async def test_the_sdk_finds_the_server_of_dexter_local():
-    start = ["local", "start", starter_file(), "--context", "2048"]
+    start = ["local", "start", real.starter_file(), "--context", "2048"]
     try:
         subprocess.run([sys.executable, "-m", "dexter", *start], check=True)
         truck = await dexter.classify("A diesel truck.", labels=LABELS, model="local")
@@ -47,16 +41,9 @@ async def test_the_sdk_finds_the_server_of_dexter_local():
 
 @pytest.fixture(scope="module")
 def ollama_host(tmp_path_factory):
-    home, host = tmp_path_factory.mktemp("ollama"), f"127.0.0.1:{free_port(None)}"
-    ollama = program("ollama")
-    (home / "Modelfile").write_text(f"FROM {starter_file()}")
-    variables = {"OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": str(WINDOW)}
-    try:
-        with serving([ollama, "serve"], home, f"http://{host}", "/api/version", **variables) as env:
-            subprocess.run([ollama, "create", "smol"], cwd=home, env=env, check=True)
-            yield host
-    finally:
-        shutil.rmtree(home / ".ollama", ignore_errors=True)  # its copy of the model
+    modelfiles = {"smol": f"FROM {real.starter_file()}"}
+    with real.ollama(tmp_path_factory.mktemp("ollama"), WINDOW, modelfiles) as host:
+        yield host
 
 
 @pytest.mark.parametrize("api", ["ollama-chat", "openai-completions"])
