@@ -68,7 +68,9 @@ def in_use(name):
 
 def test_an_update_is_used_until_it_is_reset_and_a_failed_one_changes_nothing(sources):
     sources.offer("deepseek", at_models_dev("deepseek-v9"))
+    sources.offer("openai", at_models_dev("gpt-5.5", status="deprecated"))
     done = sources.update()
+    assert "Gone from openai: gpt-5.5\n" in done.stderr
     assert done.returncode == 0 and "Models: 1 new, " in done.stderr
     assert catalog.update_pin().revision in done.stdout and "deepseek-v9" in in_use("deepseek")
     stored = {path: path.read_bytes() for path in Place.CATALOG.path.iterdir()}

@@ -8,7 +8,7 @@ import dexter
 from dexter.ai import catalog
 from dexter.system.paths import Place
 from tests.support import command
-from tests.support.wire import HOSTED, provider, redirect_catalog, run
+from tests.support.wire import HOSTED, provider, redirect_catalog, run, write_providers
 
 
 async def chosen(name=None, **options):
@@ -35,8 +35,7 @@ def own(server, agent_dir):
         ("gpt-5:max", "openai/gpt-5 high"),
         ("glm-5.3", "zai/glm-5.3 high"),
         ("z-ai/glm-5.3", "openrouter/z-ai/glm-5.3 high"),
-        ("openrouter/k2.7:low", "openrouter/moonshotai/kimi-k2.7-code low"),
-        ("anthropic/fable-5-2", "anthropic/claude-fable-5-2 medium"),
+        ("brain", "own/x1 off"),
         ("deepseek:max", "deepseek/deepseek-v4-pro max"),
         ("own/", "own/first off"),
         ("odd:high", "own/odd:high off"),
@@ -57,6 +56,8 @@ async def test_a_name_finds_its_model_and_the_nearest_level(own, name, found):
         ("opus", "matches several models; choose one of anthropic/claude-opus-5-5, "),
         ("sonet", "choose anthropic/claude-sonnet-5-5 or "),
         ("antropic", "choose anthropic or "),
+        ("openrouter/k2.7:low", "choose openrouter/moonshotai/kimi-k2.7-code"),
+        ("anthropic/fable-5-2", "choose anthropic/claude-fable-5-2"),
         ("typesafe", "There is no model 'typesafe'"),
         ("typesafe/jev", "choose openrouter/typesafe/"),
         ("openai/gtp-5.2", "choose openai/gpt-5.2"),
@@ -92,6 +93,21 @@ async def test_a_session_never_goes_on_with_a_stand_in(server, agent_dir):
     server.install(agent_dir, id="model-2")
     with pytest.raises(dexter.InputError, match="scripted/model is not available"):
         await run(continue_latest=True)
+
+
+@pytest.mark.parametrize("name", ["own/zed-5.5", "zed-5.5", "zed-5", "zed", "lab/zed-5.5"])
+async def test_a_stored_name_never_comes_to_mean_a_longer_one(server, agent_dir, settings, name):
+    write_providers(agent_dir, {"own": provider(server, "lab/zed-5.5-pro")})
+    settings(defaultModel=name)
+    with pytest.raises(dexter.InputError, match=r"no model .*; choose own/lab/zed-5.5-pro"):
+        await chosen()
+
+
+@pytest.mark.parametrize(("name", "local"), [("lark", False), ("lark-5", False), ("own/zed", True)])
+async def test_a_short_name_is_a_word_an_end_or_any_part_if_local(server, agent_dir, name, local):
+    model = {"id": "zed-lark-5", "contextWindow": 99_000}
+    write_providers(agent_dir, {"own": provider(server, model, local=local)})
+    assert await chosen(name) == "own/zed-lark-5 off"
 
 
 async def test_a_provider_s_default_model_beats_its_first(server, agent_dir):

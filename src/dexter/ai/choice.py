@@ -79,7 +79,10 @@ class Models:
             return await self._load(owner, chosen), level
         for group in groups if stem.strip() and not owner else ():
             if found := await self._matches(stem, _holds, group):
-                return await self._only(stem, found), level
+                model = await self._only(stem, found)
+                if self._providers.rows[model.provider].local or _is_short_for(stem, model):
+                    return model, level
+                raise await self._unknown(stem, str(model))
         raise await self._unknown(stem)
 
     def router(self, name: str) -> Router | None:
@@ -193,7 +196,7 @@ class Models:
                 found += [(owner, i) for i in rows if fits(wanted, rows[i])]
         return found
 
-    async def _unknown(self, name: str) -> InputError:
+    async def _unknown(self, name: str, *like: str) -> InputError:
         owner = self._provider(name.partition("/")[0])
         if owner and self._asks(owner):
             server, url = await self._server(owner), self._providers.rows[owner].base_url
@@ -202,7 +205,7 @@ class Models:
             if why := _WHY_NO_MODELS.get(server.status):
                 return InputError(f"The server at {url} {why}.")
             return InputError(f"No model server answers at {url}; start it and load a model.")
-        near = self.nearest(name)
+        near = dict.fromkeys([*like, *self.nearest(name)])
         hint = f"choose {' or '.join(near)}" if near else "see `dexter --list-models`"
         return InputError(f"There is no model {name!r}; {hint}, or add it to models.json.")
 
@@ -245,6 +248,16 @@ def _split_level(name: str) -> tuple[str, ThinkingLevel | None]:
 
 def _is_named(wanted: str, row: JsonObject) -> bool:
     return row["id"].lower() in (wanted, f"{wanted}:latest")
+
+
+def _is_short_for(part: str, model: Model) -> bool:
+    """False if the part may be the whole name of a model that is gone. A stored `gpt-5.5` must not
+    come to mean `gpt-5.5-pro`, at six times the price."""
+    part, model_id = part.lower(), model.id.lower()
+    if part.isalpha():
+        return model_id.endswith(part) or not model_id.rpartition("/")[2].startswith(part)
+    ends = model_id.endswith((f"-{part}", f"/{part}")) or model.name.lower() == part
+    return ends and "/" not in part
 
 
 def _holds(wanted: str, row: JsonObject) -> bool:

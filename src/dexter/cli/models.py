@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 from datetime import date
+from itertools import groupby
 
 from dexter.ai import catalog
 from dexter.ai.catalog import store
@@ -59,8 +60,10 @@ def _update(urls: dict[str, str]) -> None:
     store.install(asyncio.run(generate(urls)), date.today().isoformat())
     after = _models()
     changed = sum(before[name] != after[name] for name in before.keys() & after.keys())
-    added, removed = len(after.keys() - before.keys()), len(before.keys() - after.keys())
-    tell(f"Models: {added} new, {changed} changed, {removed} gone.")
+    added, gone = len(after.keys() - before.keys()), sorted(before.keys() - after.keys())
+    tell(f"Models: {added} new, {changed} changed, {len(gone)} gone.")
+    for name, models in groupby(gone, key=lambda model: model[0]):
+        tell(f"Gone from {name}: {', '.join(model_id for _, model_id in models)}")
 
 
 def _models() -> dict[tuple[str, str], object]:
