@@ -25,6 +25,7 @@ OUTAGE = Failure(503, "overloaded")
 NO_MONEY = Failure(429, {"message": "Pay.", "code": "insufficient_quota"})
 RESETS = Failure(429, "Usage limit reached for 5 hour")
 LS = Call("ls")
+DEAR, SMALL = {"cost": {"input": 9000, "output": 9000}}, {"contextWindow": 20_000}
 
 
 @pytest.fixture(autouse=True)
@@ -77,6 +78,11 @@ def down(step, **failures):
         (NO_MONEY, "abb"),
         (RESETS, "abb"),
         (Failure(402), "abb"),
+        (Failure(400, "You have reached your specified API usage limits."), "abb"),
+        (Failure(403, "You've reached your usage limit for this billing cycle"), "abb"),
+        (Failure(403, "Key limit exceeded (total limit)"), "abb"),
+        (Failure(429, "Your team has either used all available credits or reached"), "abb"),
+        (Failure(400, {"message": "Access denied", "code": "Arrearage"}), "abb"),
     ],
 )
 async def test_an_outage_falls_back_after_the_retries_and_an_empty_quota_at_once(
@@ -98,11 +104,34 @@ async def test_other_failures_send_nothing_elsewhere(server, failure):
 
 
 async def test_a_cap_sends_nothing_elsewhere_and_holds_for_a_dearer_stand_in(server, models):
-    models(b={"cost": {"input": 9000, "output": 9000}})
+    models(b=DEAR, c=DEAR)
     server.script(NO_MONEY)
     for cap, order in (0.0001, ""), (1, "a"):
         result = await dexter.run(Task("go", limits=Limits(max_cost=cap)))
         assert (result.status, asked(server)) == ("limit", order)
+
+
+@pytest.mark.parametrize("useless", [DEAR, SMALL])
+@pytest.mark.parametrize(("names", "order"), [("b", "aac"), ("bc", "aaaa")])
+async def test_a_stand_in_that_cannot_take_the_prompt_does_not_end_the_run(
+    server, models, settings, useless, names, order
+):
+    models(**dict.fromkeys(names, useless))
+    settings(retry={"baseDelayMs": 1, "maxRetries": 1, "waitOut": True})
+    server.script(*[OUTAGE] * (len(order) - 1), "done")
+    result = await dexter.run(Task("word " * 20_000, limits=Limits(max_cost=1)))
+    assert (result.status, asked(server)) == ("done", order)
+
+
+async def test_nothing_is_compacted_while_a_later_stand_in_fits(server, models):
+    models(b=SMALL)
+    server.otherwise = worker = Worker(128_000)
+    worker.work(8, says=12_000)
+    async with dexter.open_session(Options(extensions=[output_tool])) as session:
+        await session.prompt("go")
+        server.otherwise = down("done", a=NO_MONEY)
+        assert (await session.prompt("more")).status == "done"
+    assert asked(server).lstrip("a") == "c"
 
 
 async def test_when_all_fail_the_error_names_each_and_the_next_prompt_starts_afresh(server):
@@ -154,7 +183,7 @@ async def test_only_what_passes_is_waited_out(server, settings, first, status):
 
 
 async def test_the_context_is_compacted_for_a_smaller_window_by_the_stand_in(server, models):
-    models(b={"contextWindow": 20_000})
+    models(b=SMALL, c=SMALL)
     server.otherwise = worker = Worker(128_000)
     worker.work(8, says=12_000)
     async with dexter.open_session(Options(extensions=[output_tool])) as session:

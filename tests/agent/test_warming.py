@@ -125,6 +125,18 @@ async def test_nothing_is_sent_where_it_would_not_help(server, settings, install
     assert await work(server, counted(BIG, 2000 * (why != "no cache"), WAIT)) == 0
 
 
+@pytest.mark.parametrize("explicit", [False, True])
+async def test_only_a_known_lifetime_is_warmed_for(server, agent_dir, monkeypatch, explicit):
+    server.install(
+        agent_dir,
+        cost=PRICE,
+        contextWindow=1_000_000,
+        compat={"supportsExplicitPromptCacheMode": explicit},
+    )
+    monkeypatch.setattr(warming, "lifetime_ms", lambda *_: 10)
+    assert bool(await work(server)) == explicit
+
+
 @pytest.mark.parametrize("refresh", [Failure(500), Failure(402), counted(BIG, 10)])
 async def test_a_refresh_that_fails_or_finds_nothing_is_the_last(server, refresh):
     assert await work(server, refresh=refresh) == 1

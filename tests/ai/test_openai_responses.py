@@ -178,3 +178,4 @@ async def test_codex_is_told_the_account_that_its_token_names(server):
     server.script("ok")
     await run(model_of("openai-codex-responses"), api_key=token)
     assert server.requests[0].headers["chatgpt-account-id"] == "account-1"
+    assert server.requests[0].headers["originator"] == "dexter"

@@ -113,7 +113,14 @@ def test_a_dear_model_is_capped_without_a_flag(server, agent_dir):
     install(server, agent_dir, cost={"input": 10_000, "output": 10_000})
     done = command.dexter("models", "check", MODEL)
     assert (done.returncode, server.requests) == (3, [])
-    assert "--max-cost 0.5" in done.stderr
+    assert "--max-cost 0.5" in done.stderr and "a higher --max-cost" in done.stderr
+
+
+def test_the_default_cap_has_room_for_a_reply_that_cannot_be_limited(server, agent_dir, check):
+    unlimited = {"maxTokens": 100_000, "compat": {"supportsMaxOutputTokens": False}}
+    install(server, agent_dir, cost=PRICE, **unlimited)
+    server.script(*ABLE)
+    assert check(MODEL).code == 0
 
 
 @pytest.mark.parametrize(

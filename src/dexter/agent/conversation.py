@@ -101,20 +101,23 @@ class Conversation:
             chosen = await routing.choose("turn" if is_turn else "summary", self.log)
             first, wanted, lane = chosen.model, chosen.thinking or wanted, chosen.name
 
+        def tokens(model: Model) -> int:
+            return max(size.prompt_tokens(prompt), size.prompt_tokens(prompt, model) if lane else 0)
+
+        def fits(model: Model) -> bool:
+            return model is first or tokens(model) <= model.context_window
+
         async def send(
             model: Model, level: ThinkingLevel | None = None, retry: RetryPolicy | None = None
         ) -> AssistantMessage:
-            expected = size.prompt_tokens(prompt)
-            if lane:
-                expected = max(expected, size.prompt_tokens(prompt, model))
-            # The prompt was fitted to another window, and some servers would cut it silently.
-            if model is not first and expected > model.context_window:
+            expected = tokens(model)
+            if not fits(model):  # some servers would cut the prompt silently
                 said = f"about {expected} tokens, for the {model.context_window} of {model}"
                 raise ModelError(said, Fault.OVERFLOW)
             thinking = model.supported_level((level or wanted) if think else "off")
             return await self._send(model, prompt, expected, thinking, is_turn, lane, retry)
 
-        return await (self.fallback.ask(first, send) if self.fallback else send(first))
+        return await (self.fallback.ask(first, send, fits) if self.fallback else send(first))
 
     async def _send(
         self,

@@ -13,7 +13,7 @@ from dexter.ai.failures import Fault, ModelError
 from dexter.ai.messages import AssistantMessage
 from dexter.ai.model import Model, ThinkingLevel
 from dexter.system.clock import epoch_ms
-from dexter.system.errors import InputError
+from dexter.system.errors import InputError, LimitReached
 
 FIRST_REST_MS, LONGEST_REST_MS = 300_000, 3_600_000
 """A model that has failed is passed over for the first time, then twice as long, and so on."""
@@ -28,6 +28,8 @@ class _Trouble(Struct, frozen=True):
     time: int
     """Epoch milliseconds, since an outage ends while we are suspended too."""
     rest: int
+    capped: bool = False
+    """Its request did not fit under a cap."""
 
     @property
     def passing(self) -> bool:
@@ -68,11 +70,19 @@ class Fallback:
         self._listed = [(narrower if m == model else m, level) for m, level in self._listed]
         self._stand_ins = {n: narrower if m == model else m for n, m in self._stand_ins.items()}
 
-    async def ask(self, first: Model, send: Send) -> AssistantMessage:
+    def pass_over(self, error: ModelError) -> bool:
+        """The prompt cannot be made to fit. Says whether that rules out another stand-in."""
+        names = [name for name in map(str, self._stand_ins.values()) if not self._too_small(name)]
+        self._troubles |= dict.fromkeys(names, _Trouble(error, epoch_ms(), FIRST_REST_MS))
+        return bool(names)
+
+    async def ask(
+        self, first: Model, send: Send, fits: Callable[[Model], bool]
+    ) -> AssistantMessage:
         """From the first model that is in service. With `waitOut`, as soon as one is."""
         waits = 0
         try:
-            while not (reply := await self._round(first, send, waited=waits > 0)):
+            while not (reply := await self._round(first, send, fits, waited=waits > 0)):
                 troubles = [self._troubles[str(model)] for model, _ in self._choices(first)]
                 said = self._all_down(first)
                 ends = [trouble.useless_until for trouble in troubles if trouble.passing]
@@ -80,7 +90,8 @@ class Fallback:
                     troubles[0].error.args = (said,)
                     self._troubles.clear()
                     self._stand_ins.clear()
-                    raise troubles[0].error
+                    capped = any(trouble.capped for trouble in troubles)
+                    raise LimitReached(said) if capped else troubles[0].error
                 delay = pause_seconds(self._retry, waits, (min(ends) - epoch_ms()) / 1000)
                 waits += 1
                 self._emit(events.AutoRetryStart(waits, waits, round(delay * 1000), said))
@@ -96,17 +107,23 @@ class Fallback:
     def _choices(self, first: Model) -> list[Choice]:
         return [(first, None), *(c for c in self._listed if str(c[0]) != str(first))]
 
-    async def _round(self, first: Model, send: Send, waited: bool) -> AssistantMessage | None:
-        """Ask each model in turn, those that have just failed last."""
+    def _too_small(self, name: str) -> bool:
+        return name in self._troubles and self._troubles[name].error.fault is Fault.OVERFLOW
 
-        def resting(choice: Choice) -> bool:
+    async def _round(
+        self, first: Model, send: Send, fits: Callable[[Model], bool], waited: bool
+    ) -> AssistantMessage | None:
+        """Ask each model in turn. Those that have just failed come late, and those that need a
+        compaction last, since it cannot be undone."""
+
+        def lateness(choice: Choice) -> tuple[bool, bool]:
             trouble = self._troubles.get(str(choice[0]))
-            return trouble is not None and trouble.resting
+            return not fits(choice[0]), trouble is not None and trouble.resting
 
         usual = replace(
             self._retry, enabled=self._retry.enabled or self._retry.wait_out, wait_out=False
         )
-        for model, level in sorted(self._choices(first), key=resting):
+        for model, level in sorted(self._choices(first), key=lateness):
             known = self._troubles.get(str(model))
             if known and epoch_ms() < known.useless_until and self._retry.wait_out:
                 continue
@@ -114,20 +131,23 @@ class Fallback:
                 self._turn_to(model, first)
             try:
                 reply = await send(model, level, replace(usual, max_retries=0) if known else usual)
-            except (ModelError, InputError) as raised:
+            except (ModelError, InputError, LimitReached) as raised:
                 error = (
                     raised
                     if isinstance(raised, ModelError)
                     else ModelError(str(raised), Fault.FATAL)
                 )
                 # A stand-in that cannot be used must not end a run that could have waited.
-                refused = model is not first and error.fault is Fault.FATAL
+                hopeless = error.fault is Fault.OVERFLOW and self._too_small(str(model))
+                refused = model is not first and (error.fault is Fault.FATAL or hopeless)
                 if not (error.fault is Fault.TRANSIENT or error.quota or refused):
                     if error.fault is not Fault.FATAL:  # a repair must suit this model
                         self._answers(model, first)
                     raise
                 rest = known.rest * (1 if waited else 2) if known else FIRST_REST_MS
-                self._troubles[str(model)] = _Trouble(error, epoch_ms(), min(rest, LONGEST_REST_MS))
+                self._troubles[str(model)] = _Trouble(
+                    error, epoch_ms(), min(rest, LONGEST_REST_MS), isinstance(raised, LimitReached)
+                )
             else:
                 self._answers(model, first)
                 return reply

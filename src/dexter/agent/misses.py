@@ -29,14 +29,22 @@ from dexter.guard.spend import Miss
 NOISE_TOKENS = 1024
 """Caches work in blocks, so this much may be paid for again with nothing amiss."""
 USUAL_LIFETIME_SECONDS, LONG_LIFETIME_SECONDS = 300, 3600
+_EXPLICIT_LIFETIME_SECONDS = 1800
+"""The default, and the only value, of OpenAI's `prompt_cache_options.ttl`."""
 MISS_ENTRY_VERSION = 1
 _PRECEDENCE = ("model", "compaction", "repair", "reload", "thinking", "idle", "unexplained")
 """What we did is certain, so it comes before a lifetime, which servers only promise roughly."""
 
 
+def known_lifetimes(model: Model) -> dict[str, float]:
+    """In seconds, by retention. Empty where we can only guess."""
+    explicit = model.compat.supports_explicit_prompt_cache_mode
+    return model.prompt_cache or ({"short": _EXPLICIT_LIFETIME_SECONDS} if explicit else {})
+
+
 def lifetime_ms(model: Model, retention: CacheRetention) -> float:
     """Counted from the start of the last request that wrote or read the entry."""
-    listed = model.prompt_cache
+    listed = known_lifetimes(model)
     # Where nothing is listed, only a cache whose writes are sold can be bought for longer.
     if not listed and retention == "long" and model.cost and model.cost.cache_write:
         return LONG_LIFETIME_SECONDS * 1000

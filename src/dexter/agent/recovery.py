@@ -46,6 +46,9 @@ class Recovery:
                 tried = error.fault, ", ".join(map(str, conversation.real_models))
                 tries[tried] += 1
                 if tries[tried] > _TRIES.get(error.fault, 1) or not await self._repair(error):
+                    fallback = conversation.fallback
+                    if error.fault is Fault.OVERFLOW and fallback and fallback.pass_over(error):
+                        continue
                     if error.fault in (Fault.OVERFLOW, Fault.TOO_LARGE):
                         target = conversation.model if conversation.routing else tried[1]
                         raise DexterError(

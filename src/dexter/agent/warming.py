@@ -12,7 +12,7 @@ from dexter.agent import events
 from dexter.agent.compaction import Compactor
 from dexter.agent.conversation import Conversation
 from dexter.agent.gate import Sent
-from dexter.agent.misses import cached_by, lifetime_ms
+from dexter.agent.misses import cached_by, known_lifetimes, lifetime_ms
 from dexter.ai.messages import Usage
 from dexter.system import debuglog, jsontext
 from dexter.system.clock import epoch_ms
@@ -69,7 +69,8 @@ class Warmer:
         """A turn has been answered."""
         usage, model = sent.usage, sent.draft.model
         caches = sent.tuning.cache != "none" and (usage.cache_read or usage.cache_write)
-        if caches and not usage.estimated and model.compat.supports_max_output_tokens:
+        suits = known_lifetimes(model) and model.compat.supports_max_output_tokens
+        if caches and suits and not usage.estimated:
             self._task = asyncio.create_task(self._keep(sent, self._began, self._prefix()))
 
     async def _keep(self, sent: Sent, touched: int, prefix: object) -> None:

@@ -67,9 +67,11 @@ class ModelError(DexterError):
 
 _RESETTING_QUOTA = (
     r"usage.limit.(reached|exceeded)|\bcode (1308|1310)\b|too many tokens per day|\bquota \S*perday"
+    r"|reached your (specified (workspace )?api )?usage limit"
 )
 _EMPTY_QUOTA = (
     r"insufficient_quota|insufficient balance|credit balance is too low|usage_not_included"
+    r"|key limit exceeded|\bcode arrearage|used all available credits"
     rf"|\bcode (1113|1309)\b|{_RESETTING_QUOTA}"
 )
 # The first row that matches decides, so throttling that speaks of tokens precedes overflow.

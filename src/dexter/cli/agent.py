@@ -88,7 +88,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
             frontend.finish(session, result)
             if result.status == "limit" and result.transcript:
                 resume = flags.resume_command(parser, args, session.id[:_ID_CHARS])
-                raise LimitReached(f"{result.error}; go on with `{resume}`")
+                higher = "" if result.usage.requests else "raise the cap, and "
+                raise LimitReached(f"{result.error}; {higher}go on with `{resume}`")
             if result.status != "done":
                 raise (LimitReached if result.status == "limit" else DexterError)(result.error)
 

@@ -1,6 +1,7 @@
 """`dexter models check`: a Markdown table of what an endpoint does."""
 
 import asyncio
+import math
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from dexter.agent.gate import Gate
 from dexter.agent.session.view import View
 from dexter.ai.choice import Models
 from dexter.ai.credentials import Credentials
+from dexter.ai.messages import Usage
+from dexter.ai.model import Model
 from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
 from dexter.cli.parsing import Parser, dollars
@@ -25,7 +28,7 @@ from dexter.runtime.first_model import first_model
 from dexter.runtime.loading import load
 from dexter.runtime.nesting import require_no_agent_above
 from dexter.runtime.options import Options
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.text import one_line
 from dexter.system.units import plural
 
@@ -41,7 +44,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     add = parser.add_argument
     add("model", metavar="MODEL", nargs="?", help="as for --model")
     add("--api-key", metavar="KEY", help="the key for MODEL")
-    purpose = f"never spend more; {DEFAULT_MAX_COST:g} if the price is known"
+    purpose = f"never spend more; usually {DEFAULT_MAX_COST:g}"
     add("--max-cost", metavar="USD", type=dollars, help=purpose)
     args = parser.parse_args(arguments)
     if args.help:
@@ -75,7 +78,7 @@ async def _open(options: Options, max_cost: float | None, closing: AsyncExitStac
         raise InputError(f"{model} is a router; check the model of each lane.")
     await credentials.access(model)  # fails now if there is no key
     if max_cost is None and model.cost:
-        max_cost = DEFAULT_MAX_COST
+        max_cost = DEFAULT_MAX_COST + _longest_reply_cost(model)
     ledger = Ledger.at(new_ledger_path(), Limits(max_cost=max_cost), Path.cwd())
     closing.callback(ledger.close)
     ledger.check_priced(model)
@@ -85,6 +88,13 @@ async def _open(options: Options, max_cost: float | None, closing: AsyncExitStac
     trials = Trials(gate, model, level)
     bus.subscribe(trials.hear)
     return trials
+
+
+def _longest_reply_cost(model: Model) -> int:
+    """In whole dollars. A server that takes no output limit has this reserved for each request."""
+    if model.compat.supports_max_output_tokens:
+        return 0
+    return math.ceil(model.priced(Usage(output=model.max_tokens)).cost.total)
 
 
 async def _report(trials: Trials, stdout: Stdout) -> list[str]:
@@ -100,6 +110,8 @@ async def _report(trials: Trials, stdout: Stdout) -> list[str]:
                 failed.append(name)
                 if name == "streaming":  # so will every other request
                     break
+    except LimitReached as error:
+        raise LimitReached(f"{error}; run the check with a higher --max-cost") from None
     finally:
         spend = trials.gate.ledger.spend
         counts = f"{plural(spend.requests, 'request')}, {spend.tokens:,} tokens"

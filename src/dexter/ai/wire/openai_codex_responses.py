@@ -18,7 +18,7 @@ def _url(model: Model) -> str:
 
 
 def _headers(key: str | None) -> dict[str, str]:
-    headers = bearer(key) | {"openai-beta": "responses=experimental"}
+    headers = bearer(key) | {"openai-beta": "responses=experimental", "originator": "dexter"}
     try:
         claims = jsontext.loads(base64.urlsafe_b64decode((key or "").split(".")[1] + "=="))
         return headers | {"chatgpt-account-id": str(claims[_CLAIM]["chatgpt_account_id"])}
