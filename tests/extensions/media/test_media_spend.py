@@ -47,6 +47,7 @@ async def test_an_image_that_could_pass_a_cap_is_not_asked_for(studio, limits):
     ("api", "fields", "words"),
     [
         ("openai-images", {"cost": None}, "price of studio/painter is unknown"),
+        ("openai-images", {"cost": {"input": 5, "output": 0}}, "studio/painter is unknown"),
         ("openrouter-images", {}, "Nothing bounds"),
         ("pi-image", {}, "Nothing bounds"),
         ("openrouter-chat-images", {"output": ["image"]}, "Nothing bounds"),

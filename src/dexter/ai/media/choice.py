@@ -1,6 +1,7 @@
 """From a name, or from the keys at hand, to one image model or classifier."""
 
 import msgspec
+from msgspec.structs import replace
 
 from dexter.ai import catalog
 from dexter.ai.catalog import MediaKind
@@ -114,8 +115,10 @@ class MediaModels:
                 f"{what} needs an `api` of {', '.join(apis)}; set it in {Place.MODELS.path}."
             )
         try:
-            return msgspec.convert(row, MediaModel, strict=False)
+            model = msgspec.convert(row, MediaModel, strict=False)
         except msgspec.ValidationError as error:
             raise InputError(
                 f"{what} has a wrong value ({error}); correct it in {Place.MODELS.path}."
             ) from error
+        unpriced = self._kind == "image" and model.cost and model.cost.omits_output
+        return replace(model, cost=None) if unpriced else model

@@ -26,6 +26,11 @@ class MediaPrice(Price, frozen=True, kw_only=True):
     def free(self) -> bool:
         return not (self.input or self.output or self.image_output or self.per_image)
 
+    @property
+    def omits_output(self) -> bool:
+        """Right for a classifier. No vendor charges for a prompt and gives the image away."""
+        return not (self.free or self.output or self.image_output or self.per_image)
+
 
 class MediaModel(Model, frozen=True, kw_only=True):
     cost: MediaPrice | None = None
