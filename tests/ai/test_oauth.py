@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import signal
+import subprocess
 import time
 import urllib.error
 import urllib.request
@@ -11,7 +13,7 @@ import pytest
 
 from dexter.ai import catalog
 from dexter.ai.credentials import Credentials
-from dexter.ai.login import device, flow, stored
+from dexter.ai.login import device, flow, logins, stored
 from dexter.ai.providers import Providers
 from dexter.system import locks
 from dexter.system.errors import DexterError, InputError
@@ -191,13 +193,33 @@ async def test_a_renewal_replaces_the_keychain_s_item(issuer, agent_dir, monkeyp
     assert SECOND[1] in item and not holders(agent_dir, "-token-")
 
 
-async def test_an_abort_does_not_lose_the_new_refresh_token(issuer):
+@pytest.mark.parametrize(
+    ("arguments", "number"),
+    [(["-p", "go"], signal.SIGINT), (["models", "check", "own/m"], signal.SIGTERM)],
+)
+def test_a_signal_lets_a_renewal_finish(issuer, arguments, number):
+    issuer.logged_in()
+    held = Held(None)
+    issuer.server.pages["/token"] = lambda request: held(request) or issuer.token(request)
+    with start(*arguments) as process:
+        held.reached()
+        process.send_signal(number)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.3)
+        held.release()
+        assert process.wait() == 128 + number
+    assert tokens_of("own") == SECOND and not issuer.server.requests
+
+
+async def test_an_abort_leaves_a_slow_renewal_to_go_on(issuer, monkeypatch):
+    monkeypatch.setattr(logins, "FINISH_SECONDS", 0.01)
     issuer.logged_in()
     held, providers = Held(None), Providers({})
     issuer.server.pages["/token"] = lambda request: held(request) or issuer.token(request)
     asking = asyncio.create_task(Credentials(providers).access(providers.build("own", {"id": "m"})))
     await asyncio.to_thread(held.reached)
     asking.cancel()
+    await asyncio.wait([asking])
     held.release()
     await until(lambda: not locks.is_held(Place.LOCKS.path / "login"))
     assert asking.cancelled() and tokens_of("own") == SECOND

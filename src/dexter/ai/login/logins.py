@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -14,6 +15,8 @@ from dexter.system.errors import DexterError, InputError
 
 RENEW_SECONDS = 60.0
 """A token is renewed this long before it ends."""
+FINISH_SECONDS = 5.0
+"""How long an abort waits for a renewal. It is less than a subagent is given to end."""
 
 
 class Logins:
@@ -76,15 +79,20 @@ class Logins:
         login = self._known(self.entries[provider])
         if login.access and not self._is_due(login):
             return login.access
-        # A refresh token may serve only once, so an abort must not lose its successor.
-        renewal = asyncio.ensure_future(self._renewed(provider, row))
+        spent = asyncio.Event()
+        renewal = asyncio.ensure_future(self._renewed(provider, row, spent))
         try:
             return await asyncio.shield(renewal)
         except asyncio.CancelledError:
             renewal.add_done_callback(lambda done: done.cancelled() or done.exception())
+            # A refresh token may serve only once, and the process may end with this abort.
+            if spent.is_set():
+                await _let_finish(renewal)
+            else:
+                renewal.cancel()
             raise
 
-    async def _renewed(self, provider: str, row: Provider) -> str | None:
+    async def _renewed(self, provider: str, row: Provider, spent: asyncio.Event) -> str | None:
         async with stored.changing():
             self.read()  # whoever held the lock before may have done the work
             login = await self.opened(provider)
@@ -97,6 +105,7 @@ class Logins:
             from dexter.ai.login import oauth
 
             stored.rewrite()
+            spent.set()
             try:
                 new = await oauth.refreshed(oauth.client_of(provider, row), login)
             except ModelError:
@@ -127,6 +136,15 @@ class Logins:
 
 def expired(provider: str) -> InputError:
     return InputError(f"The login to {provider} has expired; run `dexter login {provider}`.")
+
+
+async def _let_finish(renewal: asyncio.Future[str | None]) -> None:
+    """Through further aborts too. Past the limit, it goes on for as long as the process does."""
+    now = asyncio.get_running_loop().time
+    deadline = now() + FINISH_SECONDS
+    while not renewal.done() and now() < deadline:
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([renewal], timeout=deadline - now())
 
 
 def _ignore(warning: str) -> None:
