@@ -41,7 +41,8 @@ async def test_the_sdk_finds_the_server_of_dexter_local():
 
 @pytest.fixture(scope="module")
 def ollama_host(tmp_path_factory):
-    modelfiles = {"smol": f"FROM {real.starter_file()}"}
+    chat = "<|im_start|>user\n{{ .Prompt }}<|im_end|>\n<|im_start|>assistant\n"
+    modelfiles = {"smol": real.starter_modelfile(chat)}
     with real.ollama(tmp_path_factory.mktemp("ollama"), WINDOW, modelfiles) as host:
         yield host
 

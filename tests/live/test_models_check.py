@@ -14,10 +14,20 @@ from tests.support.command import DEXTER
 from tests.support.wire import write_providers
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
-WINDOW = 2048
+WINDOW = 3000
 APIS = ("openai-completions", "openai-responses", "anthropic-messages")
-MODELS = {"calls": {}, "sees": {"input": ["text", "image"]}, "thinks": {"reasoning": True}}
+THINKS = {"reasoning": True, "maxTokens": 2100}  # Anthropic's least budget needs this room
+MODELS = {"calls": {}, "sees": {"input": ["text", "image"]}, "thinks": THINKS}
 PROVEN = {"calls": {"streaming", "tools"}, "sees": {"images"}, "thinks": {"thinking"}}
+# Ollama has no budget that would end a thought, so the starter model is shown how to end one.
+EXAMPLES = "".join(
+    f"<|im_start|>user\n{asked}<|im_end|>\n<|im_start|>assistant\n"
+    f"<think>That is easy.</think>{answer}<|im_end|>\n"
+    for asked, answer in [
+        ("Say hello.", "Hello."),
+        ("List the files.", '<tool_call>[{"name": "bash", "arguments": {}}]</tool_call>'),
+    ]
+)
 
 
 def check(agent_dir, url, api, name):
@@ -69,7 +79,9 @@ def ollama(tmp_path_factory):
     turns = '{{ range .Messages }}{{ if eq .Role "user" }}User: {{ .Content }}<end_of_utterance>\n'
     seeing = "{{ if .Tools }}{{ end }}<|im_start|>" + turns + "{{ end }}{{ end }}Assistant:"
     replayed = "{{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}{{ .Content }}"
-    thinking = real.OLLAMA_TEMPLATE.replace("{{ .Content }}", replayed)
+    thinking = real.OLLAMA_TEMPLATE.replace("{{ .Content }}", replayed).replace(
+        "{{ range .Messages }}", "{{ if .Think }}" + EXAMPLES + "{{ end }}{{ range .Messages }}"
+    )
     modelfiles = {
         "calls": real.starter_modelfile(),
         "sees": f'FROM {model}\nFROM {projector}\nTEMPLATE """{seeing}"""\n{real.GREEDY}',

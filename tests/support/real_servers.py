@@ -104,7 +104,8 @@ def ollama(home, window, modelfiles):
         ) as env:
             for name, text in modelfiles.items():
                 (home / "Modelfile").write_text(text)
-                subprocess.run([command, "create", name], cwd=home, env=env, check=True)
+                create = [command, "create", name]
+                subprocess.run(create, cwd=home, env=env, check=True, stderr=subprocess.DEVNULL)
             yield host
     finally:
         shutil.rmtree(home / ".ollama", ignore_errors=True)  # its copies of the models

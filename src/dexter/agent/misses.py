@@ -30,7 +30,7 @@ NOISE_TOKENS = 1024
 """Caches work in blocks, so this much may be paid for again with nothing amiss."""
 USUAL_LIFETIME_SECONDS, LONG_LIFETIME_SECONDS = 300, 3600
 _EXPLICIT_LIFETIME_SECONDS = 1800
-"""The default, and the only value, of OpenAI's `prompt_cache_options.ttl`."""
+"""The default of OpenAI's `prompt_cache_options.ttl`."""
 MISS_ENTRY_VERSION = 1
 _PRECEDENCE = ("model", "compaction", "repair", "reload", "thinking", "idle", "unexplained")
 """What we did is certain, so it comes before a lifetime, which servers only promise roughly."""
