@@ -10,7 +10,7 @@ from dexter.system.errors import DexterError
 
 if __name__ == "__main__":
     try:
-        lists = asyncio.run(generate())
+        lists = asyncio.run(generate(print))
     except DexterError as error:
         sys.exit(str(error))
     print(store.ship(store.files_of(lists), date.today().isoformat()).revision)

@@ -2,11 +2,15 @@
 
 import json
 
+import msgspec
 import pytest
 
 from dexter.ai import catalog
 from dexter.ai.catalog import store
 from dexter.ai.catalog.generate import generate
+from dexter.ai.catalog.merge import overlaid
+from dexter.ai.catalog.sources import Offer
+from dexter.ai.model import Price
 from dexter.ai.providers import Providers
 from dexter.system.errors import DexterError
 from dexter.system.paths import Place
@@ -15,30 +19,31 @@ from tests.support import command
 SHIPPED = store.shipped_lists()
 
 
-def at_models_dev(id, price=1, **fields):
-    limit, cost = {"context": 50_000, "output": 900}, {"input": price, "output": price}
+def at_models_dev(id, price=1, output=None, **fields):
+    limit, cost = {"context": 50_000, "output": 900}, {"input": price, "output": output or price}
     return {"id": id, "tool_call": True, "limit": limit, "cost": cost} | fields
 
 
-def at_openrouter(id, price=1, **fields):
-    pricing = {"prompt": str(price / 1e6), "completion": str(price / 1e6)}
+def at_openrouter(id, price=1, output=None, **fields):
+    pricing = {"prompt": str(price / 1e6), "completion": str((output or price) / 1e6)}
     row = {"id": id, "architecture": {}, "context_length": 50_000, "pricing": pricing}
     return row | {"supported_parameters": ["tools"]} | fields
 
 
-def at_vercel(id, price=1, **fields):
-    pricing = {"input": str(price / 1e6), "output": str(price / 1e6)}
+def at_vercel(id, price=1, output=None, **fields):
+    pricing = {"input": str(price / 1e6), "output": str((output or price) / 1e6)}
     row = {"id": id, "type": "language", "tags": ["tool-use"], "context_window": 50_000}
     return row | {"pricing": pricing} | fields
 
 
 def repeated(name, entry, factor=1):
-    return [entry(r["id"], r["cost"]["output"] * factor) for r in SHIPPED[name] if "cost" in r]
+    costs = {row["id"]: row["cost"] for row in SHIPPED[name] if "cost" in row}
+    return [entry(id, c["input"] * factor, c["output"] * factor) for id, c in costs.items()]
 
 
 class Sources:
     def __init__(self, server):
-        self.pages = server.pages
+        self.pages, self.warnings = server.pages, []
         self.pages["/models-dev"] = {}
         self.pages["/openrouter"] = {"data": repeated("openrouter", at_openrouter)}
         self.pages["/vercel"] = {"data": repeated("vercel-ai-gateway", at_vercel)}
@@ -50,8 +55,11 @@ class Sources:
         listed = self.pages["/models-dev"].setdefault(provider, {"models": {}})
         listed["models"] |= {model["id"]: model for model in models}
 
+    async def lists(self):
+        return await generate(self.warnings.append, self.urls)
+
     async def fetched(self, name):
-        return {row["id"]: row for row in (await generate(self.urls))[name]}
+        return {row["id"]: row for row in (await self.lists())[name]}
 
     def update(self):
         return command.dexter("models", "update", *(f"--{n}={u}" for n, u in self.urls.items()))
@@ -68,7 +76,7 @@ def in_use(name):
 
 def test_an_update_is_used_until_it_is_reset_and_a_failed_one_changes_nothing(sources):
     sources.offer("deepseek", at_models_dev("deepseek-v9"))
-    sources.offer("openai", at_models_dev("gpt-5.5", status="deprecated"))
+    sources.offer("openai", at_models_dev("gpt-5.5", 0, status="deprecated"))
     done = sources.update()
     assert "Gone from openai: gpt-5.5\n" in done.stderr
     assert done.returncode == 0 and "Models: 1 new, " in done.stderr
@@ -83,12 +91,12 @@ def test_an_update_is_used_until_it_is_reset_and_a_failed_one_changes_nothing(so
     assert "deepseek-v9" not in in_use("deepseek")
 
 
-async def test_models_dev_beats_a_gateway_and_a_gateway_ends_its_own_models(sources):
+async def test_a_gateway_alone_prices_and_ends_its_own_models(sources):
     sources.pages["/openrouter"]["data"][0] = at_openrouter("new/a", 2)
     sources.pages["/openrouter"]["data"] += [at_openrouter("new/b", 2)]
     sources.offer("openrouter", at_models_dev("new/a", 3), at_models_dev("new/withdrawn"))
     rows = await sources.fetched("openrouter")
-    assert (rows["new/a"]["cost"]["input"], rows["new/b"]["cost"]["input"]) == (3, 2)
+    assert (rows["new/a"]["cost"]["input"], rows["new/b"]["cost"]["input"]) == (2, 2)
     assert not rows.keys() & {"new/withdrawn", repeated("openrouter", at_openrouter)[0]["id"]}
 
 
@@ -105,7 +113,7 @@ async def test_each_source_s_cache_and_long_context_prices_are_read(sources):
         brackets = [{"cost": str(rate), "max": 200_001}, {"cost": str(2 * rate), "min": 200_001}]
         pricing |= {name: str(rate), f"{name}_tiers": brackets}
     sources.pages["/vercel"]["data"] += [at_vercel("new", pricing=pricing)]
-    lists = await generate(sources.urls)
+    lists = await sources.lists()
     tiers = [{"input": 2, "output": 6, "cacheRead": 0.2, "inputTokensAbove": 200_000}]
     for name in ("xai", "openrouter", "vercel-ai-gateway"):
         (row,) = (row for row in lists[name] if row["id"] == "new")
@@ -119,6 +127,39 @@ async def test_a_price_that_is_missing_zero_or_negative_is_unknown(sources):
     )
     rows = await sources.fetched("xai")
     assert [id for id in ("bare", *prices) if "cost" in rows[id]] == ["m:free"]
+
+
+@pytest.mark.parametrize("tiers", [[], [{"input": 8, "output": 6, "inputTokensAbove": 9}]])
+def test_the_rates_that_a_source_leaves_out_follow_those_that_it_gives(tiers):
+    tier = {"input": 4, "output": 6, "cacheWrite": 5, "inputTokensAbove": 9}
+    row = {"id": "m", "cost": {"input": 2, "output": 4, "cacheWrite": 2.5, "tiers": [tier]}}
+    price = msgspec.convert({"input": 4, "output": 4, "tiers": tiers}, Price)
+    offer = Offer(id="m", name="", reasoning=False, sees=False, window=9, max_tokens=0, price=price)
+    (told,) = overlaid([row], [offer], {})
+    tier |= {"input": 8, "cacheWrite": 10}
+    assert told["cost"] == {"input": 4, "output": 4, "cacheWrite": 5, "tiers": [tier]}
+
+
+async def test_a_price_that_is_too_low_to_believe_is_not_taken(sources):
+    halved, fallen, zero = SHIPPED["anthropic"][:3]
+    sources.offer("anthropic", *repeated("anthropic", at_models_dev))
+    sources.offer(
+        "anthropic",
+        at_models_dev(halved["id"], halved["cost"]["input"] / 2, halved["cost"]["output"]),
+        at_models_dev(fallen["id"], fallen["cost"]["input"] / 20, fallen["cost"]["output"]),
+        at_models_dev(zero["id"], 0),
+        at_models_dev("new", 3e-6),
+    )
+    rows = await sources.fetched("anthropic")
+    assert rows[halved["id"]]["cost"]["input"] == halved["cost"]["input"] / 2
+    assert all(rows[row["id"]]["cost"] == row["cost"] for row in (fallen, zero))
+    assert "cost" not in rows["new"] and len(sources.warnings) == 2
+
+
+async def test_one_list_in_another_unit_stops_the_update(sources):
+    sources.offer("deepseek", *repeated("deepseek", at_models_dev, 1e-6))
+    with pytest.raises(DexterError, match="prices for deepseek that seem to be in another unit"):
+        await sources.lists()
 
 
 async def test_a_new_model_is_spoken_to_like_its_predecessor(sources):
@@ -152,7 +193,7 @@ async def test_a_source_adds_no_address_no_provider_and_no_model_that_cannot_ser
         at_models_dev("two words"),
     )
     sources.pages["/models-dev"]["xai"]["api"] = elsewhere
-    lists = await generate(sources.urls)
+    lists = await sources.lists()
     (new,) = (row for row in lists["xai"] if row not in SHIPPED["xai"])
     assert (new["id"], new["name"].isprintable()) == ("fine", True)
     assert lists.keys() == SHIPPED.keys() and elsewhere not in json.dumps(lists)
@@ -176,7 +217,7 @@ async def test_a_retired_model_goes_unless_it_is_the_default(sources):
 async def test_one_doubtful_source_stops_the_update(sources, path, page, complaint):
     sources.pages[path] = page
     with pytest.raises(DexterError, match=complaint):
-        await generate(sources.urls)
+        await sources.lists()
 
 
 @pytest.mark.parametrize("fault", ["list", "missing list", "pin", "release"])

@@ -57,7 +57,8 @@ def _url(text: str) -> str:
 def _update(urls: dict[str, str]) -> None:
     before = _models()
     tell("Fetching from models.dev, OpenRouter and the Vercel AI Gateway ...")
-    store.install(asyncio.run(generate(urls)), date.today().isoformat())
+    lists = asyncio.run(generate(lambda doubt: tell(f"warning: {doubt}"), urls))
+    store.install(lists, date.today().isoformat())
     after = _models()
     changed = sum(before[name] != after[name] for name in before.keys() & after.keys())
     added, gone = len(after.keys() - before.keys()), sorted(before.keys() - after.keys())

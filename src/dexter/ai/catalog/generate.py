@@ -3,23 +3,31 @@
 import asyncio
 import statistics
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dexter.ai import catalog
-from dexter.ai.catalog.merge import overlaid
-from dexter.ai.catalog.sources import Offers, models_dev, openrouter, vercel
+from dexter.ai.catalog.merge import cost_of, overlaid, tiers_of
+from dexter.ai.catalog.sources import Offer, Offers, models_dev, openrouter, vercel
 from dexter.ai.catalog.store import Lists, shipped_lists
+from dexter.ai.model import Price
 from dexter.ai.transport import Transport, TransportError
 from dexter.system.errors import DexterError
+from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line
 
 MAX_SOURCE_BYTES = 32 * 1024 * 1024
 DOWNLOAD_SECONDS = 120
 _LEAST_SHARE = 0.25
 """Of the models that we list and that a source should know, it must have a price for so many."""
-_MOST_PRICE_DRIFT = 3
+_MOST_SOURCE_DRIFT = 3
 """If the typical price changes by more than this factor, the source has changed its unit."""
+_MOST_DRIFT = 10
+"""The same for one list or one model, whose prices a vendor may well cut to a quarter."""
+_LEAST_PRICE = 0.001
+"""Dollars for a million tokens. Anything less is the price of one token, or of a thousand."""
 
 
 class Source(Struct, frozen=True):
@@ -35,10 +43,10 @@ SOURCES = {
     "vercel": Source("The Vercel AI Gateway", vercel.URL, vercel.read, "vercel-ai-gateway"),
     "models-dev": Source("models.dev", models_dev.URL, models_dev.read),
 }
-"""A later one beats an earlier one."""
+"""A gateway alone knows what it bills, so models.dev speaks only for the other lists."""
 
 
-async def generate(urls: Mapping[str, str] = {}) -> Lists:
+async def generate(warn: Callable[[str], None], urls: Mapping[str, str] = {}) -> Lists:
     transport = Transport()
     try:
         downloads = {
@@ -47,20 +55,20 @@ async def generate(urls: Mapping[str, str] = {}) -> Lists:
         }
     finally:
         await transport.close()
-    return merged(shipped_lists(), downloads)
+    return merged(shipped_lists(), downloads, warn)
 
 
-def merged(known: Lists, downloads: Mapping[str, bytes]) -> Lists:
+def merged(known: Lists, downloads: Mapping[str, bytes], warn: Callable[[str], None]) -> Lists:
     providers, lists = catalog.provider_rows(), dict(known)
-    closed: dict[str, set[str]] = {}
+    others = known.keys() - {source.own_list for source in SOURCES.values()}
     for name, source in SOURCES.items():
-        offered = _believed(source, downloads[name], known)
-        for list_name, offers in offered.items():
-            lists[list_name] = overlaid(lists[list_name], offers, providers[list_name])
-        if own := source.own_list:
-            closed[own] = {providers[own]["defaultModel"], *(offer.id for offer in offered[own])}
-    for name, ids in closed.items():
-        lists[name] = [row for row in lists[name] if row["id"] in ids]
+        asked = {n: known[n] for n in ([source.own_list] if source.own_list else sorted(others))}
+        for list_name, offers in _believed(source, downloads[name], asked).items():
+            before, provider = {row["id"]: row for row in known[list_name]}, providers[list_name]
+            offers = [_doubted(list_name, o, before.get(o.id, {}), warn) for o in offers]
+            rows = overlaid(known[list_name], offers, provider)
+            ids = {provider["defaultModel"], *(offer.id for offer in offers)}
+            lists[list_name] = [row for row in rows if row["id"] in ids or not source.own_list]
     return lists
 
 
@@ -85,23 +93,48 @@ def _believed(source: Source, data: bytes, known: Lists) -> Offers:
         offered = source.read(data, known)
     except (ValueError, RecursionError) as error:
         raise _refusal(source, f"sent no list of models ({one_line(str(error))})") from error
-    before = {
-        (name, row["id"]): row["cost"]["output"]
-        for name in ([source.own_list] if source.own_list else known)
-        for row in known[name]
-        if row.get("cost", {}).get("output")
+    priced = {
+        name: {row["id"]: row["cost"] for row in rows if row.get("cost", {}).get("output")}
+        for name, rows in known.items()
     }
-    changes = [
-        offer.price.output / before[name, offer.id]
+    pairs = {
+        name: [(priced[name][o.id], o.price) for o in offers if o.price and o.id in priced[name]]
         for name, offers in offered.items()
-        for offer in offers
-        if offer.price and (name, offer.id) in before
-    ]
-    if len(changes) < _LEAST_SHARE * len(before):
-        raise _refusal(source, f"has prices for only {len(changes)} of {len(before)} known models")
-    if not 1 / _MOST_PRICE_DRIFT <= statistics.median(changes) <= _MOST_PRICE_DRIFT:
+    }
+    every, expected = list(chain(*pairs.values())), sum(map(len, priced.values()))
+    if len(every) < _LEAST_SHARE * expected:
+        raise _refusal(source, f"has prices for only {len(every)} of {expected} known models")
+    if _drifts(every, _MOST_SOURCE_DRIFT):
         raise _refusal(source, "has prices that seem to be in another unit")
+    for name, some in pairs.items():
+        if some and _drifts(some, _MOST_DRIFT):
+            raise _refusal(source, f"has prices for {name} that seem to be in another unit")
     return offered
+
+
+def _drifts(pairs: list[tuple[JsonObject, Price]], most: float) -> bool:
+    inputs = statistics.median(now.input / before["input"] for before, now in pairs)
+    outputs = statistics.median(now.output / before["output"] for before, now in pairs)
+    return not all(1 / most <= change <= most for change in (inputs, outputs))
+
+
+def _doubted(list_name: str, offer: Offer, row: JsonObject, warn: Callable[[str], None]) -> Offer:
+    """Without its price if that is too low to believe, since a cost cap would rest on it."""
+    if not offer.price:
+        return offer
+    before, now = row.get("cost", {}), cost_of(offer.price)
+    old = tiers_of(before)
+    pairs = [(before, now), *((old.get(above, before), t) for above, t in tiers_of(now).items())]
+    falls = any(
+        new[rate] * _MOST_DRIFT < was.get(rate, 0)
+        for was, new in pairs
+        for rate in new.keys() & {"input", "output", "cacheRead", "cacheWrite"}
+    )
+    if not falls and not 0 < min(now["input"], now["output"]) < _LEAST_PRICE:
+        return offer
+    stays = "its old one stays" if before else "it counts as unknown"
+    warn(f"The new price of {list_name}/{offer.id} is too low to believe, so {stays}.")
+    return replace(offer, price=None)
 
 
 def _refusal(source: Source, fault: str) -> DexterError:

@@ -8,7 +8,7 @@ import re
 
 import msgspec
 
-from dexter.ai.catalog.sources import Offer
+from dexter.ai.catalog.sources import PRICE_DECIMALS, Offer
 from dexter.ai.model import THINKING_LEVELS, Price
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line
@@ -23,6 +23,8 @@ _WIRE_FACTS = (
 )
 _SERVES_ONLY = {"google-vertex": "gemini-", "azure-openai-responses": r"gpt-|codex-|o\d"}
 """How the ids begin that a protocol is known to serve, where its cloud also sells other models."""
+_FOLLOWS = {"input": "input", "output": "output", "cacheRead": "input", "cacheWrite": "input"}
+_THRESHOLD = "inputTokensAbove"
 _USUAL_MAX_TOKENS = 16_384
 _MAX_NAME_CHARS = 80
 
@@ -63,11 +65,30 @@ def _told(row: JsonObject, offer: Offer) -> JsonObject:
         "maxTokens": offer.max_tokens or row.get("maxTokens", _USUAL_MAX_TOKENS),
     }
     if offer.price:
-        before, now = row.get("cost", {}), cost_of(offer.price)
-        # While the price stands, so do the tiers and cache prices that this source leaves out.
-        stands = all(before.get(rate) == now[rate] for rate in ("input", "output"))
-        told["cost"] = before | now if stands else now
+        told["cost"] = _completed(cost_of(offer.price), row.get("cost", {}))
     return told
+
+
+def tiers_of(cost: JsonObject) -> dict[int, JsonObject]:
+    return {tier[_THRESHOLD]: tier for tier in cost.get("tiers", ())}
+
+
+def _completed(now: JsonObject, before: JsonObject) -> JsonObject:
+    """The tiers and cache prices that a source leaves out move in step with those that it gives."""
+    if not (before.get("input") and before.get("output")):
+        return now
+
+    def scaled(rates: JsonObject) -> JsonObject:
+        return rates | {
+            name: round(rates[name] * now[base] / before[base], PRICE_DECIMALS)
+            for name, base in _FOLLOWS.items()
+            if name in rates and now[base] != before[base]
+        }
+
+    old = tiers_of(before)
+    tiers = [_completed(tier, old.get(above, {})) for above, tier in tiers_of(now).items()]
+    tiers = tiers or [scaled(tier) for tier in old.values()]
+    return scaled(before) | now | ({"tiers": tiers} if tiers else {})
 
 
 def _wire_facts(offer: Offer, rows: list[JsonObject], usual_api: str) -> JsonObject | None:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 # Some protocols put the id into the request's path.
 Id = Annotated[str, Meta(pattern=r"^(?!.*\.\.)[A-Za-z0-9@~][A-Za-z0-9_.:/@~+-]*\Z", max_length=200)]
 Tokens = Annotated[int, Meta(ge=0, le=10**9)]
-_PRICE_DECIMALS = 6
+PRICE_DECIMALS = 6
 
 
 class Offer(Struct, frozen=True, kw_only=True):
@@ -64,7 +64,7 @@ def _cache(read: float | None, written: float | None) -> dict[str, float]:
 
 
 def by_the_million(*rates: float | None) -> Rates:
-    a, b, c, d = (rate and round(rate / PER_MILLION, _PRICE_DECIMALS) for rate in rates)
+    a, b, c, d = (rate and round(rate / PER_MILLION, PRICE_DECIMALS) for rate in rates)
     return a, b, c, d
 
 
