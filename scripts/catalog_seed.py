@@ -63,6 +63,17 @@ def _media(theirs: JsonObject) -> JsonObject:
     return row | {"api": _served(theirs)} | ({"cost": cost} if known else {})
 
 
+def with_ours(rows: list[JsonObject], shipped: list[JsonObject]) -> list[JsonObject]:
+    """What no source says is edited in the shipped files, and stays: which model is a provider's
+    default, and the models of a provider that pi lacks, such as OpenAI's image models."""
+    defaults = {(row["provider"], row["id"]) for row in shipped if row.get("default")}
+    theirs = {row["provider"] for row in rows}
+    rows = rows + [row for row in shipped if row["provider"] not in theirs]
+    if gone := defaults - {(row["provider"], row["id"]) for row in rows}:
+        sys.exit(f"The default {'/'.join(gone.pop())} is gone; mark another model as `default`.")
+    return [r | {"default": True} if (r["provider"], r["id"]) in defaults else r for r in rows]
+
+
 def _served(theirs: JsonObject) -> str:
     """Its protocol, for which our provider's row must already have the address."""
     provider, api = _PROVIDERS[theirs["provider"]], str(theirs["api"])
@@ -106,7 +117,7 @@ def main(pi_data: Path, models_dev_data: Path) -> None:
     files = store.files_of(lists)
     for kind in ("image", "classifier"):
         rows = [_media(row) for row in theirs if row["type"] == kind]
-        files[catalog.media_file(kind)] = store.encoded(rows)
+        files[catalog.media_file(kind)] = store.encoded(with_ours(rows, catalog.media_rows(kind)))
     date = json.loads((pi_data / ".manifest.json").read_bytes())["generatedAt"][:10]
     print(store.ship(files, date).revision)
 

@@ -18,6 +18,7 @@ from dexter.ai.providers import Provider, Providers
 from dexter.ai.request import Drafter
 from dexter.ai.transport import Transport
 from dexter.ai.wire import PROTOCOLS, Tuning, wire_for
+from scripts import catalog_seed
 from tests.support import vendor_types
 from tests.support.wire import HOSTED, redirect_catalog, write_providers
 
@@ -89,6 +90,16 @@ def test_a_protocol_has_its_own_address_until_the_user_moves_the_provider(server
 def test_a_media_model_names_a_known_provider_and_its_protocol(kind):
     rows = catalog.media_rows(kind)
     assert len(rows) > 50 and all(row["provider"] in PROVIDERS and row["api"] for row in rows)
+
+
+def test_a_new_seed_keeps_the_image_models_and_defaults_that_no_source_has():
+    shipped = catalog.media_rows("image")
+    theirs = [
+        {field: value for field, value in row.items() if field != "default"}
+        for row in shipped
+        if row["provider"] != "openai"
+    ]
+    assert catalog_seed.with_ours(theirs, shipped) == shipped
 
 
 def test_every_model_drafts_a_request_at_every_level():

@@ -19,14 +19,6 @@ from dexter.system.paths import Place
 SETTINGS: dict[MediaKind, str] = {"image": "imageModel", "classifier": "classifierModel"}
 _NOUNS: dict[MediaKind, str] = {"image": "image model", "classifier": "classifier"}
 _SHOWN_KEYS = 2
-_FAVOURITES = ("gemini-3.1-flash-image", "gpt-image-2.6-flare", "jev-latest", "jev")
-"""How the id of a provider's default ends. Without any of these, it is the provider's first."""
-_OPENAI_IMAGES: list[JsonObject] = [
-    {"provider": "openai", "id": id, "api": "openai-images", "input": ["text", "image"]}
-    | {"cost": {"input": 8, "output": 0, "imageOutput": 30}}
-    for id in ("gpt-image-2.6-flare", "gpt-image-2.6-sunburst")
-]
-"""The catalog's sources list them only at OpenRouter. Text comes in for less than these 8."""
 _INSTEAD: dict[MediaKind, str] = {
     "image": "",
     "classifier": " A chat model can choose a label itself, as with a task's `schema`.",
@@ -39,7 +31,7 @@ class MediaModels:
     ) -> None:
         self._kind, self._providers, self._credentials = kind, providers, credentials
         self._chat = chat
-        shipped = [*catalog.media_rows(kind), *_OPENAI_IMAGES * (kind == "image")]
+        shipped = catalog.media_rows(kind)
         own = [
             row | {"provider": name}
             for name, provider in providers.rows.items()
@@ -91,7 +83,7 @@ class MediaModels:
     def _default_of(self, provider: str) -> str | None:
         names = [name for name, row in self._rows.items() if row["provider"].lower() == provider]
         own = (name for name in names if name in self.own)
-        liked = (name for end in _FAVOURITES for name in names if name.endswith(end))
+        liked = (name for name in names if self._rows[name].get("default"))
         return next(iter([*own, *liked, *names]), None)
 
     def _as_classifier(self, chat: Model) -> MediaModel:
