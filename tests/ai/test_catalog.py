@@ -158,4 +158,11 @@ def test_a39_openai_s_later_models_never_use_its_chat_completions():
 @pytest.mark.parametrize("shape", [Compat, Provider, Model, Price, Tier])
 def test_the_docs_name_every_field(shape):
     text = "".join((DOCS / page).read_text() for page in ("models.md", "providers.md"))
-    assert not field_names(shape) - set(re.findall(r"`(\w+)`", text))
+    assert not field_names(shape) - {"media"} - set(re.findall(r"`(\w+)`", text))
+
+
+@pytest.mark.parametrize("media", [[{"type": "image", "id": "m"}], "nonsense"])
+def test_media_is_no_field_of_models_json(agent_dir, media):
+    write_providers(agent_dir, {"openai": {"media": media}})
+    providers = Providers({})
+    assert not providers.rows["openai"].media and "openai" in providers.configured

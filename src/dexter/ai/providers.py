@@ -34,7 +34,7 @@ class Provider(Struct, frozen=True, kw_only=True, rename="camel"):
     compat: JsonObject = {}
     models: tuple[JsonObject, ...] = ()
     media: tuple[JsonObject, ...] = ()
-    """Those written among `models` that make images or classify."""
+    """Those written among `models` that make images or classify. No field of models.json."""
     model_overrides: dict[str, JsonObject] = {}
     env: tuple[str, ...] = ()
     """Variables that may hold the key."""
@@ -132,6 +132,7 @@ def merged(base: JsonObject, over: JsonObject) -> JsonObject:
 
 
 def _media_apart(row: JsonObject) -> JsonObject:
+    row = {field: value for field, value in row.items() if field != "media"}
     models = row.get("models")
     if not isinstance(models, list | tuple):
         return row
