@@ -209,6 +209,7 @@ def test_the_list_shows_keys_windows_and_prices_and_passes_a_broken_provider(
     ]
     assert "keyless/m 128k price unknown needs MY_KEY" in lines
     assert len(lines) > 1500 and all("/" in line.split()[0] for line in lines)
+    assert not any(line.startswith("openai/gpt-image") for line in lines)
     assert done.returncode == 0 and "broken/m uses the protocol" in done.stderr
 
 

@@ -17,7 +17,8 @@ _USAGE = """dexter models
        dexter models check MODEL
        dexter models update
        dexter models reset"""
-_ABOUT = """Show which catalog of models is in use. `dexter --list-models` lists them.
+_ABOUT = """Show which catalog of models is in use. `dexter --list-models` lists those for chat,
+and with `type:image` or `type:classifier` the others.
 `check` tries a model's real endpoint; see `dexter models check --help`.
 `update` fetches today's models and prices, and changes nothing unless every source answers well.
 `reset` goes back to the catalog that came with Dexter."""

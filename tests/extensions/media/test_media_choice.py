@@ -8,6 +8,7 @@ import dexter
 from dexter.ai import catalog
 from dexter.ai.media import PROTOCOLS
 from dexter.runtime.nesting import VARIABLE, Address
+from tests.support import command
 from tests.support.media import PNG, Studio, drawn, judged
 
 LABELS = ["bug", "wish"]
@@ -36,6 +37,19 @@ async def test_a_key_gives_a_default_that_works_under_a_cap(gateway, provider, i
     gateway.answers.append(drawn(api))
     made = await dexter.generate_image("A fox", limits=dexter.Limits(max_cost=1))
     assert (made.model, made.usage.cost > 0) == (f"{provider}/{image}", True)
+
+
+@pytest.mark.parametrize(
+    ("words", "first"),
+    [
+        ("type:image", "studio/painter image $8/$30 ready"),
+        ("type:classifier jev", "openrouter/~typesafe/jev-latest classifier $"),
+        ("painter", "studio/painter image"),
+    ],
+)
+def test_they_are_listed_by_type_or_if_no_chat_model_fits(studio, words, first):
+    done = command.dexter("--list-models", words)
+    assert " ".join(done.stdout.split()).startswith(first) and not done.stderr
 
 
 async def test_a_name_beats_the_setting_which_beats_the_default(studio, settings):

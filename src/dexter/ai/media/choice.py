@@ -1,5 +1,7 @@
 """From a name, or from the keys at hand, to one image model or classifier."""
 
+from collections.abc import Callable
+
 import msgspec
 from msgspec.structs import replace
 
@@ -61,7 +63,8 @@ class MediaModels:
                 if owner not in ids or self._providers.rows[owner].local:
                     raise  # it knows more, such as that the server is down
         near = nearest(wanted, ids, self._credentials.available)
-        hint = f"choose {' or '.join(near)}" if near else "name one as provider/id"
+        listing = f"see `dexter --list-models type:{self._kind}`"
+        hint = f"choose {' or '.join(near)}" if near else listing
         missing = f"There is no {_NOUNS[self._kind]} {name!r}; {hint}, or add it to models.json."
         raise InputError(missing + _INSTEAD[self._kind])
 
@@ -79,6 +82,16 @@ class MediaModels:
             f"No {_NOUNS[self._kind]} is set up; set a key such as {some}, or name one as "
             f"`{SETTINGS[self._kind]}` in {Place.SETTINGS.path}.{_INSTEAD[self._kind]}"
         )
+
+    def listing(self, warn: Callable[[str], None]) -> list[MediaModel]:
+        """Those that have a key come first. One that is set up wrongly gives a warning."""
+        found = []
+        for row in self._rows.values():
+            try:
+                found.append(self._build(row))
+            except InputError as error:
+                warn(str(error))
+        return sorted(found, key=lambda model: not self._credentials.available(model.provider))
 
     def _default_of(self, provider: str) -> str | None:
         names = [name for name, row in self._rows.items() if row["provider"].lower() == provider]
