@@ -1,5 +1,6 @@
 import json
 import re
+from itertools import product
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -108,12 +109,16 @@ def test_every_model_drafts_a_request_at_every_level():
     prompt = Prompt("Be brief.", (tool,), [UserMessage(content="hi", timestamp=0)])
     bodies = set()
     for model in built():
-        for level in set(map(model.supported_level, THINKING_LEVELS)):
+        levels = set(map(model.supported_level, THINKING_LEVELS))
+        for level, cache in product(levels, ("short", "long")):
             assert not model.reasoning or model.thinking_level_map.get(level, level), model
-            body = Drafter().draft(model, prompt, Tuning(level, session_id="s")).body(20_000)
+            tuning = Tuning(level, cache=cache, session_id="s")
+            body = Drafter().draft(model, prompt, tuning).body(20_000)
             assert model.id in unquote(wire_for(model).url(model)) + body.decode()
-            if (model.provider, level) != ("fireworks", "minimal"):  # an effort of its own
-                bodies.add((model.api, body.replace(f'"{model.id}"'.encode(), b'"m"')))
+            if model.id.startswith("accounts/fireworks/") and "/inkling-2" in model.id:
+                # Anthropic has no such effort, but pi 1.10 lists it for these and sends it too.
+                body = body.replace(b'{"effort":"minimal"}', b'{"effort":"low"}')
+            bodies.add((model.api, body.replace(f'"{model.id}"'.encode(), b'"m"')))
     assert {api for api, _ in bodies} >= set(PROTOCOLS) - {"ollama-chat"}
     for api, body in bodies:
         vendor_types.validate(api, json.loads(body))
