@@ -152,3 +152,20 @@ async def test_a_key_in_an_override_s_header_reaches_no_command(server, agent_di
     await run()
     assert server.requests[0].headers["x-api-key"] == "short"
     assert tool_results(server.requests[1])[0].startswith("hidden")
+
+
+async def test_auth_json_is_masked_as_it_is_written_now(server, agent_dir):
+    def log_in_elsewhere(request):
+        store(
+            agent_dir,
+            a={"type": "oauth", "access": "hidden-access", "refresh": "hidden-refresh"},
+            b={"key": "$WORK_VARIABLE", "env": {"WORK_VARIABLE": "hidden-in-env"}},
+            c={"key": "hidden-with-$$-sign"},
+            d={"key": "hidden-with-$unset"},
+        )
+        return Call("bash", {"command": f"cat {agent_dir}/auth.json"})
+
+    server.script(log_in_elsewhere, "done")
+    await run("scripted/model", permissions="unrestricted")
+    [shown] = tool_results(server.requests[1])
+    assert "hidden" not in shown and shown.count("masked") == 5 and "$WORK_VARIABLE" in shown

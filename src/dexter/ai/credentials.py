@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -165,17 +166,19 @@ class Credentials:
         return sorted(named & os.environ.keys() - self._login(name).env.keys())
 
     def secrets(self) -> set[str]:
-        """Every key known so far."""
+        """Every key known so far, as it is sent and as it is written."""
+        self._logins.notice_changes()
+        sources, logins = self._sources(), self._logins.seen
+        named = set[str]().union(*map(_named_in, sources))
         known = {*self._given.values(), *self._from_commands.values(), *self._expired}
         known.update(os.environ[name].strip() for name in self.variables())
         known.update(*(account.secrets for account in self._accounts.values()))
-        for login in self._logins.seen:
+        for login in logins:
             known.update(filter(None, [login.access, login.refresh]))
-            known.update(value for name, value in login.env.items() if _SECRET_HEADER.search(name))
-        for source in self._sources():
-            if not source.startswith("!"):
-                with suppress(KeyError):
-                    known.add(_expand(source, os.environ).removeprefix("Bearer "))
+            known.update(v for n, v in login.env.items() if n in named or _SECRET_HEADER.search(n))
+        envs = [ChainMap(login.env, os.environ) for login in logins if login.env]
+        for source in sources:
+            known.update(_forms_of(source, [os.environ, *envs]))
         return {key for key in known if len(key) >= MIN_SECRET_CHARS}
 
     def _sources(self) -> list[str]:
@@ -285,6 +288,19 @@ def _named_in(source: str) -> set[str]:
         source,
         *(found[2] or found[3] for found in _REFERENCE.finditer(source) if not found[1]),
     }
+
+
+def _forms_of(source: str, envs: Iterable[Mapping[str, str]]) -> Iterator[str]:
+    """The keys that it stands for, and its own text if that holds more than variables' names."""
+    if source.startswith("!"):
+        return
+    source = source.removeprefix("Bearer ")
+    literal = _REFERENCE.sub(lambda found: found[1] or "", source)
+    if literal != source and len(literal) >= MIN_SECRET_CHARS:
+        yield source
+    for env in envs:
+        with suppress(KeyError):
+            yield _expand(source, env).removeprefix("Bearer ")
 
 
 def _expand(source: str, env: Mapping[str, str]) -> str:

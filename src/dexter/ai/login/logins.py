@@ -31,8 +31,16 @@ class Logins:
         self.read()
 
     def read(self) -> None:
+        self._stamp = stored.stamp()
         self.entries = stored.read()
-        self._remember()
+        self._remember(self.entries)
+
+    def notice_changes(self) -> None:
+        """Add to `seen` what others have written since. The logins in use stay as they are."""
+        if (stamp := stored.stamp()) != self._stamp:
+            self._stamp = stamp
+            with suppress(DexterError, OSError):
+                self._remember(stored.read())
 
     async def unlock(self, wanted: str | None = None) -> None:
         """Fetch every item not yet asked for, and that account's in any case."""
@@ -51,7 +59,7 @@ class Logins:
                     f"The keychain cannot be read ({error}); unlock it, or log in again with "
                     "`dexter login PROVIDER --file`."
                 ) from None
-            self._remember()
+            self._remember(self.entries)
 
     async def opened(self, provider: str) -> Login:
         """With its secrets. A blank one if the user has logged out meanwhile."""
@@ -129,8 +137,8 @@ class Logins:
     def _known(self, login: Login) -> Login:
         return stored.filled(login, self.items.get(login.account)) if login.account else login
 
-    def _remember(self) -> None:
-        known = map(self._known, self.entries.values())
+    def _remember(self, entries: Mapping[str, Login]) -> None:
+        known = map(self._known, entries.values())
         self.seen += [login for login in known if login not in self.seen]
 
 

@@ -63,6 +63,14 @@ def read() -> dict[str, Login]:
     return read_document(Place.AUTH.path, dict[str, Login])
 
 
+def stamp() -> tuple[int, ...]:
+    """It changes when the file does."""
+    with suppress(OSError):
+        facts = Place.AUTH.path.stat()
+        return facts.st_ino, facts.st_mtime_ns, facts.st_size
+    return ()
+
+
 def filled(login: Login, item: str | None) -> Login:
     """With the secrets of its keychain item, if that can be read."""
     with suppress(msgspec.DecodeError):
