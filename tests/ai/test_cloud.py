@@ -135,6 +135,18 @@ async def test_a55_a_request_is_signed_for_the_region_of_its_profile(bedrock, mo
     assert headers["x-amz-security-token"] == "made-up-session"
 
 
+async def test_a_stored_profile_beats_keys_in_the_shell_that_names_it_too(bedrock, monkeypatch):
+    aws_keys("work")
+    monkeypatch.setenv("AWS_PROFILE", "work")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "AKIDshell")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "the-shell-s-secret")
+    await log_in(BEDROCK, "cloud")
+    bedrock.script("done")
+    await run()
+    assert "=AKIDwork/" in bedrock.requests[0].headers["authorization"]
+    assert Credentials(Providers({})).origin(BEDROCK) == "AWS credentials"
+
+
 async def test_aws_keys_are_read_again_after_a_403_and_stay_masked(bedrock, project, agent_dir):
     def expired(request):
         aws_keys(secret="a-newer-secret")

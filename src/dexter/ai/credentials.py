@@ -160,10 +160,10 @@ class Credentials:
 
     def variables_behind(self, name: str) -> list[str]:
         """Those of the process without which the provider would not have its key."""
-        named = _named_in(source := self._source(name))
+        named, own = _named_in(source := self._source(name)), self._login(name).env
         if not (source or self._holder(name)) and self._providers.rows[name].cloud == "aws":
-            named = {"AWS_SECRET_ACCESS_KEY"}
-        return sorted(named & os.environ.keys() - self._login(name).env.keys())
+            named = set() if "AWS_PROFILE" in own else {"AWS_SECRET_ACCESS_KEY"}
+        return sorted(named & os.environ.keys() - own.keys())
 
     def secrets(self) -> set[str]:
         """Every key known so far, as it is sent and as it is written."""
@@ -259,7 +259,7 @@ class Credentials:
         if not (kind := self._providers.rows[name].cloud):
             return None
         if (which := (name, str(self._login(name).env))) not in self._accounts:
-            self._accounts[which] = cloud.account(kind, self._environment(name))
+            self._accounts[which] = cloud.account(kind, self._login(name).env)
         return self._accounts[which]
 
     async def _resolve(self, source: str, provider: str) -> str:

@@ -51,7 +51,7 @@ CLOUDS = {
 
 
 class Account(Protocol):
-    """What a cloud's module offers as `Account(env)`."""
+    """What a cloud's module offers as `Account(own)`, given the variables of the login."""
 
     secrets: set[str]
     """Every one that it has used."""
@@ -71,6 +71,6 @@ def require_extra() -> None:
     extras.require("cloud", "A cloud's credentials", "botocore", "google.auth", "requests")
 
 
-def account(cloud: str, env: Mapping[str, str]) -> Account:
-    made: Account = importlib.import_module(f"{__name__}.{cloud}").Account(env)
+def account(cloud: str, own: Mapping[str, str]) -> Account:
+    made: Account = importlib.import_module(f"{__name__}.{cloud}").Account(own)
     return made

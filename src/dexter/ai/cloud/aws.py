@@ -17,14 +17,20 @@ from dexter.system.text import one_line
 
 DEFAULT_REGION = "us-east-1"
 _SERVICE = "bedrock"
+_SETTINGS = {
+    "AWS_PROFILE": "profile",
+    "AWS_CONFIG_FILE": "config_file",
+    "AWS_SHARED_CREDENTIALS_FILE": "credentials_file",
+}
+"""botocore's names. A profile that it is told beats the keys among the process's variables."""
 _IN_ARN = re.compile(r"arn:aws[\w-]*:bedrock:([a-z0-9-]+):")
 _IN_HOST = re.compile(r"[/.]bedrock-runtime(?:-fips)?\.([a-z0-9-]+)\.")
 
 
 class Account:
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = env
-        self._profile = env.get("AWS_PROFILE") or env.get("AWS_DEFAULT_PROFILE")
+    def __init__(self, own: Mapping[str, str]) -> None:
+        self._own, self._env = own, {**os.environ, **own}
+        self._profile = self._env.get("AWS_PROFILE") or self._env.get("AWS_DEFAULT_PROFILE")
         self._credentials: Any = None
         self.secrets: set[str] = set()
 
@@ -81,9 +87,10 @@ class Account:
 
     def _find(self, session: Any) -> Any:
         """botocore reads the process's variables, and so must be told those of a login."""
-        own = {name: value for name, value in self._env.items() if os.environ.get(name) != value}
-        if "AWS_PROFILE" in own:
-            session.set_config_variable("profile", own["AWS_PROFILE"])
+        own = self._own
+        for variable, setting in _SETTINGS.items():
+            if variable in own:
+                session.set_config_variable(setting, own[variable])
         if "AWS_ACCESS_KEY_ID" in own:
             secret, token = own.get("AWS_SECRET_ACCESS_KEY", ""), own.get("AWS_SESSION_TOKEN")
             session.set_credentials(own["AWS_ACCESS_KEY_ID"], secret, token)

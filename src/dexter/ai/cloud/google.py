@@ -30,8 +30,8 @@ _PROJECT_PATH = "/projects/{GOOGLE_CLOUD_PROJECT}/locations/{GOOGLE_CLOUD_LOCATI
 
 
 class Account:
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = env
+    def __init__(self, own: Mapping[str, str]) -> None:
+        self._env = env = {**os.environ, **own}
         self._project = env.get(_PROJECT) or env.get("GCLOUD_PROJECT")
         self._credentials: Any = None
         self.secrets: set[str] = set()

@@ -138,7 +138,7 @@ async def _from_cloud(providers: Providers, name: str, env: dict[str, str]) -> s
     """A login without a key, once the cloud's library has found credentials."""
     if not (kind := providers.rows[name].cloud):
         raise InputError(f"{name} takes no cloud's credentials; log in with a key.")
-    await cloud.account(kind, {**os.environ, **env}).access(providers.build(name, {"id": "*"}), {})
+    await cloud.account(kind, env).access(providers.build(name, {"id": "*"}), {})
     return stored.Login()
 
 
