@@ -105,3 +105,9 @@ def test_f5_a_queue_that_returns_while_the_external_editor_is_open_is_kept(
     )
     pane.send("edited")
     pane.wait_for("› edited\n\n  queued")
+
+
+def test_the_history_keeps_nothing_that_follows_login():
+    for text in ("/login zai sk-made-up", " /login\nsk-made-up", "/login.html is blank"):
+        History().add(text, keep=True)
+    assert History().prompts == ["/login.html is blank", "/login"]

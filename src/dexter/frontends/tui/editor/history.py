@@ -3,6 +3,7 @@
 import codecs
 import functools
 import os
+import re
 from contextlib import closing, suppress
 
 import msgspec
@@ -19,6 +20,8 @@ RECALLED_BYTES = 4 * 1024 * 1024
 """Only the end of the file is read."""
 MAX_KEPT_BYTES = RECALLED_BYTES // 4
 """A larger prompt would push the others out of reach."""
+_LOGIN = re.compile(r"\s*(/log(?:in|out))(?!\S)", re.IGNORECASE)
+"""Any word after it may be a key that no mask knows yet."""
 
 
 class _Record(Struct):
@@ -47,6 +50,7 @@ class History:
     def add(self, text: str, keep: bool) -> None:
         """Without `keep`, it is remembered only until the program ends."""
         self.rewind()
+        text = found[1] if (found := _LOGIN.match(text)) else text
         self.prompts[:] = [text, *(other for other in self.prompts if other != text)]
         if keep and byte_length(text) <= MAX_KEPT_BYTES:
             with suppress(OSError, DexterError), closing(Journal(Place.HISTORY.path)) as journal:
