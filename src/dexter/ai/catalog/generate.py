@@ -122,8 +122,8 @@ def _doubted(list_name: str, offer: Offer, row: JsonObject, warn: Callable[[str]
     """Without its price if that is too low to believe, since a cost cap would rest on it."""
     if not offer.price:
         return offer
-    before, now = row.get("cost", {}), cost_of(offer.price)
-    old = tiers_of(before)
+    before: JsonObject = row.get("cost", {})
+    now, old = cost_of(offer.price), tiers_of(before)
     pairs = [(before, now), *((old.get(above, before), t) for above, t in tiers_of(now).items())]
     falls = any(
         new[rate] * _MOST_DRIFT < was.get(rate, 0)
