@@ -10,13 +10,13 @@ import urllib.request
 import pytest
 
 from dexter.ai.credentials import Credentials
-from dexter.ai.login import stored
+from dexter.ai.login import flow, stored
 from dexter.ai.providers import Providers
 from dexter.system.errors import DexterError, InputError
 from dexter.testing import Call, Failure
 from tests.support import keychain
 from tests.support.command import DEXTER, dexter, start
-from tests.support.issuer import Issuer, bearers, holders, log_in, tokens_of
+from tests.support.issuer import Issuer, User, bearers, holders, log_in, tokens_of
 from tests.support.repos import write
 from tests.support.requests import tool_results
 from tests.support.waiting import wait_until
@@ -147,6 +147,32 @@ async def test_a_file_that_cannot_be_rewritten_is_left_alone(agent_dir, monkeypa
     with pytest.raises(InputError, match=r"auth\.json"):
         await log_in("openai", key=KEY)
     assert path.read_text() == text and not keychain.items()
+
+
+@pytest.mark.parametrize(
+    ("entry", "fault"),
+    [
+        ({"type": "api_key", "apiKey": KEY}, "has no `key`"),
+        ({"access": KEY}, "has no `key`"),
+        ({"type": "oauth", "key": KEY}, "has no `access`"),
+        ({"type": "apikey", "key": KEY}, "has a `type` other than"),
+        ({"key": KEY, "env": []}, r"has a wrong value .*\$.env"),
+        (KEY, "is not an object"),
+    ],
+)
+async def test_a_mistyped_entry_is_named_and_can_be_repaired(
+    hosted, agent_dir, monkeypatch, entry, fault
+):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", OTHER)
+    path = write(agent_dir / "auth.json", json.dumps({"deepseek": entry, "gone": entry}))
+    with pytest.raises(InputError, match=rf"entry of deepseek in .*auth.json {fault}") as raised:
+        await run()
+    assert KEY not in str(raised.value) and KEY in Credentials(Providers({})).secrets()
+    await log_in("deepseek", key="sk-repaired")
+    await run()
+    await flow.log_out(Providers({}), "gone", User())
+    assert bearers(hosted) == ["sk-repaired"]
+    assert json.loads(path.read_text()) == {"deepseek": {"type": "api_key", "key": "sk-repaired"}}
 
 
 def test_an_agent_s_command_cannot_log_in(server):

@@ -12,7 +12,7 @@ from msgspec import Struct
 from dexter.ai import cloud
 from dexter.ai.access import PLACEHOLDER, Access, filled_url
 from dexter.ai.login.logins import Logins, expired
-from dexter.ai.login.stored import Login
+from dexter.ai.login.stored import Login, Mistyped
 from dexter.ai.model import Model
 from dexter.ai.providers import Providers
 from dexter.ai.wire import wire_for
@@ -58,6 +58,10 @@ class Credentials:
         entries, items = self._logins.entries, self._logins.items
         return [name for name, one in entries.items() if one.account and not items.get(one.account)]
 
+    def mistyped(self) -> list[InputError]:
+        entries = self._logins.entries.items()
+        return [login.error(name) for name, login in entries if isinstance(login, Mistyped)]
+
     def give(self, provider: str, key: str | None) -> None:
         """None takes it back."""
         if old := self._given.pop(provider, None):
@@ -98,7 +102,8 @@ class Credentials:
         if variables := self.variables_behind(name):
             return f"a key from the variable {variables[0]}"
         if holder := self._holder(name):
-            login = self._logins.entries[holder]
+            if isinstance(login := self._logins.entries[holder], Mistyped):
+                return f"nothing usable: the entry of {holder} in auth.json {login.fault}"
             key = "a key" if holder == name else f"{holder}'s key"
             what = "a login" if login.has_token else key
             return f"{what} from {'the keychain' if login.account else 'auth.json'}"
@@ -175,6 +180,7 @@ class Credentials:
         known.update(*(account.secrets for account in self._accounts.values()))
         for login in logins:
             known.update(filter(None, [login.access, login.refresh]))
+            known.update(login.texts if isinstance(login, Mistyped) else ())
             known.update(v for n, v in login.env.items() if n in named or _SECRET_HEADER.search(n))
         envs = [ChainMap(login.env, os.environ) for login in logins if login.env]
         for source in sources:
@@ -217,10 +223,10 @@ class Credentials:
         it ends."""
         provider, own = self._providers.rows[name], self._login(name)
         renewable = provider.oauth and (own.refresh or own.account)
-        if own.has_key or (own.has_token and (renewable or not own.ends_within(0))):
+        if _claims_key(own) or (own.has_token and (renewable or not own.ends_within(0))):
             return name
         aliases = () if provider.api_key else provider.key_aliases
-        return next((alias for alias in aliases if self._login(alias).has_key), None)
+        return next((alias for alias in aliases if _claims_key(self._login(alias))), None)
 
     def _source(self, name: str) -> str:
         """The key as it is written: a literal, a `$VARIABLE` or a `!command`. Blank for one in
@@ -238,7 +244,9 @@ class Credentials:
             return key, False
         if not (holder := self._holder(name)):
             return await self._resolve(self._source(name), name), False
-        if self._login(holder).has_token:
+        if isinstance(login := self._login(holder), Mistyped):
+            raise login.error(holder)
+        if login.has_token:
             if token := await self._logins.token(name, self._providers.rows[name]):
                 return token, True
         elif source := (await self._logins.opened(holder)).key:
@@ -278,6 +286,11 @@ class Credentials:
                 raise InputError(f"The key command of {provider} gave no key; run it to see why.")
             self._from_commands[source] = done.output.strip()
         return self._from_commands[source]
+
+
+def _claims_key(login: Login) -> bool:
+    """No other key may silently take the place of a mistyped one."""
+    return login.has_key or isinstance(login, Mistyped)
 
 
 def _named_in(source: str) -> set[str]:

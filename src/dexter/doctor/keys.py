@@ -31,6 +31,8 @@ async def credentials(visit: Visit) -> AsyncIterator[Finding]:
         return
     finally:
         await transport.close()
+    for mistyped in preflight.credentials.mistyped():
+        yield Finding.of("warning", str(mistyped), "Correct it.")
     await preflight.credentials.unlock()
     for name in preflight.credentials.lost():
         remedy = f"Run `dexter login {name}` or `dexter logout {name}`."

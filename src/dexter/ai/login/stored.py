@@ -51,6 +51,20 @@ class Login(Struct, frozen=True, omit_defaults=True):
         return self.expires is not None and self.expires / 1000 <= time.time() + seconds
 
 
+class Mistyped(Login, frozen=True):
+    """It stops only the requests that would use it, so that a login or a logout can repair it."""
+
+    fault: str = ""
+    texts: tuple[str, ...] = ()
+    """Any of them may be the key."""
+
+    def error(self, provider: str) -> InputError:
+        return InputError(
+            f"The entry of {provider} in {Place.AUTH.path} {self.fault}; correct it, or run "
+            f"`dexter login {provider}` or `dexter logout {provider}`."
+        )
+
+
 def with_key(key: str) -> Login:
     """For a key that a person or a server gave, which is taken literally."""
     if not key or not (key.isascii() and key.isprintable()) or " " in key:
@@ -60,7 +74,30 @@ def with_key(key: str) -> Login:
 
 def read() -> dict[str, Login]:
     """The keychain is not touched."""
-    return read_document(Place.AUTH.path, dict[str, Login])
+    return {name: _login(one) for name, one in read_document(Place.AUTH.path, JsonObject).items()}
+
+
+def _login(entry: object) -> Login:
+    fields = entry if isinstance(entry, dict) else {"key": entry}
+    try:
+        login = msgspec.convert(entry, Login, strict=False)
+        if not (fault := _fault(login, fields.keys() - Login.__struct_fields__)):
+            return login
+    except msgspec.ValidationError as error:
+        login = Login()
+        fault = f"has a wrong value ({error})" if fields is entry else "is not an object"
+    texts = tuple(text for n, text in fields.items() if isinstance(text, str) and n != "type")
+    return Mistyped("", account=login.account, env=login.env, fault=fault, texts=texts)
+
+
+def _fault(login: Login, unknown: set[str]) -> str:
+    """No value is quoted. An entry may hold `env` alone, or nothing for a cloud's credentials."""
+    if login.type == "oauth":
+        return "has no `access`" if login.access is None and not login.account else ""
+    if login.type != "api_key":
+        return 'has a `type` other than "api_key" or "oauth"'
+    misplaced = unknown or login.access or login.refresh
+    return "has no `key`" if misplaced and login.key is None and not login.account else ""
 
 
 def stamp() -> tuple[int, ...]:
@@ -99,10 +136,10 @@ async def save(provider: str, login: Login, in_file: bool, warn: Warn) -> tuple[
         login = replace(login, key=None, access=None, refresh=None, account=account)
 
     def change(document: JsonObject) -> None:
-        old = document.get(provider, {})
+        old = document.get(provider, {}) if secrets and before.type == login.type else {}
         unknown = {name: old[name] for name in old if name not in Login.__struct_fields__}
         own = {name: value for name, value in asdict(login).items() if value not in (None, {})}
-        document[provider] = own | (unknown if before.type == login.type else {})
+        document[provider] = own | unknown
 
     try:
         rewrite(change)
