@@ -107,7 +107,7 @@ async def test_a_key_command_runs_once_and_again_when_its_key_expires(server, ag
     unused = provider(server, "n", apiKey=f"!touch {project}/unused")
     write_providers(agent_dir, {"own": provider(server, "m", apiKey=command), "other": unused})
     server.script(Call("ls"), Failure(401), Call("ls"), Failure(401), Failure(401, "revoked"))
-    assert (await run()).error == "HTTP 401: revoked; check the key"
+    assert (await run()).error.startswith("HTTP 401: revoked; check the key")
     assert list(map(key_of, server.requests)) == ["1", "1", "2", "2", "3"]
     assert not (project / "unused").exists()
 
@@ -169,3 +169,18 @@ async def test_auth_json_is_masked_as_it_is_written_now(server, agent_dir):
     await run("scripted/model", permissions="unrestricted")
     [shown] = tool_results(server.requests[1])
     assert "hidden" not in shown and shown.count("masked") == 5 and "$WORK_VARIABLE" in shown
+
+
+@pytest.mark.parametrize(
+    ("flag", "said"),
+    [
+        (None, "the variable DEEPSEEK_API_KEY; `dexter login deepseek` stores a new one"),
+        ("given", "--api-key"),
+    ],
+)
+async def test_a_401_says_which_key_was_sent(server, agent_dir, monkeypatch, flag, said):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "stale")
+    redirect_catalog(agent_dir, server)
+    server.script(Failure(401))
+    done = await run("deepseek", api_key=flag)
+    assert done.error.endswith(f"The request to deepseek had a key from {said}")

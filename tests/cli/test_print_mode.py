@@ -47,7 +47,7 @@ def test_c12_a_failure_exits_with_1_and_leaves_stdout_empty(server):
     server.script(Failure(401, "bad key"))
     done = dexter("-p", "one", "never sent")
     assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr == "dexter: HTTP 401: bad key; check the key.\n"
+    assert done.stderr.startswith("dexter: HTTP 401: bad key; check the key. The request to")
 
 
 def test_a_cap_exits_with_3_and_the_hint_resumes_the_session(server):

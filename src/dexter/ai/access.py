@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 
+from dexter.ai.failures import ModelError
 from dexter.ai.model import Model
 from dexter.system.errors import InputError
 
@@ -20,6 +21,14 @@ class Access(Struct, frozen=True):
     """The model's, with its `{PLACEHOLDERS}` filled in."""
     headers: dict[str, str] = {}
     signer: Signer | None = None
+    provenance: str = ""
+    """A sentence on which key this is, and how to replace it."""
+
+    def explained(self, error: ModelError) -> ModelError:
+        """The same error. If the server refused the key, it now says which that was."""
+        if self.provenance and (error.status == 401 or str(error).endswith("check the key")):
+            error.args = (f"{error}. {self.provenance}",)
+        return error
 
     def headers_for(self, url: str, body: bytes) -> Mapping[str, str]:
         return self.signer(url, self.headers, body) if self.signer else self.headers

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dexter.ai import cloud
 from dexter.ai.access import PLACEHOLDER, Access, filled_url
@@ -99,6 +100,8 @@ class Credentials:
     def origin(self, name: str) -> str:
         """Where its key comes from, in words. Blank if there is nothing to say."""
         provider = self._providers.rows[name]
+        if name in self._given:
+            return "a key from --api-key"
         if variables := self.variables_behind(name):
             return f"a key from the variable {variables[0]}"
         if holder := self._holder(name):
@@ -128,10 +131,12 @@ class Credentials:
         for header, value in model.headers.items():
             headers[header.lower()] = await self._resolve(value, name)
         if account is None:
-            return Access(filled_url(model, self._environment(name)), headers)
-        if signed:
-            return await account.access(model, headers)
-        return Access(account.address(model), headers)
+            access = Access(filled_url(model, self._environment(name)), headers)
+        elif signed:
+            access = await account.access(model, headers)
+        else:
+            access = Access(account.address(model), headers)
+        return replace(access, provenance=self._provenance(model))
 
     async def headers(self, model: Model) -> dict[str, str]:
         """Raises unless a request could be sent now."""
@@ -197,6 +202,14 @@ class Credentials:
                 if isinstance(headers, dict):
                     sources += (value for n, value in headers.items() if _SECRET_HEADER.search(n))
         return [source for source in sources if source and isinstance(source, str)]
+
+    def _provenance(self, model: Model) -> str:
+        name, in_headers = model.provider, any(map(_SECRET_HEADER.search, model.headers))
+        origin = self.origin(name)
+        if in_headers and not origin:
+            return f"The request to {name} had the key in the provider's `headers`"
+        remedy = f"; `dexter login {name}` stores a new one" * (name not in self._given)
+        return f"The request to {name} had {origin or 'no key'}{remedy}"
 
     def _needs_key(self, name: str) -> bool:
         provider = self._providers.rows[name]

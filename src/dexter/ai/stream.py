@@ -51,6 +51,9 @@ async def stream(
             reply.raw_stop_reason = CIRCLED
             reply.finish()
             return
+        except ModelError as error:
+            access.explained(error)
+            raise
         except TimeoutError:
             trouble = f"The model sent nothing for {idle_seconds:g} seconds"
         except TransportError as error:
@@ -63,7 +66,9 @@ async def stream(
     if refused:
         reply.billing = "none"
     if refused or reader.is_document:
-        raise failures.from_response(response.status, response.headers, reader.head)
+        raise access.explained(
+            failures.from_response(response.status, response.headers, reader.head)
+        )
     if not (reader.events and decoder.end(reader.said_done)):
         raise ModelError(trouble, Fault.TRANSIENT)
     reply.billing = "ended"
