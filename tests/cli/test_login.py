@@ -96,6 +96,24 @@ async def test_one_key_serves_its_aliases_but_makes_none_the_default(hosted):
     assert not Credentials(Providers({})).available("deepseek")
 
 
+async def test_a_variable_that_the_alias_lacks_beats_its_key(hosted, monkeypatch):
+    await log_in("zai", key=KEY)
+    monkeypatch.setenv("ZAI_API_KEY", "shared")
+    monkeypatch.setenv("ZAI_CODING_CN_API_KEY", OTHER)
+    await run("zai-api")
+    await run("zai-coding-cn")
+    assert bearers(hosted) == [KEY, OTHER]
+
+
+async def test_a_login_says_that_its_key_goes_to_a_gateway(agent_dir, dead_url):
+    gateway = {"baseUrl": dead_url.replace("//", "//bob:hidden@")}
+    write_providers(agent_dir, {"deepseek": gateway | {"apiKey": OTHER}, "zai-api": gateway})
+    sends = f"sends this login to {dead_url.split('/')[2]}."
+    told = await log_in("deepseek")
+    assert sends in told and "overrides the `apiKey`" in told
+    assert sends in await log_in("zai") and not await log_in("openai")
+
+
 async def test_an_alias_gets_no_oauth_token(hosted, agent_dir):
     write(agent_dir / "auth.json", '{"zai": {"type": "oauth", "access": "a-token"}}')
     with pytest.raises(InputError, match="dexter login zai-api"):

@@ -38,7 +38,8 @@ class Keys(Struct, frozen=True):
 
 class Credentials:
     """The first of these wins: `--api-key`, a login, models.json, the key stored for an alias,
-    the provider's variable, and a cloud's own credentials."""
+    the provider's variable, and a cloud's own credentials. A variable that the alias does not
+    read beats its key."""
 
     def __init__(self, providers: Providers, keys: Keys | None = None) -> None:
         self._providers, keys = providers, keys or Keys()
@@ -239,7 +240,14 @@ class Credentials:
         if _claims_key(own) or (own.has_token and (renewable or not own.ends_within(0))):
             return name
         aliases = () if provider.api_key else provider.key_aliases
-        return next((alias for alias in aliases if _claims_key(self._login(alias))), None)
+        lenders = (alias for alias in aliases if _claims_key(self._login(alias)))
+        return next((alias for alias in lenders if not self._has_own_variable(name, alias)), None)
+
+    def _has_own_variable(self, name: str, alias: str) -> bool:
+        """One that is set, and that the alias does not read."""
+        rows, env = self._providers.rows, self._environment(name)
+        shared = rows[alias].env if alias in rows else ()
+        return any(env.get(v, "").strip() for v in rows[name].env if v not in shared)
 
     def _source(self, name: str) -> str:
         """The key as it is written: a literal, a `$VARIABLE` or a `!command`. Blank for one in

@@ -2,16 +2,17 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal, Protocol
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from dexter.ai import cloud
+from dexter.ai import catalog, cloud
 from dexter.ai.access import PLACEHOLDER, url_part
 from dexter.ai.credentials import Credentials
 from dexter.ai.login import device, oauth, pkce, stored
-from dexter.ai.providers import Provider, Providers
+from dexter.ai.providers import Provider, Providers, is_http
 from dexter.system import browser
 from dexter.system.errors import InputError
 from dexter.system.paths import Place
@@ -73,6 +74,8 @@ async def log_in(
     row, before = providers.rows[name], stored.read().get(name, stored.Login())
     if Place.AUTH.path.exists():
         stored.rewrite()  # fails now, not after the user's trouble
+    for caution in _cautions(providers, name):
+        user.warn(caution)
     ways = ways_of(row)
     if not (way := way or (await user.choose(ways) if len(ways) > 1 else "key")):
         return False
@@ -107,6 +110,25 @@ async def log_out(providers: Providers, typed: str, user: User) -> None:
     credentials = Credentials(providers)
     if name in providers.rows and (origin := credentials.origin(name)):
         user.tell(f"{name} still has {origin}.")
+
+
+def _cautions(providers: Providers, name: str) -> Iterator[str]:
+    """A vendor's key may be about to go to a gateway, also through a provider that borrows it."""
+    shipped = catalog.provider_rows()
+    for id, row in providers.rows.items():
+        if id in shipped and (id == name or (name in row.key_aliases and not row.api_key)):
+            models = (*row.models, *row.media, *row.model_overrides.values())
+            urls = row.base_url, *row.api_urls.values(), *(one.get("baseUrl") for one in models)
+            usual = _hosts(shipped[id].get("baseUrl"), *shipped[id].get("apiUrls", {}).values())
+            if others := listed(sorted(_hosts(*urls) - usual)):
+                yield f"{id} is set up with another address, so it sends this login to {others}."
+    if providers.rows[name].api_key:
+        yield f"A login overrides the `apiKey` of {name}, until `dexter logout {name}`."
+
+
+def _hosts(*urls: object) -> set[str]:
+    valid = (url for url in urls if isinstance(url, str) and is_http(url))
+    return {urlsplit(url).netloc.rpartition("@")[2] for url in valid}
 
 
 def _among(names: Mapping[str, object], typed: str) -> str | None:
