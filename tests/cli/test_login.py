@@ -193,6 +193,18 @@ async def test_a_mistyped_entry_is_named_and_can_be_repaired(
     assert json.loads(path.read_text()) == {"deepseek": {"type": "api_key", "key": "sk-repaired"}}
 
 
+@pytest.mark.parametrize("key", [f"ZAI_API_KEY={KEY}", f'"{KEY}"', f"{KEY}'", "$ZAI_API_KEY"])
+async def test_a_key_that_is_pasted_with_more_is_refused(agent_dir, key):
+    with pytest.raises(InputError, match="paste the key alone"):
+        await log_in("zai", key=key)
+    assert not stored.read() and "Stored" in await log_in("zai", key="MADEUP64==")
+
+
+def test_a_provider_without_chat_models_is_not_offered_as_the_model(agent_dir):
+    done = dexter("login", "typesafe", stdin=KEY)
+    assert done.returncode == 0 and "no chat models" in done.stderr and "--model" not in done.stderr
+
+
 def test_an_agent_s_command_cannot_log_in(server):
     command = f"echo {OTHER} | {DEXTER} login openai"
     server.script(Call("bash", {"command": command}), "done")

@@ -113,7 +113,8 @@ async def _log_in(providers: Providers, args: argparse.Namespace) -> None:
     name = typed and flow.provider_named(providers, typed)
     if not (name and await flow.log_in(providers, name, Shell(), args.way, args.file)):
         raise InputError("The login was given up, and nothing has changed.")
-    tell(f"Use it with `dexter --model {name}`.")
+    if flow.has_chat(providers, name):
+        tell(f"Use it with `dexter --model {name}`.")
 
 
 def _listing(providers: Providers) -> str:

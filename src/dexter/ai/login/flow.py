@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, Protocol
 from urllib.parse import urlsplit
@@ -25,6 +26,8 @@ WAYS: dict[Way, str] = {
     "device": "Sign in with a code, on any device",
     "cloud": "Use the cloud's own credentials",
 }
+_NOT_A_BARE_KEY = re.compile(r"""["'`<]|[A-Z][A-Z0-9_]*=[^=]|\$\{?[A-Z][A-Z0-9_]*\}?$|.*["'`]$""")
+"""Quotes, `NAME=key` or `$NAME`. Base64 has `=` only at its end."""
 
 
 class User(Protocol):
@@ -88,8 +91,10 @@ async def log_in(
         case "browser" | "device":
             login = await _by_oauth(name, row, way, user)
         case "key":
-            key = await user.key(f"Key for {row.name or name}")
-            login = stored.with_key(key.strip()) if key and key.strip() else None
+            key = (await user.key(f"Key for {row.name or name}") or "").strip()
+            if _NOT_A_BARE_KEY.match(key):
+                raise InputError("That has quotes or a variable's name; paste the key alone.")
+            login = stored.with_key(key) if key else None
     if login is None:
         return False
     async with stored.changing():
@@ -97,7 +102,15 @@ async def log_in(
     user.tell(_summary(name, entry, in_file))
     if lacking := Credentials(providers).missing(name):
         user.warn(f"{name} also needs the variable {lacking}; set it.")
+    if not has_chat(providers, name):
+        user.tell(f"{name} has no chat models; the key is for making images or classifying.")
     return True
+
+
+def has_chat(providers: Providers, name: str) -> bool:
+    """Without any list, its server is asked for them."""
+    row = providers.rows[name]
+    return row.local or not (row.catalog or row.media) or bool(providers.listed(name))
 
 
 async def log_out(providers: Providers, typed: str, user: User) -> None:

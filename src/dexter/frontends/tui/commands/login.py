@@ -47,7 +47,7 @@ async def log_in(app: App, rest: str) -> None:
 
 
 async def ask_login(app: App, typed: str = "", in_file: bool = False) -> str | None:
-    """Store a login, and return its provider."""
+    """Store a login, and return its provider if that has models to chat with."""
     providers = Providers(app.desk.extensions.all.providers)
     if typed:
         name: str | None = flow.provider_named(providers, typed)
@@ -62,7 +62,7 @@ async def ask_login(app: App, typed: str = "", in_file: bool = False) -> str | N
     if not (name and await flow.log_in(providers, name, _User(app), in_file=in_file)):
         return None
     app.desk.follow_login(name)
-    return name
+    return name if flow.has_chat(providers, name) else None
 
 
 async def log_out(app: App, rest: str) -> None:
