@@ -184,3 +184,9 @@ async def test_a_401_says_which_key_was_sent(server, agent_dir, monkeypatch, fla
     server.script(Failure(401))
     done = await run("deepseek", api_key=flag)
     assert done.error.endswith(f"The request to deepseek had a key from {said}")
+
+
+async def test_an_error_shows_no_password_or_query_of_the_address(server, agent_dir, dead_url):
+    address = f"{dead_url.replace('//', '//bob:hid@den@')}/@v1?key=hidden"
+    write_providers(agent_dir, {"own": provider(server, "m", baseUrl=address)})
+    assert f"The request to {dead_url}/@v1 failed" in (await run("own/m")).error

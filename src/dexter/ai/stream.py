@@ -12,7 +12,7 @@ from dexter.ai.model import is_loopback
 from dexter.ai.reply import CIRCLED, Circling, Reply
 from dexter.ai.transport import Response, Transport, TransportError
 from dexter.ai.wire import Decoder, Framing, wire_for
-from dexter.system.text import one_line
+from dexter.system.text import bare_urls, one_line
 
 IDLE_SECONDS = 300.0
 LOCAL_IDLE_SECONDS = 1800.0
@@ -57,7 +57,7 @@ async def stream(
         except TimeoutError:
             trouble = f"The model sent nothing for {idle_seconds:g} seconds"
         except TransportError as error:
-            trouble = f"The request to {model.base_url} failed: {error}"
+            trouble = f"The request to {bare_urls(model.base_url)} failed: {error}"
             if not error.sent:
                 reply.billing = "none"
             if error.remedy:

@@ -12,6 +12,7 @@ from curl_cffi import AsyncCurl, Curl, CurlECode, CurlError, CurlOpt
 from dexter import __version__
 from dexter.ai.model import is_loopback
 from dexter.system.errors import InputError
+from dexter.system.text import bare_urls
 
 CONNECT_TIMEOUT_MS = 30_000
 _UPLOAD_BUFFER_BYTES = 512 * 1024
@@ -37,7 +38,7 @@ _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [^\r\n\0]*", re.ASCII)
 
 class TransportError(Exception):
     def __init__(self, cause: CurlError) -> None:
-        reason = str(cause).partition(") ")[2].partition(". See https:")[0]
+        reason = bare_urls(str(cause).partition(") ")[2].partition(". See https:")[0])
         rewound = cause.code == CurlECode.SEND_FAIL_REWIND
         super().__init__("the connection closed without an answer" if rewound else reason)
         self.sent = cause.code not in _NEVER_SENT

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_URL = r"""(?<=://)(?:[^/\s]*@)?([^\s?#]*)(?:[?#][^\s'"]*)?"""
 _CONTROLS = re.compile(
     r"\x1b\[[0-?]*+[ -/]*+[@-~]"  # CSI: colours and cursor moves
     r"|\x1b[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)?"  # OSC and other strings: titles, links
@@ -34,6 +35,11 @@ def one_line(text: str, limit: int = 200) -> str:
     """A printable, single-line excerpt of at most `limit` characters."""
     line = " ".join(printable(well_formed(text[: limit * 8])).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def bare_urls(text: str) -> str:
+    """Without the user, password and query of each URL in it, any of which may be a secret."""
+    return re.sub(_URL, r"\1", text)
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:

@@ -13,7 +13,7 @@ from dexter.ai.cloud import CLOUDS, require_extra
 from dexter.ai.failures import Fault, ModelError
 from dexter.ai.model import Model
 from dexter.system.errors import DexterError, InputError
-from dexter.system.text import one_line
+from dexter.system.text import bare_urls, one_line
 
 DEFAULT_REGION = "us-east-1"
 _SERVICE = "bedrock"
@@ -76,11 +76,11 @@ class Account:
             if self._credentials:
                 return self._credentials.get_frozen_credentials()
         except (ConnectionError, HTTPClientError) as error:
-            said = f"AWS's credentials could not be fetched ({one_line(str(error))}); try again"
+            said = f"AWS's credentials could not be fetched ({_cause(error)}); try again"
             raise ModelError(said, Fault.TRANSIENT) from None
         except Exception as error:  # its providers let many kinds through
             raise DexterError(
-                f"AWS's credentials cannot be used ({one_line(str(error))}); correct the profile, "
+                f"AWS's credentials cannot be used ({_cause(error)}); correct the profile, "
                 "or run `aws sso login`."
             ) from None
         raise InputError("AWS has no credentials here; run `aws configure`, or set AWS_PROFILE.")
@@ -95,6 +95,10 @@ class Account:
             secret, token = own.get("AWS_SECRET_ACCESS_KEY", ""), own.get("AWS_SESSION_TOKEN")
             session.set_credentials(own["AWS_ACCESS_KEY_ID"], secret, token)
         return session.get_credentials()
+
+
+def _cause(error: Exception) -> str:
+    return one_line(bare_urls(str(error)))
 
 
 def _signed(

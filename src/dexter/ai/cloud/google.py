@@ -15,7 +15,7 @@ from dexter.ai.cloud import require_extra
 from dexter.ai.failures import Fault, ModelError
 from dexter.ai.model import Model
 from dexter.system.errors import DexterError, InputError
-from dexter.system.text import one_line
+from dexter.system.text import bare_urls, one_line
 
 REQUEST_SECONDS = 30.0
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
@@ -66,7 +66,7 @@ class Account:
             credentials = self._credentials or self._find()
             credentials.refresh(partial(Request(), timeout=REQUEST_SECONDS))
         except Exception as error:  # a damaged file raises its parsers' errors
-            cause = one_line(str(error.args[0] if error.args else error))
+            cause = one_line(bare_urls(str(error.args[0] if error.args else error)))
             if isinstance(error, exceptions.TransportError) or getattr(error, "retryable", False):
                 said = f"Google's token could not be fetched ({cause}); try again"
                 raise ModelError(said, Fault.TRANSIENT) from None

@@ -17,7 +17,7 @@ from dexter.ai.providers import Provider, Providers, is_http
 from dexter.system import browser
 from dexter.system.errors import InputError
 from dexter.system.paths import Place
-from dexter.system.text import listed
+from dexter.system.text import bare_urls, listed
 
 Way = Literal["key", "browser", "device", "cloud"]
 WAYS: dict[Way, str] = {
@@ -158,7 +158,7 @@ async def _variables(
     for variable in dict.fromkeys(wanted):
         value: str | None = os.environ.get(variable, "").strip()
         if not (value or row.cloud or variable in kept):
-            value = await user.value(f"{variable}, in {row.base_url}")
+            value = await user.value(f"{variable}, in {bare_urls(row.base_url)}")
         if value is None:
             return None
         if value.strip() and not row.cloud:

@@ -19,7 +19,7 @@ from dexter.system import jsontext
 from dexter.system.errors import DexterError, InputError
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
-from dexter.system.text import one_line
+from dexter.system.text import bare_urls, one_line
 
 REQUEST_SECONDS = 30.0
 _MAX_ANSWER_BYTES = 256 * 1024
@@ -76,7 +76,7 @@ def client_of(provider: str, row: Provider) -> Client:
         raise wrong(f"has a wrong value ({error})") from None
     for url in (client.token_url, *filter(None, [client.authorize_url, client.device_url])):
         if not is_private(url):
-            raise wrong(f"needs an https address in place of {one_line(url)!r}")
+            raise wrong(f"needs an https address in place of {one_line(bare_urls(url))!r}")
     back = client.redirect_uri
     if not (is_http(back) and back.startswith("http://") and is_loopback(back)):
         raise wrong("needs a `redirectUri` that starts with http://127.0.0.1 or http://localhost")

@@ -16,6 +16,7 @@ from dexter.system.documents import update_document
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
+from dexter.system.text import bare_urls
 
 _WELCOME = (
     "Dexter needs a model\nNo key is set and no local server answers. How do you want to start?"
@@ -58,7 +59,9 @@ async def _pick_server(app: App) -> str | None:
             "baseUrl": f"{url.removesuffix('/v1')}/v1",
         }
         if not (found := await app.desk.usable_models({_OWN_SERVER: row})):
-            raise NoModel(f"No model server answers at {url}; start it and load a model.")
+            raise NoModel(
+                f"No model server answers at {bare_urls(url)}; start it and load a model."
+            )
         costs = [
             Choice(True, "Free", "it runs the model itself"),
             Choice(False, "Paid", "a proxy; cap it with --max-tokens"),
