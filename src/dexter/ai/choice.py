@@ -16,7 +16,7 @@ from dexter.ai.transport import Transport
 from dexter.ai.wire import wire_for
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
-from dexter.system.text import listed, one_line
+from dexter.system.text import bare_urls, listed, one_line
 
 _MAX_SUGGESTIONS = 8
 _USUAL_KEYS = "ZAI_API_KEY or ANTHROPIC_API_KEY"
@@ -199,7 +199,7 @@ class Models:
     async def _unknown(self, name: str, *like: str) -> InputError:
         owner = self._provider(name.partition("/")[0])
         if owner and self._asks(owner):
-            server, url = await self._server(owner), self._providers.rows[owner].base_url
+            server, url = await self._server(owner), bare_urls(self._providers.rows[owner].base_url)
             if offered := one_line(", ".join(await server.models()), 1000):
                 return InputError(f"{url} has no model {name!r}; it offers {offered}.")
             if why := _WHY_NO_MODELS.get(server.status):

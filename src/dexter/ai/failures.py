@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Any
 
 from dexter.system.errors import DexterError
-from dexter.system.text import one_line
+from dexter.system.text import bare_urls, one_line
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 """What reading a payload of another shape raises."""
@@ -151,7 +151,7 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Model
     if not text and status in (400, 413):
         return ModelError(f"HTTP {status} with an empty body", Fault.OVERFLOW)
     if 300 <= status < 400:
-        target = one_line(headers.get("location", "another address"))
+        target = one_line(bare_urls(headers.get("location", "another address")))
         advice = "a key is sent to one host only, so correct `baseUrl`"
         return ModelError(f"HTTP {status}: redirected to {target}; {advice}", Fault.FATAL)
     if status < 300 and not (isinstance(payload, dict) and payload.keys() & _ERROR_KEYS):

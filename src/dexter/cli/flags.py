@@ -62,7 +62,7 @@ def add_agent_flags(parser: Parser, *, one_session: bool) -> None:
     """Those that `options_from` reads. A command that runs many agents has no `one_session`."""
     switch = "store_true"
     add = parser.add_argument_group("model").add_argument
-    add("--model", metavar="[PROVIDER/]ID[:THINKING]", help="the model, or a part of its id")
+    add("--model", metavar="[PROVIDER/]ID[:THINKING]", help="the model, or a short name")
     add("--provider", metavar="NAME", help="the provider of --model")
     levels = ", ".join(THINKING_LEVELS)
     add("--thinking", metavar="LEVEL", type=str.lower, choices=THINKING_LEVELS, help=levels)

@@ -64,7 +64,7 @@ def build_parser(verb: str | None = None) -> Parser:
         add = parser.add_argument_group(
             "promote, for the agent that resolves conflicts"
         ).add_argument
-        add("--model", metavar="[PROVIDER/]ID[:THINKING]", help="the model, or a part of its id")
+        add("--model", metavar="[PROVIDER/]ID[:THINKING]", help="the model, or a short name")
         add("--api-key", metavar="KEY", help="the key for --model")
         add("--max-cost", metavar="USD", type=dollars, help="never spend more (default 2)")
         add("--max-tokens", metavar="N", type=count, help="(default 2m if the price is unknown)")

@@ -11,7 +11,7 @@ from dexter.ai.failures import Fault, ModelError
 from dexter.ai.media.jobs import Request
 from dexter.ai.transport import Transport, TransportError
 from dexter.system.jsontext import JsonObject
-from dexter.system.text import one_line
+from dexter.system.text import bare_urls, one_line
 
 MAX_RESPONSE_BYTES = 96 * 1024 * 1024
 _GATEWAY_TIMEOUTS = (504, 524)
@@ -36,14 +36,14 @@ async def post(
         except TimeoutError:
             raise Lost(f"The request got no answer in {seconds:g} seconds") from None
         except TransportError as error:
-            trouble = f"The request to {access.base_url} failed: {error}"
+            trouble = f"The request to {bare_urls(access.base_url)} failed: {error}"
             if error.remedy:
                 raise ModelError(f"{trouble}; {error.remedy}", Fault.FATAL) from error
             raise Lost(trouble) if error.sent else ModelError(trouble, Fault.TRANSIENT) from error
     if response.status in _GATEWAY_TIMEOUTS:
         raise Lost(f"HTTP {response.status}: a gateway gave up on the request")
     if response.status >= 300:
-        raise failures.from_response(response.status, response.headers, data)
+        raise access.explained(failures.from_response(response.status, response.headers, data))
     if len(data) > MAX_RESPONSE_BYTES:
         raise Lost(f"The request's answer is over {MAX_RESPONSE_BYTES >> 20} MB")
     try:
