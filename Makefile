@@ -15,6 +15,7 @@ test: $(READY)
 
 peers: $(READY)
 	$(BIN)/python -m scripts.peers pi claude codex rg tmux bwrap
+	$(BIN)/python -m scripts.peers mcp-server-everything acpx
 	$(BIN)/python -m scripts.peers cron libfaketime.so.1 plistutil systemd-analyze
 
 lint: $(READY)

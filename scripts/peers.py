@@ -21,6 +21,9 @@ _NPM = {
     "pi": PI_PACKAGE,
     "claude": "@anthropic-ai/claude-code@2.1.358",
     "codex": "@openai/codex@0.177.3",
+    "mcp-server-everything": "@modelcontextprotocol/server-everything@2026.8.31",
+    "conformance": "@modelcontextprotocol/conformance@0.1.16",
+    "acpx": "acpx@0.19.1",
 }
 _CONDA_FORGE = {
     "node": "nodejs=22",
