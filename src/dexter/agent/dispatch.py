@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -34,22 +34,30 @@ _HOLDS_MARKER = (
 )
 _USE_BY_NAME = ' To use a secret, name it in the `secrets` of bash and write "$NAME".'
 
-Admit = Callable[[Tool, Any, bool], AbstractAsyncContextManager[Callable[[str], str]]]
-"""Takes the arguments and whether only reading is allowed. Raises `ToolError`, or gives the screen
-that the call's output must pass."""
+Admit = Callable[[Tool, Any, bool, str], AbstractAsyncContextManager[Callable[[str], str]]]
+"""Takes the arguments, whether only reading is allowed, and the call's id. Raises `ToolError`, or
+gives the screen that the call's output must pass."""
+
+
+class Tools(Protocol):
+    @property
+    def enabled(self) -> Sequence[Tool]: ...
+
+    async def find(self, name: str) -> Tool:
+        """Raises `ToolError` if there is none."""
 
 
 class Dispatch:
     def __init__(
         self,
-        tools: Iterable[Tool],
+        tools: Tools,
         cwd: Path,
         interceptors: hooks.Hooks,
         admit: Admit,
         secrets: Secrets,
         emit: events.Listener,
     ) -> None:
-        self.tools = {tool.name: tool for tool in tools}
+        self._tools = tools
         self._cwd, self._hooks, self._emit = cwd, interceptors, emit
         self._admit, self._secrets = admit, secrets
 
@@ -88,9 +96,10 @@ class Dispatch:
         return [outputs[n] for n in range(len(calls))]
 
     def _groups(self, calls: Sequence[ToolCall]) -> Iterable[list[int]]:
+        readers = {tool.name for tool in self._tools.enabled if tool.read_only}
+
         def key(n: int) -> int:
-            tool = self.tools.get(calls[n].name)
-            return -1 - n // _MAX_TOGETHER if tool and tool.read_only else n
+            return -1 - n // _MAX_TOGETHER if calls[n].name in readers else n
 
         return (list(group) for _, group in itertools.groupby(range(len(calls)), key))
 
@@ -129,16 +138,16 @@ class Dispatch:
 
         given, ignored, budget = call.arguments, [], min(room, truncation.MAX_RESULT_BYTES)
         try:
-            tool = self._tool_for(call)
+            tool = await self._tool_for(call)
             given = arguments.normalised(tool, given)
             asked = await self._hooks.run(hooks.ToolCall(call.id, call.name, given))
             if asked.blocked is not None:
                 raise ToolError(f"The call was blocked: {asked.blocked}")
             given = asked.arguments
-            tools, parsed = tuple(self.tools.values()), arguments.parsed(tool, given)
+            tools, parsed = tuple(self._tools.enabled), arguments.parsed(tool, given)
             self._require_no_marker(tool, given, parsed)
             await self._secrets.load()
-            async with self._admit(tool, parsed, asked.read_only) as screen:
+            async with self._admit(tool, parsed, asked.read_only, call.id) as screen:
                 can_use = (lambda text, details=None: update(screen(text), details)), nested, tools
                 context = ToolContext(self._cwd, call.id, budget, *can_use, asked.read_only, room)
                 output = _checked(await tool.run(parsed, context))
@@ -180,7 +189,7 @@ class Dispatch:
                 _HOLDS_MARKER.format(found[0]) + _USE_BY_NAME * bool(self._secrets.names)
             )
 
-    def _tool_for(self, call: ToolCall) -> Tool:
+    async def _tool_for(self, call: ToolCall) -> Tool:
         if (text := call.invalid_arguments) is not None:
             half = _SHOWN_ARGUMENT_CHARS // 2
             shown = text if len(text) <= 2 * half else f"{text[:half]} … {text[-half:]}"
@@ -188,9 +197,7 @@ class Dispatch:
                 "Not run: the arguments are not one whole JSON object. If they were cut off, "
                 f"send smaller pieces. Received: {shown}"
             )
-        if call.name not in self.tools:
-            raise ToolError(f"There is no tool {call.name!r}. Tools: {', '.join(self.tools)}")
-        return self.tools[call.name]
+        return await self._tools.find(call.name)
 
 
 async def _together(runs: Sequence[Coroutine[None, None, None]]) -> None:

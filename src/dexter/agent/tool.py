@@ -1,6 +1,6 @@
 """What a tool is."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -47,7 +47,7 @@ class ToolContext(Struct, frozen=True):
     call: Callable[[str, JsonObject], Awaitable[ToolOutput]]
     """Call another tool by name, through the same hooks and caps."""
     tools: "tuple[Tool, ...]"
-    """Every enabled tool."""
+    """Every enabled tool. MCP's are among them once they were searched for or called."""
     read_only: bool = False
     """A hook has allowed this call only to read, as in plan mode."""
     room_bytes: int = 0
@@ -69,6 +69,11 @@ class Tool(Struct, frozen=True):
     effects: Callable[[Any, Path], Iterable[Effect]] | None = None
     """From the arguments and the working directory, all that a call will do. Without it, a tool
     that is not `read_only` counts as one that may change anything."""
+
+
+ToolSource = Callable[[], Awaitable[Sequence[Tool]]]
+"""Gives its tools as they are now. It is asked before each search and each call, so it keeps them
+at hand, and it reports its own troubles instead of raising."""
 
 
 def no_effects(arguments: object, cwd: Path) -> Iterable[Effect]:

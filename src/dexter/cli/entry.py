@@ -15,6 +15,7 @@ from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.paths import Place
 
 COMMANDS = (
+    "acp",
     "build",
     "demo",
     "doctor",
@@ -24,6 +25,7 @@ COMMANDS = (
     "local",
     "login",
     "logout",
+    "mcp",
     "models",
     "secret",
     "skills",
@@ -32,7 +34,7 @@ COMMANDS = (
     "vortex",
 )
 PACKAGE_COMMANDS = ("install", "list", "remove", "uninstall", "update")
-RESERVED = ("acp", "eval", "web", "worker")
+RESERVED = ("eval", "web", "worker")
 """Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128
 _LAST_WORDS_SECONDS = 0.5

@@ -35,6 +35,8 @@ _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the ter
        dexter secret                              keep values that commands use and no model sees
        dexter skills                              list skills, and turn them on and off
        dexter install|remove|update|list          packages of skills, prompts, themes and extensions
+       dexter mcp                                 add MCP servers, or serve other agents
+       dexter acp                                 work in an editor, by the Agent Client Protocol
        dexter import pi                           bring over settings, models, keys and sessions
        dexter models                              show or update the catalog of models
        dexter local                               run a model on this machine"""
@@ -52,7 +54,9 @@ def build_parser() -> Parser:
     add("words", nargs="*", help=argparse.SUPPRESS)
     add("-v", "--version", action=switch, help="show the version")
     add("-p", "--print", action=switch, help="do the work, print the answer and exit")
-    add("--mode", choices=("text", "json"), help="json prints every event, one on each line")
+    add(
+        "--mode", choices=("text", "json", "rpc"), help="json prints each event; rpc takes commands"
+    )
     add("--schema", metavar="FILE", help="print a JSON value that fits this JSON schema")
     add_agent_flags(parser, one_session=True)
     return parser

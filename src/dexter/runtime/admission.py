@@ -38,7 +38,7 @@ class Admission:
 
     @asynccontextmanager
     async def admitted(
-        self, tool: Tool, arguments: Any, read_only: bool
+        self, tool: Tool, arguments: Any, read_only: bool, call_id: str
     ) -> AsyncIterator[Callable[[str], str]]:
         """The call is judged again after each wait, since files may have moved meanwhile."""
         approved: set[Concern] = set()

@@ -112,6 +112,7 @@ async def assemble(
             lineage.rights.tools if lineage.rights else None,
             may_delegate=ledger.depth < ledger.max_depth,
             optional=[n for n in added.tools if extensions.owners["tools", n] in BUILT_IN],
+            sources=added.tool_sources,
         )
 
         models = Models(providers, credentials, transport, added.routers)
@@ -136,9 +137,7 @@ async def assemble(
             gate.warmer = Warmer(conversation, compactor, when_idle, brake.check, transport.rest)
             closing.callback(bus.subscribe(gate.warmer.on_event))
             closing.push_async_callback(gate.warmer.stop)
-        dispatch = Dispatch(
-            toolbox.enabled, cwd, extensions.hooks, admission.admitted, secrets, bus.emit
-        )
+        dispatch = Dispatch(toolbox, cwd, extensions.hooks, admission.admitted, secrets, bus.emit)
         parts = Parts(
             conversation=conversation,
             agent=Agent(
@@ -164,6 +163,7 @@ async def assemble(
             setup=setup,
         )
         session = extensions.session = Session(parts)
+        await toolbox.open()
         await session._use(model, thinking)
         closing.push_async_callback(session._close)
         closing.push_async_callback(_shut_down, extensions)

@@ -1,5 +1,6 @@
 """Files that the user gives with a prompt."""
 
+import base64
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,10 +9,15 @@ from dexter.ai.messages import Image
 from dexter.system.errors import InputError
 from dexter.system.files import as_text, read_user_bytes
 
+Attachment = str | Path | Image
 
-def attach(paths: Iterable[Path]) -> tuple[str, list[Image]]:
+
+def attach(paths: Iterable[Path], pasted: Iterable[Image]) -> tuple[str, list[Image]]:
     """The text that precedes the prompt, and the images."""
-    text, images = "", []
+    try:
+        text, images = "", [prepare_image(base64.b64decode(image.data)) for image in pasted]
+    except ValueError as reason:
+        raise InputError(f"Cannot attach an image: {reason}.") from reason
     for path in paths:
         data = read_user_bytes(path, MAX_SOURCE_BYTES)
         if looks_like_image(data):

@@ -3,7 +3,6 @@
 import asyncio
 import math
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from dexter.agent import truncation
 from dexter.agent.loop import Steering
@@ -11,6 +10,7 @@ from dexter.agent.session.entries import BashExecutionMessage, SessionInfo
 from dexter.ai.messages import UserMessage
 from dexter.ai.model import Model, ThinkingLevel
 from dexter.guard.spend import Spend
+from dexter.runtime.attachments import Attachment
 from dexter.runtime.session import Session
 from dexter.tools import bash
 
@@ -95,7 +95,7 @@ class Controls:
         offers = (prompts.offers() for prompts in self.session._parts.prompts)
         return {name: about for offered in offers for name, about in offered.items()}
 
-    async def compose(self, text: str, files: Sequence[Path]) -> UserMessage | None:
+    async def compose(self, text: str, files: Sequence[Attachment]) -> UserMessage | None:
         """A message to steer with, or None if an extension has handled the text."""
         return await self.session._compose(text, files)
 

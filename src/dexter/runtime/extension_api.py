@@ -11,7 +11,7 @@ from msgspec import Struct
 from dexter.agent import events, hooks
 from dexter.agent.arguments import checker, spec_of
 from dexter.agent.session.entries import Custom
-from dexter.agent.tool import Tool
+from dexter.agent.tool import Tool, ToolSource
 from dexter.ai.choice import ChooseLane, LaneModels, Router
 from dexter.ai.model import Model
 from dexter.ai.providers import Provider
@@ -43,6 +43,7 @@ class Contributions(Struct):
     """All that one extension registered, or all of them together."""
 
     tools: dict[str, Tool] = {}
+    tool_sources: dict[str, ToolSource] = {}
     commands: dict[str, Command] = {}
     flags: dict[str, Flag] = {}
     providers: dict[str, JsonObject] = {}
@@ -86,6 +87,10 @@ class ExtensionAPI:
         if isinstance(tool.parameters, dict):
             checker(schema)
         self._open.tools[_valid(tool.name)] = tool
+
+    def _register_tool_source(self, prefix: str, source: ToolSource) -> None:
+        """For tools too many or too slow to name in `setup`. Their names start with `prefix`."""
+        self._open.tool_sources[prefix] = source
 
     def register_command(self, name: str, handler: CommandHandler, description: str = "") -> None:
         """`/name rest` calls `handler(rest)`, which returns text for the user or a `Result`."""

@@ -40,7 +40,10 @@ BUILT_IN = {
 }
 _ALWAYS = ("builtin:handoff", "builtin:skills", "builtin:templates")
 """The first holds the caps, and the others have flags of their own, as in pi."""
-_KINDS = ("tools", "commands", "flags", "providers", "routers", "renderers", "sections", "prompts")
+_KINDS = (
+    *("tools", "tool_sources", "commands", "flags", "providers", "routers", "renderers"),
+    *("sections", "prompts"),
+)
 Setup = Callable[[ExtensionAPI], object]
 
 

@@ -99,7 +99,7 @@ class Parent:
                 enabled=self._parts.shell.sandbox is not None,
                 hidden=tuple(dict.fromkeys([*sandbox.hidden, *hidden])),
             ),
-            self.tools,
+            self._parts.toolbox.heritable,
             self.settings.subagents.unmetered_lanes,
         )
         own = self._setup.lineage

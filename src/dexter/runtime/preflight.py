@@ -40,6 +40,7 @@ class Preflight:
         """Known once `billed` has been asked."""
         shell = Shell(Path(), dict, None, Secrets(self.credentials, warn))
         self._tools = [*core_tools(shell, ()), *extensions.all.tools.values()]
+        self._sources = extensions.all.tool_sources
 
     async def billed(self, name: str | None, key: str | None = None) -> list[Model]:
         """The real models behind that name, each of which has a key."""
@@ -56,7 +57,7 @@ class Preflight:
 
     def check_tools(self, options: Options) -> None:
         chosen = self.settings.default_tools if options.tools is None else options.tools
-        Toolbox(self._tools, chosen, options.exclude_tools, ())
+        Toolbox(self._tools, chosen, options.exclude_tools, (), sources=self._sources)
 
 
 async def billed_for(

@@ -19,7 +19,7 @@ from dexter.agent.session.entries import AnyMessage, CustomMessage
 from dexter.agent.session.view import OVERRIDE_SECTION, Preamble
 from dexter.ai.choice import Models
 from dexter.ai.credentials import Credentials
-from dexter.ai.messages import Message, Text, UserMessage, blocks_of, text_of
+from dexter.ai.messages import Image, Message, Text, UserMessage, blocks_of, text_of
 from dexter.ai.model import Model, ThinkingLevel
 from dexter.ai.prompt import Prompt
 from dexter.ai.providers import Providers
@@ -28,7 +28,7 @@ from dexter.guard.secrets import Secrets
 from dexter.guard.settings import MODES, Mode
 from dexter.guard.spend import Spend
 from dexter.runtime.admission import Admission
-from dexter.runtime.attachments import attach
+from dexter.runtime.attachments import Attachment, attach
 from dexter.runtime.briefing import Briefing
 from dexter.runtime.bus import Bus
 from dexter.runtime.checkpoints import Checkpoints
@@ -126,7 +126,7 @@ class Session:
         """Hear every event from now on. Returns the function that unsubscribes."""
         return self._parts.bus.subscribe(listener)
 
-    async def prompt(self, text: str, files: Sequence[str | Path] = ()) -> Result:
+    async def prompt(self, text: str, files: Sequence[Attachment] = ()) -> Result:
         """Work on a prompt, or run a `/command`, to its end. Raises `InputError` for bad input;
         any other ending is in the result's status."""
         if isinstance(files, str | Path):
@@ -205,7 +205,7 @@ class Session:
                 )
         self._conversation.use(model, thinking, routing)
 
-    async def _opening(self, text: str, files: Sequence[str | Path]) -> list[AnyMessage]:
+    async def _opening(self, text: str, files: Sequence[Attachment]) -> list[AnyMessage]:
         """The messages that start a run. There are none if an extension has handled the text."""
         parts, conversation = self._parts, self._conversation
         await conversation.resolve_lanes()
@@ -225,16 +225,17 @@ class Session:
             opening.append(CustomMessage("extension", well_formed(start.message), display=False))
         return opening
 
-    async def _compose(self, text: str, files: Sequence[str | Path]) -> UserMessage | None:
+    async def _compose(self, text: str, files: Sequence[Attachment]) -> UserMessage | None:
         """None if an extension has handled the text."""
         parts, model = self._parts, self._conversation.model
         said = await parts.hooks.run(hooks.Input(well_formed(text)))
         if said.handled:
             return None
-        if paths := [self.cwd / os.path.expanduser(file) for file in files]:
+        named = (file for file in files if not isinstance(file, Image))
+        if paths := [self.cwd / os.path.expanduser(file) for file in named]:
             await parts.admission.admit_attachments(paths)
             await parts.secrets.load()
-        attached, images = attach(paths)
+        attached, images = attach(paths, (f for f in files if isinstance(f, Image)))
         given = well_formed(attached + self._expanded(said.text))
         if (text := parts.secrets.mask(given)) != given:
             parts.bus.warn("The prompt holds a secret or a key; the model gets a marker for it.")

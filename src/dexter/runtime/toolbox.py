@@ -1,12 +1,14 @@
 """Which tools a session has, and which of them each request describes."""
 
-from collections.abc import Collection, Iterable, Sequence
-from fnmatch import fnmatchcase
+import asyncio
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from dexter.agent.arguments import spec_of
-from dexter.agent.tool import Tool
+from dexter.agent.tool import Tool, ToolError, ToolSource
 from dexter.ai.messages import Message, ToolSpec
+from dexter.runtime.tool_choice import JOB_CONTROL, ToolChoice
 from dexter.system.errors import InputError
 from dexter.tools import bash, bash_output, edit, find, grep, kill_shell, ls, read, write
 from dexter.tools.shell import Shell
@@ -16,8 +18,7 @@ MAX_LISTED_TOOLS = 128
 """Groq and OpenAI refuse more."""
 SUBAGENT = "subagent"
 _SEARCH = ("tool_search", "use_tool")
-_JOB_CONTROL = ("bash_output", "kill_shell")
-_REPLACEABLE_BY_BASH = ("grep", "find", "ls", *_JOB_CONTROL)
+_REPLACEABLE_BY_BASH = ("grep", "find", "ls", *JOB_CONTROL)
 
 
 def core_tools(shell: Shell, history: Iterable[Message]) -> list[Tool]:
@@ -37,52 +38,86 @@ class Toolbox:
         ceiling: Collection[str] | None = None,
         may_delegate: bool = True,
         optional: Collection[str] = (),
+        sources: Mapping[str, ToolSource] = MappingProxyType({}),
     ) -> None:
         """A later tool replaces an earlier one of its name. `choice` is as for `--tools`, and
-        `ceiling` holds the tools of the agent above. No request grows to keep an `optional` tool
-        within reach."""
+        `ceiling` is the `heritable` of the agent above. No request grows to keep an `optional` tool
+        within reach. Each source gives tools whose names start with its key."""
         self._may_delegate, self._optional = may_delegate, optional
-        tools = self._offered = {tool.name: tool for tool in offered}
-        signed = [entry for entry in choice or () if entry.startswith(("+", "-"))]
-        if signed and len(signed) != len(choice or ()):
-            raise InputError("--tools takes plain names, or else only +name and -name; pick one.")
-        if choice is None or signed:
-            self._named = self._matching(entry[1:] for entry in signed if entry[0] == "+")
-            enabled = tools.keys() - self._matching(e[1:] for e in signed if e[0] == "-")
-        else:
-            self._named = self._matching(choice)
-            enabled = self._named | set(_JOB_CONTROL if "bash" in self._named else ())
-        enabled -= self._matching(excluded)
-        enabled &= set(tools if ceiling is None else ceiling)
-        kept = {name: tool for name, tool in tools.items() if name in enabled}
-        self.enabled = list((kept | {tool.name: tool for tool in required}).values())
+        tools = {tool.name: tool for tool in offered}
+        self._choice = ToolChoice(choice, excluded, ceiling)
+        self._choice.check(tools, sources)
+        self._sources = {key: give for key, give in sources.items() if self._choice.allows_any(key)}
+        self._own = {name: tool for name, tool in tools.items() if self._choice.allows(name)}
+        self._own |= {tool.name: tool for tool in required}
+        self._gathered: dict[str, dict[str, Tool]] = {}
+
+    @property
+    def enabled(self) -> list[Tool]:
+        """A source's are among them once it has been asked."""
+        lent = (tool for tools in self._gathered.values() for tool in tools.values())
+        return [*self._own.values(), *lent]
+
+    @property
+    def heritable(self) -> tuple[str, ...]:
+        """What a child may have: names, and `prefix*` for all that a source may give."""
+        whole = [key for key in self._sources if self._choice.allows_all(key)]
+        parts = (
+            name for key, tools in self._gathered.items() if key not in whole for name in tools
+        )
+        return (*self._own, *parts, *(f"{key}*" for key in whole))
+
+    def add(self, tool: Tool) -> None:
+        if self._choice.allows(tool.name):
+            self._own[tool.name] = tool
+
+    async def open(self) -> None:
+        """Ask only those sources among whose tools the user has picked."""
+        await self._gather(key for key in self._sources if self._choice.picks_from(key))
+
+    async def everything(self) -> list[Tool]:
+        await self._gather(self._sources)
+        return self.enabled
+
+    async def find(self, name: str) -> Tool:
+        if name not in self._own:
+            await self._gather(key for key in self._sources if name.startswith(key))
+        if found := next((tool for tool in self.enabled if tool.name == name), None):
+            return found
+        more = ". tool_search finds more" * bool(self._sources)
+        raise ToolError(f"There is no tool {name!r}. Tools: {', '.join(self._own)}{more}")
+
+    async def _gather(self, keys: Iterable[str]) -> None:
+        if not (asked := list(keys)):
+            return
+        lists = await asyncio.gather(*(self._sources[key]() for key in asked))
+        for key, tools in zip(asked, lists, strict=True):
+            self._gathered[key] = {
+                tool.name: tool
+                for tool in tools
+                if tool.name not in self._own and self._choice.allows(tool.name)
+            }
 
     def specs(self, lean: bool) -> tuple[ToolSpec, ...]:
-        listed = [tool for tool in self.enabled if tool.listed or tool.name in self._named]
-        if not self._may_delegate or (lean and SUBAGENT not in self._named):
+        named = self._choice.names
+        listed = [tool for tool in self._own.values() if tool.listed or named(tool.name)]
+        for key in self._sources:
+            lent = self._gathered.get(key, {}).values()
+            listed += [tool for tool in lent if named(tool.name, beyond_catch_all=True)]
+        if not self._may_delegate or (lean and not named(SUBAGENT)):
             listed = [tool for tool in listed if tool.name != SUBAGENT]
-        hidden = {tool.name for tool in self.enabled} - {tool.name for tool in listed}
+        hidden = self._own.keys() - {tool.name for tool in listed}
         needed = hidden.difference(_REPLACEABLE_BY_BASH, [SUBAGENT], self._optional)
         if not {tool.name for tool in listed}.issuperset(_SEARCH):  # nothing could find them
             listed += [tool for tool in self.enabled if tool.name in needed]
-        elif lean and not needed:
-            listed = [t for t in listed if t.name not in _SEARCH or t.name in self._named]
+        elif lean and not needed and not self._sources:
+            listed = [t for t in listed if t.name not in _SEARCH or named(t.name)]
         if len(listed) > MAX_LISTED_TOOLS:
             raise InputError(
                 f"{len(listed)} tools would be listed and servers take {MAX_LISTED_TOOLS}; leave "
                 "some to tool_search."
             )
         return tuple(_lean_spec(tool) if lean else spec_of(tool) for tool in listed)
-
-    def _matching(self, patterns: Iterable[str]) -> set[str]:
-        names: set[str] = set()
-        for pattern in patterns:
-            found = {name for name in self._offered if fnmatchcase(name.lower(), pattern.lower())}
-            if not found and "*" not in pattern:
-                known = ", ".join(self._offered)
-                raise InputError(f"There is no tool {pattern!r}; choose from {known}.")
-            names |= found
-        return names
 
 
 def _lean_spec(tool: Tool) -> ToolSpec:

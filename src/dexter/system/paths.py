@@ -31,6 +31,7 @@ class Place(Enum):
     MODELS = "models.json", "Your own providers and models, and changes to the built-in ones."
     CATALOG = "catalog/", "What `dexter models update` has fetched. Can be deleted."
     AUTH = "auth.json", "Your logins, and those keys and tokens that no keychain holds."
+    MCP = "mcp.json", "Your MCP servers."
     SECRETS = "secrets.json", "The names of your secrets, and those values that no keychain holds."
     TRUST = "trusted.json", "Which projects' settings and extensions you have accepted or declined."
     SYSTEM_PROMPT = "SYSTEM.md", "Replaces the system prompt."
@@ -61,7 +62,7 @@ class Place(Enum):
     SERVICES = "services/", "Records and logs of processes that outlive their starter."
     LOCAL_MODELS = "local-models/", "The starter model. Can be deleted."
     SPILL = "spill/", "Tool output too long for the context, and pasted images. Can be deleted."
-    CACHE = "cache/", "The index of skills. Can be deleted."
+    CACHE = "cache/", "The index of skills, and what MCP servers offer. Can be deleted."
     LOCKS = "locks/", "Empty lock files. Can be deleted while nothing runs."
     DEBUG_LOG = "debug.log", "Tracebacks. Can be deleted."
 

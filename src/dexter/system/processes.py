@@ -41,6 +41,13 @@ def program(argv: Sequence[str], *, keep_stderr: bool = True) -> Command:
     return Command(["/bin/sh", "-c", f'{_REGISTER}exec "$@"{redirect}', "sh", *argv])
 
 
+def conversing(argv: Sequence[str], stdin: int, stdout: int) -> Command:
+    """A program that reads and writes these inherited pipes, so that `on_output` gets only its
+    stderr."""
+    redirect = f"</dev/fd/{stdin} >/dev/fd/{stdout}"
+    return Command(["/bin/sh", "-c", f'{_REGISTER}exec "$@" {redirect}', "sh", *argv])
+
+
 def script(shell: str, source: str) -> Command:
     """The source is not an argument, or each `pgrep -f` in it would find its own shell."""
     run = '_dexter_source=$DEXTER_SOURCE; unset DEXTER_SOURCE; eval "$_dexter_source"'

@@ -22,7 +22,7 @@ def setup(api: ExtensionAPI) -> None:
     async def run(args: Search, context: ToolContext) -> str:
         from dexter.extensions.tool_search.searching import search
 
-        return search(args.query, context.tools, api.session)
+        return search(args.query, await api.session._parts.toolbox.everything(), api.session)
 
     search = "Find skills, and more tools such as grep, find, ls and job control, by keywords."
     use = "Call a tool that is not listed here."
