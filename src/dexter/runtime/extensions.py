@@ -37,6 +37,8 @@ BUILT_IN = {
     "builtin:routing": "dexter.extensions.routing",
     "builtin:local": "dexter.extensions.local",
     "builtin:media": "dexter.extensions.media",
+    "builtin:mcp": "dexter.extensions.mcp",
+    "builtin:codemode": "dexter.extensions.codemode",
 }
 _ALWAYS = ("builtin:handoff", "builtin:skills", "builtin:templates")
 """The first holds the caps, and the others have flags of their own, as in pi."""
