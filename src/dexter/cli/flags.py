@@ -109,6 +109,7 @@ def add_agent_flags(parser: Parser, *, one_session: bool) -> None:
     add("-nc", "--no-context-files", action=switch, help="read no AGENTS.md or CLAUDE.md")
     add("-e", "--extension", metavar="PATH", action="append", default=[], help="load this too")
     add("-ne", "--no-extensions", action=switch, help="load only those of -e")
+    add("--no-mcp", action=switch, help="use no MCP server")
     parser.set_defaults(skills=[], prompt_template=[])
     if one_session:
         more = partial(add, metavar="PATH", action="append", type=_existing)
@@ -163,6 +164,7 @@ def loading_options(args: argparse.Namespace) -> Options:
     return Options(
         extensions=args.extension,
         discover_extensions=not args.no_extensions,
+        mcp=not args.no_mcp,
         approve=args.approve,
         session=args.session,
         session_dir=args.session_dir,

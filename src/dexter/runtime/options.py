@@ -47,6 +47,11 @@ class Options(Struct, frozen=True, kw_only=True):
     """More prompt templates: files or folders."""
     discover_prompt_templates: bool = True
     """Whether any others load."""
+    mcp: bool = True
+    """Whether MCP servers are used."""
+    _mcp_servers: Mapping[str, JsonObject] = {}
+    """More of them, each written as in mcp.json but taken literally, with no `${VARIABLE}`. An
+    editor hands in its own this way, and they replace the files' of the same name."""
     flags: Mapping[str, bool | str] = {}
     """Values for the flags that extensions register."""
     limits: Limits = Limits()
@@ -83,4 +88,5 @@ class Options(Struct, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         fields = structs.asdict(self) | {"api_key": self.api_key and "(hidden)"}
+        del fields["_mcp_servers"]  # they may hold tokens
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in fields.items())})"

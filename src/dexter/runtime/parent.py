@@ -54,6 +54,8 @@ class Parent:
             discover_skills=own.discover_skills,
             prompt_templates=own.prompt_templates,
             discover_prompt_templates=own.discover_prompt_templates,
+            mcp=own.mcp,
+            _mcp_servers=own._mcp_servers,
             flags=own.flags,
             save=own.save,
             approve=own.approve if self.project else False,
