@@ -18,7 +18,8 @@ class Brake:
         self._limits = limits
         self._now = asyncio.get_running_loop().time
         self._deadline = None if limits.max_time is None else self._now() + limits.max_time
-        self._turns = 0
+        self._turns = [0]
+        """One count, in a list so that brakes can share it."""
         self._aborting = False
         self._innermost: dict[object, asyncio.Timeout] = {}
         """For each task. Only that timer runs, so the innermost block reports the stop."""
@@ -50,9 +51,9 @@ class Brake:
             self._aborting &= self.engaged
 
     def for_background(self) -> "Brake":
-        """With the same deadline, and out of the reach of `abort`."""
+        """With the same deadline and turns, and out of the reach of `abort`."""
         other = Brake(self._limits)
-        other._deadline = self._deadline
+        other._deadline, other._turns = self._deadline, self._turns
         return other
 
     def abort(self) -> None:
@@ -66,13 +67,13 @@ class Brake:
             raise self._reason()
 
     def check_turn(self) -> None:
-        if self._limits.max_turns is not None and self._turns >= self._limits.max_turns:
+        if self._limits.max_turns is not None and self._turns[0] >= self._limits.max_turns:
             raise LimitReached(f"The run reached --max-turns {self._limits.max_turns}")
         self.check()
 
     def take_turn(self) -> None:
         self.check_turn()
-        self._turns += 1
+        self._turns[0] += 1
 
     @property
     def _due(self) -> float | None:

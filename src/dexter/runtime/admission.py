@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from dexter.guard.permissions import Concern, Permissions, Verdict
 from dexter.guard.withholding import screen_for
 from dexter.runtime.checkpoints import Checkpoints
 from dexter.runtime.settings import save_allow_rules
-from dexter.runtime.ui import UI
+from dexter.runtime.ui import UI, Approval
 from dexter.system import jsontext
 from dexter.system.errors import InputError
+from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 from dexter.system.text import visible
 
@@ -48,7 +50,7 @@ class Admission:
                 effects = self._effects(tool, arguments)
                 verdict = await self.permissions.judge(tool.name, effects, read_only=read_only)
                 if pending := [concern for concern in verdict.concerns if concern not in approved]:
-                    await self._settle(f"Allow {tool.name}?", _shown(arguments), pending)
+                    await self._settle(call_id, tool.name, msgspec.to_builtins(arguments), pending)
                     approved.update(pending)
                     continue
                 if saved or not verdict.changes:
@@ -67,7 +69,7 @@ class Admission:
             raise InputError(f"The prompt is not sent. {_reasons(concerns)}")
         if not self._ui.interactive:
             raise InputError(f"The prompt is not sent. {_reasons(concerns)} {_remedy(concerns)}")
-        if not await self._approves("Send the attached files?", "", concerns):
+        if not await self._approves("Send the attached files?", None, concerns):
             raise InputError("The prompt is not sent; take the @file out of it.")
 
     def _effects(self, tool: Tool, arguments: Any) -> Iterable[Effect] | None:
@@ -75,24 +77,31 @@ class Admission:
             return tool.effects(arguments, self._cwd)
         return () if tool.read_only else None
 
-    async def _settle(self, question: str, call: str, concerns: Sequence[Concern]) -> None:
+    async def _settle(
+        self, call_id: str, tool: str, arguments: JsonObject, concerns: Sequence[Concern]
+    ) -> None:
         if denied := [concern for concern in concerns if concern.denied]:
             raise ToolError(f"Not run. {_reasons(denied)} {_NO_DETOUR}")
         reasons = _reasons(concerns)
         if not self._ui.interactive:
             self._warn(visible(f"A call was refused. {reasons} {_remedy(concerns)}"))
             raise ToolError(f"Not run: nobody is here to approve it. {reasons} {_NO_DETOUR}")
-        if not await self._approves(question, call, concerns):
+        call = Approval(call_id, tool, arguments, visible(reasons))
+        if not await self._approves(f"Allow {tool}?", call, concerns):
             raise ToolError(f"Not run: the user declined. {reasons} {_NO_DETOUR}")
 
-    async def _approves(self, question: str, call: str, concerns: Sequence[Concern]) -> bool:
+    async def _approves(
+        self, question: str, call: Approval | None, concerns: Sequence[Concern]
+    ) -> bool:
         """`No` comes first, since the user may be about to press Enter for another reason."""
         rules = _rules(concerns)
         listed = visible(", ".join(rules)).replace("\n", "\\n")
         lasting = [f"{FOR_SESSION} {listed}", f"{ALWAYS} {listed}"] if rules else []
-        indented = [f"  {line}" for line in call.split("\n") if call]
+        shown = spelled_out(call.arguments) if call else ""
+        indented = [f"  {line}" for line in shown.split("\n") if shown]
         title = "\n".join([question, _reasons(concerns).replace("\n", "\\n"), *indented])
-        answer = await self._ui.select(visible(title), [NO, YES, *lasting])
+        ask = partial(self._ui._approve, call) if call else self._ui.select
+        answer = await ask(visible(title), [NO, YES, *lasting])
         if answer in lasting:
             for rule in rules:
                 self.permissions.allowed.add(rule)
@@ -130,9 +139,9 @@ def _remedy(concerns: Sequence[Concern]) -> str:
     return "No allow rule covers this; approve it in the terminal UI, or do it yourself."
 
 
-def _shown(arguments: Any) -> str:
+def spelled_out(arguments: JsonObject) -> str:
     """All that the model gave, in full."""
-    given = {name: value for name, value in msgspec.to_builtins(arguments).items() if value}
+    given = {name: value for name, value in arguments.items() if value}
     if given.keys() == {"command"}:
         return str(given["command"])
     return "\n".join(

@@ -18,7 +18,7 @@ from dexter.guard.spend import Spend
 from dexter.runtime.assembly import assemble
 from dexter.runtime.controls import Controls
 from dexter.runtime.extensions import Extensions
-from dexter.runtime.footing import Footing
+from dexter.runtime.footing import Footing, NewFooting
 from dexter.runtime.loading import Project, find_project, load
 from dexter.runtime.opening import open_log, session_place
 from dexter.runtime.options import Options
@@ -31,8 +31,14 @@ from dexter.system.paths import project_folder
 
 class Desk:
     def __init__(
-        self, options: Options, settings: Settings, extensions: Extensions, project: Project
+        self,
+        options: Options,
+        settings: Settings,
+        extensions: Extensions,
+        project: Project,
+        new_footing: NewFooting = Footing.new,
     ) -> None:
+        self._new_footing = new_footing
         self.options, self.settings, self.extensions = options, settings, extensions
         self.project = project
         self._limits = settings.subagents.bounded(options.limits)
@@ -50,7 +56,7 @@ class Desk:
         """Of the session that is open, or that `open` will open."""
         if self._footing is None:
             opened = open_log(self.options, self.settings, self.extensions.bus.warn)
-            self._footing = Footing.new(*opened, self._limits)
+            self._footing = self._new_footing(*opened, self._limits)
         return self._footing
 
     @property
@@ -162,7 +168,7 @@ class Desk:
         options = replace(self.options, cwd=cwd, continue_latest=False, session=session, fork=fork)
         log, cwd = open_log(options, self.settings, self.extensions.bus.warn)
         if not (before := self._footing):
-            self._footing = Footing.new(log, cwd, self._limits)
+            self._footing = self._new_footing(log, cwd, self._limits)
             if project_folder(cwd) != project_folder(Path.cwd()):
                 self.reload()
             return

@@ -1,5 +1,7 @@
 """What a session stands on. It can outlast the session, as when extensions are reloaded."""
 
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from msgspec import Struct
@@ -28,3 +30,22 @@ class Footing(Struct, frozen=True):
     def close(self) -> None:
         self.log.close()
         self.ledger.close()
+
+
+NewFooting = Callable[[SessionLog, Path, Limits], Footing]
+
+
+class SharedCaps:
+    """For sessions that are open side by side. Each is aborted alone, and knows its own spend."""
+
+    def __init__(self, caps: Limits) -> None:
+        self._caps, self._brake, self._path = caps, Brake(caps), new_ledger_path()
+
+    def footing(self, log: SessionLog, cwd: Path, own: Limits) -> Footing:
+        """A ledger names one project, so it is shared only if a cap needs that."""
+        brake = self._brake.for_background()
+        if not self._caps.caps_spend and self._caps.max_agents is None:
+            return Footing(log, cwd, Ledger.at(new_ledger_path(), own, cwd), brake)
+        with closing(Ledger.at(self._path, self._caps, cwd)) as top:
+            books = top.hand_over(top.open_account(own), delegated=False)
+        return Footing(log, cwd, Ledger(books), brake)

@@ -2,6 +2,20 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
+from dexter.system.jsontext import JsonObject
+
+
+class Approval(Struct, frozen=True):
+    """A tool call that waits for the user's word."""
+
+    call_id: str
+    """Of the model's call, which may be one that calls this tool in its turn."""
+    tool: str
+    arguments: JsonObject
+    reasons: str
+
 
 class UI:
     """Without a user at a terminal, every question is declined and nothing is shown."""
@@ -31,3 +45,7 @@ class UI:
 
     def set_widget(self, key: str, lines: Sequence[str] | None) -> None:
         """Up to ten lines of plain text above the editor. None removes them."""
+
+    async def _approve(self, call: Approval, title: str, options: Sequence[str]) -> str | None:
+        """For a front end that shows the question with its call. The title says it all in text."""
+        return await self.select(title, options)

@@ -5,31 +5,23 @@ from typing import cast
 from msgspec.structs import replace
 
 from dexter.extensions.skills import shared
+from dexter.frontends.guard_dialogs import MEANINGS, settle_trust
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
 from dexter.guard.settings import Mode
 from dexter.guard.trust import Trust
 from dexter.runtime.loading import find_project
 from dexter.system.errors import InputError
-from dexter.system.text import visible
-
-_MODES: dict[Mode, str] = {
-    "read-only": "nothing is changed",
-    "ask": "asks before every change",
-    "auto": "asks before what cannot be undone or leaves the machine",
-    "unrestricted": "never asks, unless a rule of yours says so",
-}
-_SHOWN_FILES = 8
 
 
 async def choose_mode(app: App, rest: str) -> None:
     session = (await app.controls()).session
-    choices = [Choice(mode, mode, meaning) for mode, meaning in _MODES.items()]
+    choices = [Choice(mode, mode, meaning) for mode, meaning in MEANINGS.items()]
     chosen = rest.lower() or await app.dialogs.pick("Permissions", choices, session.permissions)
     if chosen:
         session.set_permissions(mode := cast(Mode, chosen))
         app.desk.options = replace(app.desk.options, permissions=mode)
-        app.transcript.note(f"Permissions: {mode} ({_MODES[mode]}).")
+        app.transcript.note(f"Permissions: {mode} ({MEANINGS[mode]}).")
 
 
 async def ask_trust(app: App, rest: str) -> None:
@@ -56,17 +48,8 @@ async def review_trust(app: App, rest: str) -> None:
 
 
 async def _decide(app: App, trust: Trust) -> bool | None:
-    names = trust.changed or list(trust.files)
-    more = f" and {len(names) - _SHOWN_FILES} more" * (len(names) > _SHOWN_FILES)
-    lead = "Changed since you trusted it" if trust.changed else "Files"
-    question = (
-        f"Trust {trust.folder}?\n"
-        "It can run code as you, and change permissions and where your keys are sent.\n"
-        f"{lead}: {', '.join(names[:_SHOWN_FILES])}{more}"
-    )
-    if (answer := await app.dialogs.select(visible(question), ["No", "Yes"])) is None:
+    if (trusted := await settle_trust(app.dialogs, trust)) is None:
         return None
-    trust.decide(trusted := answer == "Yes")
     outcome = "is loaded" if trusted else "is not loaded; /trust changes that"
     app.transcript.note(f"{trust.folder} {outcome}.")
     return trusted
