@@ -1,15 +1,17 @@
 """Files that the user gives with a prompt."""
 
 import base64
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from dexter.ai.images import MAX_SOURCE_BYTES, looks_like_image, prepare_image
-from dexter.ai.messages import Image
+from dexter.ai.messages import Image, UserMessage, blocks_of, text_of
 from dexter.system.errors import InputError
 from dexter.system.files import as_text, read_user_bytes
 
 Attachment = str | Path | Image
+_ATTACHED = re.compile(r'<file name="([^"\n]*)">.*?</file>\n', re.DOTALL)
 
 
 def attach(paths: Iterable[Path], pasted: Iterable[Image]) -> tuple[str, list[Image]]:
@@ -27,5 +29,18 @@ def attach(paths: Iterable[Path], pasted: Iterable[Image]) -> tuple[str, list[Im
                 raise InputError(f"Cannot attach {path}: {reason}.") from reason
             text += f'<file name="{path}">(attached as an image)</file>\n'
         else:
-            text += f'<file name="{path}">\n{as_text(data, str(path)).rstrip()}\n</file>\n'
+            text += file_block(str(path), as_text(data, str(path)))
     return text, images
+
+
+def file_block(name: str, content: str) -> str:
+    return f'<file name="{name}">\n{content.rstrip()}\n</file>\n'
+
+
+def typed_part(message: UserMessage) -> tuple[list[str], str]:
+    """The paths of the files that are attached, and the user's own words."""
+    text, paths, at = text_of(blocks_of(message)), [], 0
+    while attached := _ATTACHED.match(text, at):
+        paths.append(attached[1])
+        at = attached.end()
+    return paths, text[at:]

@@ -7,8 +7,8 @@ from dexter.agent.session.log import SessionLog
 from dexter.ai.messages import AssistantMessage, UserMessage
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
-from dexter.frontends.tui.transcript.items import typed_part
 from dexter.rewind.history import is_record
+from dexter.runtime.attachments import typed_part
 from dexter.runtime.controls import Controls
 from dexter.system.errors import DexterError
 from dexter.system.text import one_line

@@ -14,10 +14,10 @@ from dexter.ai.messages import AssistantMessage, ToolResultMessage, UserMessage
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
 from dexter.frontends.tui.commands.listing import listing
-from dexter.frontends.tui.transcript.items import typed_part
 from dexter.guard import history
 from dexter.guard.books import ROOT
 from dexter.guard.spend import WARMING, Miss, Spend
+from dexter.runtime.attachments import typed_part
 from dexter.system.text import one_line
 from dexter.system.units import age, plural
 

@@ -1,19 +1,18 @@
 """The parts of a transcript, other than tool calls."""
 
-import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from dexter.agent import skill_text
-from dexter.ai.messages import Image, UserMessage, blocks_of, text_of
+from dexter.ai.messages import Image, UserMessage, blocks_of
 from dexter.frontends.tui.lines import Line, clip, line, paragraphs, wrap
 from dexter.frontends.tui.markdown.stream import MarkdownStream, render_markdown
+from dexter.runtime.attachments import typed_part
 from dexter.system.units import duration, plural
 
 MAX_USER_ROWS = 20
 _THINKING = "thinkingText italic"
-_ATTACHED = re.compile(r'<file name="([^"\n]*)">.*?</file>\n', re.DOTALL)
 
 
 @dataclass
@@ -107,15 +106,6 @@ class Said(Item):
             note = line((f"  … {size} in all ({look.expand_key})", "dim"))
             return [*rows[:MAX_USER_ROWS], clip(note, look.columns)]
         return rows
-
-
-def typed_part(message: UserMessage) -> tuple[list[str], str]:
-    """The paths of the files that are attached, and the user's own words."""
-    text, paths, at = text_of(blocks_of(message)), [], 0
-    while attached := _ATTACHED.match(text, at):
-        paths.append(attached[1])
-        at = attached.end()
-    return paths, text[at:]
 
 
 @dataclass(eq=False)
