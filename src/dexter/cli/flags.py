@@ -86,7 +86,7 @@ def add_agent_flags(parser: Parser, *, one_session: bool) -> None:
     either = argparse.BooleanOptionalAction
     add("--permissions", metavar="MODE", type=str.lower, choices=MODES, help=", ".join(MODES))
     add("--sandbox", action=either, help="confine commands and file tools to the project")
-    add("--approve", action=either, help="trust the project's .dexter folder, for this run")
+    add("--approve", action=either, help="trust the project's .dexter and .mcp.json, for this run")
 
     add = parser.add_argument_group("session").add_argument
     parser.set_defaults(latest=False, resume=False, session=None, fork=None)
@@ -165,6 +165,7 @@ def loading_options(args: argparse.Namespace) -> Options:
         extensions=args.extension,
         discover_extensions=not args.no_extensions,
         mcp=not args.no_mcp,
+        sandbox=args.sandbox,
         approve=args.approve,
         session=args.session,
         session_dir=args.session_dir,
@@ -211,7 +212,6 @@ def options_from(args: argparse.Namespace) -> Options:
         fork=args.fork,
         save=not args.no_session,
         permissions=args.permissions,
-        sandbox=args.sandbox,
     )
 
 

@@ -54,4 +54,10 @@ class Delegates(Struct, frozen=True):
     """Subagents work meanwhile. Each of their calls is judged on its own."""
 
 
-Effect = Reads | Writes | Deletes | Script | Runs | UsesSecret | Delegates
+class Destroys(Struct, frozen=True):
+    """The tool's own server says that the call may destroy something, and not what."""
+
+    risk: str = "is marked destructive by its server"
+
+
+Effect = Reads | Writes | Deletes | Script | Runs | UsesSecret | Delegates | Destroys

@@ -9,6 +9,7 @@ from msgspec import Struct
 from dexter.guard.effects import (
     Delegates,
     Deletes,
+    Destroys,
     Effect,
     Reads,
     Runs,
@@ -105,6 +106,9 @@ class Permissions:
                 yield from self._by_rules("secret", what, name)
                 if mode == "ask" and not self.allowed.matching("secret", name):
                     yield Concern(what, rule_for("secret", name))
+            case Destroys(risk):
+                allowed, what = self.allowed.matching("tool", tool), f"The tool {tool} {risk}"
+                yield from self._change("ask" if mode == "auto" else mode, what, tool, allowed)
             case Delegates():
                 pass
             case Script():
@@ -208,7 +212,7 @@ class Permissions:
 def _changes(effect: Effect) -> bool:
     if isinstance(effect, Runs):
         return effect.changes
-    return isinstance(effect, Writes | Deletes | Delegates)
+    return isinstance(effect, Writes | Deletes | Delegates | Destroys)
 
 
 def _target(effect: Writes | Deletes) -> Path:

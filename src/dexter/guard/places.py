@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from dexter.system import git
-from dexter.system.paths import PROJECT_DIR, Place, agent_dir, project_root
+from dexter.system.paths import PROJECT_DIR, PROJECT_MCP, Place, agent_dir, project_root
 
 _CREDENTIALS_IN_HOME = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker/config.json", ".config/gcloud"),
@@ -16,8 +16,9 @@ _CREDENTIALS_IN_HOME = (
     *(".password-store", ".local/share/keyrings", ".local/share/python_keyring"),
     *("Library/Keychains", ".cache/huggingface/token", ".cache/huggingface/stored_tokens"),
     *(".claude/.credentials.json", ".codex/auth.json", ".pi/agent/auth.json"),
+    ".pi/agent/mcp-auth.json",
 )
-_OUR_CREDENTIALS = (Place.AUTH, Place.MODELS, Place.SECRETS)
+_OUR_CREDENTIALS = (Place.AUTH, Place.MODELS, Place.SECRETS, Place.MCP, Place.MCP_LOGINS)
 # What a later shell or git runs. They matter when the project is the home folder itself.
 _STARTUP_FILES_IN_HOME = (
     *(".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile"),
@@ -62,13 +63,16 @@ class Places:
             *(real(self.home / name) for name in _CREDENTIALS_IN_HOME),
             *(real(place.path) for place in _OUR_CREDENTIALS),
         )
+        above = (folder for folder in (cwd, *cwd.parents) if within(folder, self.project))
         self.protected = (
             real(agent_dir()),
-            real(Place.SETTINGS.path),  # either may be a link into a repository of dotfiles
+            real(Place.SETTINGS.path),  # each may be a link into a repository of dotfiles
             real(Place.EXTENSIONS.path),
+            real(Place.MCP.path),
+            *(real(at / PROJECT_MCP) for at in above if os.path.lexists(at / PROJECT_MCP)),
             *(real(self.home / name) for name in _STARTUP_FILES_IN_HOME),
         )
-        """Beside every `.git` and `.dexter` in the project."""
+        """Beside every `.git`, `.dexter` and `.mcp.json` in the project."""
         self._zones = {
             **dict.fromkeys(self.temporary, Zone.TEMPORARY),
             **dict.fromkeys((self.home, *self.lenders), Zone.OUTSIDE),
@@ -87,7 +91,8 @@ class Places:
         if zone is Zone.PROJECT and ".git" in names:
             inner = "/".join(names[names.index(".git") + 1 :])
             return zone if _HARMLESS_IN_GIT.fullmatch(inner) else Zone.PROTECTED
-        return Zone.PROTECTED if zone is Zone.PROJECT and PROJECT_DIR in names else zone
+        ours = PROJECT_DIR in names or PROJECT_MCP in names
+        return Zone.PROTECTED if zone is Zone.PROJECT and ours else zone
 
     def holds_keys(self, path: Path) -> bool:
         name = path.name.lower()

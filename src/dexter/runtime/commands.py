@@ -1,7 +1,7 @@
 """Slash commands."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 
 from msgspec import Struct
 
@@ -34,8 +34,18 @@ class Prompts(Struct, frozen=True):
 
     offers: Callable[[], Mapping[str, str]]
     """Each name with its description."""
-    expand: Callable[[str, str], str | None]
+    expand: Callable[[str, str], Awaitable[str | None] | str | None]
     """Takes the name and the text after it, and gives None for a name that is not its own."""
+
+
+async def expanded(text: str, prompts: Iterable[Prompts]) -> str:
+    """With the text of a skill, a template or a server's prompt in place of its `/name`."""
+    name, rest = split_command(text)
+    for some in prompts if name else ():
+        found = some.expand(name, rest)
+        if (found := await found if inspect.isawaitable(found) else found) is not None:
+            return found
+    return text
 
 
 def split_command(text: str) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from dexter.ai.credentials import Keys
 from dexter.guard.books import Books
 from dexter.guard.settings import PermissionSettings, SandboxSettings, stricter
+from dexter.runtime.mcp_servers import McpServers
 from dexter.runtime.options import Options
 from dexter.runtime.settings import Settings
 
@@ -30,6 +31,8 @@ class Lineage(Struct, frozen=True, kw_only=True):
     """The directory whose `.dexter` folder applies, if that is not the working directory."""
     shared_skills: tuple[str, ...] | None = None
     """The project's skill folders outside `.dexter`, if a parent has settled which are trusted."""
+    mcp: McpServers | None = None
+    """None until a session has settled them."""
     keys: Keys = Keys()
     variables: dict[str, str | None] = {}
     """Changes to the environment of commands. None removes a variable."""

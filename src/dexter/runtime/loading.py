@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dexter.guard.trust import Trust
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.lineage import ALONE, Lineage
+from dexter.runtime.mcp_servers import McpServers, find_servers
 from dexter.runtime.opening import working_directory
 from dexter.runtime.options import Options
 from dexter.runtime.resource_files import paths_in
@@ -68,7 +70,19 @@ def load(options: Options, lineage: Lineage = ALONE) -> tuple[Settings, Extensio
     cwd = lineage.origin or working_directory(options, load_settings)
     project = find_project(cwd, options.approve)
     settings = lineage.settings(load_settings(project.folder))
+    lineage = replace(lineage, mcp=_mcp_servers(options, settings, lineage, cwd))
     extensions = Extensions(
         settings, options.extensions, options.discover_extensions, project.folder, lineage
     )
     return settings, extensions, project
+
+
+def _mcp_servers(options: Options, settings: Settings, lineage: Lineage, cwd: Path) -> McpServers:
+    if not options.mcp:
+        return McpServers()
+    if lineage.mcp:
+        return lineage.mcp
+    # A sandboxed command can create `.mcp.json`, so --approve would let it out of the sandbox.
+    confined = settings.sandbox.enabled if options.sandbox is None else options.sandbox
+    approve = None if confined and options.approve else options.approve
+    return find_servers(cwd, approve, options._mcp_servers)

@@ -106,7 +106,8 @@ class Parent:
         )
         own = self._setup.lineage
         origin, keys = own.origin or self._session.cwd, self._parts.credentials.keys()
-        own = replace(own, shared_skills=tuple(self._setup.shared_skills))
+        servers = own.mcp and own.mcp.inherited()
+        own = replace(own, shared_skills=tuple(self._setup.shared_skills), mcp=servers)
         return replace(own, books=None, rights=rights, origin=origin, keys=keys)
 
     def check_directory(self, cwd: Path) -> None:

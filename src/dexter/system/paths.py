@@ -9,6 +9,7 @@ from dexter.system import git
 
 AGENT_DIR_VARIABLE = "DEXTER_AGENT_DIR"
 PROJECT_DIR = ".dexter"
+PROJECT_MCP = ".mcp.json"
 
 
 def agent_dir() -> Path:
@@ -32,6 +33,8 @@ class Place(Enum):
     CATALOG = "catalog/", "What `dexter models update` has fetched. Can be deleted."
     AUTH = "auth.json", "Your logins, and those keys and tokens that no keychain holds."
     MCP = "mcp.json", "Your MCP servers."
+    MCP_LOGINS = "mcp-logins/", "Your logins to MCP servers."
+    MCP_LOGS = "mcp-logs/", "What MCP servers wrote to stderr. Can be deleted."
     SECRETS = "secrets.json", "The names of your secrets, and those values that no keychain holds."
     TRUST = "trusted.json", "Which projects' settings and extensions you have accepted or declined."
     SYSTEM_PROMPT = "SYSTEM.md", "Replaces the system prompt."
