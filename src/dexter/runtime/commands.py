@@ -34,18 +34,18 @@ class Prompts(Struct, frozen=True):
 
     offers: Callable[[], Mapping[str, str]]
     """Each name with its description."""
-    expand: Callable[[str, str], Awaitable[str | None] | str | None]
+    expand: Callable[[str, str], str | None] = lambda name, rest: None
     """Takes the name and the text after it, and gives None for a name that is not its own."""
+    fetch: Callable[[str, str], Awaitable[str | None]] | None = None
+    """The same, for a text that must come from elsewhere."""
 
 
-async def expanded(text: str, prompts: Iterable[Prompts]) -> str:
-    """With the text of a skill, a template or a server's prompt in place of its `/name`."""
+async def fetched(text: str, prompts: Iterable[Prompts]) -> str | None:
     name, rest = split_command(text)
     for some in prompts if name else ():
-        found = some.expand(name, rest)
-        if (found := await found if inspect.isawaitable(found) else found) is not None:
+        if some.fetch and (found := await some.fetch(name, rest)) is not None:
             return found
-    return text
+    return None
 
 
 def split_command(text: str) -> tuple[str, str]:

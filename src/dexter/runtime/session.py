@@ -32,7 +32,7 @@ from dexter.runtime.attachments import Attachment, attach
 from dexter.runtime.briefing import Briefing
 from dexter.runtime.bus import Bus
 from dexter.runtime.checkpoints import Checkpoints
-from dexter.runtime.commands import Command, Prompts, expanded, split_command
+from dexter.runtime.commands import Command, Prompts, fetched, split_command
 from dexter.runtime.setup import Setup
 from dexter.runtime.toolbox import Toolbox
 from dexter.system import processes
@@ -236,7 +236,8 @@ class Session:
             await parts.admission.admit_attachments(paths)
             await parts.secrets.load()
         attached, images = attach(paths, (f for f in files if isinstance(f, Image)))
-        given = well_formed(attached + await expanded(said.text, parts.prompts))
+        own = await fetched(said.text, parts.prompts) or self._expanded(said.text)
+        given = well_formed(attached + own)
         if (text := parts.secrets.mask(given)) != given:
             parts.bus.warn("The prompt holds a secret or a key; the model gets a marker for it.")
         if not text.strip():
@@ -247,6 +248,12 @@ class Session:
         for name in sorted(blind) if images else ():
             parts.bus.warn(f"{name} reads only text, so it will not see the images.")
         return message
+
+    def _expanded(self, text: str) -> str:
+        """With the text of a skill or a template in place of its `/name`."""
+        name, rest = split_command(text)
+        texts = (prompts.expand(name, rest) for prompts in self._parts.prompts if name)
+        return next((found for found in texts if found is not None), text)
 
     async def _command(self, command: Command, rest: str) -> Result:
         self._latest = None
