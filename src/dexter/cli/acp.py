@@ -1,0 +1,67 @@
+"""`dexter acp`: serve an editor on stdin and stdout."""
+
+import argparse
+import asyncio
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from dexter import __version__
+from dexter.cli import flags
+from dexter.cli.parsing import Parser
+from dexter.cli.signals import interruptible
+from dexter.frontends.stdio import Stdout, tell
+from dexter.runtime.loading import load
+from dexter.system import title
+from dexter.system.errors import InputError
+
+_ABOUT = """Serve an editor on stdin and stdout, by the Agent Client Protocol.
+The flags hold for each of its sessions, and all of them together stay within the caps."""
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    parser = Parser("dexter acp", "dexter acp [options]", _ABOUT)
+    parser.add_argument("--login", action="store_true", help="run `dexter login`, for the editor")
+    parser.set_defaults(schema=None)
+    flags.add_agent_flags(parser, one_session=False)
+    args = _parse(parser, arguments)
+    if args.help:
+        stdout.print(parser.format_help())
+        return 0
+    if args.login:
+        from dexter.cli import login
+
+        return login.main([], stdout)
+    options = flags.options_from(args)
+    title.hide_before_first_command()
+    if os.isatty(0):
+        tell("This command is for an editor to start; Ctrl+D ends it.")
+
+    from dexter.frontends.acp.agent import Agent
+    from dexter.frontends.acp.link import Link
+
+    async def serve() -> int:
+        link = Link(_take_stdin(), stdout.write)
+        return await interruptible(Agent(options, __version__, link).serve(), stop=link.end)
+
+    return asyncio.run(serve())
+
+
+def _take_stdin() -> BinaryIO:
+    """So that no extension can read a message away."""
+    taken = os.fdopen(os.dup(0), "rb")
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return taken
+
+
+def _parse(parser: Parser, arguments: list[str]) -> argparse.Namespace:
+    """A flag must hold in every folder, so no project's extension can add one."""
+    with suppress(InputError):
+        return flags.parse(parser, arguments, strict=True)
+    loading = flags.loading_options(flags.parse(parser, arguments, strict=False))
+    flags.add_extension_flags(parser, load(replace(loading, cwd=Path("/"), approve=False))[1])
+    return flags.parse(parser, arguments, strict=True)

@@ -1,0 +1,220 @@
+"""The requests that an editor makes."""
+
+import asyncio
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, cast
+
+import acp
+from acp import RequestError, schema
+from acp.agent import AgentSideConnection
+from msgspec.structs import replace
+
+from dexter.ai.choice import NoModel
+from dexter.frontends.acp import choices, history
+from dexter.frontends.acp.content import Block
+from dexter.frontends.acp.link import Link
+from dexter.frontends.acp.thread import Thread
+from dexter.runtime.desk import Desk
+from dexter.runtime.footing import SharedCaps
+from dexter.runtime.loading import load
+from dexter.runtime.options import Options
+from dexter.system import debuglog
+from dexter.system.errors import DexterError, InputError, sentence
+from dexter.system.jsontext import JsonObject
+from dexter.system.text import one_line
+
+Server = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
+LOGIN_FLAG = "--login"
+PAGE_SESSIONS = 100
+_LAST_ANSWERS_SECONDS = 5
+_NEEDS_LOGIN, _NOT_FOUND, _INVALID, _FAILED = -32000, -32002, -32602, -32603
+_CAPABILITIES = schema.AgentCapabilities(
+    load_session=True,
+    prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
+    mcp_capabilities=schema.McpCapabilities(http=True),
+    session_capabilities=schema.SessionCapabilities(
+        list=schema.SessionListCapabilities(),
+        resume=schema.SessionResumeCapabilities(),
+        close=schema.SessionCloseCapabilities(),
+    ),
+)
+
+
+class Agent:
+    """The SDK finds each method by its name, and checks its parameters."""
+
+    def __init__(self, options: Options, version: str, link: Link) -> None:
+        self._options, self._version, self._link = options, version, link
+        self._caps, self._can = SharedCaps(options.limits), schema.ClientCapabilities()
+        self._threads: dict[str, Thread] = {}
+        self._loading = asyncio.Lock()
+        self._editor = AgentSideConnection(cast(acp.Agent, self), self._link, listening=False)
+
+    async def serve(self) -> None:
+        """Until the link ends. Turns are then cancelled, and other requests get their answers."""
+        try:
+            await self._editor.listen()
+            await asyncio.sleep(0)  # a prompt that came last has yet to start
+            for thread in self._threads.values():
+                thread.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._link.answered.wait(), _LAST_ANSWERS_SECONDS)
+        finally:
+            await self._editor.close()
+            await asyncio.gather(*(thread.close() for thread in self._threads.values()))
+
+    async def initialize(
+        self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
+    ) -> schema.InitializeResponse:
+        can = self._can = client_capabilities or self._can
+        login = schema.TerminalAuthMethod(
+            id="login", name="Log in", description="Enter a key or sign in", args=[LOGIN_FLAG]
+        )
+        return schema.InitializeResponse(
+            protocol_version=acp.PROTOCOL_VERSION,
+            agent_capabilities=_CAPABILITIES,
+            auth_methods=[login] if can.auth and can.auth.terminal else [],
+            agent_info=schema.Implementation(name="dexter", title="Dexter", version=self._version),
+        )
+
+    async def new_session(
+        self, cwd: str, mcp_servers: Sequence[Server], **_: Any
+    ) -> schema.NewSessionResponse:
+        with _reported():
+            thread = await self._open(self._in(cwd), mcp_servers, None)
+            return schema.NewSessionResponse(session_id=thread.id, **await _introduced(thread))
+
+    async def load_session(
+        self, cwd: str, session_id: str, mcp_servers: Sequence[Server], **_: Any
+    ) -> schema.LoadSessionResponse:
+        with _reported():
+            thread = await self._reopen(cwd, session_id, mcp_servers)
+            thread.updates.replay(thread.desk.footing.log.branch())
+            return schema.LoadSessionResponse(**await _introduced(thread))
+
+    async def resume_session(
+        self, cwd: str, session_id: str, mcp_servers: Sequence[Server] | None, **_: Any
+    ) -> schema.ResumeSessionResponse:
+        with _reported():
+            thread = await self._reopen(cwd, session_id, mcp_servers or ())
+            return schema.ResumeSessionResponse(**await _introduced(thread))
+
+    async def list_sessions(
+        self, cwd: str | None, cursor: str | None, **_: Any
+    ) -> schema.ListSessionsResponse:
+        with _reported():
+            if cursor and not (cursor.isdecimal() and len(cursor) < 10):
+                raise InputError("The cursor is not one that Dexter gave; list from the start.")
+            options = self._in(cwd) if cwd else self._options
+            found = await asyncio.to_thread(history.listing, options)
+            end = (start := int(cursor or 0)) + PAGE_SESSIONS
+            more = str(end) if end < len(found) else None
+            return schema.ListSessionsResponse(sessions=found[start:end], next_cursor=more)
+
+    async def close_session(self, session_id: str, **_: Any) -> None:
+        with _reported():
+            async with self._loading:
+                thread = self._thread(session_id)
+                del self._threads[session_id]
+                await thread.close()
+
+    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
+        with _reported():
+            await self._thread(session_id).choose(choices.MODE, mode_id)
+
+    async def set_config_option(
+        self, session_id: str, config_id: str, value: str | bool, **_: Any
+    ) -> schema.SetSessionConfigOptionResponse:
+        with _reported():
+            thread = self._thread(session_id)
+            pickers = thread.pickers(await thread.choose(config_id, str(value)))
+            return schema.SetSessionConfigOptionResponse(config_options=[*pickers])
+
+    async def prompt(
+        self, session_id: str, prompt: Sequence[Block], **_: Any
+    ) -> schema.PromptResponse:
+        with _reported():
+            return schema.PromptResponse(stop_reason=await self._thread(session_id).prompt(prompt))
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        if thread := self._threads.get(session_id):
+            thread.cancel()
+
+    def _in(self, cwd: str) -> Options:
+        if not os.path.isabs(cwd) or "\0" in cwd:
+            raise InputError(f"The directory {one_line(cwd)!r} must be an absolute path.")
+        return replace(self._options, cwd=cwd)
+
+    def _thread(self, id: str) -> Thread:
+        if id not in self._threads:
+            raise RequestError(_NOT_FOUND, f"The session {one_line(id)!r} is not open; load it.")
+        return self._threads[id]
+
+    async def _reopen(self, cwd: str, id: str, servers: Sequence[Server]) -> Thread:
+        async with self._loading:
+            if thread := self._threads.get(id):
+                return thread
+            if not (file := history.saved_file(options := self._in(cwd), id)):
+                why = f"{cwd} has no saved session {one_line(id)!r}; start a new one."
+                raise RequestError(_NOT_FOUND, why)
+            return await self._open(replace(options, session=file), servers, id)
+
+    async def _open(self, options: Options, servers: Sequence[Server], id: str | None) -> Thread:
+        """A session keeps the `id` by which it was loaded, even if it goes on in a copy."""
+        entries = {server.name: _entry(server) for server in servers}
+        options = replace(options, _mcp_servers={n: e for n, e in entries.items() if e})
+        desk = Desk(options, *load(options), self._caps.footing)
+        try:
+            if not id:
+                self._link.hold(id := desk.footing.log.header.id)
+            thread = Thread(id, desk, self._link, self._editor, self._can)
+            for name in (name for name, entry in entries.items() if not entry):
+                thread.updates.warn(f"The MCP server {name} is left out; use stdio or HTTP for it.")
+            await thread.controls()
+        except BaseException as error:
+            await desk.close()
+            if isinstance(error, InputError) and desk.project.notice:  # it may name the model
+                raise type(error)(f"{sentence(str(error))} {desk.project.notice}") from error
+            raise
+        self._threads[id] = thread
+        return thread
+
+
+async def _introduced(thread: Thread) -> JsonObject:
+    """What every response that opens a session holds."""
+    thread.introduce(controls := await thread.controls())
+    return {"modes": thread.modes(controls), "config_options": thread.pickers(controls)}
+
+
+def _entry(server: Server) -> JsonObject | None:
+    """As in mcp.json."""
+    match server:
+        case schema.McpServerStdio():
+            env = {variable.name: variable.value for variable in server.env}
+            return {"command": server.command, "args": server.args, "env": env}
+        case schema.HttpMcpServer():
+            headers = {header.name: header.value for header in server.headers}
+            return {"type": "http", "url": server.url, "headers": headers}
+        case _:
+            return None
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    """An editor shows an error's message, so that holds the whole sentence."""
+    try:
+        yield
+    except RequestError:
+        raise
+    except DexterError as error:
+        code = _INVALID if isinstance(error, InputError) else _FAILED
+        code = _NEEDS_LOGIN if isinstance(error, NoModel) else code
+        raise RequestError(code, sentence(str(error))) from None
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        raise RequestError(_FAILED, f"{error.strerror or error}{where}.") from None
+    except Exception as error:
+        fault = f"An internal error occurred ({debuglog.record(error)})."
+        raise RequestError(_FAILED, fault) from None
