@@ -25,12 +25,12 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
 
 def spec_of(tool: Tool) -> ToolSpec:
     shape = tool.parameters
-    schema = shape if isinstance(shape, dict) else _struct_schema(shape)
+    schema = shape if isinstance(shape, dict) else struct_schema(shape)
     return ToolSpec(tool.name, tool.description, schema)
 
 
 @functools.cache
-def _struct_schema(shape: type[Struct]) -> JsonObject:
+def struct_schema(shape: type[Struct]) -> JsonObject:
     """msgspec's schema, with references inlined and without the bytes that tell a model nothing."""
     schema = msgspec.json.schema(shape)
     definitions = schema["$defs"]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.agent import arguments, events, hooks, truncation
@@ -22,11 +23,11 @@ from dexter.guard.secrets import Secrets
 from dexter.system import debuglog, jsontext
 from dexter.system.errors import LimitReached
 from dexter.system.jsontext import JsonObject
-from dexter.system.text import well_formed
+from dexter.system.text import byte_length, well_formed
 
 _SHOWN_ARGUMENT_CHARS = 400
 _MAX_NESTING = 8
-_MAX_TOGETHER = 16
+MAX_TOGETHER = 16
 _NOT_RUN = "The call was not run, because the work was stopped before it."
 _HOLDS_MARKER = (
     "Not run: the call holds {}, which only stands for a hidden value in what you are shown. The "
@@ -45,6 +46,14 @@ class Tools(Protocol):
 
     async def find(self, name: str) -> Tool:
         """Raises `ToolError` if there is none."""
+
+
+class _Origin(Struct, frozen=True):
+    """What a call takes from the one that made it."""
+
+    depth: int = 0
+    read_only: bool = False
+    for_program: bool = False
 
 
 class Dispatch:
@@ -99,7 +108,7 @@ class Dispatch:
         readers = {tool.name for tool in self._tools.enabled if tool.read_only}
 
         def key(n: int) -> int:
-            return -1 - n // _MAX_TOGETHER if calls[n].name in readers else n
+            return -1 - n // MAX_TOGETHER if calls[n].name in readers else n
 
         return (list(group) for _, group in itertools.groupby(range(len(calls)), key))
 
@@ -118,7 +127,7 @@ class Dispatch:
         self._emit(events.ToolExecutionStart(call.id, call.name, call.arguments))
         started = time.monotonic()
         try:
-            outputs[slot] = await self._call(call, room, update, 0)
+            outputs[slot] = await self._call(call, room, update, _Origin())
         finally:
             if slot not in outputs:
                 budget = min(room, truncation.MAX_RESULT_BYTES)
@@ -130,29 +139,37 @@ class Dispatch:
                 events.ToolExecutionEnd(call.id, call.name, result, output.is_error, elapsed)
             )
 
-    async def _call(self, call: ToolCall, room: int, update: Update, depth: int) -> ToolOutput:
-        async def nested(name: str, given: JsonObject) -> ToolOutput:
-            if depth >= _MAX_NESTING:
+    async def _call(self, call: ToolCall, room: int, update: Update, origin: _Origin) -> ToolOutput:
+        async def nested(
+            name: str, given: JsonObject, /, *, program: Update | None = None
+        ) -> ToolOutput:
+            if origin.depth >= _MAX_NESTING:
                 raise ToolError(f"Tools call tools more than {_MAX_NESTING} deep.")
-            return await self._call(ToolCall(call.id, name, given), room, update, depth + 1)
+            below = _Origin(origin.depth + 1, read_only, origin.for_program or bool(program))
+            return await self._call(ToolCall(call.id, name, given), room, program or update, below)
 
         given, ignored, budget = call.arguments, [], min(room, truncation.MAX_RESULT_BYTES)
+        if origin.for_program:
+            budget = room = truncation.MAX_PROGRAM_BYTES
         try:
             tool = await self._tool_for(call)
             given = arguments.normalised(tool, given)
             asked = await self._hooks.run(hooks.ToolCall(call.id, call.name, given))
             if asked.blocked is not None:
                 raise ToolError(f"The call was blocked: {asked.blocked}")
-            given = asked.arguments
+            given, read_only = asked.arguments, asked.read_only or origin.read_only
             tools, parsed = tuple(self._tools.enabled), arguments.parsed(tool, given)
             self._require_no_marker(tool, given, parsed)
+            if (unknown := arguments.unknown(tool, given)) and origin.for_program:
+                # A note about them would become part of the program's data.
+                raise ToolError(f"Not run: {tool.name} has no argument {', '.join(unknown)}.")
             await self._secrets.load()
-            async with self._admit(tool, parsed, asked.read_only, call.id) as screen:
+            async with self._admit(tool, parsed, read_only, call.id) as screen:
                 can_use = (lambda text, details=None: update(screen(text), details)), nested, tools
-                context = ToolContext(self._cwd, call.id, budget, *can_use, asked.read_only, room)
+                standing = read_only, room, origin.for_program
+                context = ToolContext(self._cwd, call.id, budget, *can_use, *standing)
                 output = _checked(await tool.run(parsed, context))
-            output = replace(output, text=screen(output.text))
-            ignored = arguments.unknown(tool, given)
+            output, ignored = replace(output, text=screen(output.text)), unknown
         except ToolError as error:
             output = ToolOutput(str(error), is_error=True)
         except LimitReached:
@@ -172,7 +189,10 @@ class Dispatch:
         seen = await self._hooks.run(
             hooks.ToolResult(call.id, call.name, given, text, output.images, output.is_error)
         )
-        text = text if seen.text == text else masker.mask(seen.text)
+        if seen.text != text:  # a program must not find in the details what a hook took out
+            text, details = masker.mask(seen.text), None if origin.for_program else details
+        if origin.for_program:
+            return _uncut(replace(output, text=text, details=details, is_error=seen.is_error))
         images, notes = _valid_images(seen.images)
         if ignored:
             notes.append(f"({call.name} ignored unknown arguments: {', '.join(ignored)}.)")
@@ -217,6 +237,13 @@ def _checked(output: object) -> ToolOutput:
     if not all(isinstance(image, Image) for image in output.images):
         raise TypeError("a tool's images must be dexter.messages.Image values")
     return replace(output, details=_as_json(output.details))
+
+
+def _uncut(output: ToolOutput) -> ToolOutput:
+    text, most = well_formed(output.text), truncation.MAX_PROGRAM_BYTES
+    if byte_length(text) > most + truncation.NOTE_BYTES:
+        return ToolOutput(truncation.too_large("The call ran, but its output", most), is_error=True)
+    return replace(output, text=text)
 
 
 def _as_json(details: Any) -> Any:

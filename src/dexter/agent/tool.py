@@ -34,6 +34,13 @@ class Update(Protocol):
     def __call__(self, text: str, details: Any = None, /) -> None: ...
 
 
+class Caller(Protocol):
+    async def __call__(
+        self, name: str, arguments: JsonObject, /, *, program: Update | None = None
+    ) -> ToolOutput:
+        """With `program`, the output is for code to work on, and that hears the call's updates."""
+
+
 class ToolContext(Struct, frozen=True):
     """What a running tool can use."""
 
@@ -44,7 +51,7 @@ class ToolContext(Struct, frozen=True):
     update: Update
     """Report the output so far, and `details` as in `ToolOutput`. If the call is interrupted, the
     last report is its result."""
-    call: Callable[[str, JsonObject], Awaitable[ToolOutput]]
+    call: Caller
     """Call another tool by name, through the same hooks and caps."""
     tools: "tuple[Tool, ...]"
     """Every enabled tool. MCP's are among them once they were searched for or called."""
@@ -52,6 +59,8 @@ class ToolContext(Struct, frozen=True):
     """A hook has allowed this call only to read, as in plan mode."""
     room_bytes: int = 0
     """What the model's window can spare for an output of several `parts`."""
+    for_program: bool = False
+    """The output goes to a codemode program, and the model does not see it."""
 
 
 class Tool(Struct, frozen=True):

@@ -14,6 +14,8 @@ MAX_RESULT_BYTES = 50 * 1024
 MAX_RESULT_LINES = 2000
 MIN_RESULT_BYTES = 1024
 MAX_BATCH_BYTES = 400 * 1024
+MAX_PROGRAM_BYTES = 4 * 1024 * 1024
+"""Of one result that goes to a program, and so costs no context."""
 NOTE_BYTES = 512
 """Room that a tool may use beyond its budget to say what it left out."""
 NOTE_LINES = 10
@@ -32,6 +34,11 @@ def result_budget(window_tokens: int, calls: int) -> int:
 def result_room(window_tokens: int, calls: int) -> int:
     """The same, for a call that gives several results."""
     return max(MIN_RESULT_BYTES, min(window_tokens, MAX_BATCH_BYTES) // max(calls, 1))
+
+
+def line_budget(max_bytes: int) -> int:
+    """Only a program gets more bytes than a model may, and it takes any number of lines."""
+    return MAX_RESULT_LINES if max_bytes <= MAX_RESULT_BYTES else max_bytes
 
 
 def fits(text: str, max_bytes: int, max_lines: int = MAX_RESULT_LINES) -> bool:
@@ -62,6 +69,11 @@ def capped(text: str, max_bytes: int, parts: int | None = None) -> str:
     spill = Spill()
     spill.write(text.encode())
     return ends(text, text, max_bytes, spill.close(), max_lines)
+
+
+def too_large(what: str, max_bytes: int) -> str:
+    """For a program, which would take a part for the whole."""
+    return f"{what} is over the {max_bytes >> 20} MB that a program can take; ask for less."
 
 
 class Spill:

@@ -58,6 +58,14 @@ def sessions_below(pid: int) -> set[int]:
     return sessions
 
 
+def ancestors() -> list[int]:
+    """Of this process, the nearest first."""
+    parents, line = dict(_parents()), [os.getpid()]
+    while parent := parents.pop(line[-1], 0):
+        line.append(parent)
+    return line[1:]
+
+
 def _parents() -> list[tuple[int, int]]:
     if not _HAS_PROC:
         rows = map(str.split, _ps("-axo", "pid=,ppid=").splitlines())
@@ -141,6 +149,8 @@ def clear_up(entries: list[str]) -> None:
         time.sleep(0.02)
     for child in children:
         kill_session(child)
+        with suppress(OSError):  # one that a library started has no session of its own
+            os.kill(child, signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, defstruct
 
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
+from dexter.agent.truncation import too_large
 from dexter.guard.effects import Effect, Script, UsesSecret
 from dexter.guard.secrets import Secrets
 from dexter.system.errors import DexterError
@@ -54,6 +55,7 @@ def tool(shell: Shell) -> Tool:
                 timer = asyncio.get_running_loop().call_later(args.timeout, _expire, job, reason)
                 job.process.gone.add_done_callback(lambda _: timer.cancel())
             return ToolOutput(f"{note}Started {_handover(shell, job)}")
+        job.output.make_room(context.max_bytes)
         await follow(
             job, args.timeout or DEFAULT_TIMEOUT_SECONDS, context.update, context.max_bytes
         )
@@ -64,6 +66,10 @@ def tool(shell: Shell) -> Tool:
         failed = code != 0 or job.stopped_because is not None
         if failed and shell.sandbox and (hint := shell.sandbox.hint(text)):
             text += f"\n{hint}"
+        if context.for_program and job.output.total_bytes > context.max_bytes:
+            raise ToolError(too_large("The command ran, but its output", context.max_bytes))
+        if context.for_program and not failed:
+            text = text.removesuffix("[exit code 0]")
         return ToolOutput(text, details={"exitCode": code}, is_error=failed)
 
     description = (

@@ -2,7 +2,7 @@
 
 import codecs
 
-from dexter.agent.truncation import MAX_RESULT_BYTES, Spill, ends, fits
+from dexter.agent.truncation import MAX_RESULT_BYTES, Spill, ends, fits, line_budget
 from dexter.guard.masking import Masker, Stream
 from dexter.system.text import printable
 
@@ -15,6 +15,7 @@ class Capture:
         self.total_bytes = 0
         self._stream = Stream(masker)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._end_bytes = _END_BYTES
         self._head = b""
         self._recent = bytearray()
         self._spill: Spill | None = None
@@ -22,6 +23,10 @@ class Capture:
     def __bool__(self) -> bool:
         """Whether there is output that has not been taken."""
         return bool(self._recent or self._stream.peek())
+
+    def make_room(self, max_bytes: int) -> None:
+        """Before any output, so that `take` can give that much in one piece."""
+        self._end_bytes = max(self._end_bytes, max_bytes)
 
     def feed(self, data: bytes) -> None:
         self.total_bytes += len(data)
@@ -33,12 +38,12 @@ class Capture:
         self._recent += data
         if self._spill:
             self._spill.write(data)
-        elif len(self._recent) > 2 * _END_BYTES:
-            self._head = bytes(self._recent[:_END_BYTES])
+        elif len(self._recent) > 2 * self._end_bytes:
+            self._head = bytes(self._recent[: self._end_bytes])
             self._spill = Spill()
             self._spill.write(bytes(self._recent))
         if self._spill:
-            del self._recent[:-_END_BYTES]
+            del self._recent[: -self._end_bytes]
 
     def close(self) -> None:
         """No more will come. What has not been taken still can be."""
@@ -59,7 +64,7 @@ class Capture:
         start = _readable(self._decoder.decode(self._head)) if spill else ""
         end = _readable(self._decoder.decode(raw, final))
         if spill is None:
-            if fits(end, max_bytes):
+            if fits(end, max_bytes, line_budget(max_bytes)):
                 return end
             start, spill = end, Spill()
             spill.write(raw)

@@ -50,8 +50,8 @@ def tool(seen: SeenFiles) -> Tool:
         line = diff.first_changed_line(before, changes)
         details = {"diff": diff.unified(before, changes), "firstChangedLine": line}
         # An edit does not show the model what someone else changed meanwhile.
-        if seen.current(path, stored):
-            details |= seen.note(path, data)
+        if (known := seen.by(context)).current(path, stored):
+            details |= known.note(path, data)
         text = f"Edited {shown(context.cwd, path)} at line {line}."
         if not all(edit.new_text.isascii() for edit in args.edits) and UNDECODED.search(before):
             text += " The file is not UTF-8, but the new text was written as UTF-8."

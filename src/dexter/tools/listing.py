@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from dexter.agent.truncation import MAX_RESULT_LINES
+from dexter.agent.truncation import line_budget
 from dexter.system.text import byte_length
 
 
 def listing(lines: Sequence[str], max_bytes: int, more: bool, empty: str) -> str:
     """As many lines as fit, and a note if there are others."""
     shown = []
-    for line in lines[:MAX_RESULT_LINES]:
+    for line in lines[: line_budget(max_bytes)]:
         if (max_bytes := max_bytes - byte_length(line) - 1) < 0:
             break
         shown.append(line)

@@ -4,12 +4,13 @@ import asyncio
 import base64
 import codecs
 import io
+from itertools import islice
 from typing import Annotated, BinaryIO
 
 from msgspec import Meta, Struct
 
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
-from dexter.agent.truncation import MAX_RESULT_LINES
+from dexter.agent.truncation import MAX_RESULT_LINES, too_large
 from dexter.ai.images import MAX_SOURCE_BYTES, looks_like_image
 from dexter.ai.messages import Image
 from dexter.tools.workspace import (
@@ -49,9 +50,13 @@ def tool(seen: SeenFiles) -> Tool:
                 return ToolOutput(f"An image of {size} bytes.", (Image(data, ""),))
             require_text(path, head, size)
             file.seek(0)
-            extent = f"{_line_count(head)} lines" if whole else f"{size} bytes"
-            text = await _page(io.BytesIO(head) if whole else file, args, context.max_bytes, extent)
-        return ToolOutput(text, details=seen.note(path, head) if whole else None)
+            source = io.BytesIO(head) if whole else file
+            if context.for_program:
+                text = await _uncut(source, args, context.max_bytes)
+            else:
+                extent = f"{_line_count(head)} lines" if whole else f"{size} bytes"
+                text = await _page(source, args, context.max_bytes, extent)
+        return ToolOutput(text, details=seen.by(context).note(path, head) if whole else None)
 
     description = "Read a text file or an image. Long files come in pages."
     return Tool(
@@ -61,6 +66,17 @@ def tool(seen: SeenFiles) -> Tool:
 
 def _line_count(data: bytes) -> int:
     return data.count(b"\n") + (not data.endswith(b"\n") and bool(data))
+
+
+async def _uncut(file: BinaryIO, args: Arguments, max_bytes: int) -> str:
+    """Just the lines asked for, with no note: a program may parse them, or write them back."""
+    await _skip_lines(file, (args.offset or 1) - 1)
+    data = file.read(max_bytes + 1)
+    if args.limit:
+        data = b"".join(islice(io.BytesIO(data), min(args.limit, len(data))))
+    if len(data) > max_bytes:
+        raise ToolError(f"{too_large('The text', max_bytes)} Give offset and limit.")
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 async def _page(file: BinaryIO, args: Arguments, max_bytes: int, extent: str) -> str:

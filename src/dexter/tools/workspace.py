@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from dexter.agent.tool import ToolError
+from dexter.agent.tool import ToolContext, ToolError
 from dexter.ai.messages import Message, ToolResultMessage
 from dexter.guard.effects import Reads
 from dexter.system.files import replace_file
@@ -103,10 +103,21 @@ class SeenFiles:
 
     def __init__(self, history: Iterable[Message] = ()) -> None:
         self._hashes: dict[str, str] = {}
+        self._inherited: dict[str, str] = {}
+        self._program: tuple[str, SeenFiles] | None = None
         for message in history:
             details = message.details if isinstance(message, ToolResultMessage) else None
             if isinstance(details, dict) and "sha256" in details:
                 self._hashes[str(details.get("path"))] = details["sha256"]
+
+    def by(self, context: ToolContext) -> "SeenFiles":
+        """A program knows what the model does, but the model does not see what a program reads."""
+        if not context.for_program:
+            return self
+        if not self._program or self._program[0] != context.call_id:
+            self._program = context.call_id, SeenFiles()
+            self._program[1]._inherited = self._hashes
+        return self._program[1]
 
     def note(self, path: Path, data: bytes) -> JsonObject:
         """Returns the `details` for the tool's result."""
@@ -114,10 +125,11 @@ class SeenFiles:
         return {"path": _key(path), "sha256": digest}
 
     def ever(self, path: Path) -> bool:
-        return _key(path) in self._hashes
+        return _key(path) in self._hashes or _key(path) in self._inherited
 
     def current(self, path: Path, data: bytes) -> bool:
-        return self._hashes.get(_key(path)) == hashlib.sha256(data).hexdigest()
+        key = _key(path)
+        return hashlib.sha256(data).hexdigest() in (self._hashes.get(key), self._inherited.get(key))
 
 
 def _key(path: Path) -> str:

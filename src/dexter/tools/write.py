@@ -34,10 +34,10 @@ def tool(seen: SeenFiles) -> Tool:
             require_text(path, before, len(before))
             data = _in_style_of(before, args.content).encode()
             if before and data != before:
-                _require_seen(seen, path, before)
+                _require_seen(seen.by(context), path, before)
             save(path, data)
         text = f"Wrote {len(data)} bytes to {shown(context.cwd, path)}."
-        return ToolOutput(text, details=seen.note(path, data))
+        return ToolOutput(text, details=seen.by(context).note(path, data))
 
     description = "Create a file, or replace one that you have read. Makes missing folders."
     return Tool("write", description, Arguments, run, listed=True, effects=_effects)
