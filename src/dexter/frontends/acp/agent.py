@@ -91,7 +91,7 @@ class Agent:
     ) -> schema.LoadSessionResponse:
         with _reported():
             thread = await self._reopen(cwd, session_id, mcp_servers)
-            thread.updates.replay(thread.desk.footing.log.branch())
+            await thread.replay()
             return schema.LoadSessionResponse(**await _introduced(thread))
 
     async def resume_session(

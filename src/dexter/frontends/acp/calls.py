@@ -34,6 +34,11 @@ _KINDS: dict[str, schema.ToolKind] = {
 Mask = Callable[[str], str]
 
 
+def new_id() -> str:
+    """Never one that the editor still has from an earlier process."""
+    return f"call_{os.urandom(8).hex()}"
+
+
 class Call:
     def __init__(self, id: str, name: str, given: JsonObject, cwd: Path, lines: ToolLines) -> None:
         self.id, self.title = id, one_line(" ".join(lines.call(name, given)))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from acp import schema, text_block
+from acp import schema
 from msgspec import Struct
 
 from dexter.ai.messages import Image
@@ -37,9 +37,9 @@ class Said(Struct):
     images: list[Image] = []
 
 
-def said_in(blocks: Sequence[Block]) -> Said:
+def said_in(prompt: Sequence[Block]) -> Said:
     said, after_text = Said(), False
-    for block in blocks:
+    for block in prompt:
         match block:
             case schema.TextContentBlock():
                 piece = "\n" * (after_text and not said.text[-1:].isspace()) + block.text
@@ -100,8 +100,14 @@ def literal(text: str) -> str:
     return fenced(text) if _MARKUP.search(text) else printable(well_formed(text))
 
 
-def shown(text: str, images: Iterable[Image] = ()) -> list[schema.ContentToolCallContent]:
+def blocks(text: str, others: Iterable[object] = ()) -> list[Block]:
+    """The text, if there is any, and the images among `others`."""
+    found: list[Block] = [schema.TextContentBlock(text=text)] if text else []
+    images = (other for other in others if isinstance(other, Image))
+    return found + [schema.ImageContentBlock(data=i.data, mime_type=i.mime_type) for i in images]
+
+
+def shown(text: str, others: Iterable[object] = ()) -> list[schema.ContentToolCallContent]:
     """For the row of a tool call."""
-    blocks: list[Block] = [text_block(fenced(text))] if text.strip() else []
-    blocks += [schema.ImageContentBlock(data=i.data, mime_type=i.mime_type) for i in images]
-    return [schema.ContentToolCallContent(content=block) for block in blocks]
+    parts = blocks(fenced(text) if text.strip() else "", others)
+    return [schema.ContentToolCallContent(content=part) for part in parts]

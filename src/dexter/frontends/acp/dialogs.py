@@ -6,6 +6,7 @@ from contextlib import suppress
 from acp import RequestError, schema
 from acp.agent import AgentSideConnection
 
+from dexter.frontends.acp.calls import new_id
 from dexter.frontends.acp.content import fenced, shown
 from dexter.frontends.acp.updates import Updates
 from dexter.runtime.admission import ALWAYS, FOR_SESSION, NO, YES, spelled_out
@@ -41,7 +42,7 @@ class Dialogs(UI):
         """Every editor can show a permission request, so the question poses as a tool call."""
         if not self._may_ask():
             return None
-        id, (head, _, rest) = self._updates.new_id(), title.partition("\n")
+        id, (head, _, rest) = new_id(), title.partition("\n")
         line, answer = one_line(head), None
         content = shown(rest if line == head else title)
         self._updates.send(

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from dexter.agent import events
 from dexter.agent.result import Result
+from dexter.agent.session.entries import MessageEntry
 from dexter.ai.messages import AssistantMessage, UserMessage
 from dexter.ai.model import Model
 from dexter.extensions import plan_mode
@@ -24,7 +25,7 @@ from dexter.frontends.acp.updates import Updates
 from dexter.frontends.guard_dialogs import settle_trust
 from dexter.frontends.tool_lines import ToolLines
 from dexter.guard.settings import Mode
-from dexter.runtime.commands import expanded, split_command
+from dexter.runtime.commands import fetched, split_command
 from dexter.runtime.controls import Controls
 from dexter.runtime.desk import Desk
 from dexter.runtime.loading import find_project
@@ -92,6 +93,10 @@ class Thread:
         self._tell_commands(controls)
         self._tell_usage()
 
+    async def replay(self) -> None:
+        async with self._one_turn:
+            self.updates.replay(self.desk.footing.log.branch())
+
     async def choose(self, picker: str, value: str) -> Controls:
         controls = await self.controls()
         if picker == choices.MODE:
@@ -158,9 +163,7 @@ class Thread:
             self._replies = []
             try:
                 await self._ask_what_waited()
-                controls = await self.controls()
-                leaf = controls.log.leaf
-                return await self._ending(await self._run(controls, said), leaf)
+                return await self._ending(await self._run(await self.controls(), said))
             finally:
                 self.updates.release()
                 if opened := self.desk.controls:
@@ -204,7 +207,8 @@ class Thread:
         elif is_command:
             text = f"{said.text}\n\n{said.attached}"
         else:  # below the files, the name of a skill or a template would not be seen as one
-            text = said.attached + await expanded(said.text, session._parts.prompts)
+            own = await fetched(said.text, session._parts.prompts) or session._expanded(said.text)
+            text = said.attached + own
         return await session.prompt(text, said.images)
 
     async def _compact(self, controls: Controls, focus: str) -> None:
@@ -222,7 +226,7 @@ class Thread:
             await self._put_away()
             await self.controls()
 
-    async def _ending(self, result: Result, leaf: str | None) -> schema.StopReason:
+    async def _ending(self, result: Result) -> schema.StopReason:
         if result.status in ("done", "aborted"):
             return "end_turn" if result.status == "done" else "cancelled"
         why, last = sentence(result.error or ""), next(reversed(self._replies), None)
@@ -233,11 +237,15 @@ class Thread:
             reason = "max_tokens"
         elif last and last.raw_stop_reason in _REFUSALS and len(self._replies) == 1:
             reason = "refusal"  # which promises that the prompt is taken back
-            await (await self.controls()).move(leaf)
+            await self._take_back(await self.controls())
         else:
             raise DexterError(why)
         self.updates.warn(why)
         return reason
+
+    async def _take_back(self, controls: Controls) -> None:
+        said = (entry for entry in controls.log.branch() if isinstance(entry, MessageEntry))
+        await controls.move([e for e in said if isinstance(e.message, UserMessage)][-1].parent_id)
 
     def _on_event(self, event: events.Event) -> None:
         self.updates.on_event(event)

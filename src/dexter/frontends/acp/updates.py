@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from acp import schema, text_block, update_agent_message_text, update_agent_thought_text
+from acp import schema
 from pydantic import BaseModel
 
 from dexter.agent import events, skill_text
@@ -19,8 +19,8 @@ from dexter.ai.messages import (
     blocks_of,
     text_of,
 )
-from dexter.frontends.acp.calls import Call, Mask
-from dexter.frontends.acp.content import Block, fenced, literal, shown
+from dexter.frontends.acp.calls import Call, Mask, new_id
+from dexter.frontends.acp.content import blocks, fenced, literal, shown
 from dexter.frontends.tool_lines import ToolLines
 from dexter.runtime.attachments import typed_part
 from dexter.system.jsontext import JsonObject
@@ -36,7 +36,6 @@ class Updates:
         """Notices wait for the first prompt, since editors show little that comes outside one."""
         self.running: dict[str, Call] = {}
         """By the model's ids, which some servers use again in each reply."""
-        self._calls = 0
         self._in_prose = False
 
     def on_event(self, event: events.Event) -> None:
@@ -45,7 +44,7 @@ class Updates:
                 if delta.type == "text_delta":
                     self._prose(delta.delta)
                 elif delta.type == "thinking_delta":
-                    self.send(update_agent_thought_text(printable(delta.delta)))
+                    self._thought(delta.delta)
             case events.MessageEnd(message=entries.CustomMessage(display=True) as custom):
                 self._custom(custom.content)
             case events.ToolExecutionStart():
@@ -89,12 +88,8 @@ class Updates:
 
     def say(self, markdown: str) -> None:
         """Dexter's own words, in a paragraph apart from the model's."""
-        self.send(update_agent_message_text("\n\n" * self._in_prose + markdown + "\n\n"))
+        self._prose("\n\n" * self._in_prose + markdown + "\n\n")
         self._in_prose = False
-
-    def new_id(self) -> str:
-        self._calls += 1
-        return f"call_{self._calls}"
 
     def call(self, id: str, name: str, arguments: JsonObject) -> Call:
         return Call(id, name, arguments, self._cwd, self.lines)
@@ -120,17 +115,17 @@ class Updates:
         self._end_all()
 
     def _prose(self, text: str) -> None:
-        self.send(update_agent_message_text(printable(text)))
+        self.send(schema.AgentMessageChunk(content=schema.TextContentBlock(text=printable(text))))
         self._in_prose = True
+
+    def _thought(self, text: str) -> None:
+        self.send(schema.AgentThoughtChunk(content=schema.TextContentBlock(text=printable(text))))
 
     def _custom(self, content: str | Sequence[Text | Image]) -> None:
         self.say(literal(content if isinstance(content, str) else text_of(content)))
 
     def _user(self, message: UserMessage) -> None:
-        images = (block for block in blocks_of(message) if isinstance(block, Image))
-        blocks: list[Block] = [text_block(skill_text.folded(typed_part(message)[1]))]
-        blocks += [schema.ImageContentBlock(data=i.data, mime_type=i.mime_type) for i in images]
-        for block in blocks:
+        for block in blocks(skill_text.folded(typed_part(message)[1]), blocks_of(message)):
             self.send(schema.UserMessageChunk(content=block))
         self.begin_turn()
 
@@ -140,14 +135,14 @@ class Updates:
                 case Text(text) if text:
                     self._prose(text)
                 case Thinking(thinking) if thinking and not block.redacted:
-                    self.send(update_agent_thought_text(printable(thinking)))
+                    self._thought(thinking)
                 case ToolCall():
                     self._start(block.id, block.name, block.arguments)
                 case _:
                     pass
 
     def _start(self, key: str, name: str, arguments: JsonObject) -> Call:
-        call = self.running[key] = self.call(self.new_id(), name, arguments)
+        call = self.running[key] = self.call(new_id(), name, arguments)
         self._in_prose = False
         self.send(
             schema.ToolCallStart(
@@ -166,7 +161,6 @@ class Updates:
         if not (call := self.running.pop(key, None)):
             return
         text = self.lines.result(call.name, result) or text_of(result.content)
-        images = (block for block in result.content if isinstance(block, Image))
         diffs = [] if failed else call.made(self.mask)
         self.send(
             schema.ToolCallProgress(
@@ -175,7 +169,7 @@ class Updates:
                 kind=call.kind,
                 status="failed" if failed else "completed",
                 locations=call.locations(result.details),
-                content=[*diffs] or [*shown(text, images)],
+                content=[*diffs] or [*shown(text, result.content)],
             )
         )
 
