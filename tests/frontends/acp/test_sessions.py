@@ -183,3 +183,12 @@ async def test_the_editors_mcp_servers_join_the_session(server, project):
     result = server.requests[1].json["messages"][-1]["content"]
     assert json.loads(result)["FROM_EDITOR"] == "${AS_GIVEN}"
     assert "old is left out" in zed.text()
+
+
+async def test_a_loaded_session_is_still_planning(server, project):
+    async with editor() as zed:
+        await zed.agent.set_session_mode(id := await zed.new(project), "plan")
+        await zed.agent.close_session(id)
+        loaded = await zed.agent.load_session(cwd=str(project), session_id=id, mcp_servers=[])
+        assert loaded.modes.current_mode_id == "plan"
+        assert current(await zed.agent.set_config_option("mode", id, "ask"))["mode"] == "ask"

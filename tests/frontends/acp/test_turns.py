@@ -193,3 +193,34 @@ async def test_sessions_in_two_folders_share_the_caps(server, project, tmp_path,
     assert len(server.requests) == 1
     assert "--max-t" in zed.text()
     assert zed.of("usage_update")[-1].cost is None  # the second has spent nothing
+
+
+async def test_a_prompt_waits_for_the_one_before_it(server, project):
+    server.script("First", "Second")
+    async with editor() as zed:
+        id = await zed.new(project)
+        assert await asyncio.gather(zed.say(id, "One"), zed.say(id, "Two")) == ["end_turn"] * 2
+    assert zed.text() == "FirstSecond"
+
+
+async def test_an_inner_call_is_approved_on_the_row_of_the_outer(server, project):
+    server.script(Call("use_tool", {"name": "write", "arguments": {"path": "x", "content": "x"}}))
+    server.script("Done")
+    async with editor(permissions="ask") as zed:
+        zed.answers = ["Yes"]
+        await zed.say(await zed.new(project), "Go")
+    [(asked, _)], [ended] = zed.questions, zed.ended_calls()
+    assert (asked.tool_call_id, asked.kind) == (ended.tool_call_id, "edit")
+    assert asked.content[1] == ended.content[0]
+
+
+async def test_subagents_ask_the_editor_and_share_the_cap_on_agents(server, project):
+    delegate = Call("subagent", {"task": "Write x"})
+    server.script(delegate, Call("write", {"path": "x", "content": "x"}), "Written", "Done")
+    server.script(delegate, "Refused")
+    async with editor(permissions="ask", limits=Limits(max_agents=1)) as zed:
+        zed.answers = ["Yes"]
+        for _ in range(2):
+            await zed.say(await zed.new(project), "Go")
+    assert zed.questions[0][0].title.endswith("Allow write?") and (project / "x").exists()
+    assert b"--max-agents 1" in server.requests[-1].body
