@@ -15,6 +15,7 @@ from dexter.cli.stdin import piped_text
 from dexter.frontends.progress import ProgressBar
 from dexter.frontends.stdio import Stdout, tell
 from dexter.runtime.nesting import agent_above
+from dexter.runtime.options import Options
 from dexter.swarm import fanout
 from dexter.swarm.batch import Batch
 from dexter.swarm.fanout import report
@@ -110,14 +111,19 @@ def _saved_run(args: argparse.Namespace) -> SavedRun:
     if len(files) + (args.run is not None) > 1:
         raise InputError("Give one list of tasks, or else --resume.")
     if args.run is not None:
-        saved = SavedRun.resumed(args.run)
+        saved, cwd = SavedRun.resumed(args.run), None
     else:
-        saved, given = SavedRun.new(parse_entries(*_list(files))), replace(given, cwd=os.getcwd())
-    # Tasks work in other directories, and so may a resume.
-    extensions = [str(e) if e.startswith("builtin:") else _absolute(e) for e in args.extension]
-    folder = args.session_dir and _absolute(args.session_dir)
-    saved.amend(replace(given, extensions=extensions, session_dir=folder), args.concurrency)
+        saved, cwd = SavedRun.new(parse_entries(*_list(files))), os.getcwd()
+    saved.amend(anchored(given, cwd), args.concurrency)
     return saved
+
+
+def anchored(given: Options, cwd: str | None) -> Options:
+    """With absolute paths, since tasks work in other directories, and so may a resume."""
+    sources = map(str, given.extensions)
+    extensions = [e if e.startswith("builtin:") else _absolute(e) for e in sources]
+    folder = given.session_dir and _absolute(str(given.session_dir))
+    return replace(given, cwd=cwd, extensions=extensions, session_dir=folder)
 
 
 def _list(files: list[str]) -> tuple[str, str]:

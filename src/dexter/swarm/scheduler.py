@@ -1,6 +1,7 @@
 """Running a batch's tasks as child processes, a few at a time, under one ledger."""
 
 import asyncio
+import copy
 import os
 import socket
 from collections.abc import Callable, Coroutine, Iterator
@@ -54,6 +55,12 @@ class Swarm:
         self._slots, self._forks = asyncio.Semaphore(concurrency), forks or Forks(CHILD_MODULE)
         self._background: set[asyncio.Task[None]] = set()
         self._warned: set[str] = set()
+
+    def beside(self) -> "Swarm":
+        """With the same slots and fork server. Its `idle` waits only for its own children."""
+        other = copy.copy(self)
+        other._background = set()
+        return other
 
     async def run(self, batch: Batch, lineage: Lineage = ALONE) -> None:
         """The tasks' roles have been applied. With `lineage.rights`, they are subagents."""

@@ -60,7 +60,7 @@ class Here:
         await _note_earlier_work(saved, rows)
         self._lineage = Lineage(keys=vetting.keys)
         wanted = saved.concurrency or self.settings.subagents.concurrency
-        _make_room(min(wanted, len(rows) - len(saved.done)))
+        make_room(min(wanted, len(rows) - len(saved.done)))
         batch = Batch(rows, wanted, Limits(max_time=saved.options.limits.max_time))
         batch.keep, batch.seconds_used = saved.keep, saved.seconds
         saved.begin(handed_over=False)
@@ -144,7 +144,7 @@ def _less(caps: Limits, spent: Spend) -> Limits:
     )
 
 
-def _make_room(at_once: int) -> None:
+def make_room(at_once: int) -> None:
     needed = _SPARE_DESCRIPTORS + _DESCRIPTORS_A_TASK * at_once
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft != resource.RLIM_INFINITY and soft < needed:

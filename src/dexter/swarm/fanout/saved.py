@@ -46,7 +46,7 @@ class _Sitting(_Record, frozen=True, tag="sitting"):
     """The fields of `Options` that are set, but for the key."""
     concurrency: int | None
     handed_over: bool
-    """An agent above ran the tasks, so their spend is in its ledger and not in the run's."""
+    """An agent above or a server ran the tasks, so their spend is in its ledger and not in the run's."""
 
 
 class _Branched(_Record, frozen=True, tag="branch"):
@@ -128,6 +128,12 @@ class SavedRun:
             self._write(_Outcome(row.number, row.result, seconds))
         elif row.branch:
             self._write(_Branched(row.number, row.branch))
+
+    def close(self) -> None:
+        """Another process may now resume it."""
+        if self._journal:
+            self._journal.close()
+            self._journal = None
 
     def _write(self, *records: _Record) -> None:
         """Only the first failure is raised, so that the other tasks still reach the report."""

@@ -1,0 +1,56 @@
+"""`dexter mcp serve`."""
+
+import argparse
+import asyncio
+import os
+from functools import cache
+
+from dexter.cli import flags
+from dexter.cli.fanout import anchored
+from dexter.cli.parsing import Parser, count
+from dexter.cli.signals import interruptible
+from dexter.frontends.stdio import Stdout, tell
+from dexter.swarm.scheduler import CHILD_MODULE
+from dexter.system import title
+from dexter.system.forks import Forks
+
+_USAGE = "dexter mcp serve [options]"
+_ABOUT = """Offer fanout and the status of runs in this folder to another agent, by MCP on stdio.
+
+The options hold for every task, and a caller can only tighten them. All calls share --max-cost
+(default $20) and --max-tokens. --max-time holds for each fanout, and --max-turns for each task."""
+
+
+def build_parser() -> Parser:
+    parser = Parser("dexter mcp serve", _USAGE, _ABOUT)
+    add = parser.add_argument
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    add("--concurrency", metavar="N", type=count, help="tasks at once, of all calls (default 8)")
+    parser.set_defaults(schema=None)
+    flags.add_agent_flags(parser, one_session=False)
+    return parser
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    parser = build_parser()
+    if flags.parse(parser, arguments, strict=False).help:
+        stdout.print(parser.format_help())
+        return 0
+    forks = Forks(CHILD_MODULE)
+    title.hide_before_first_command()
+    forks.serve_from_here()
+    args = flags.parse_with_extensions(parser, arguments)
+    if args.words or args.literal:
+        parser.error("it takes only options, and serves the folder that it is started in")
+    if args.concurrency == 0:
+        parser.error("--concurrency must be at least 1")
+
+    from dexter.frontends.mcp_server.fanouts import Fanouts
+    from dexter.frontends.mcp_server.server import serve  # after the fork, since the SDK is large
+
+    options = anchored(flags.options_from(args), os.getcwd())
+    warn = cache(lambda message: tell(f"warning: {message}"))
+    fanouts = Fanouts(options, args.concurrency, forks, warn)
+    if os.isatty(0):
+        tell("This is for an MCP client to start, and waits for one on stdin. Ctrl-D ends it.")
+    return asyncio.run(interruptible(serve(fanouts, stdout.fd)))
