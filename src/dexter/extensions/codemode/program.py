@@ -93,8 +93,8 @@ def _explained(error: Exception) -> str:
 
 def _notes(value: str, calls: Calls) -> list[str]:
     notes = [_AWAIT] * (_UNAWAITED in value)
-    if any(entry.status == "failed" for entry in calls.entries):
-        notes.append(tally(calls.entries))
+    if failed := [entry for entry in calls.entries if entry.status == "failed"]:
+        notes.append(f"{tally(calls.entries)} The last failure: {failed[-1]}")
     if calls.images:
         notes.append(f"{plural(calls.images, 'image')} left out; call the tool itself to see one.")
     return [f"({note})" for note in notes]
