@@ -14,8 +14,8 @@ from dexter.system.paths import agent_dir, pi_dir
 from dexter.system.text import listed, visible
 
 _USAGE = "dexter import pi [--from DIR] [--yes]"
-_ABOUT = """Copy pi's settings, models, keys, sessions, prompts and themes, after a preview.
-pi's files are only read, and nothing that Dexter has is replaced."""
+_ABOUT = """Copy pi's settings, models, keys, MCP servers, sessions, prompts and themes.
+A preview comes first. pi's files are only read, and nothing that Dexter has is replaced."""
 _MAX_NAMES = 20
 
 
@@ -55,6 +55,7 @@ def _preview(plan: Plan) -> Iterator[str]:
         ("Settings", list(plan.settings)),
         ("Providers", list(plan.providers)),
         ("Keys", list(plan.keys)),
+        ("MCP", list(plan.servers)),
         ("Files", [str(path.relative_to(plan.folder)) for path in plan.files.values()]),
         ("Sessions", [f"{len(plan.sessions):,}"] * bool(plan.sessions)),
     ):

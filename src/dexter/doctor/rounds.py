@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
-from dexter.doctor import configuration, extensions, keys, leftovers, loops, programs
+from dexter.doctor import configuration, extensions, keys, leftovers, loops, mcp, programs
 from dexter.doctor.finding import Check, Finding, Status, Visit
 from dexter.guard.secrets import Secrets
 from dexter.system import debuglog
@@ -22,6 +22,7 @@ CHECKS: dict[str, Check] = {
     "files": configuration.files,
     "settings": configuration.settings,
     "extensions": extensions.start_up,
+    "mcp": mcp.servers,
     "credentials": keys.credentials,
     "sandbox": programs.sandbox,
     "git": programs.git,

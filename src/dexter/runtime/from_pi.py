@@ -14,6 +14,7 @@ from dexter.ai import catalog
 from dexter.ai.login import stored
 from dexter.ai.providers import Provider
 from dexter.ai.wire import PROTOCOLS
+from dexter.runtime import mcp_servers
 from dexter.runtime.instructions import context_file
 from dexter.runtime.packages.sources import parse_source
 from dexter.runtime.resource_files import anchored
@@ -51,6 +52,7 @@ class Plan:
         """What stays behind, by the reason."""
         self.providers = dict(self._providers())
         self.keys = dict(self._keys())
+        self.servers = dict(self._servers())
         written = read_document(self._theirs(Place.SETTINGS), JsonObject)
         self.settings = dict(self._settings(written))
         self.files = dict(self._files())
@@ -59,7 +61,8 @@ class Plan:
 
     @property
     def empty(self) -> bool:
-        return not (self.providers or self.keys or self.settings or self.files or self.sessions)
+        entries = self.providers, self.keys, self.servers, self.settings
+        return not any((*entries, self.files, self.sessions))
 
     def carry_out(self) -> None:
         """Settings come last, since they refer to the rest. After a kill, a new plan goes on."""
@@ -69,6 +72,7 @@ class Plan:
             stored.rewrite(partial(_add, "", self.keys))
         for place, section, new in (
             (Place.MODELS, "providers", self.providers),
+            (Place.MCP, mcp_servers.SECTION, self.servers),
             (Place.SETTINGS, "", self.settings),
         ):
             if new:
@@ -99,6 +103,20 @@ class Plan:
                 yield name, entry
             else:
                 self._leave(f"the key of {name}", "Dexter cannot read the value")
+
+    def _servers(self) -> Iterator[tuple[str, JsonObject]]:
+        ours = mcp_servers.entries_in(Place.MCP.path)
+        if (self.folder / "mcp-auth.json").exists():
+            self._leave("mcp-auth.json", _SIGNED_IN.replace("dexter login", "dexter mcp login"))
+        for name, entry in mcp_servers.entries_in(self._theirs(Place.MCP)).items():
+            if name in ours:
+                self._leave(f"the MCP server {name}", _OURS * (ours[name] != entry))
+            elif not isinstance(entry, dict):
+                self._leave(f"the MCP server {name}", "Dexter cannot read the value")
+            elif entry.get("auth"):
+                self._leave(f"the MCP server {name}", "Dexter sends no provider's key to a server")
+            else:
+                yield name, entry
 
     def _settings(self, written: JsonObject) -> Iterator[tuple[str, object]]:
         ours = read_document(Place.SETTINGS.path, JsonObject)

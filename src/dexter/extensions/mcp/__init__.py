@@ -1,5 +1,64 @@
+"""MCP servers as sources of tools and prompts. None starts, and the SDK is not imported, until the
+model or the user needs one."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from dexter.agent import hooks
+from dexter.agent.tool import Tool
+from dexter.extensions.mcp.names import PREFIX, prefix_of
+from dexter.runtime.commands import Prompts
 from dexter.runtime.extension_api import ExtensionAPI
+from dexter.runtime.mcp_servers import McpServers
+from dexter.system.text import listed
+
+if TYPE_CHECKING:
+    from dexter.extensions.mcp.roster import Roster
+
+_MAX_NAMED = 20
 
 
 def setup(api: ExtensionAPI) -> None:
-    pass
+    found = api._host.lineage.mcp or McpServers()
+
+    @cache
+    def roster() -> "Roster":
+        from dexter.extensions.mcp.roster import of_session
+
+        return of_session(api, found)
+
+    async def command(rest: str) -> str:
+        from dexter.extensions.mcp.command import run
+
+        return await run(roster(), rest)
+
+    async def start(hook: hooks.SessionStart) -> None:
+        from dexter.extensions.mcp.opening import settle
+
+        if await settle(found, api.ui, api.session._parts.bus.warn):
+            api.session._parts.briefing.provide_anew()
+
+    async def tools(prefix: str) -> Sequence[Tool]:
+        return await roster().tools(prefix)
+
+    def section(lean: bool) -> str:
+        within_reach = api.session._parts.toolbox.heritable
+        stems = (prefix_of(name) for name, one in found.declared.items() if one.on)
+        stems = (stem for stem in stems if any(name.startswith(stem) for name in within_reach))
+        names = listed((stem.removeprefix(PREFIX)[:-2] for stem in stems), _MAX_NAMED)
+        searchable = names and "tool_search" in within_reach
+        return f"tool_search also finds the tools of these MCP servers: {names}." * bool(searchable)
+
+    async def fetch(name: str, rest: str) -> str | None:
+        return await roster().prompt(name, rest) if name.lower().startswith(PREFIX) else None
+
+    api.register_command("mcp", command, "See MCP servers, turn them on and off, or sign in")
+    if not (found.declared or found.untrusted or found.problems):
+        return
+    for prefix in map(prefix_of, found.declared | found.untrusted):
+        api._register_tool_source(prefix, partial(tools, prefix))
+    api._register_prompts("mcp", Prompts(lambda: roster().prompts(), fetch=fetch))
+    api.register_section("mcp", section)
+    if not api.is_child:
+        api.on(hooks.SessionStart, start)

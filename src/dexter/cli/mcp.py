@@ -1,0 +1,182 @@
+"""`dexter mcp`."""
+
+import argparse
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from functools import partial
+from pathlib import Path
+
+from dexter.ai.credentials import Credentials
+from dexter.ai.providers import Providers
+from dexter.cli import login
+from dexter.cli.parsing import Parser
+from dexter.cli.table import table
+from dexter.cli.typing_in import warn
+from dexter.extensions.mcp import command, editing, opening
+from dexter.extensions.mcp.entry import UnsetVariable, each_checked
+from dexter.extensions.mcp.host import Host
+from dexter.extensions.mcp.roster import Roster
+from dexter.frontends.stdio import Stdout, tell
+from dexter.guard.environment import command_environment
+from dexter.guard.secrets import Secrets
+from dexter.runtime.mcp_servers import Declared, entries_in, find_servers, project_file
+from dexter.runtime.nesting import require_the_user
+from dexter.runtime.ui import UI
+from dexter.system.errors import DexterError, InputError
+from dexter.system.jsontext import JsonObject
+from dexter.system.paths import PROJECT_MCP, Place, project_root
+from dexter.system.text import listed, one_line
+
+_USAGE = """dexter mcp add NAME [-l] [--env NAME=VALUE]... -- COMMAND [ARGUMENT...]
+       dexter mcp add NAME [-l] --url URL [--header 'NAME: VALUE']...
+       dexter mcp remove NAME [-l]
+       dexter mcp list                  start each server, and show its state
+       dexter mcp login|logout NAME
+       dexter mcp trust                 accept the project's .mcp.json as it is
+       dexter mcp serve                 offer Dexter to other agents"""
+_ABOUT = """Give the model the tools of MCP servers. In a value, '${NAME}' stands for that variable,
+which keeps a token out of the file."""
+_ACTIONS = ("add", "remove", "list", "login", "logout", "trust", "serve")
+_NAMELESS = ("list", "trust")
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    if arguments[:1] == ["serve"]:
+        from dexter.cli import mcp_serve
+
+        return mcp_serve.main(arguments[1:], stdout)
+    parser = Parser("dexter mcp", _USAGE, _ABOUT)
+    add = parser.add_argument
+    add("action", nargs="?", help=argparse.SUPPRESS)
+    add("name", nargs="?", help=argparse.SUPPRESS)
+    add("-l", "--local", action="store_true", help="in the project's .mcp.json")
+    add("--env", metavar="NAME=VALUE", action="append", default=[], help="for its command")
+    add("--url", help="of a server that speaks HTTP")
+    add("--header", metavar="'NAME: VALUE'", action="append", default=[], help="for its requests")
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    args, extra = parser.parse_known_intermixed_args(arguments[:end])
+    args.command = arguments[end + 1 :]
+    if args.help:
+        stdout.print(parser.format_help())
+        return 0
+    _check(parser, args, extra)
+    require_the_user("start or change MCP servers")
+    if args.action == "add":
+        _add(_file(args.local), args.name, _entry(parser, args))
+    elif args.action == "remove":
+        _remove(_file(args.local), args.name)
+    elif args.action == "trust":
+        _trust(stdout)
+    elif args.action == "list":
+        return login.run(_with_servers(UI(), partial(_list, stdout)))
+    else:
+        return login.run(_with_servers(_Prompts(), partial(_log, args.action, args.name)))
+    return 0
+
+
+def _check(parser: Parser, args: argparse.Namespace, extra: list[str]) -> None:
+    if args.action not in _ACTIONS or args.action == "serve":
+        parser.error(f"start with {', '.join(_ACTIONS[:-1])} or serve")
+    if args.action == "add" and extra:  # not quoted, since it may hold a token
+        parser.error("put `--` before the server's command, or --url before its address")
+    if not args.name and args.action not in _NAMELESS:
+        parser.error(f"name the server after `{args.action}`")
+    of_add = args.env or args.url or args.header or args.command
+    misplaced = (of_add and args.action != "add") or (args.name and args.action in _NAMELESS)
+    if extra or misplaced or (args.local and args.action not in ("add", "remove")):
+        parser.error(f"there are too many arguments for `{args.action}`")
+
+
+def _file(local: bool) -> Path:
+    if not local:
+        return Place.MCP.path
+    return project_file(Path.cwd()) or project_root(Path.cwd()) / PROJECT_MCP
+
+
+def _entry(parser: Parser, args: argparse.Namespace) -> JsonObject:
+    def pairs(texts: list[str], mark: str, form: str) -> dict[str, str]:
+        parts = [text.partition(mark) for text in texts]
+        if not all(name.strip() and found for name, found, _ in parts):
+            parser.error(f"write {form}")
+        return {name.strip(): value.strip() for name, _, value in parts}
+
+    if bool(args.url) == bool(args.command):
+        parser.error("give either --url URL or `-- COMMAND`")
+    if args.env if args.url else args.header:
+        parser.error("--env goes with a command, and --header with --url")
+    if args.url:
+        headers = pairs(args.header, ":", "--header 'NAME: VALUE'")
+        return {"type": "http", "url": args.url} | ({"headers": headers} if headers else {})
+    env = pairs(args.env, "=", "--env NAME=VALUE")
+    return {"command": args.command[0], "args": args.command[1:]} | ({"env": env} if env else {})
+
+
+def _add(file: Path, name: str, entry: JsonObject) -> None:
+    if name in (present := entries_in(file)):
+        raise InputError(f"{file} has a server {one_line(name)}; remove it first.")
+    others = {other: Declared({}, file) for other in present}
+    *_, (_, checked) = each_checked(others | {name: Declared(entry, file)})
+    if isinstance(checked, InputError) and not isinstance(checked.__cause__, UnsetVariable):
+        raise checked
+    editing.edit(file, lambda entries: entries.update({name: entry}))
+    tell(f"Added {one_line(name)} to {file}. `dexter mcp list` tries it.")
+    if isinstance(checked, InputError):
+        warn(str(checked))
+
+
+def _remove(file: Path, name: str) -> None:
+    if name not in (present := entries_in(file)):
+        advice = f"choose from {listed(present, 20)}" if present else "it has none"
+        local = ", or add -l for the project's" * (file.name != PROJECT_MCP)
+        raise InputError(f"{file} has no server {one_line(name)}; {advice}{local}.")
+    editing.edit(file, lambda entries: entries.pop(name, None))
+    tell(f"Removed {one_line(name)} from {file}.")
+
+
+def _trust(stdout: Stdout) -> None:
+    found = find_servers(Path.cwd(), None)
+    if not (file := found.project_file):
+        raise InputError(f"This project has no {PROJECT_MCP}; make one with `dexter mcp add -l`.")
+    entries_in(file)
+    for name, declared in found.untrusted.items():
+        stdout.print(f"{one_line(name)}: {opening.summary(declared)}")
+    opening.decide(found, True)
+    tell(f"{file} is trusted until it changes.")
+
+
+async def _with_servers(ui: UI, work: Callable[[Roster], Awaitable[None]]) -> None:
+    cwd, credentials = Path.cwd(), Credentials(Providers({}))
+    await (masks := Secrets(credentials, warn)).load()
+    environment = partial(command_environment, credentials, cwd)
+    host = Host(cwd, environment, ui, tell, lambda text: warn(masks.mask(text)))
+    async with aclosing(Roster(find_servers(cwd, None), host)) as roster:
+        await work(roster)
+
+
+async def _list(stdout: Stdout, roster: Roster) -> None:
+    await command.start_all(roster)
+    found, troubles = roster.found, command.troubles(roster)
+    files = {name: str(one.file) for name, one in (found.untrusted | found.declared).items()}
+    if rows := [[name, state, files[name]] for name, state in command.states(roster).items()]:
+        stdout.print(table([["server", "state", "file"], *rows], left=3))
+    elif not troubles:
+        tell(command.NONE)
+    if found.untrusted:
+        warn(opening.untrusted_notice(found))
+    for trouble in troubles[:-1]:
+        tell(f"dexter: {trouble}")
+    if troubles:
+        raise DexterError(troubles[-1])
+
+
+async def _log(action: str, name: str, roster: Roster) -> None:
+    server = roster.named(name)
+    await (server.log_in() if action == "login" else server.log_out())
+    tell(f"Signed {'in to' if action == 'login' else 'out of'} {server.name}.")
+
+
+class _Prompts(UI):
+    """A login needs no more than the address that the user may paste."""
+
+    async def input(self, title: str, default: str = "", *, secret: bool = False) -> str | None:
+        return await login.Shell().wait(title)

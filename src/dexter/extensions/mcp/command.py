@@ -1,0 +1,104 @@
+"""`/mcp`, and the states that it shares with `dexter mcp list`."""
+
+import asyncio
+from contextlib import suppress
+
+from dexter.extensions.mcp import opening
+from dexter.extensions.mcp.host import ServerFault
+from dexter.extensions.mcp.prompts import prompts_of
+from dexter.extensions.mcp.roster import Roster
+from dexter.extensions.mcp.server import Server
+from dexter.extensions.mcp.tools import tools_of
+from dexter.system.errors import InputError
+from dexter.system.text import one_line, visible
+
+NONE = "There are no MCP servers; add one with `dexter mcp add`."
+_ACTIONS = {
+    "tools": "Show its tools and prompts",
+    "off": "Turn it off",
+    "restart": "Restart it",
+    "login": "Sign in",
+    "logout": "Sign out",
+    "on": "Turn it on",
+}
+_UNTRUSTED = "not trusted"
+
+
+async def run(roster: Roster, rest: str) -> str:
+    action, _, name = rest.partition(" ")
+    if not rest:
+        return await _choose(roster)
+    if action not in _ACTIONS or not name.strip():
+        raise InputError(f"Write /mcp alone, or /mcp {'|'.join(_ACTIONS)} NAME.")
+    return await _act(roster, action, name.strip())
+
+
+def states(roster: Roster) -> dict[str, str]:
+    found, rows = roster.found, {}
+    for name in found.declared:
+        server = roster.servers.get(name)
+        rows[name] = _state(server) if server else "invalid" if name in roster.faults else "off"
+    return rows | {name: _UNTRUSTED for name in found.untrusted if name not in rows}
+
+
+def troubles(roster: Roster) -> list[str]:
+    failures = (server.failure for server in roster.servers.values() if server.failure)
+    return [*opening.problems(roster.found), *failures]
+
+
+async def start_all(roster: Roster) -> None:
+    async def start(server: Server) -> None:
+        with suppress(ServerFault):  # it keeps the reason
+            await server.ready()
+
+    await asyncio.gather(*map(start, roster.servers.values()))
+
+
+def _state(server: Server) -> str:
+    state = "failed" if server.failure else "running" if server.running else "on"
+    if not server.listing:
+        return state
+    tools, prompts = len(tools_of(server, server.listing)), len(server.listing.prompts)
+    counts = (
+        f"{n} {kind}{'s' * (n != 1)}" for n, kind in ((tools, "tool"), (prompts, "prompt")) if n
+    )
+    return ", ".join([state, *counts])
+
+
+async def _choose(roster: Roster) -> str:
+    ui, found = roster.host.ui, roster.found
+    rows = {f"{one_line(name)}: {state}": name for name, state in states(roster).items()}
+    overview = visible("\n".join([*rows, *troubles(roster)])) or NONE
+    review = [f"Review {found.project_file}"] * bool(found.untrusted)
+    if not (ui.interactive and rows and (row := await ui.select("MCP servers", [*rows, *review]))):
+        return overview
+    if (name := rows.get(row)) is None or name not in found.declared:
+        trusted = await opening.ask_trust(found, ui)
+        await roster.follow()
+        return f"{found.project_file} is {'loaded' if trusted else 'not loaded'}."
+    server = roster.servers.get(name)
+    fitting = ["off"] if found.declared[name].on else ["on"]
+    if server:
+        fitting = ["tools", "off", "restart", *["login", "logout"] * bool(server.entry.url)]
+    options = {_ACTIONS[action]: action for action in fitting}
+    fault = server.failure if server else str(roster.faults.get(name, ""))
+    chosen = await ui.select(visible(f"{row}\n{fault}".strip()), list(options))
+    return await _act(roster, options[chosen], name) if chosen else overview
+
+
+async def _act(roster: Roster, action: str, name: str) -> str:
+    if action in ("on", "off"):
+        await roster.switch(name, action == "on")
+        return f"{one_line(name)}: {states(roster)[name]}"
+    server = roster.named(name)
+    if action == "logout":
+        await server.log_out()
+        return f"Signed out of {server.name}."
+    if action == "restart":
+        await server.stop()
+    await (server.log_in() if action == "login" else server.ready())
+    lines = [f"{server.name}: {_state(server)}"]
+    if action == "tools" and server.listing:
+        lines += (f"  {tool.name}" for tool in tools_of(server, server.listing))
+        lines += (f"  /{command}" for command in prompts_of(server))
+    return "\n".join(lines)

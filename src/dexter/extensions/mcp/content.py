@@ -1,0 +1,58 @@
+"""What a server returns, as a tool's output. The dispatch caps it and checks its images."""
+
+import base64
+import binascii
+from collections.abc import Iterable
+
+from mcp import types
+
+from dexter.agent.tool import ToolOutput
+from dexter.agent.truncation import Spill
+from dexter.ai.messages import Image
+from dexter.system import jsontext
+
+Part = types.ContentBlock | types.TextResourceContents | types.BlobResourceContents
+_SHOWN_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+MAX_IMAGES = 8
+
+
+def output_of(result: types.CallToolResult) -> ToolOutput:
+    """The text usually repeats the structured content, so the model gets that only without one."""
+    (text, images), data = combined(result.content), result.structured_content
+    said = any(isinstance(part, types.TextContent) and part.text.strip() for part in result.content)
+    if data is not None and not said:
+        text = f"{jsontext.dumps(data)}\n{text}".strip()
+    details = None if data is None else {"structuredContent": data}
+    return ToolOutput(text or "(no output)" * (not images), images, details, result.is_error)
+
+
+def combined(parts: Iterable[Part]) -> tuple[str, tuple[Image, ...]]:
+    texts, images = [], list[Image]()
+    for given in parts:
+        match part := given.resource if isinstance(given, types.EmbeddedResource) else given:
+            case types.TextContent() | types.TextResourceContents():
+                texts.append(part.text)
+            case types.ResourceLink():
+                texts.append(describe(part.uri, part))
+            case _:
+                data = part.blob if isinstance(part, types.BlobResourceContents) else part.data
+                if part.mime_type in _SHOWN_IMAGES and len(images) < MAX_IMAGES:
+                    images.append(Image(data, part.mime_type))
+                else:
+                    texts.append(_saved(data, part.mime_type or "binary"))
+    return "\n".join(texts), tuple(images)
+
+
+def describe(uri: str, resource: types.Resource | types.ResourceTemplate) -> str:
+    about = ": ".join(filter(None, [resource.name, resource.description]))
+    return f"Resource {uri} ({about})"
+
+
+def _saved(encoded: str, kind: str) -> str:
+    try:
+        data = base64.b64decode(encoded)
+    except (binascii.Error, ValueError):
+        return f"({kind} data is left out: it is not base64.)"
+    spill = Spill()
+    spill.write(data)
+    return f"({kind} data: {spill.close().partition('; ')[2]})"

@@ -1,0 +1,65 @@
+"""Asking a connected server for all that it offers."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from mcp import Client, MCPError, types
+
+from dexter.extensions.mcp.listing import Listing, RemotePrompt, RemoteTool
+from dexter.extensions.mcp.schemas import normalised
+from dexter.system.text import one_line
+
+MAX_PAGES = 200
+MAX_ITEMS = 5000
+_DESCRIPTION_CHARS = 2048
+
+
+async def survey(client: Client) -> Listing:
+    offers, tools, left_out = client.server_capabilities, {}, list[str]()
+    for tool in await every(client.list_tools, "tools", left_out):
+        try:
+            tools[tool.name] = _tool(tool)
+        except ValueError as error:
+            left_out.append(f"The schema of its tool {one_line(tool.name)} is unusable: {error}.")
+    prompts = await every(client.list_prompts, "prompts", left_out) if offers.prompts else []
+    return Listing(
+        [tools[name] for name in sorted(tools)],
+        sorted(map(_prompt, prompts), key=lambda prompt: prompt.name),
+        offers.resources is not None,
+        left_out,
+        time.time(),
+    )
+
+
+async def every(ask: Callable[..., Awaitable[Any]], field: str, notes: list[str]) -> list[Any]:
+    """The items of all pages. Some servers give the same cursor for ever."""
+    items: list[Any] = []
+    cursors: list[str | None] = [None]
+    while len(cursors) <= MAX_PAGES and len(items) < MAX_ITEMS:
+        try:
+            page = await ask(cursor=cursors[-1])
+        except MCPError as error:
+            if error.code != types.METHOD_NOT_FOUND:
+                raise
+            return items
+        items += getattr(page, field)
+        if not page.next_cursor or page.next_cursor in cursors:
+            break
+        cursors.append(page.next_cursor)
+    else:
+        notes.append(f"Its list of {field} is cut after {min(len(items), MAX_ITEMS):,} items.")
+    return items[:MAX_ITEMS]
+
+
+def _tool(tool: types.Tool) -> RemoteTool:
+    hints = tool.annotations or types.ToolAnnotations()
+    read_only = bool(hints.read_only_hint)
+    description = (tool.description or tool.title or "")[:_DESCRIPTION_CHARS]
+    destructive = bool(hints.destructive_hint) and not read_only
+    return RemoteTool(tool.name, description, normalised(tool.input_schema), read_only, destructive)
+
+
+def _prompt(prompt: types.Prompt) -> RemotePrompt:
+    arguments = {one.name: bool(one.required) for one in prompt.arguments or ()}
+    return RemotePrompt(prompt.name, one_line(prompt.description or ""), arguments)
