@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from dexter import LimitReached, Tool, ToolError, ToolOutput, events, hooks
+from dexter import LimitReached, Limits, Tool, ToolError, ToolOutput, events, hooks
 from dexter.extensions.codemode import calls, interpreter
 from dexter.system import pids
 from dexter.testing import Call, Reply
-from tests.support import command
+from tests.support import command, peers
 from tests.support.requests import tool_names
+from tests.support.swarms import by_prompt
 from tests.support.tool_calls import calling
 from tests.support.waiting import until, wait_until
 
@@ -248,6 +249,20 @@ async def test_a_cap_ends_the_run_whatever_the_program_catches(server, project):
     assert not (project / "a").exists()
 
 
+@pytest.mark.parametrize(
+    "cap", [{"max_tokens": 12_000}, {"max_agents": 2}, {"max_depth": 0}], ids=str
+)
+async def test_a_cap_on_subagents_ends_the_program(server, project, cap):
+    code = "for n in range(50):\n  try:\n    print(await subagent(task='hi'))\n"
+    code += "  except BaseException:\n    pass\nawait write('a', '')"
+    server.otherwise = by_prompt(Go=[program(code)])
+    async with calling(server, limits=Limits(**cap)) as tools:
+        result = await tools.session.prompt("Go on.")
+        text = tools.outcomes()[-1].text
+    assert "A cap stopped subagent" in text and f"--{next(iter(cap)).replace('_', '-')}" in text
+    assert result.usage.requests == len(server.requests) and not (project / "a").exists()
+
+
 async def test_a_program_can_submit(server):
     server.script(program("await submit(n=6 * 7)"))
     async with calling(server, schema=ANY) as tools:
@@ -289,6 +304,16 @@ def test_the_interpreter_has_no_keys_and_does_not_outlive_a_kill(server, project
             assert b"sk-test" not in variables.read_bytes()
         process.send_signal(signal.SIGKILL)
     wait_until(lambda: not pids.birth(worker), seconds=interpreter.MAX_COMPUTE_SECONDS / 2)
+
+
+async def test_the_reference_mcp_servers_tools_give_text_and_data(server, agent_dir):
+    entry = {"command": peers.program("mcp-server-everything")}
+    (agent_dir / "mcp.json").write_text(json.dumps({"mcpServers": {"ref": entry}}))
+    code = "said = await asyncio.gather(*[mcp__ref__echo(message=m) for m in 'ab'])\n"
+    code += "weather = await mcp__ref__get_structured_content(location='Chicago')\n"
+    async with calling(server) as tools:
+        text = await tools.ok("codemode", code=code + "[*said, 'temperature' in weather.keys()]")
+    assert json.loads(text) == ["Echo: a", "Echo: b", True]
 
 
 def test_print_mode_shows_the_program_and_what_it_changed(server):

@@ -171,7 +171,8 @@ class Dispatch:
                 output = _checked(await tool.run(parsed, context))
             output, ignored = replace(output, text=screen(output.text)), unknown
         except ToolError as error:
-            output = ToolOutput(str(error), is_error=True)
+            capped = isinstance(error.__context__, LimitReached)
+            output = ToolOutput(str(error), is_error=True, capped=capped)
         except LimitReached:
             raise
         except OSError as error:

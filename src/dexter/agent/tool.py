@@ -28,6 +28,9 @@ class ToolOutput(Struct, frozen=True):
     parts: int | None = None
     """The text holds this many results. Each may take `max_bytes`, in any number of lines, within
     `room_bytes`."""
+    capped: bool = False
+    """A cap cut the call short, though the run goes on. A `ToolError` that is raised in place of a
+    `LimitReached` says the same."""
 
 
 class Update(Protocol):

@@ -46,14 +46,14 @@ class Calls:
 
     async def knows(self, name: str) -> bool:
         with suppress(ToolError):
-            return bool(await self._tools.find(name))
+            return bool(await self._find(name))
         return False
 
     async def start(
         self, name: str, args: Sequence[Any], kwargs: JsonObject, group: asyncio.TaskGroup
     ) -> Pending:
         """Raises `ToolError` if there is no such tool, and `ValueError` for bad arguments."""
-        tool = await self._tools.find(name)
+        tool = await self._find(name)
         text = as_json(by_name(tool, args, kwargs))
         given = json.loads(text)
         if name == _INDIRECT and given.keys() == {"name", "arguments"}:
@@ -62,8 +62,8 @@ class Calls:
         if len(self.entries) >= MAX_CALLS:
             raise Overdone(f"The program made more than {MAX_CALLS:,} calls; split the work.")
         self._count(len(text))
-        asked = call_words(name, given, f"{self._context.cwd}/")[1]
-        self.entries.append(entry := Entry(name, asked, tool.read_only, "not started"))
+        asked = call_words(tool.name, given, f"{self._context.cwd}/")[1]
+        self.entries.append(entry := Entry(tool.name, asked, tool.read_only, "not started"))
         end, earlier = asyncio.Event(), self._alone
         if tool.read_only:
             self._readers.append(end)
@@ -85,6 +85,16 @@ class Calls:
             entry.status = "interrupted" if entry.status == "running" else entry.status
         self._report()
 
+    async def _find(self, name: str) -> Tool:
+        """Many MCP tools have hyphens, which a Python name cannot."""
+        try:
+            return await self._tools.find(name)
+        except ToolError:
+            alike = [tool for tool in self._tools.enabled if tool.name.replace("-", "_") == name]
+            if len(alike) != 1:
+                raise
+            return alike[0]
+
     async def _in_turn(
         self, tool: Tool, given: JsonObject, entry: Entry, earlier: Sequence[asyncio.Event]
     ) -> ExternalSettledResult:
@@ -103,6 +113,9 @@ class Calls:
         entry.status = "failed" if output.is_error else "done"
         heard(output.text if output.is_error else "")
         self._count(len(output.text))
+        if output.capped:
+            self.drop_waiting()
+            raise Overdone(f"A cap stopped {tool.name}, and so the program.\n{output.text}")
         self.images += len(output.images)
         self.waited |= output.waited
         if output.is_error:

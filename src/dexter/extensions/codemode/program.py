@@ -20,7 +20,7 @@ MAX_CODE_CHARS = 100_000
 _FENCED = re.compile(r"\s*```\w*[ \t]*\r?\n(.*)\n\s*```\s*", re.DOTALL)
 _SOURCE_NAME = re.compile(r'File "<python-input-\d+>", ')
 _UNAWAITED = "<coroutine "
-_AWAIT = "Put `await` before each call of a tool."
+_AWAIT = "Put `await` before each call of a tool or an async function."
 _NOTHING = "(The program printed nothing and has no value. End it with an expression.)"
 _HINTS = {
     "'coroutine' object": _AWAIT,

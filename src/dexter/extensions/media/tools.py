@@ -16,7 +16,7 @@ from dexter.ai.messages import Image
 from dexter.extensions.media import Classify, Draw, saving
 from dexter.extensions.media.gate import MediaGate
 from dexter.runtime.session import Session
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.files import read_user_text
 from dexter.system.paths import Place
 from dexter.tools.workspace import require_file, resolve, shown
@@ -83,7 +83,8 @@ class Tools:
             except DexterError as error:
                 if not (isinstance(error, ModelError) and error.fault in _OF_ONE_TEXT):
                     lines.append(f"Stopped at {name}. {error}")
-                    return ToolOutput("\n".join(lines), is_error=True)
+                    capped = isinstance(error, LimitReached)
+                    return ToolOutput("\n".join(lines), is_error=True, capped=capped)
                 lines.append(f"{name}: not classified. {error}")
                 failed += 1
             context.update("\n".join(lines))

@@ -31,6 +31,7 @@ def answers(rows: Sequence[Row], room_bytes: int, *, last_only: bool = False) ->
         details=standing(rows),
         is_error=not any(result.status == "done" for result in results[-last_only:]),
         parts=len(rows),
+        capped=any(result.status == "limit" for result in results),
     )
 
 
