@@ -5,6 +5,7 @@ import asyncio
 import os
 from functools import cache
 
+from dexter import __version__
 from dexter.cli import flags
 from dexter.cli.fanout import anchored
 from dexter.cli.parsing import Parser, count
@@ -53,4 +54,4 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     fanouts = Fanouts(options, args.concurrency, forks, warn)
     if os.isatty(0):
         tell("This is for an MCP client to start, and waits for one on stdin. Ctrl-D ends it.")
-    return asyncio.run(interruptible(serve(fanouts, stdout.fd)))
+    return asyncio.run(interruptible(serve(fanouts, stdout.fd, __version__)))

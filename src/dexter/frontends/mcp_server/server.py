@@ -10,7 +10,6 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from dexter import __version__
 from dexter.agent.arguments import struct_schema
 from dexter.frontends.mcp_server import recursion
 from dexter.frontends.mcp_server.fanouts import Fanouts
@@ -47,7 +46,7 @@ _TOOLS: dict[str, tuple[type[Request], str]] = {
 }
 
 
-async def serve(fanouts: Fanouts, stdout: int) -> None:
+async def serve(fanouts: Fanouts, stdout: int, version: str) -> None:
     """Until stdin closes, or we are cancelled."""
 
     async def converse() -> None:
@@ -70,7 +69,7 @@ async def serve(fanouts: Fanouts, stdout: int) -> None:
         text = types.TextContent(text=jsontext.dumps(data))
         return types.CallToolResult(content=[text], structured_content=data)
 
-    server = Server("dexter", version=__version__, on_list_tools=_list, on_call_tool=call)
+    server = Server("dexter", version=version, on_list_tools=_list, on_call_tool=call)
     with recursion.marked():
         try:
             # Cancelled, the SDK would wait for a thread that waits for stdin.
