@@ -39,7 +39,7 @@ class Compactor:
         interceptors: hooks.Hooks,
         reload: Callable[[Preamble], Preamble],
     ) -> None:
-        self._conversation, self._policy, self._hooks = conversation, policy, interceptors
+        self._conversation, self.policy, self._hooks = conversation, policy, interceptors
         self._reload = reload
         self._attempts = 0
         """Compactions since a request was last within the threshold."""
@@ -49,11 +49,11 @@ class Compactor:
         return self.threshold_for(self._conversation.window)
 
     def threshold_for(self, window: int) -> int:
-        return window - min(self._policy.reserve_tokens, window // _SMALL_WINDOW_SHARE)
+        return window - min(self.policy.reserve_tokens, window // _SMALL_WINDOW_SHARE)
 
     async def before_request(self) -> None:
         """Compact if the prompt is near the window. A failure is not fatal until it repeats."""
-        if not self._policy.enabled or self._conversation.prompt_tokens() <= self.threshold:
+        if not self.policy.enabled or self._conversation.prompt_tokens() <= self.threshold:
             self._attempts = 0
             return
         if self._last_request_fitted():
@@ -70,7 +70,7 @@ class Compactor:
 
     async def after_overflow(self) -> bool:
         """Say whether the prompt shrank."""
-        return self._policy.enabled and self._has_history() and await self.compact("overflow")
+        return self.policy.enabled and self._has_history() and await self.compact("overflow")
 
     async def compact(self, reason: events.CompactionReason, focus: str = "") -> bool:
         emit, view = self._conversation.emit, self._conversation.log.view
@@ -145,7 +145,7 @@ class Compactor:
         if not is_users(view.sources[cut]) and total > self._room(scale) * _LAST_EXCHANGE_SHARE:
             return len(messages)
         window = self._conversation.window
-        keep = min(self._policy.keep_recent_tokens, window // _SMALL_WINDOW_SHARE) / scale
+        keep = min(self.policy.keep_recent_tokens, window // _SMALL_WINDOW_SHARE) / scale
         for index in reversed(range(1, cut)):
             if (total := total + size.message_tokens(messages[index])) > keep:
                 break

@@ -48,7 +48,7 @@ class _Trouble(Struct, frozen=True):
 
 class Fallback:
     def __init__(self, listed: Sequence[Choice], retry: RetryPolicy, emit: events.Listener) -> None:
-        self._listed, self._retry, self._emit = list(listed), retry, emit
+        self._listed, self.retry, self._emit = list(listed), retry, emit
         self._troubles: dict[str, _Trouble] = {}
         self._stand_ins: dict[str, Model] = {}
         """By the name of the model that each stands in for."""
@@ -63,7 +63,7 @@ class Fallback:
 
     def afresh(self) -> "Fallback":
         """One that knows of no failure. A request under way goes on with this one."""
-        return Fallback(self._listed, self._retry, self._emit)
+        return Fallback(self._listed, self.retry, self._emit)
 
     def narrow(self, model: Model, narrower: Model) -> None:
         """Keep what a server has said of a model's window."""
@@ -86,13 +86,13 @@ class Fallback:
                 troubles = [self._troubles[str(model)] for model, _ in self._choices(first)]
                 said = self._all_down(first)
                 ends = [trouble.useless_until for trouble in troubles if trouble.passing]
-                if not (self._retry.wait_out and ends):
+                if not (self.retry.wait_out and ends):
                     troubles[0].error.args = (said,)
                     self._troubles.clear()
                     self._stand_ins.clear()
                     capped = any(trouble.capped for trouble in troubles)
                     raise LimitReached(said) if capped else troubles[0].error
-                delay = pause_seconds(self._retry, waits, (min(ends) - epoch_ms()) / 1000)
+                delay = pause_seconds(self.retry, waits, (min(ends) - epoch_ms()) / 1000)
                 waits += 1
                 self._emit(events.AutoRetryStart(waits, waits, round(delay * 1000), said))
                 await asyncio.sleep(delay)
@@ -121,11 +121,11 @@ class Fallback:
             return not fits(choice[0]), trouble is not None and trouble.resting
 
         usual = replace(
-            self._retry, enabled=self._retry.enabled or self._retry.wait_out, wait_out=False
+            self.retry, enabled=self.retry.enabled or self.retry.wait_out, wait_out=False
         )
         for model, level in sorted(self._choices(first), key=lateness):
             known = self._troubles.get(str(model))
-            if known and epoch_ms() < known.useless_until and self._retry.wait_out:
+            if known and epoch_ms() < known.useless_until and self.retry.wait_out:
                 continue
             if model is not first and not known:
                 self._turn_to(model, first)

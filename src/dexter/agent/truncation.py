@@ -83,25 +83,25 @@ class Spill:
         self.path = Place.SPILL.path / f"output-{os.urandom(6).hex()}.txt"
         self._size = 0
         self._fd: int | None = None
-        self._failure: str | None = None
+        self.failure: str | None = None
         _remove_old_files(Place.SPILL.path)
 
     def write(self, data: bytes) -> None:
         self._size += len(data)
-        if self._failure is None:
+        if self.failure is None:
             try:
                 if self._fd is None:
                     self._fd = open_private(self.path, os.O_WRONLY)
                 write_all(self._fd, data)
             except OSError as error:
-                self._failure = error.strerror
+                self.failure = error.strerror
 
     def close(self) -> str:
         """Returns a note that tells the model where the output is."""
         if self._fd is not None:
             os.close(self._fd)
             self._fd = None
-        where = f"could not be saved ({self._failure})" if self._failure else f"is in {self.path}"
+        where = f"could not be saved ({self.failure})" if self.failure else f"is in {self.path}"
         return f"the middle is left out; the whole output, {self._size} bytes, {where}"
 
 

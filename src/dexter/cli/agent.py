@@ -50,6 +50,10 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     title.hide_before_first_command()
     options = flags.options_from(args)
     prompts, files = _words(args)
+    if args.mode == "rpc":
+        from dexter.cli import rpc
+
+        return rpc.run(args, options, settings, extensions, project, stdout)
     if (
         not (args.print or args.mode == "json" or "-" in args.words)
         and os.isatty(0)
@@ -99,7 +103,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
 def _hand_over(address: Address, args: argparse.Namespace, stdout: Stdout) -> int:
     from dexter.cli import nested
 
-    if args.mode == "json" or args.resume:
+    if args.mode in ("json", "rpc") or args.resume:
         raise InputError("A subagent only prints its answer; for JSON, use `dexter fanout --json`.")
     prompts, files = _words(args)
     prompts[:1] = [_joined(_piped(prompts, bool(files), "-" in args.words), *prompts[:1])]

@@ -1,5 +1,6 @@
 """A branch of a session as a document. Nothing in it can run, or load anything from elsewhere."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from html import escape
@@ -23,7 +24,10 @@ from dexter.ai.messages import (
     text_of,
 )
 from dexter.frontends.tool_lines import ToolLines
-from dexter.system.text import one_line, printable
+from dexter.runtime.controls import Controls
+from dexter.system.errors import DexterError
+from dexter.system.files import replace_file
+from dexter.system.text import one_line, printable, well_formed
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
 _IMAGE_TYPE = re.compile(r"image/(png|jpeg|gif|webp)")
@@ -84,6 +88,24 @@ def as_html(title: str, branch: Iterable[entries.Entry], mask: Mask = str) -> st
             "</html>\n",
         ]
     )
+
+
+_WRITERS = {".html": as_html, ".htm": as_html, ".md": as_markdown}
+
+
+def target(controls: Controls, given: str) -> Path:
+    """The file for an export, whose ending chooses the format."""
+    name = given or f"dexter-{controls.session.id[:8]}.html"
+    path = controls.session.cwd / os.path.expanduser(name)
+    if path.suffix.lower() not in _WRITERS:
+        raise DexterError("Name a file that ends in .html or .md")
+    return path
+
+
+async def write(controls: Controls, path: Path) -> None:
+    title, mask = controls.name or "A Dexter session", await controls.mask()
+    text = _WRITERS[path.suffix.lower()](title, controls.log.branch(), mask)
+    replace_file(path, well_formed(text).encode())
 
 
 def _diff_html(diff: str) -> str:

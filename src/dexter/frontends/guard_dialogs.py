@@ -1,7 +1,11 @@
 """What every front end says of permission modes, and asks of trust."""
 
+from msgspec.structs import replace
+
+from dexter.agent import events
 from dexter.guard.settings import Mode
 from dexter.guard.trust import Trust
+from dexter.runtime.desk import Desk
 from dexter.runtime.ui import UI
 from dexter.system.text import visible
 
@@ -28,3 +32,23 @@ async def settle_trust(ui: UI, trust: Trust) -> bool | None:
         return None
     trust.decide(trusted := answer == "Yes")
     return trusted
+
+
+async def decide_trust(desk: Desk, trust: Trust) -> bool | None:
+    """As `settle_trust`, and tell the outcome."""
+    if (trusted := await settle_trust(desk.extensions.ui, trust)) is not None:
+        outcome = "is loaded" if trusted else "is not loaded; /trust changes that"
+        desk.extensions.emit(events.Notice(f"{trust.folder} {outcome}.", "info"))
+    return trusted
+
+
+async def ask_trust(desk: Desk) -> None:
+    """Before a session opens, if its project's folder waits for the user's word."""
+    if not (project := desk.project).notice:
+        return
+    if not project.trust:
+        desk.extensions.bus.warn(project.notice)
+    elif await decide_trust(desk, project.trust):
+        desk.reload()
+    else:
+        desk.project = replace(project, notice="")

@@ -1,19 +1,23 @@
-"""The process's two output streams: the result on one, everything else on the other.
+"""The process's streams: the result on stdout, everything else on stderr, and lines from stdin.
 
 Writing never blocks, or a reader that has stalled, such as a pager, would stop the event loop and
 with it the time cap and signals.
 """
 
+import codecs
 import os
 import select
 import sys
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
 from dexter.system.files import write_all
 from dexter.system.text import printable, well_formed
 
+MAX_LINE_BYTES = 64 * 1024 * 1024
+_SKIP_BYTES = 1024 * 1024
 _STDERR = 2
 
 
@@ -23,6 +27,7 @@ class _Backlog:
     def __init__(self) -> None:
         self.failures: dict[int, OSError] = {}
         self._waiting: deque[tuple[int, bytes]] = deque()
+        self.waiting_bytes = 0
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
 
@@ -35,6 +40,7 @@ class _Backlog:
                 done += os.write(fd, data[done : done + select.PIPE_BUF])
             if done < len(data):
                 self._waiting.append((fd, data[done:]))
+                self.waiting_bytes += len(data) - done
                 if len(self._waiting) == 1:
                     self._thread = threading.Thread(target=self._work_off, daemon=True)
                     self._thread.start()
@@ -52,6 +58,7 @@ class _Backlog:
                 self.failures[fd] = error
             with self._lock:
                 self._waiting.popleft()
+                self.waiting_bytes -= len(data)
                 if not self._waiting:
                     return
 
@@ -71,6 +78,11 @@ class Stdout:
         """Raises `OSError` when the reader has left or the disk is full."""
         _backlog.write(self.fd, data)
 
+    @property
+    def unread_bytes(self) -> int:
+        """How far the readers of both output streams are behind."""
+        return _backlog.waiting_bytes
+
     def print(self, text: str) -> None:
         """A terminal gets no escape codes; a pipe gets the text as it is."""
         text = printable(text) if os.isatty(self.fd) else text
@@ -80,6 +92,32 @@ class Stdout:
         """Wait until the reader has all of it. Raises as `write` does."""
         drain(None)
         self.write(b"")
+
+
+def take_stdin(on_line: Callable[[bytes | None], None], on_end: Callable[[], None]) -> None:
+    """Pass on each line that is not blank, from a thread; None stands for one that is too long.
+
+    Only LF ends a line. From now on, extensions and their children find stdin empty.
+    """
+
+    def read(fd: int) -> None:
+        with suppress(OSError), open(fd, "rb") as stream:
+            while line := stream.readline(MAX_LINE_BYTES + 1):
+                if len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):
+                    on_line(None)
+                    while (line := stream.readline(_SKIP_BYTES)) and not line.endswith(b"\n"):
+                        pass
+                elif line := line.removeprefix(codecs.BOM_UTF8).strip():
+                    on_line(line)
+        on_end()
+
+    if sys.stdin is None:  # it was closed, so its number may be another file's by now
+        on_end()
+        return
+    os.set_blocking(own := os.dup(0), True)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    threading.Thread(target=read, args=(own,), daemon=True).start()
 
 
 def tell(text: str) -> None:

@@ -38,6 +38,8 @@ class Prompts(Struct, frozen=True):
     """Takes the name and the text after it, and gives None for a name that is not its own."""
     fetch: Callable[[str, str], Awaitable[str | None]] | None = None
     """The same, for a text that must come from elsewhere."""
+    files: Callable[[], Mapping[str, str]] = dict
+    """The file behind each name that has one."""
 
 
 async def fetched(text: str, prompts: Iterable[Prompts]) -> str | None:

@@ -3,16 +3,28 @@
 import asyncio
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
-from dexter.agent import truncation
+import msgspec
+from msgspec.structs import replace
+
+from dexter.agent import hooks, truncation
 from dexter.agent.loop import Steering
-from dexter.agent.session.entries import BashExecutionMessage, SessionInfo
-from dexter.ai.messages import UserMessage
-from dexter.ai.model import Model, ThinkingLevel
+from dexter.agent.session.entries import BashExecutionMessage, MessageEntry, SessionInfo
+from dexter.ai.messages import AssistantMessage, UserMessage
+from dexter.ai.model import THINKING_LEVELS, Model, ThinkingLevel
 from dexter.guard.spend import Spend
 from dexter.runtime.attachments import Attachment
 from dexter.runtime.session import Session
+from dexter.system.errors import InputError
+from dexter.system.text import well_formed
 from dexter.tools import bash
+
+_IDLE_POLL_SECONDS = 0.01
+
+
+class Ran(BashExecutionMessage, frozen=True, tag="bashExecution"):
+    full_output_path: str | None = None
 
 
 class Controls:
@@ -29,6 +41,26 @@ class Controls:
     @property
     def model(self) -> Model:
         return self._parts.conversation.model
+
+    @property
+    def thinking_levels(self) -> list[ThinkingLevel]:
+        return [level for level in THINKING_LEVELS if self.model.supported_level(level) == level]
+
+    @property
+    def busy(self) -> bool:
+        """With a prompt or a compaction, whoever started it."""
+        return self.session._busy
+
+    @property
+    def last_answer(self) -> str:
+        said = (e.message for e in reversed(self.log.branch()) if isinstance(e, MessageEntry))
+        return next(
+            (m.text for m in said if isinstance(m, AssistantMessage) and m.text.strip()), ""
+        )
+
+    @property
+    def auto_compaction(self) -> bool:
+        return self._parts.compactor.policy.enabled
 
     @property
     def context_tokens(self) -> int:
@@ -76,6 +108,26 @@ class Controls:
         usable = await self._parts.models.listing(self._parts.bus.warn)
         return usable + [router.model for router in self._parts.models.routers.values()]
 
+    async def use_model(self, provider: str, id: str) -> None:
+        """Exactly that one, where `set_model` also takes a short name."""
+        self.read_keys()
+        model, _ = await self._parts.models.named(name := f"{provider}/{id}")
+        if (model.provider, model.id) != (provider, id):
+            raise InputError(f"There is no model {name!r}; the nearest is {model}.")
+        await self.session.set_model(name)
+
+    def set_auto_compaction(self, enabled: bool) -> None:
+        compactor = self._parts.compactor
+        compactor.policy = replace(compactor.policy, enabled=enabled)
+
+    def set_auto_retry(self, enabled: bool) -> None:
+        gate, fallback = self._parts.conversation.gate, self._parts.conversation.fallback
+        waits = enabled and self._parts.setup.settings.retry.wait_out
+        retry = replace(gate.policy.retry, enabled=enabled, wait_out=waits)
+        gate.policy = replace(gate.policy, retry=retry)
+        if fallback:
+            fallback.retry = retry
+
     def give_key(self, provider: str, key: str | None) -> None:
         self._parts.credentials.give(provider, key)
 
@@ -90,14 +142,32 @@ class Controls:
     async def set_thinking(self, level: ThinkingLevel) -> None:
         await self.session._use(self.model, level)
 
+    async def cycle_thinking(self) -> None:
+        levels = self.thinking_levels
+        await self.set_thinking(levels[(levels.index(self.session.thinking) + 1) % len(levels)])
+
     def prompts(self) -> dict[str, str]:
         """The `/names` of skills and templates, with their descriptions."""
         offers = (prompts.offers() for prompts in self.session._parts.prompts)
         return {name: about for offered in offers for name, about in offered.items()}
 
+    def prompt_files(self) -> dict[str, str]:
+        return {name: file for of in self._parts.prompts for name, file in of.files().items()}
+
     async def compose(self, text: str, files: Sequence[Attachment]) -> UserMessage | None:
         """A message to steer with, or None if an extension has handled the text."""
         return await self.session._compose(text, files)
+
+    async def go_on(self, said: Sequence[UserMessage]) -> None:
+        """Another run, for composed messages that came too late to steer the last."""
+        with self.session._alone():
+            async with self.checkpoints.during_run():
+                await self._parts.agent.run(said, self._parts.needs_output)
+
+    async def idle(self) -> None:
+        """A run's last event comes before its last snapshot, which this waits for."""
+        while self.busy:
+            await asyncio.sleep(_IDLE_POLL_SECONDS)
 
     async def move(self, leaf: str | None) -> None:
         """Go on from another entry, with the present model."""
@@ -109,14 +179,31 @@ class Controls:
         await self._parts.secrets.load()
         return self._parts.secrets.masker().mask
 
+    def masked(self, data: object) -> Any:
+        """A value as JSON's types, without the secrets and keys that are known by now."""
+        return self._parts.secrets.masker().mask_data(msgspec.to_builtins(data))
+
     async def run_in_shell(
-        self, command: str, shared: bool, show: Callable[[str], None]
-    ) -> int | None:
-        """Run a command of the user's and return its exit code. The model sees it if `shared`.
-        Secrets and providers' keys are taken out of what is shown and recorded."""
+        self,
+        command: str,
+        shared: bool,
+        show: Callable[[str], None] = lambda latest: None,
+        tap: Callable[[bytes], None] | None = None,
+        record: Callable[[Ran], None] | None = None,
+    ) -> Ran:
+        """Run a command of the user's, which the model sees if `shared`. `show` gets the latest
+        output now and then, and `tap` all of it. `record`, by default the log, gets the outcome
+        even if this is cancelled. Secrets and providers' keys are taken out of each."""
         mask = await self.mask()
+        record, max_bytes = record or self.log.add_message, truncation.result_budget(self.window, 1)
+        if (
+            own := await self._parts.hooks.run(hooks.UserShell(command, shared))
+        ).output is not None:
+            show(kept := truncation.capped(told := mask(well_formed(own.output)), max_bytes))
+            record(ran := Ran(mask(command), kept, False, kept != told, own.code, not shared))
+            return ran
         job, note = self._parts.shell.start(command, confined=False)
-        max_bytes = truncation.result_budget(self.window, 1)
+        job.output.tap = tap
         output, cancelled = "", False
 
         def update(text: str) -> None:
@@ -130,10 +217,8 @@ class Controls:
             cancelled = True
             raise
         finally:
-            cut, code = job.output.total_bytes > max_bytes, job.process.returncode
-            self.log.add_message(
-                BashExecutionMessage(mask(command), output, cancelled, cut, code, not shared)
-            )
-        if code:
-            show(f"{output.rstrip()}\n[exit code {code}]".lstrip())
-        return code
+            job.output.tap, whole, code = None, job.output.whole, job.process.returncode
+            path = str(whole.path) if whole and not whole.failure else None
+            ran = Ran(mask(command), output, cancelled, bool(whole), code, not shared, path)
+            record(ran)
+        return ran

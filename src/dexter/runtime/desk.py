@@ -6,8 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dexter.agent import events
+from dexter.agent import events, hooks
 from dexter.agent.session.entries import ModelChange, ThinkingLevelChange
+from dexter.agent.session.excerpts import branched
+from dexter.agent.session.log import SessionLog
 from dexter.agent.session.store import find_session
 from dexter.ai.choice import Models
 from dexter.ai.credentials import Credentials
@@ -27,6 +29,11 @@ from dexter.runtime.ui import UI
 from dexter.system.errors import DexterError, InputError
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import project_folder
+
+
+class Stayed(DexterError):
+    def __init__(self) -> None:
+        super().__init__("An extension has kept this session open")
 
 
 class Desk:
@@ -67,6 +74,9 @@ class Desk:
     @property
     def spend(self) -> Spend:
         return self._footing.ledger.spend if self._footing else Spend()
+
+    def is_open(self, path: Path) -> bool:
+        return bool(self.path and path.exists() and path.samefile(self.path))
 
     def attach(self, listener: events.Listener, ui: UI) -> None:
         self._listener, self.extensions.ui = listener, ui
@@ -118,22 +128,38 @@ class Desk:
         self.settings, self.extensions, self.project = load(options)
         self.attach(self._listener, ui)
 
-    async def start_new(self) -> None:
-        await self._change(self.session_place()[0])
+    async def start_new(self, parent: Path | None = None) -> None:
+        """`parent` is only noted in the new session's header."""
+        await self._may_leave(hooks.BeforeLeaving("new"))
+        cwd = self.session_place()[0]
+        log, _ = self._open_log(cwd)
+        await self._change(SessionLog.create(cwd, log.path and log.path.parent, parent), cwd)
         self._carry_over()
 
     async def switch(self, session: str | Path) -> None:
         """As with --session, the work goes on in that session's own directory."""
         path = find_session(session, *self.session_place())
-        if self.path and path.exists() and path.samefile(self.path):
+        if self.is_open(path):
             raise DexterError("That session is the one that is open")
-        await self._change(None, session=path)
+        await self._may_leave(hooks.BeforeLeaving("resume", str(path)))
+        await self._change(*self._open_log(None, session=path))
         if not self.footing.log.view.last_model():
             self._carry_over()
 
     async def fork(self, leaf: str | None) -> None:
-        await self._change(self.footing.cwd, fork=self.footing.log.path)
+        """Go on from `leaf` in a copy of the whole session."""
+        await self._may_leave(hooks.BeforeLeaving("fork", leaf))
+        await self._change(*self._open_log(self.footing.cwd, fork=self.footing.log.path))
         self.footing.log.move(leaf)
+        self._carry_over()
+
+    async def branch_off(self, leaf: str | None) -> None:
+        """Go on in a session that holds only what led to `leaf`."""
+        await self._may_leave(hooks.BeforeLeaving("fork", leaf))
+        cwd = self.footing.cwd
+        await self._change(branched(self.footing.log, leaf, cwd), cwd)
+        if leaf:
+            self.footing.log.move(leaf)  # which writes the file
         self._carry_over()
 
     def follow_login(self, provider: str) -> None:
@@ -161,12 +187,18 @@ class Desk:
         if self._footing:
             self._footing.close()
 
-    async def _change(
+    async def _may_leave(self, hook: hooks.BeforeLeaving) -> None:
+        if self.controls and (await self.extensions.hooks.run(hook)).cancelled:
+            raise Stayed
+
+    def _open_log(
         self, cwd: Path | None, session: Path | None = None, fork: Path | None = None
-    ) -> None:
-        """The next file is opened first, so that an error leaves the present session as it is."""
+    ) -> tuple[SessionLog, Path]:
         options = replace(self.options, cwd=cwd, continue_latest=False, session=session, fork=fork)
-        log, cwd = open_log(options, self.settings, self.extensions.bus.warn)
+        return open_log(options, self.settings, self.extensions.bus.warn)
+
+    async def _change(self, log: SessionLog, cwd: Path) -> None:
+        """The next file is opened first, so that an error leaves the present session as it is."""
         if not (before := self._footing):
             self._footing = self._new_footing(log, cwd, self._limits)
             if project_folder(cwd) != project_folder(Path.cwd()):

@@ -1,6 +1,7 @@
 """A command's output: masked, bounded in memory, complete in a file, and fit for a model."""
 
 import codecs
+from collections.abc import Callable
 
 from dexter.agent.truncation import MAX_RESULT_BYTES, Spill, ends, fits, line_budget
 from dexter.guard.masking import Masker, Stream
@@ -13,6 +14,10 @@ _PREVIEW_BYTES = 8 * 1024
 class Capture:
     def __init__(self, masker: Masker) -> None:
         self.total_bytes = 0
+        self.tap: Callable[[bytes], None] | None = None
+        """Hears all of the output, masked, as it comes."""
+        self.whole: Spill | None = None
+        """The file that holds all of what was last taken, if that had to be cut."""
         self._stream = Stream(masker)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._end_bytes = _END_BYTES
@@ -35,6 +40,8 @@ class Capture:
     def _keep(self, data: bytes) -> None:
         if not data:  # it would open a closed spill file again
             return
+        if self.tap:
+            self.tap(data)
         self._recent += data
         if self._spill:
             self._spill.write(data)
@@ -60,7 +67,7 @@ class Capture:
         self._keep(self._stream.feed(b"", final=True) if final else self._stream.release())
         raw, spill = bytes(self._recent), self._spill
         self._recent.clear()
-        self._spill = None
+        self._spill = self.whole = None
         start = _readable(self._decoder.decode(self._head)) if spill else ""
         end = _readable(self._decoder.decode(raw, final))
         if spill is None:
@@ -68,6 +75,7 @@ class Capture:
                 return end
             start, spill = end, Spill()
             spill.write(raw)
+        self.whole = spill
         return ends(start, end, max_bytes, spill.close())
 
 

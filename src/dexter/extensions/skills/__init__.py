@@ -47,6 +47,9 @@ def setup(api: ExtensionAPI) -> None:
     def offers() -> dict[str, str]:
         return {_PREFIX + name: skill.description for name, skill in library().skills().items()}
 
+    def files() -> dict[str, str]:
+        return {_PREFIX + name: skill.file for name, skill in library().skills().items()}
+
     def expand(name: str, rest: str) -> str | None:
         from dexter.extensions.skills.loading import for_user
 
@@ -69,7 +72,7 @@ def setup(api: ExtensionAPI) -> None:
     api.register_tool(Tool("skill", about, Arguments, load, read_only=True, effects=effects))
     api.register_renderer("skill", call=lambda given: str(given.get("name", "")))
     api.register_section("skills", lambda lean: library().section(lean))
-    api._register_prompts("skills", Prompts(offers, expand))
+    api._register_prompts("skills", Prompts(offers, expand, files=files))
     api.on(hooks.SessionStart, start)
     api.on(hooks.ToolResult, count_read)
     api.on(hooks.BeforeCompact, carry_over)

@@ -10,9 +10,14 @@ def setup(api: ExtensionAPI) -> None:
 
         return files.offers(api.session._parts.setup)
 
+    def paths() -> dict[str, str]:
+        from dexter.extensions.templates import files
+
+        return files.paths(api.session._parts.setup)
+
     def expand(name: str, rest: str) -> str | None:
         from dexter.extensions.templates import files
 
         return files.expand(api.session._parts.setup, name, rest)
 
-    api._register_prompts("templates", Prompts(offers, expand))
+    api._register_prompts("templates", Prompts(offers, expand, files=paths))

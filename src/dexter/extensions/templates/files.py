@@ -27,6 +27,10 @@ def offers(setup: Setup) -> dict[str, str]:
     }
 
 
+def paths(setup: Setup) -> dict[str, str]:
+    return {name: file for name, (file, _) in _found(setup).items()}
+
+
 def expand(setup: Setup, name: str, rest: str) -> str | None:
     found = _found(setup).get(wording(name).lower())
     return filled(_read(found[0])[1], rest) if found else None

@@ -11,6 +11,7 @@ from dexter.agent import events
 from dexter.agent.session.log import SessionLog
 from dexter.ai.choice import NoModel
 from dexter.ai.messages import UserMessage
+from dexter.frontends.guard_dialogs import ask_trust
 from dexter.frontends.tool_lines import ToolLines
 from dexter.frontends.tui import commands, footer
 from dexter.frontends.tui.appearance import Appearance
@@ -98,8 +99,7 @@ class App:
         """Of the open session. Without one, this opens it, with the first-run guide if need be."""
         if self.desk.controls:
             return self.desk.controls
-        if self.desk.project.notice:
-            await commands.ASK_TRUST.run(self, "")
+        await ask_trust(self.desk)
         self.dialogs.statuses.clear()
         self.dialogs.widgets.clear()
         self.apply_settings()

@@ -144,7 +144,10 @@ class Sender:
 
         row.failed = True
         try:
-            row.failed = await controls.run_in_shell(command, shared, show) != 0
+            ran = await controls.run_in_shell(command, shared, show)
+            row.failed = ran.exit_code != 0
+            if ran.exit_code:
+                show(f"{ran.output.rstrip()}\n[exit code {ran.exit_code}]".lstrip())
         finally:
             row.finished = True
 

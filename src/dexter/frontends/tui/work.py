@@ -11,11 +11,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.ai.messages import UserMessage
+from dexter.frontends.failures import explained
 from dexter.frontends.tui.activity import Activity
 from dexter.frontends.tui.editor.editor import Editor
 from dexter.frontends.tui.transcript.transcript import Transcript
-from dexter.system import debuglog
-from dexter.system.errors import DexterError, sentence
 
 Job = Callable[[], Awaitable[object]]
 
@@ -133,11 +132,6 @@ class Work:
         try:
             await job()
             return True
-        except DexterError as error:
-            said = sentence(str(error))
-        except OSError as error:
-            said = f"{error.strerror or error}{f' ({error.filename})' if error.filename else ''}."
         except Exception as error:
-            said = f"An internal error occurred ({debuglog.record(error)})."
-        self._transcript.note(said, "error")
-        return False
+            self._transcript.note(explained(error), "error")
+            return False

@@ -83,7 +83,6 @@ SHORTCUTS = {
     "app.editor.external": Command("prompting.edit_elsewhere"),
     "app.clipboard.pasteImage": Command("prompting.paste_image"),
 }
-ASK_TRUST = Command("guards.ask_trust")
 FIRST_RUN = Command("first_run.set_up")
 PICK_FIRST_SESSION = Command("sessions.pick_first")
 

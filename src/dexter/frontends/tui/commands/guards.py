@@ -5,11 +5,10 @@ from typing import cast
 from msgspec.structs import replace
 
 from dexter.extensions.skills import shared
-from dexter.frontends.guard_dialogs import MEANINGS, settle_trust
+from dexter.frontends.guard_dialogs import MEANINGS, decide_trust
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
 from dexter.guard.settings import Mode
-from dexter.guard.trust import Trust
 from dexter.runtime.loading import find_project
 from dexter.system.errors import InputError
 
@@ -24,32 +23,13 @@ async def choose_mode(app: App, rest: str) -> None:
         app.transcript.note(f"Permissions: {mode} ({MEANINGS[mode]}).")
 
 
-async def ask_trust(app: App, rest: str) -> None:
-    """Before a session opens."""
-    project = app.desk.project
-    if not project.trust:
-        app.transcript.warn(project.notice)
-    elif await _decide(app, project.trust):
-        app.desk.reload()
-    else:
-        app.desk.project = replace(project, notice="")
-
-
 async def review_trust(app: App, rest: str) -> None:
     project = find_project(app.desk.footing.cwd, None)
     skills = shared.projects_folders(app.desk.footing.cwd, None)
     if not (project.trust or any(folder.trust for folder in skills)):
         raise InputError(project.notice or "This project has no settings or extensions to trust.")
-    answered = project.trust and await _decide(app, project.trust) is not None
+    answered = project.trust and await decide_trust(app.desk, project.trust) is not None
     if await shared.ask(app.desk.extensions.ui, skills) or answered:
         app.desk.options = replace(app.desk.options, approve=None)
         await app.desk.put_away()
         await app.controls()
-
-
-async def _decide(app: App, trust: Trust) -> bool | None:
-    if (trusted := await settle_trust(app.dialogs, trust)) is None:
-        return None
-    outcome = "is loaded" if trusted else "is not loaded; /trust changes that"
-    app.transcript.note(f"{trust.folder} {outcome}.")
-    return trusted

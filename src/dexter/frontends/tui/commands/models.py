@@ -1,9 +1,10 @@
 """`/model` and `/thinking`."""
 
-from dexter.ai.model import THINKING_LEVELS, Model, ThinkingLevel
+from dexter.ai.model import Model, ThinkingLevel
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
 from dexter.frontends.tui.commands.login import ask_login
+from dexter.runtime.controls import Controls
 from dexter.system.errors import DexterError
 
 _ADD = ""
@@ -39,7 +40,7 @@ async def model_choices(app: App) -> list[Choice[str]]:
 
 async def choose_thinking(app: App, rest: str) -> None:
     controls = await app.controls()
-    levels = _levels(controls.model)
+    levels = _levels(controls)
     if rest and rest.lower() not in levels:
         raise DexterError(f"{controls.model} has the thinking levels {', '.join(levels)}")
     named = next((level for level in levels if level == rest.lower()), None)
@@ -51,16 +52,14 @@ async def choose_thinking(app: App, rest: str) -> None:
 
 async def next_thinking(app: App, rest: str) -> None:
     if controls := app.desk.controls:
-        levels = _levels(controls.model)
-        await controls.set_thinking(
-            levels[(levels.index(controls.session.thinking) + 1) % len(levels)]
-        )
+        _levels(controls)
+        await controls.cycle_thinking()
 
 
-def _levels(model: Model) -> list[ThinkingLevel]:
-    if not model.reasoning:
-        raise DexterError(f"{model} has no thinking levels")
-    return [level for level in THINKING_LEVELS if model.supported_level(level) == level]
+def _levels(controls: Controls) -> list[ThinkingLevel]:
+    if not controls.model.reasoning:
+        raise DexterError(f"{controls.model} has no thinking levels")
+    return controls.thinking_levels
 
 
 def _about(model: Model) -> str:

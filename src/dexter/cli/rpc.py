@@ -1,0 +1,35 @@
+"""`dexter --mode rpc`."""
+
+import argparse
+import asyncio
+
+from dexter.cli.signals import interruptible
+from dexter.frontends.rpc.server import Server
+from dexter.frontends.stdio import Stdout
+from dexter.runtime.desk import Desk
+from dexter.runtime.extensions import Extensions
+from dexter.runtime.loading import Project
+from dexter.runtime.options import Options
+from dexter.runtime.settings import Settings
+from dexter.system.errors import InputError
+
+
+def run(
+    args: argparse.Namespace,
+    options: Options,
+    settings: Settings,
+    extensions: Extensions,
+    project: Project,
+    stdout: Stdout,
+) -> int:
+    if args.words or args.literal or args.print:
+        raise InputError("--mode rpc takes no -p, prompt or @file; send a `prompt` command.")
+    if args.resume:
+        raise InputError("--resume needs the terminal UI; use --continue or --session.")
+
+    async def main() -> int:
+        server = Server(Desk(options, settings, extensions, project), stdout)
+        # A signal quits rather than cancels, which would cut short an ending that EOF has begun.
+        return await interruptible(server.run(), stop=server.quit)
+
+    return asyncio.run(main())

@@ -1,0 +1,133 @@
+"""The life of the process: commands start in the order of their lines, until stdin ends."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from msgspec import UNSET, Raw
+
+from dexter.agent import events
+from dexter.frontends.failures import explained
+from dexter.frontends.rpc.commands import Commands
+from dexter.frontends.rpc.dialogs import Dialogs
+from dexter.frontends.rpc.records import Output, Request, present
+from dexter.frontends.rpc.runs import Runs
+from dexter.frontends.stdio import Stdout, take_stdin
+from dexter.runtime.desk import Desk
+from dexter.system.errors import InputError
+from dexter.system.text import listed
+
+
+class Server:
+    def __init__(self, desk: Desk, stdout: Stdout) -> None:
+        self._desk = desk
+        self._output = Output(stdout, self.quit)  # nobody reads the work, so stop paying for it
+        self._dialogs = Dialogs(self._output, self._on_question)
+        self._runs = Runs(desk, self._output, self._dialogs)
+        self._commands = Commands(desk, self._runs, self._dialogs)
+        self._waiting: asyncio.Queue[Request | None] = asyncio.Queue()
+        self._in_turn: Request | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._serving: asyncio.Task[None] | None = None
+        self._told: tuple[str, str, str] | None = None
+        """The session's id, name and thinking level, as the client knows them."""
+
+    async def run(self) -> None:
+        """Raises `InputError` if the flags name nothing that can open."""
+        loop = asyncio.get_running_loop()
+
+        def soon(*call: object) -> None:
+            with suppress(RuntimeError):  # the loop has ended
+                loop.call_soon_threadsafe(*call)  # type: ignore[arg-type]
+
+        self._serving = asyncio.create_task(self._serve())
+        self._desk.attach(self._on_event, self._dialogs)
+        take_stdin(partial(soon, self._on_line), partial(soon, self._on_end))
+        try:
+            with suppress(asyncio.CancelledError):
+                await self._serving
+        finally:
+            self._dialogs.dismiss(for_good=True)
+            await self._runs.stop()
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._desk.close()
+        if self._output.failure:
+            raise self._output.failure
+
+    def quit(self) -> None:
+        """Without starting the commands that wait."""
+        self._desk.abort()
+        if self._serving and not self._serving.cancelling():
+            self._serving.cancel()
+
+    @property
+    def _is_open(self) -> bool:
+        return self._desk.controls is not None and not self._commands.leaving
+
+    def _on_line(self, line: bytes | None) -> None:
+        request = Request(line, self._output)
+        if request.type == "extension_ui_response":
+            try:
+                self._dialogs.hear(request)
+            except InputError as error:
+                request.refuse(explained(error))
+            return
+        if request.type == "abort":  # also now, since an earlier command may be stuck
+            (self._desk.abort if self._is_open else self._dialogs.dismiss)()
+        self._waiting.put_nowait(request)
+
+    def _on_end(self) -> None:
+        self._dialogs.dismiss(for_good=True)
+        self._waiting.put_nowait(None)
+
+    def _on_question(self) -> None:
+        """The client may want a response to another command before it answers."""
+        if self._in_turn and self._is_open:
+            self._in_turn.out_of_the_way.set()
+
+    def _on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.TurnStart | events.AgentSettled):
+            self._tell_changes()
+        self._runs.on_event(event)
+
+    async def _serve(self) -> None:
+        await self._commands.open()
+        self._tell_changes()
+        while request := await self._waiting.get():
+            await self._output.caught_up()
+            self._in_turn = request
+            self._tasks.add(task := asyncio.create_task(self._carry_out(request)))
+            task.add_done_callback(self._tasks.remove)
+            await request.out_of_the_way.wait()
+
+    async def _carry_out(self, request: Request) -> None:
+        try:
+            if request.fault:
+                raise InputError(request.fault)
+            data = await self._commands.carry_out(request)
+            self._tell_changes()
+            if request.unread:
+                self._dialogs.notify(f"`{request.type}` has no field {listed(request.unread)}.")
+            if not request.answered:
+                controls, ready = self._desk.controls, data is UNSET or isinstance(data, Raw)
+                request.answer(controls.masked(data) if controls and not ready else data)
+        except Exception as error:
+            if request.answered:
+                self._dialogs.notify(explained(error), "error")
+            else:
+                request.refuse(explained(error))
+
+    def _tell_changes(self) -> None:
+        """Whether a command or an extension made them."""
+        if not (controls := self._desk.controls):
+            return
+        before, session = self._told, controls.session
+        self._told = id, name, level = session.id, controls.name, session.thinking
+        if before and before[0] == id:
+            if before[1] != name:
+                changed = present(type="session_info_changed", name=name or None)
+                self._output.write(controls.masked(changed))
+            if before[2] != level:
+                self._output.write({"type": "thinking_level_changed", "level": level})
