@@ -6,7 +6,7 @@ Handlers run in the order of registration, each on the result of the last.
 
 import inspect
 from collections.abc import Awaitable, Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 from msgspec import Struct, structs
@@ -97,6 +97,32 @@ class BeforeCompact(Hook, frozen=True):
     """Set it to use your own."""
     message: str | None = None
     """Goes with this summary, word for word."""
+
+
+# The next three are for pi's extensions, and no part of the public API.
+
+
+class ModelChosen(Hook, frozen=True):
+    pass
+
+
+class BeforeLeaving(Hook, frozen=True):
+    """The user wants another session."""
+
+    reason: Literal["new", "resume", "fork"]
+    target: str | None = None
+    """The file to resume, or the last entry that a fork keeps."""
+    cancelled: bool = False
+
+
+class UserShell(Hook, frozen=True):
+    """A `!command` is about to run."""
+
+    command: str
+    shared: bool
+    output: str | None = None
+    """Set it if you have run the command yourself."""
+    code: int | None = None
 
 
 H = TypeVar("H", bound=Hook)

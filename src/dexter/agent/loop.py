@@ -36,6 +36,9 @@ class Agent:
         self._brake, self._hooks = brake, interceptors
         self.steering: Steering = _nobody
         """Asked before each turn, and once more at the end, for what the user has said since."""
+        self.running = False
+        self.inbox: list[AnyMessage] = []
+        """What extensions have said since. It is taken at the same moments."""
 
     async def run(self, opening: Sequence[AnyMessage], needs_output: bool) -> Result:
         """Add the opening messages and take turns until the referee or the brake ends the run."""
@@ -44,6 +47,7 @@ class Agent:
         result = ended_by(Aborted())
         try:
             async with self._brake.applied():
+                self.running = True
                 conversation.emit(events.AgentStart())
                 done = False
                 while (said := await self._said(done, referee.answer)) or not done:
@@ -56,6 +60,7 @@ class Agent:
             if isinstance(failure, InputError) or not isinstance(failure, DexterError):
                 raise
         finally:
+            self.running = False
             conversation.emit(events.AgentEnd(conversation.added, will_retry=False))
             aborted = result.status == "aborted"
             conversation.emit(
@@ -64,13 +69,18 @@ class Agent:
         return replace(result, answer=referee.answer, output=referee.output)
 
     async def _said(self, done: bool, answer: str) -> Sequence[AnyMessage]:
-        if (said := await self.steering()) or not done:
+        if (said := await self._news()) or not done:
             return said
         if (end := await self._hooks.run(hooks.BeforeAgentEnd(answer))).follow_up:
             prompt = UserMessage((Text(well_formed(end.follow_up)),))
             note = CustomMessage("extension", well_formed(end.message or ""), display=False)
             return [prompt, note] if end.message else [prompt]
-        return await self.steering() if hooks.BeforeAgentEnd in self._hooks else ()
+        return await self._news() if hooks.BeforeAgentEnd in self._hooks else ()
+
+    async def _news(self) -> Sequence[AnyMessage]:
+        steered = await self.steering()
+        told, self.inbox = self.inbox, []
+        return [*told, *steered]
 
     async def _turn(self, opening: Sequence[AnyMessage], referee: Referee) -> bool:
         conversation = self._conversation

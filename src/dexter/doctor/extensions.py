@@ -11,7 +11,8 @@ import msgspec
 from dexter.doctor import configuration, stopwatch
 from dexter.doctor.finding import Finding, Status, Visit
 from dexter.doctor.stopwatch import Lap
-from dexter.runtime.extensions import BUILT_IN
+from dexter.runtime.extensions import BUILT_IN, PI_BRIDGE
+from dexter.runtime.pi_files import is_script
 from dexter.system import processes
 from dexter.system.journal import read_lines
 from dexter.system.paths import Place
@@ -37,11 +38,18 @@ async def start_up(visit: Visit) -> AsyncIterator[Finding]:
         if name in BUILT_IN or any(name + _FAILURES[0] in said for said in warnings):
             continue
         slow, text = seconds > SLOW_SECONDS, f"{name} adds {_ms(seconds)} to each start."
+        if name == PI_BRIDGE:  # their time is all spent here
+            yield Finding("ok", f"Node and pi's extensions add {_ms(seconds)} to each start.")
+            continue
+        if is_script(name):
+            yield Finding("ok", f"{name} loads in Node.")
+            continue
         remedy = "Import its libraries inside the functions that use them."
         yield Finding("warning", text, remedy) if slow else Finding("ok", text)
     for said in warnings:
         status: Status = "broken" if any(words in said for words in _FAILURES) else "warning"
-        trace = f"; the traceback is in {Place.DEBUG_LOG.path}" * (_FAILURES[0] in said)
+        in_python = any(name + _FAILURES[0] in said for name in loaded)
+        trace = f"; the traceback is in {Place.DEBUG_LOG.path}" * in_python
         yield Finding(status, said, f"Correct it or remove it{trace}.")
     visit.extensions_load = Lap("over") in laps
     if not visit.extensions_load:

@@ -38,7 +38,7 @@ class ToolLines:
         renderer = self._renderers.get(name)
         return self._render(name, renderer.result, result) if renderer else None
 
-    def _render(self, name: str, render: Callable[[T], str] | None, value: T) -> str | None:
+    def _render(self, name: str, render: Callable[[T], str | None] | None, value: T) -> str | None:
         try:
             text = render(value) if render else None
             return None if text is None else str(text)

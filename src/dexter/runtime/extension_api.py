@@ -36,7 +36,7 @@ class Flag(Struct, frozen=True):
 class Renderer(Struct, frozen=True):
     owner: str
     call: Callable[[JsonObject], str] | None
-    result: Callable[[events.ToolContent], str] | None
+    result: Callable[[events.ToolContent], str | None] | None
 
 
 class Contributions(Struct):
@@ -81,12 +81,7 @@ class ExtensionAPI:
 
     def register_tool(self, tool: Tool) -> None:
         """Add a tool, or replace the built-in one of its name."""
-        schema = spec_of(tool).parameters
-        if schema.get("type") != "object" or schema.keys() & {"oneOf", "anyOf", "allOf"}:
-            raise ValueError(f"the parameters of {tool.name} must be a plain object")
-        if isinstance(tool.parameters, dict):
-            checker(schema)
-        self._open.tools[_valid(tool.name)] = tool
+        self._open.tools[tool.name] = checked(tool)
 
     def _register_tool_source(self, prefix: str, source: ToolSource) -> None:
         """For tools too many or too slow to name in `setup`. Their names start with `prefix`."""
@@ -122,7 +117,7 @@ class ExtensionAPI:
         tool: str,
         *,
         call: Callable[[JsonObject], str] | None = None,
-        result: Callable[[events.ToolContent], str] | None = None,
+        result: Callable[[events.ToolContent], str | None] | None = None,
     ) -> None:
         """Say how a tool's arguments and result are shown to the user, as plain text."""
         self._open.renderers[tool] = Renderer(self.name, call, result)
@@ -195,6 +190,17 @@ class ExtensionAPI:
 
     def _seal(self) -> None:
         self._contributions = None
+
+
+def checked(tool: Tool) -> Tool:
+    """Raises `ValueError` for one that a server would refuse."""
+    _valid(tool.name)
+    schema = spec_of(tool).parameters
+    if schema.get("type") != "object" or schema.keys() & {"oneOf", "anyOf", "allOf"}:
+        raise ValueError(f"the parameters of {tool.name} must be a plain object")
+    if isinstance(tool.parameters, dict):
+        checker(schema)
+    return tool
 
 
 def _valid(name: str) -> str:

@@ -6,20 +6,23 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from dexter.agent import events
 from dexter.agent.hooks import Hooks
+from dexter.runtime import pi_files
 from dexter.runtime.bus import Bus
 from dexter.runtime.extension_api import Contributions, ExtensionAPI
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import ExtensionSource
+from dexter.runtime.resource_files import Switches, paths_in
 from dexter.runtime.session import Session
 from dexter.runtime.settings import Settings
 from dexter.runtime.ui import UI
 from dexter.system import debuglog
 from dexter.system.errors import InputError
-from dexter.system.paths import Place, agent_dir
+from dexter.system.paths import Place
 
 # They lie in a layer above this one and are found by name, as a user's are by path.
 BUILT_IN = {
@@ -40,6 +43,8 @@ BUILT_IN = {
     "builtin:mcp": "dexter.extensions.mcp",
     "builtin:codemode": "dexter.extensions.codemode",
 }
+PI_BRIDGE = "builtin:pi-bridge"
+"""It loads by itself, and only where one of pi's extensions is found."""
 _ALWAYS = ("builtin:handoff", "builtin:skills", "builtin:templates")
 """The first holds the caps, and the others have flags of their own, as in pi."""
 _KINDS = (
@@ -59,13 +64,17 @@ class Extensions:
         discover: bool,
         project: Path | None,
         lineage: Lineage,
+        cwd: Callable[[], Path] = Path.cwd,
     ) -> None:
-        """`project` is a trusted `.dexter` folder."""
+        """`project` is a trusted `.dexter` folder, and `cwd` tells where the session will work."""
         self.bus, self.ui, self.project, self.lineage = Bus(), UI(), project, lineage
         self.all = Contributions()
         self.owners: dict[tuple[str, str], str] = {}
         """The extension behind each kind and name of thing."""
         self.hooks = Hooks(self.bus.warn)
+        self.closing = ExitStack()
+        """Close it if no session will be opened, to end at once what loading has started."""
+        self._for_pi: dict[Path, None] = {}
         self._session: Session | None = None
         self._values: Mapping[str, bool | str] | None = None
         for name, module in BUILT_IN.items():
@@ -81,9 +90,16 @@ class Extensions:
             for name, packaged in extensions(settings, project, self.bus.warn):
                 if discover:
                     self._load(name, packaged)
+        switches = Switches(settings.extensions)
         found = self._discovered(settings, project) if discover else ()
+        found = (path for path in found if switches.allow(path.stem, str(path)))
         for source in dict.fromkeys([*found, *_named(given)]):
             self._load(getattr(source, "__qualname__", str(source)), source)
+        # Last, so that Node is kept from the keys of providers that the others have added.
+        if files := [path for path in self._for_pi if str(path) not in lineage.needless]:
+            bridge = importlib.import_module("dexter.extensions.pi_bridge")
+            for name, setup in bridge.setups(files, cwd(), self):
+                self._load(name, setup)
 
     def set_flags(self, values: Mapping[str, bool | str]) -> None:
         if unknown := values.keys() - self.all.flags.keys():
@@ -112,13 +128,15 @@ class Extensions:
         yield from _modules_at(Place.EXTENSIONS.path)
         if project:
             yield from _modules_at(project / Place.EXTENSIONS.value[0])
-        for entry in settings.extensions:
-            path = agent_dir() / os.path.expanduser(entry)
+        for path in paths_in(settings.extensions):
             if not path.exists():
                 self.bus.warn(f"The extension {path} in settings.json does not exist.")
             yield from _modules_at(path)
 
     def _load(self, name: str, source: Path | Setup) -> None:
+        if isinstance(source, Path) and pi_files.is_script(source.name) and source.is_file():
+            self._for_pi[source] = None
+            return
         added = Contributions()
         api = ExtensionAPI(name, self, added)
         try:
@@ -150,15 +168,22 @@ def _named(sources: Sequence[ExtensionSource]) -> Iterator[Path | Setup]:
         elif found := _modules_at(Path(os.path.expanduser(source))):
             yield from found
         else:
-            raise InputError(f"There is no extension at {source}; name a Python file or a folder.")
+            raise InputError(f"There is no extension at {source}; name its file or its folder.")
 
 
 def _modules_at(path: Path) -> list[Path]:
     """A file, a package, or else the files and packages in a folder."""
     if path.is_file() or (path / "__init__.py").is_file():
         return [path.resolve()]
-    inside = sorted(path.glob("[!._]*"))
-    return [p.resolve() for p in inside if p.suffix == ".py" or (p / "__init__.py").is_file()]
+    found = pi_files.entry_files(path)
+    if found and not any(path.glob("[!._]*.py")):
+        return [file.resolve() for file in found]
+    for inner in sorted(path.glob("[!._]*")):
+        if inner.suffix == ".py" or (inner / "__init__.py").is_file():
+            found.append(inner)
+        else:
+            found += [inner] if pi_files.is_script(inner.name) else pi_files.entry_files(inner)
+    return [file.resolve() for file in found]
 
 
 def _import_setup(path: Path) -> Setup:

@@ -30,7 +30,6 @@ _DEFAULTS = ("defaultProvider", "defaultModel")
 _SHARED_TOOLS = {"read", "write", "edit", "bash", "grep", "find", "ls"}
 _FILES = (Place.SYSTEM_PROMPT, Place.APPENDED_PROMPT, Place.KEYBINDINGS)
 _OURS = "Dexter has its own"
-_FOREIGN = "Dexter's extensions are Python"
 _SIGNED_IN = "Renewing a copied login can sign pi out, so use `dexter login`"
 _Entries = dict[str, JsonObject]
 
@@ -54,6 +53,10 @@ class Plan:
         self.keys = dict(self._keys())
         self.servers = dict(self._servers())
         written = read_document(self._theirs(Place.SETTINGS), JsonObject)
+        named = written.get("extensions", [])
+        if isinstance(named, list) and any(self._theirs(Place.EXTENSIONS).glob("[!.]*")):
+            # They load from where they are, beside the packages and files that they use.
+            written["extensions"] = [Place.EXTENSIONS.value[0], *named]
         self.settings = dict(self._settings(written))
         self.files = dict(self._files())
         self.sessions = dict(self._sessions(written.get("sessionDir")))
@@ -134,8 +137,6 @@ class Plan:
 
     def _objection(self, name: str, written: JsonObject) -> str:
         """To a setting that would keep Dexter from starting, or have it write in pi's files."""
-        if name == "extensions":
-            return _FOREIGN
         if name == "sessionDir":
             return "Dexter keeps its own copies of the sessions"
         if name == "defaultTools":
@@ -149,7 +150,7 @@ class Plan:
 
     def _rebased(self, name: str, value: object) -> object:
         """A relative path must still start at pi's folder."""
-        if name in ("skills", "prompts") and isinstance(value, list):
+        if name in ("extensions", "skills", "prompts") and isinstance(value, list):
             return [anchored(entry, self.folder) for entry in value]
         if name == "packages" and isinstance(value, list):
             return [
@@ -165,8 +166,6 @@ class Plan:
         return text
 
     def _files(self) -> Iterator[tuple[Path, Path]]:
-        if any(self._theirs(Place.EXTENSIONS).glob("[!.]*")):
-            self._leave("extensions/", _FOREIGN)
         found = [*map(self._theirs, _FILES), context_file(self.folder)]
         for place in (Place.PROMPTS, Place.THEMES):
             found += sorted(self._theirs(place).glob("[!.]*"))

@@ -33,6 +33,8 @@ class Lineage(Struct, frozen=True, kw_only=True):
     """The project's skill folders outside `.dexter`, if a parent has settled which are trusted."""
     mcp: McpServers | None = None
     """None until a session has settled them."""
+    needless: tuple[str, ...] = ()
+    """pi's extensions that a parent has found to be of no use without a user."""
     keys: Keys = Keys()
     variables: dict[str, str | None] = {}
     """Changes to the environment of commands. None removes a variable."""

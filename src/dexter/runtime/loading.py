@@ -1,7 +1,7 @@
 """Reading settings and extensions: the user's, and the project's once it is trusted."""
 
-import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -57,8 +57,7 @@ def find_project(cwd: Path, approve: bool | None) -> Project:
 
 def _needing_trust(folder: Path, named: _Named) -> Iterator[Path]:
     yield from (folder / place.value[0] for place in NEEDING_TRUST)
-    yield from paths_in([*named.skills, *named.prompts], folder)
-    yield from (folder / os.path.expanduser(name) for name in named.extensions)
+    yield from paths_in([*named.skills, *named.prompts, *named.extensions], folder)
     if named.packages:
         from dexter.runtime.packages.listing import needing_trust
 
@@ -71,9 +70,9 @@ def load(options: Options, lineage: Lineage = ALONE) -> tuple[Settings, Extensio
     project = find_project(cwd, options.approve)
     settings = lineage.settings(load_settings(project.folder))
     lineage = replace(lineage, mcp=_mcp_servers(options, settings, lineage, cwd))
-    extensions = Extensions(
-        settings, options.extensions, options.discover_extensions, project.folder, lineage
-    )
+    given, discover = options.extensions, options.discover_extensions
+    works_in = partial(working_directory, options, load_settings)
+    extensions = Extensions(settings, given, discover, project.folder, lineage, works_in)
     return settings, extensions, project
 
 

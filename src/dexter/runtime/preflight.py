@@ -25,6 +25,7 @@ class Preflight:
 
     def __init__(self, flags: Options, transport: Transport, warn: Callable[[str], None]) -> None:
         self.settings, extensions, project = load(flags)
+        extensions.closing.close()
         if project.notice:
             warn(project.notice)
         extensions.bus.subscribe(

@@ -47,7 +47,7 @@ def template_files(root: Path) -> list[Found]:
 
 
 def anchored(entry: str, folder: Path) -> str:
-    """An entry of `skills` or `prompts`, with its path made absolute. A name or a glob stays."""
+    """An entry of a list in settings, with its path made absolute. A name or a glob stays."""
     sign = entry[0] if entry.startswith(_SIGNS) else ""
     target = entry.removeprefix(sign)
     if not target.strip() or (sign and ("/" not in target or target.startswith("*"))):

@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -43,6 +44,7 @@ from dexter.tools.shell import Shell
 LEAN_WINDOW_TOKENS = 16_384
 """A window of at most this size gets the lean prompt and tool list."""
 _ABORT_POLL_SECONDS = 0.01
+_Compose = Callable[[], Awaitable[UserMessage | CustomMessage | None]]
 
 
 class Parts(Struct, frozen=True, kw_only=True):
@@ -132,15 +134,29 @@ class Session:
         if isinstance(files, str | Path):
             raise InputError("`files` takes a list; put the path in one.")
         name, rest = split_command(text)
-        command = self._parts.commands.get(name)
+        if command := self._parts.commands.get(name):
+            return await self._work(partial(self._command, command, rest), None)
+        return await self._work(None, partial(self._compose, text, files))
+
+    async def _answer(self, message: UserMessage | CustomMessage) -> Result:
+        """As `prompt`, for a message that an extension has made."""
+
+        async def given() -> UserMessage | CustomMessage:
+            return message
+
+        return await self._work(None, given)
+
+    async def _work(
+        self, command: Callable[[], Awaitable[Result]] | None, compose: _Compose | None
+    ) -> Result:
         reported = False
         with nullcontext() if command else self._alone():
             try:
                 # The last snapshot lies outside the brake, since an aborted run needs it too.
                 async with AsyncExitStack() as afterwards, self._parts.brake.applied():
                     if command:
-                        result = await self._command(command, rest)
-                    elif opening := await self._opening(text, files):
+                        result = await command()
+                    elif compose and (opening := await self._opening(compose)):
                         await afterwards.enter_async_context(self._parts.checkpoints.during_run())
                         result = await self._parts.agent.run(opening, self._parts.needs_output)
                         reported = True
@@ -168,6 +184,7 @@ class Session:
         await self._use(model, thinking or level or self._wanted_thinking)
         if fallback := self._conversation.fallback:
             self._conversation.fallback = fallback.afresh()
+        await self._parts.hooks.run(hooks.ModelChosen())
 
     def set_permissions(self, mode: Mode) -> None:
         """Use this mode from the next tool call on."""
@@ -205,13 +222,14 @@ class Session:
                 )
         self._conversation.use(model, thinking, routing)
 
-    async def _opening(self, text: str, files: Sequence[Attachment]) -> list[AnyMessage]:
+    async def _opening(self, compose: _Compose) -> list[AnyMessage]:
         """The messages that start a run. There are none if an extension has handled the text."""
         parts, conversation = self._parts, self._conversation
         await conversation.resolve_lanes()
-        if not (message := await self._compose(text, files)):
+        if not (message := await compose()):
             return []
-        preamble, text = self._preamble(conversation.model), text_of(blocks_of(message))
+        preamble = self._preamble(conversation.model)
+        text = text_of(blocks_of(UserMessage(message.content)))
         start = await parts.hooks.run(hooks.BeforeAgentStart(text, preamble.text))
         if start.system_prompt != preamble.text:
             override = {OVERRIDE_SECTION: well_formed(start.system_prompt)}

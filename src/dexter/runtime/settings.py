@@ -1,6 +1,5 @@
 """settings.json. Fields that we do not know are pi's or a later version's, and are ignored."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -60,10 +59,9 @@ class Settings(Policy, frozen=True, kw_only=True):
     shell_command_prefix: str = ""
     session_dir: str | None = None
     extensions: tuple[str, ...] = ()
-    """Paths, relative to the agent folder."""
     skills: tuple[str, ...] = ()
     prompts: tuple[str, ...] = ()
-    """Paths as for `extensions`, and the switches of `runtime/resource_files.py`."""
+    """Paths from the agent folder, and the switches of `runtime/resource_files.py`."""
     packages: tuple[str | PackageEntry, ...] = ()
     project_packages: tuple[str | PackageEntry, ...] = ()
     """Filled from a project's `packages`, whose paths and copies are its own."""
@@ -97,8 +95,7 @@ def load_settings(project: Path | None = None) -> Settings:
         return own
     path = project / Place.SETTINGS.value[0]
     checked, theirs = read_document(path, Settings), read_document(path, JsonObject)
-    theirs["extensions"] = [str(project / os.path.expanduser(name)) for name in checked.extensions]
-    for kind in ("skills", "prompts"):
+    for kind in ("extensions", "skills", "prompts"):
         theirs[kind] = [anchored(entry, project) for entry in getattr(checked, kind)]
     theirs["projectPackages"] = theirs.pop("packages", ())
     theirs.pop("sessionDir", None)  # a session is found before its project is known

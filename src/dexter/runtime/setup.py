@@ -26,6 +26,8 @@ class Setup(Struct, frozen=True):
     """Variables for the shell's commands."""
     shared_skills: list[str] = []
     """The project's skill folders outside `.dexter` that were loaded."""
+    prompt_templates: list[Path] = []
+    """Files and folders that pi's extensions have added."""
     kept: dict[type, Any] = {}
     """What built-in extensions share with each other, one of each type."""
     sources: AsyncExitStack = field(default_factory=AsyncExitStack)

@@ -51,6 +51,9 @@ class Toolbox:
         self._own = {name: tool for name, tool in tools.items() if self._choice.allows(name)}
         self._own |= {tool.name: tool for tool in required}
         self._gathered: dict[str, dict[str, Tool]] = {}
+        self._required = {tool.name for tool in required}
+        self._paused: set[str] = set()
+        """Names, and sources' prefixes, that are refused for now. Requests still describe them."""
 
     @property
     def enabled(self) -> list[Tool]:
@@ -65,11 +68,22 @@ class Toolbox:
         parts = (
             name for key, tools in self._gathered.items() if key not in whole for name in tools
         )
-        return (*self._own, *parts, *(f"{key}*" for key in whole))
+        names = (*self._own, *parts, *(f"{key}*" for key in whole))
+        return tuple(name for name in names if not self.is_paused(name))
 
     def add(self, tool: Tool) -> None:
         if self._choice.allows(tool.name):
             self._own[tool.name] = tool
+
+    def pause_all_but(self, names: Collection[str]) -> None:
+        """The sources go with `use_tool`, through which their tools are called."""
+        self._paused = self._own.keys() - {*names, *self._required}
+        if _SEARCH[1] in self._paused:
+            self._paused.update(self._sources)
+
+    def is_paused(self, name: str) -> bool:
+        keys = [name] if name in self._own else filter(name.startswith, self._sources)
+        return not self._paused.isdisjoint(keys)
 
     async def open(self) -> None:
         """Ask only those sources among whose tools the user has picked."""
@@ -80,6 +94,8 @@ class Toolbox:
         return self.enabled
 
     async def find(self, name: str) -> Tool:
+        if self.is_paused(name):
+            raise ToolError(f"An extension has turned {name} off for now; do without it.")
         if name not in self._own:
             await self._gather(key for key in self._sources if name.startswith(key))
         if found := next((tool for tool in self.enabled if tool.name == name), None):

@@ -100,7 +100,10 @@ async def _move_in(
 ) -> None:
     task, lineage = place.task, place.lineage
     # Extensions can name providers, whose keys the set-up command must not get either.
-    added = load(task, lineage)[1].all.providers if settings.worktree.setup else {}
+    added = {}
+    if settings.worktree.setup:
+        with (extensions := load(task, lineage)[1]).closing:
+            added = extensions.all.providers
     credentials = Credentials(Providers(added), lineage.keys)
     environment = command_environment(credentials, cwd, lineage.variables)
     checkouts = list(dict.fromkeys([source.checkout, project_root(lineage.origin or cwd)]))

@@ -82,28 +82,10 @@ class Process:
         on_output: Callable[[bytes], None],
         inherited: Sequence[int] = (),
     ) -> None:
-        title.before_command()
         self._loop = asyncio.get_running_loop()
         self._on_output = on_output
-        self._reader, writer = os.pipe()
-        try:
-            self._leader = subprocess.Popen(
-                command.argv,
-                stdin=watcher.pipe(),
-                stdout=writer,
-                stderr=writer,
-                cwd=cwd,
-                env={**env, **command.variables},
-                start_new_session=True,
-                pass_fds=inherited,
-            )
-        except BaseException:
-            os.close(self._reader)
-            raise
-        finally:
-            os.close(writer)
+        self._leader, self._reader = _start(command, cwd, env, inherited)
         self.session = self._leader.pid
-        watcher.remember(self.session)
         self._exited = asyncio.Event()
         self._output_closed = asyncio.Event()
         self._stopping = asyncio.Event()
@@ -186,6 +168,52 @@ class Process:
             self._loop.remove_reader(self._reader)
             os.close(self._reader)
             self._output_closed.set()
+
+
+class Resident:
+    """A command that can be started and ended with no event loop. Its owner reads `output`."""
+
+    def __init__(
+        self, command: Command, cwd: Path, env: Mapping[str, str], inherited: Sequence[int]
+    ) -> None:
+        self._leader, self.output = _start(command, cwd, env, inherited)
+
+    @property
+    def returncode(self) -> int | None:
+        return self._leader.poll()
+
+    def kill(self) -> None:
+        """Once only. It also ends what the command has started, and closes `output`."""
+        pids.kill_session(self._leader.pid)
+        self._leader.wait()
+        watcher.release(self._leader.pid)
+        os.close(self.output)
+
+
+def _start(
+    command: Command, cwd: Path, env: Mapping[str, str], inherited: Sequence[int]
+) -> tuple["subprocess.Popen[bytes]", int]:
+    """The leader of a new session, and the pipe of its output."""
+    title.before_command()
+    reader, writer = os.pipe()
+    try:
+        leader = subprocess.Popen(
+            command.argv,
+            stdin=watcher.pipe(),
+            stdout=writer,
+            stderr=writer,
+            cwd=cwd,
+            env={**env, **command.variables},
+            start_new_session=True,
+            pass_fds=inherited,
+        )
+    except BaseException:
+        os.close(reader)
+        raise
+    finally:
+        os.close(writer)
+    watcher.remember(leader.pid)
+    return leader, reader
 
 
 async def _within(seconds: float, event: asyncio.Event) -> bool:

@@ -121,6 +121,13 @@ class SessionInfo(Entry, frozen=True, tag="session_info"):
     name: str | None = None
 
 
+class Label(Entry, frozen=True, tag="label"):
+    """A bookmark on another entry. None removes it."""
+
+    target_id: str
+    label: str | None = None
+
+
 class Custom(Entry, frozen=True, tag="custom"):
     """State that the model does not see."""
 
@@ -143,6 +150,7 @@ KnownEntry = (
     | ContextEdit
     | BranchSummary
     | SessionInfo
+    | Label
     | Custom
     | CustomMessageEntry
 )

@@ -17,6 +17,7 @@ from dexter.agent.session.entries import (
     CustomMessageEntry,
     Entry,
     Header,
+    Label,
     MessageEntry,
     ModelChange,
     ThinkingLevelChange,
@@ -89,6 +90,11 @@ class SessionLog:
             path.append(self.entries[at])
             at = path[-1].parent_id
         return path[::-1]
+
+    def labels(self) -> dict[str, str]:
+        """By the id of the entry that each marks."""
+        marks = {e.target_id: e.label for e in self.entries.values() if isinstance(e, Label)}
+        return {id: label for id, label in marks.items() if label}
 
     def add_message(self, message: AnyMessage) -> None:
         if isinstance(message, CustomMessage):

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from dexter.agent import skill_text
 from dexter.extensions.skills import index, listing, shared, usage
 from dexter.extensions.skills.catalog import Skill, Sources, scan
@@ -47,6 +49,9 @@ class Library:
         catalog = scan(self._sources)
         self._warn(f"A skill is left out: {problem}" for problem in catalog.problems)
         return catalog.usable
+
+    def add(self, paths: Iterable[Path]) -> None:
+        self._sources = replace(self._sources, given=[*self._sources.given, *paths])
 
     async def settle_trust(self) -> bool:
         """Says whether there may be more skills now."""

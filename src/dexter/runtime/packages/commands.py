@@ -5,10 +5,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dexter.runtime.packages.description import describe
-from dexter.runtime.packages.installer import FOREIGN, installing
+from dexter.runtime.packages.installer import installing
 from dexter.runtime.packages.listing import Package
 from dexter.runtime.packages.scopes import Scope
 from dexter.runtime.packages.sources import parse_source
+from dexter.runtime.pi_files import is_script
 from dexter.system.errors import DexterError, InputError
 from dexter.system.paths import project_folder
 from dexter.system.text import visible
@@ -110,8 +111,8 @@ class Commands:
         if found.counts.get("extensions"):
             self._tell("Its extensions will run with your rights, from the next session on.")
         with suppress(InputError):  # which `found` has told
-            if package.contents and package.contents.has_foreign_extensions():
-                self._warn(f"{FOREIGN}.")
+            if any(is_script(path.name) for path in package.paths("extensions")):
+                self._tell("Those for pi run in Node; `dexter doctor` tells whether they load.")
 
     def _warn(self, message: str) -> None:
         self._tell(f"warning: {message}")

@@ -11,15 +11,14 @@ from msgspec import Meta, Struct
 
 from dexter.agent.skill_text import is_skill_file
 from dexter.runtime.packages import patterns
+from dexter.runtime.pi_files import INDEXES, MANIFEST, is_script
 from dexter.runtime.resources import KINDS, Kind
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 
-MANIFEST = "package.json"
 MAX_ENTRIES = 50_000
 MAX_DEPTH = 32
 _ENDINGS = {"skills": ".md", "prompts": ".md", "themes": ".json", "extensions": ".py"}
-_FOREIGN = (".ts", ".js", ".mts", ".mjs", ".cts", ".cjs")
 _Entries = Annotated[tuple[Annotated[str, Meta(max_length=1000)], ...], Meta(max_length=1000)]
 
 
@@ -32,6 +31,7 @@ class _Declared(Struct, frozen=True):
 
 class _Manifest(Struct, frozen=True):
     version: object = ""
+    dependencies: object = None
     pi: _Declared = _Declared()
     dexter: _Declared = _Declared()
 
@@ -48,26 +48,31 @@ class Contents:
 
     @classmethod
     def at(cls, path: Path) -> "Contents":
-        """A file, or a folder that is a Python package, is one extension."""
-        single = path.is_file() or (path / "__init__.py").is_file()
-        return cls(path.parent, path.name) if single else cls(path)
+        """A file is one extension, as is a Python package, or a folder with just an index."""
+        if path.is_file() or (path / "__init__.py").is_file():
+            return cls(path.parent, path.name)
+        whole, index = cls(path), [name for name in INDEXES if (path / name).is_file()]
+        if index and whole.manifest.pi == _Declared() and not any(map(whole.of, KINDS)):
+            whole.manifest = _Manifest(pi=_Declared(extensions=(index[0],)))
+        return whole
 
     def of(self, kind: Kind) -> list[str]:
         found = self._declared(kind)
         if kind == "extensions":
-            return [name for name in found if name.endswith(".py") or self._is_module(name)]
+            return [n for n in found if n.endswith(".py") or is_script(n) or self._is_module(n)]
         return [name for name in found if name.lower().endswith(_ENDINGS[kind])]
 
-    def has_foreign_extensions(self) -> bool:
+    def needs_node(self) -> bool:
         """Whether it has extensions for pi, in TypeScript or JavaScript."""
-        folders = (name for name in self._declared("extensions") if not self._is_module(name))
-        return any(one.endswith(_FOREIGN) for name in folders for one in self._descendants(name))
+        return any(map(is_script, self.of("extensions")))
 
     def to_trust(self) -> list[Path]:
         """All that decides what it does, a skill's scripts included."""
         names = [name for kind in KINDS for name in self.of(kind)]
         skills = [name for name in names if is_skill_file(name)]
         names += [*map(posixpath.dirname, skills), *([] if self._single else [MANIFEST])]
+        if self.needs_node() and not self._single:  # they can import any of these
+            names += filter(is_script, self._descendants(""))
         return [self.root / name for name in dict.fromkeys(names) if name not in skills]
 
     def _declared(self, kind: Kind) -> list[str]:
@@ -113,9 +118,22 @@ class Contents:
         elif kind == "skills":
             yield from self._skills(name, loose=True)
         elif kind == "extensions":
-            yield from (c for c in self._children(name) if posixpath.basename(c)[0] != "_")
+            yield from self._extensions(name)
         else:
             yield from (one for one in self._descendants(name) if os.path.isfile(self.root / one))
+
+    def _extensions(self, folder: str) -> list[str]:
+        """As in pi, an index stands for its folder."""
+
+        def index(of: str) -> list[str]:
+            names = (posixpath.join(of, name) for name in INDEXES)
+            return [name for name in names if name in self._children(of)][:1]
+
+        shown = [c for c in self._children(folder) if posixpath.basename(c)[0] != "_"]
+        found = [n for c in shown for n in ([] if self._is_module(c) else index(c)) or [c]]
+        if own := index(folder):
+            return [*own, *(name for name in found if not is_script(name))]
+        return found
 
     def _skills(self, folder: str, loose: bool) -> Iterator[str]:
         children = self._children(folder)

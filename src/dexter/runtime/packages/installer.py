@@ -22,7 +22,6 @@ from dexter.system.errors import DexterError, InputError
 from dexter.system.locks import wait_for_lock
 from dexter.system.paths import Place
 
-FOREIGN = "Its extensions in TypeScript or JavaScript are for pi, and Dexter does not load them"
 WAIT_SECONDS = 3600
 _FETCHERS: dict[str, Callable[[Errand], Awaitable[Receipt]]] = {
     "git": from_git.fetch,
@@ -80,6 +79,8 @@ class Installer:
         with suppress(InputError):  # a damaged receipt is replaced
             if receipt == slot.receipt():
                 return False
+        if source.kind != "pypi":
+            await from_npm.fetch_dependencies(errand)
         slot.take(copy, receipt)
         return True
 
@@ -115,8 +116,6 @@ async def installing(
 def _require_something(contents: Contents, has_entry_points: bool = False) -> None:
     if [name for kind in KINDS for name in contents.of(kind)] or has_entry_points:
         return
-    if contents.has_foreign_extensions():
-        raise DexterError(f"{FOREIGN}; it has nothing else, so do without it.")
     raise DexterError(
         "It has no skills, prompts, themes or extensions; name a source with one of those folders "
         "at its top, or the folder of one skill."

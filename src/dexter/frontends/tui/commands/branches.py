@@ -80,10 +80,11 @@ def _tree(log: SessionLog) -> list[Choice[str]]:
             parents.add(entry.parent_id)
     nearest: dict[str | None, str | None] = {None: None}
     children: defaultdict[str | None, list[Choice[str]]] = defaultdict(list)
-    on_branch = {entry.id for entry in log.branch()}
+    on_branch, marks = {entry.id for entry in log.branch()}, log.labels()
     for entry in log.entries.values():
         nearest[entry.id] = above = nearest[entry.parent_id]
         if label := _label(entry, is_end=entry.id not in parents):
+            label = f"[{one_line(marks[entry.id])}] {label}" if entry.id in marks else label
             children[above].append(
                 Choice(entry.id, label, "" if entry.id in on_branch else "other branch")
             )

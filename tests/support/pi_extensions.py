@@ -1,0 +1,71 @@
+"""A session with pi's extensions, and a user who answers from a list."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from dexter import UI, Options, events
+from dexter.runtime.desk import Desk
+from dexter.runtime.loading import load
+from tests.support import peers
+
+
+def examples():
+    """Those in the installed peer."""
+    return Path(peers.program("pi")).resolve().parents[2] / "examples" / "extensions"
+
+
+class User(UI):
+    interactive = True
+
+    def __init__(self):
+        self.answers, self.asked, self.told, self.warned, self.events = [], [], [], [], []
+        self.statuses, self.widgets, self.draft = {}, {}, None
+
+    def hear(self, event):
+        self.events.append(event)
+        if isinstance(event, events.Notice):
+            (self.warned if event.level == "warning" else self.told).append(event.message)
+
+    async def select(self, title, options):
+        self.options = options
+        start = await self.input(title)
+        return next(option for option in options if option.startswith(start))
+
+    async def confirm(self, title, message=""):
+        return await self.input(title)
+
+    async def input(self, title, default="", *, secret=False):
+        """With no answer left, the user has walked away."""
+        self.asked.append(title)
+        return self.answers.pop(0) if self.answers else await asyncio.Future()
+
+    def set_draft(self, text):
+        self.draft = text
+
+    def set_status(self, key, text):
+        self.statuses[key] = text
+
+    def set_widget(self, key, lines):
+        self.widgets[key] = lines
+
+    async def say(self, text):
+        result = await (await self.desk.open()).session.prompt(text)
+        assert result.status == "done", result.error
+        return result
+
+    @property
+    def session(self):
+        return self.desk.controls.session
+
+
+@asynccontextmanager
+async def using(*extensions, **fields):
+    options, user = Options(extensions=extensions, **fields), User()
+    user.desk = Desk(options, *load(options))
+    user.desk.attach(user.hear, user)
+    try:
+        await user.desk.open()
+        yield user
+    finally:
+        await user.desk.close()
