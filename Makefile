@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: try test peers lint test-live test-long soak bench docs catalog screenshots lock
+.PHONY: try test peers lint test-live test-long soak conformance bench docs catalog screenshots lock
 
 try: $(READY)
 	@$(BIN)/python -m scripts.try_it
@@ -37,6 +37,9 @@ test-long: $(READY)
 soak: $(READY)
 	$(BIN)/python -m scripts.peers bwrap
 	DEXTER_SOAK_ITEMS=200 $(BIN)/pytest -q -s tests/autonomy/keepalive/test_soak.py
+
+conformance: $(READY)
+	$(BIN)/python -m scripts.conformance
 
 bench: $(READY)
 	$(BIN)/python -m bench

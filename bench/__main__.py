@@ -10,9 +10,11 @@ from pathlib import Path
 from bench import (
     build,
     checkpoints,
+    codemode,
     headless,
     interactive,
     long_sessions,
+    mcp,
     sandbox,
     skills,
     swarm,
@@ -25,6 +27,8 @@ from dexter.testing import ScriptedServer
 PARTS = {
     "headless": headless.measure,
     "skills": skills.measure,
+    "mcp": mcp.measure,
+    "codemode": codemode.measure,
     "long-sessions": long_sessions.measure,
     "interactive": interactive.measure,
     "checkpoints": checkpoints.measure,
