@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from dexter.frontends.acp.link import MAX_LINE_BYTES
+from dexter.frontends.stdio import MAX_LINE_BYTES
 from dexter.testing import Call
 from tests.support import peers
 from tests.support.command import DEXTER, dexter, json_lines, start
@@ -80,7 +80,7 @@ def test_bad_lines_are_refused_and_good_ones_still_answered():
     by_id = {answer["id"]: answer for answer in answers}
     assert (done.returncode, done.stderr, len(answers)) == (0, "", len(junk) + 3)
     assert by_id["first"]["error"]["code"] == -32601
-    assert "larger than 64 MB" in by_id["huge"]["error"]["message"]
+    assert "over 64 MB" in done.stdout
     assert by_id["last"]["result"]["protocolVersion"] == 1
 
 

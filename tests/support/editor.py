@@ -1,7 +1,7 @@
 """An editor, made of the ACP SDK's client."""
 
 import asyncio
-import socket
+import json
 from contextlib import asynccontextmanager
 
 import acp
@@ -54,22 +54,32 @@ class Editor:
         return [u for u in self.of("tool_call_update") if u.status in ("completed", "failed")]
 
 
+class _Wire:
+    def __init__(self):
+        self._lines = asyncio.Queue()
+        self.link = Link(self._lines.put_nowait)
+
+    async def send(self, message):
+        self.link.feed(json.dumps(message).encode())
+
+    async def receive(self):
+        return json.loads(await self._lines.get())
+
+    async def close(self):
+        self.link.end()
+
+
 @asynccontextmanager
 async def editor(can=None, **options):
     """With the agent in this process, which saves each test the SDK's import."""
-    ours, theirs = socket.socketpair()
-    replies, (_, requests) = asyncio.StreamReader(), await asyncio.open_unix_connection(sock=ours)
-    with theirs:
-        link = Link(theirs.makefile("rb"), replies.feed_data)
+    link = (wire := _Wire()).link
     serving = asyncio.create_task(Agent(Options(**options), "0", link).serve())
-    connection = acp.connect_to_agent(
-        client := Editor(), requests, replies, use_unstable_protocol=True
-    )
+    connection = acp.connect_to_agent(client := Editor(), wire, use_unstable_protocol=True)
     try:
         capabilities = schema.ClientCapabilities.model_validate(can or {})
         client.greeting = await connection.initialize(1, capabilities)
         yield client
     finally:
-        requests.close()
+        link.end()
         await serving
         await connection.close()

@@ -5,7 +5,6 @@ import asyncio
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from msgspec.structs import replace
 
@@ -44,18 +43,11 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     from dexter.frontends.acp.link import Link
 
     async def serve() -> int:
-        link = Link(_take_stdin(), stdout.write)
+        link = Link(stdout.write)
+        link.read_stdin()
         return await interruptible(Agent(options, __version__, link).serve(), stop=link.end)
 
     return asyncio.run(serve())
-
-
-def _take_stdin() -> BinaryIO:
-    """So that no extension can read a message away."""
-    taken = os.fdopen(os.dup(0), "rb")
-    with open(os.devnull) as nothing:
-        os.dup2(nothing.fileno(), 0)
-    return taken
 
 
 def _parse(parser: Parser, arguments: list[str]) -> argparse.Namespace:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from acp import schema
 
-from dexter.ai.model import THINKING_LEVELS, Model, ThinkingLevel
+from dexter.ai.model import Model
 from dexter.frontends.guard_dialogs import MEANINGS
+from dexter.runtime.controls import Controls
 
 MODE, MODEL, THINKING = "mode", "model", "thinking"
 PLAN = "plan"
@@ -25,20 +26,17 @@ def mode_state(current: str, offered: Mapping[str, str]) -> schema.SessionModeSt
     return schema.SessionModeState(current_mode_id=current, available_modes=available)
 
 
-def levels(model: Model) -> list[ThinkingLevel]:
-    return [level for level in THINKING_LEVELS if model.supported_level(level) == level]
-
-
 def pickers(
-    mode: schema.SessionModeState, model: Model, usable: Sequence[Model], thinking: ThinkingLevel
+    mode: schema.SessionModeState, controls: Controls, usable: Sequence[Model]
 ) -> list[schema.SessionConfigOptionSelect]:
+    model, thinking = controls.model, controls.session.thinking
     option = schema.SessionConfigSelectOption
     by_mode = [
         option(value=m.id, name=m.name, description=m.description) for m in mode.available_modes
     ]
     names = dict.fromkeys(map(str, [*usable, model]))
     by_model = [option(value=name, name=name) for name in names]
-    by_level = [option(value=level, name=level) for level in levels(model)]
+    by_level = [option(value=level, name=level) for level in controls.thinking_levels]
     rows = [
         (MODE, "mode", mode.current_mode_id, by_mode),
         (MODEL, "model", str(model), by_model),

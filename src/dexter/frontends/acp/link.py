@@ -5,34 +5,42 @@ which cannot wait, keeps its place among requests and responses.
 """
 
 import asyncio
-import codecs
-import re
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import BinaryIO
 
-from acp import CLIENT_METHODS, RequestError
+from acp import CLIENT_METHODS
 from acp.utils import serialize_params
 from pydantic import BaseModel
 
+from dexter.frontends.stdio import MAX_LINE_BYTES, take_stdin
 from dexter.system import jsontext
 from dexter.system.jsontext import JsonObject
 
-MAX_LINE_BYTES = 64 * 1024 * 1024
-_EARLY_ID = re.compile(rb'[^\[]{0,100}?"id":\s*(\d{1,18}|"[\w-]{1,64}")')
+_END = b""
+_NO_JSON, _NO_REQUEST = -32700, -32600
 
 
 class Link:
-    def __init__(self, source: BinaryIO, write: Callable[[bytes], None]) -> None:
-        self._write, self._lines = write, asyncio.Queue[bytes]()
+    def __init__(self, write: Callable[[bytes], None]) -> None:
+        self._write, self._lines = write, asyncio.Queue[bytes | None]()
         self._held: dict[str, list[JsonObject]] = {}
         self._unanswered = 0
         self.answered = asyncio.Event()
         """Set while every request of the editor's has its response."""
         self.answered.set()
+
+    def read_stdin(self) -> None:
         loop = asyncio.get_running_loop()
-        threading.Thread(target=self._read, args=(source, loop), daemon=True).start()
+
+        def soon(line: bytes | None) -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self.feed, line)
+
+        take_stdin(soon, lambda: soon(_END))
+
+    def feed(self, line: bytes | None) -> None:
+        """None stands for a line that is too long."""
+        self._lines.put_nowait(line)
 
     def hold(self, session_id: str) -> None:
         """Keep back a new session's updates until a response has told the editor its id."""
@@ -47,7 +55,7 @@ class Link:
             self._put(message)
 
     def end(self) -> None:
-        self._lines.put_nowait(b"")
+        self.feed(_END)
 
     async def send(self, message: JsonObject) -> None:
         self._put(message)
@@ -59,14 +67,12 @@ class Link:
                 self.answered.set()
 
     async def receive(self) -> JsonObject | None:
-        while line := await self._lines.get():
-            if len(line) > MAX_LINE_BYTES:
-                found = _EARLY_ID.match(line)
-                why = f"A message is larger than {MAX_LINE_BYTES >> 20} MB; attach less."
-                self._refuse(RequestError(-32600, why), found and jsontext.loads(found[1]))
-            elif (line := line.removeprefix(codecs.BOM_UTF8).strip()) and (
-                message := self._parsed(line)
-            ):
+        while (line := await self._lines.get()) != _END:
+            if line is None:
+                self._refuse(
+                    _NO_REQUEST, f"A message is over {MAX_LINE_BYTES >> 20} MB; attach less."
+                )
+            elif message := self._parsed(line):
                 if message.get("method") is not None and "id" in message:
                     self._unanswered += 1
                     self.answered.clear()
@@ -80,30 +86,20 @@ class Link:
         try:
             message = jsontext.loads(line)
         except ValueError:
-            self._refuse(RequestError(-32700, "A line is not JSON; send one message a line."))
+            self._refuse(_NO_JSON, "A line is not JSON; send one message a line.")
             return None
         match message:
             case {"method": str()} | {"id": _, "result": _} | {"id": _, "error": dict()}:
                 return dict(message)
             case _:
-                self._refuse(RequestError(-32600, "A line is no JSON-RPC request or response."))
+                self._refuse(_NO_REQUEST, "A line is no JSON-RPC request or response.")
                 return None
 
-    def _refuse(self, error: RequestError, id: object = None) -> None:
-        self._put({"jsonrpc": "2.0", "id": id, "error": error.to_error_obj()})
+    def _refuse(self, code: int, why: str) -> None:
+        self._put({"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": why}})
 
     def _put(self, message: JsonObject) -> None:
         try:
             self._write(jsontext.encode(message) + b"\n")
         except OSError:  # the editor has left
             self.end()
-
-    def _read(self, source: BinaryIO, loop: asyncio.AbstractEventLoop) -> None:
-        """In a thread, which can read a pipe, a socket, a file or a terminal alike."""
-        with suppress(RuntimeError):  # the loop has closed
-            with suppress(OSError), source:
-                while line := source.readline(MAX_LINE_BYTES + 1):
-                    loop.call_soon_threadsafe(self._lines.put_nowait, line)
-                    while len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):
-                        line = source.readline(MAX_LINE_BYTES + 1)
-            loop.call_soon_threadsafe(self.end)

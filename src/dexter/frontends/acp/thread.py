@@ -22,7 +22,7 @@ from dexter.frontends.acp.dialogs import Dialogs
 from dexter.frontends.acp.history import title_of
 from dexter.frontends.acp.link import Link
 from dexter.frontends.acp.updates import Updates
-from dexter.frontends.guard_dialogs import settle_trust
+from dexter.frontends.guard_dialogs import decide_trust, settle_trust
 from dexter.frontends.tool_lines import ToolLines
 from dexter.guard.settings import Mode
 from dexter.runtime.commands import fetched, split_command
@@ -84,8 +84,7 @@ class Thread:
         return choices.mode_state(current, self._modes)
 
     def pickers(self, controls: Controls) -> list[schema.SessionConfigOptionSelect]:
-        thinking = controls.session.thinking
-        return choices.pickers(self.modes(controls), controls.model, self._models, thinking)
+        return choices.pickers(self.modes(controls), controls, self._models)
 
     def introduce(self, controls: Controls) -> None:
         """The response that opens the session has the choices, and these are the rest."""
@@ -106,7 +105,7 @@ class Thread:
             await controls.session.set_model(value)
             self._tell_usage()
         elif picker == choices.THINKING:
-            levels = choices.levels(controls.model)
+            levels = controls.thinking_levels
             if not (level := next((level for level in levels if level == value), None)):
                 raise InputError(f"{controls.model} has the thinking levels {', '.join(levels)}.")
             await controls.set_thinking(level)
@@ -220,7 +219,7 @@ class Thread:
         project, skills = find_project(cwd, None), shared.projects_folders(cwd, None)
         if not (project.trust or any(folder.trust for folder in skills)):
             raise InputError(project.notice or "This project has nothing to trust.")
-        answered = project.trust and await settle_trust(self._dialogs, project.trust) is not None
+        answered = project.trust and await decide_trust(self.desk, project.trust) is not None
         if await shared.ask(self._dialogs, skills) or answered:
             self.desk.options = replace(self.desk.options, approve=None)
             await self._put_away()
