@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from dexter.agent import hooks, truncation
 from dexter.agent.loop import Steering
 from dexter.agent.session.entries import BashExecutionMessage, MessageEntry, SessionInfo
+from dexter.agent.tool import ToolError
 from dexter.ai.messages import AssistantMessage, UserMessage
 from dexter.ai.model import THINKING_LEVELS, Model, ThinkingLevel
 from dexter.guard.spend import Spend
@@ -202,7 +203,10 @@ class Controls:
             show(kept := truncation.capped(told := mask(well_formed(own.output)), max_bytes))
             record(ran := Ran(mask(command), kept, False, kept != told, own.code, not shared))
             return ran
-        job, note = self._parts.shell.start(command, confined=False)
+        try:
+            job, note = self._parts.shell.start(command, confined=False)
+        except ToolError as error:
+            raise InputError(str(error)) from None
         job.output.tap = tap
         output, cancelled = "", False
 

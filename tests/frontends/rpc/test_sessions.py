@@ -47,6 +47,8 @@ def test_a_session_without_a_file_forks_and_refusals_leave_it_as_it_is(rpc, serv
     assert "`level`" in client.refusal("set_thinking_level", level="deep")
     assert "empty" in client.refusal("set_session_name", name=" ")
     assert ".html" in client.refusal("export_html", outputPath="main.py")
+    assert "NUL" in client.refusal("bash", command="\0")
+    assert "Unknown command" in client.refusal("dance")
     assert client.ask("cycle_thinking_level") is None
     assert client.ask("get_state") == before
     second = client.ask("get_fork_messages")["messages"][1]["entryId"]
@@ -54,6 +56,28 @@ def test_a_session_without_a_file_forks_and_refusals_leave_it_as_it_is(rpc, serv
     client.ask("fork", entryId=second)
     client.run("other")
     assert user_texts(server.requests[-1]) == ["one", "other"]
+
+
+def test_an_extension_can_keep_the_session_and_run_the_shell_command(rpc, extension):
+    extension("""
+        from dexter.agent import hooks
+
+        def setup(api):
+            async def ask(hook):
+                return hook.replace(cancelled=not await api.ui.confirm("Leave?"))
+
+            api.on(hooks.BeforeLeaving, ask)
+            api.on(hooks.UserShell, lambda hook: hook.replace(output="elsewhere", code=4))
+    """)
+    client = rpc()
+    ran = client.ask("bash", command="true")
+    assert (ran["output"], ran["exitCode"]) == ("elsewhere", 4)
+    first = client.ask("get_state")["sessionId"]
+    for leave in (False, True):
+        id = client.send("new_session")
+        client.reply("confirm", confirmed=leave)
+        assert client.next("response", id=id)["data"] == {"cancelled": not leave}
+        assert (client.ask("get_state")["sessionId"] != first) is leave
 
 
 def test_a_long_session_keeps_the_entries_that_we_do_not_know(rpc, project, tmp_path):

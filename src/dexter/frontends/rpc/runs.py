@@ -187,6 +187,11 @@ class Runs:
         await self.abort_bash()
         self._record_shells()
 
+    def rest(self) -> None:
+        """Without work, nothing should wake the process."""
+        if self._desk.controls and not (self._run or self._jobs or self._controls.busy):
+            self._controls.rest()
+
     @property
     def _controls(self) -> Controls:
         assert self._desk.controls, "work starts only in an open session, and ends before it closes"
@@ -233,6 +238,7 @@ class Runs:
         if (ending := self._ending) and ending.error and not ending.aborted:
             self._dialogs.notify(ending.error, "error")  # pi's clients know no `status`
         self._output.write(ending)
+        self.rest()
 
     def _record_shells(self) -> None:
         if self._ran and not self._controls.busy:

@@ -118,6 +118,10 @@ class Server:
                 self._dialogs.notify(explained(error), "error")
             else:
                 request.refuse(explained(error))
+        finally:
+            if not request.answered:
+                request.refuse("Dexter has ended before this command did.")
+            self._runs.rest()
 
     def _tell_changes(self) -> None:
         """Whether a command or an extension made them."""
