@@ -30,6 +30,8 @@ test-live: $(READY)
 
 test-long: $(READY)
 	DEXTER_KILL_ROUNDS=150 DEXTER_CAP_ROUNDS=250 $(BIN)/pytest -q -n auto tests/test_kill.py tests/guard/test_caps.py
+	$(BIN)/python -m scripts.peers pi rg
+	DEXTER_PI_EXAMPLES=all $(BIN)/pytest -q -n auto tests/extensions/pi_bridge/test_examples.py
 	DEXTER_REWIND_ROUNDS=100 $(BIN)/pytest -q -n auto tests/rewind/test_rewinding.py
 	DEXTER_BUILD_KILLS=100 $(BIN)/pytest -q -n auto tests/autonomy/test_kills.py
 	DEXTER_VORTEX_KILLS=30 $(BIN)/pytest -q -n auto tests/autonomy/vortex/test_resuming.py

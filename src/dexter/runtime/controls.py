@@ -36,8 +36,11 @@ class Controls:
         ledger = self._parts.conversation.gate.ledger
         self.limits, self.ledger_path = ledger.limits, ledger.path
         self.sandboxed = self._parts.shell.sandbox is not None
+
+    @property
+    def name(self) -> str:
         infos = (e for e in reversed(self.log.entries.values()) if isinstance(e, SessionInfo))
-        self.name = next((info.name or "" for info in infos), "")
+        return next((info.name or "" for info in infos), "")
 
     @property
     def model(self) -> Model:
@@ -98,7 +101,6 @@ class Controls:
 
     def rename(self, name: str) -> None:
         self.log.append(SessionInfo(name))
-        self.name = name
 
     def read_keys(self) -> None:
         self._parts.credentials.read_stored()

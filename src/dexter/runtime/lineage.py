@@ -35,6 +35,8 @@ class Lineage(Struct, frozen=True, kw_only=True):
     """None until a session has settled them."""
     needless: tuple[str, ...] = ()
     """pi's extensions that a parent has found to be of no use without a user."""
+    guards: tuple[str, ...] = ()
+    """Those that check the parent's tool calls. If one does not load here, no call passes."""
     keys: Keys = Keys()
     variables: dict[str, str | None] = {}
     """Changes to the environment of commands. None removes a variable."""

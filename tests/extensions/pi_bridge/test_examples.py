@@ -441,7 +441,7 @@ async def trigger_compact(start, server):
         await chat(user, server)
         server.script("Notes.")
         await user.say("/trigger-compact the parser")
-        assert "the parser" in user_texts(server.requests[-1])[-1]
+        assert "the parser" in json.dumps(server.requests[-1].json)
         await until(lambda: "Compaction completed" in user.told)
 
 

@@ -88,9 +88,9 @@ def test_npm_gives_pis_resources_and_runs_no_script(server, agent_dir, tmp_path,
     with npm_registry(manifest, files) as url:
         monkeypatch.setenv("npm_config_registry", url)
         done = dexter("install", "npm:absent", "npm:@team/kit")
-    assert done.stdout == "Installed npm:@team/kit (1.2.0): 1 skill, 1 theme.\n"
+    assert done.stdout == "Installed npm:@team/kit (1.2.0): 1 skill, 1 theme, 1 extension.\n"
     assert done.returncode == 1 and "npm:absent failed" in done.stderr
-    assert "TypeScript" in done.stderr and not (tmp_path / "ran").exists()
+    assert "run in Node" in done.stderr and not (tmp_path / "ran").exists()
     assert skills() == ["new"] and listed(agent_dir) == ["npm:@team/kit"]
 
 

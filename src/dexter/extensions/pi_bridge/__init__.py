@@ -9,7 +9,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from dexter.agent import hooks
 from dexter.extensions.pi_bridge.bridge import Bridge
+from dexter.extensions.pi_bridge.node import Offer
+from dexter.runtime.extension_api import ExtensionAPI
 from dexter.runtime.extensions import PI_BRIDGE, Extensions, Setup
 from dexter.system.errors import DexterError
 from dexter.system.text import listed, one_line
@@ -19,26 +22,35 @@ _FAULT_CHARS = 500
 
 def setups(files: Sequence[Path], cwd: Path, host: Extensions) -> Iterator[tuple[str, Setup]]:
     """The bridge, then each extension that has loaded, by its name."""
-    paths = list(map(str, files))
+    paths, lineage = list(map(str, files)), host.lineage
+    loaded: dict[str, Offer] = {}
     try:
         bridge = Bridge(paths, cwd, host)
     except DexterError as error:
-        host.lineage = replace(host.lineage, needless=(*host.lineage.needless, *paths))
-        host.bus.warn(
-            f"pi's extensions ({listed(file.name for file in files)}) did not load: {error}."
-        )
-        return
-    host.closing.callback(bridge.close)
-    offers = bridge.offers
-    idle = [p for p, o in offers.items() if not (o.tools or o.events or o.flags or o.listens)]
-    host.lineage = replace(host.lineage, needless=(*host.lineage.needless, *idle))
-    for path, offer in offers.items():
-        if offer.fault is not None:
-            host.bus.warn(
-                f"The extension {path} did not load: {one_line(offer.fault, _FAULT_CHARS)}"
-            )
-    if not (loaded := [path for path, offer in offers.items() if offer.fault is None]):
-        return bridge.close()
-    yield PI_BRIDGE, bridge.setup
-    for path in loaded:
-        yield path, partial(bridge.setup_one, path)
+        host.bus.warn(f"pi's extensions ({listed(paths)}) did not load: {error}.")
+    else:
+        host.closing.callback(bridge.close)
+        for path, offer in bridge.offers.items():
+            if offer.fault is None:
+                loaded[path] = offer
+            else:
+                fault = one_line(offer.fault, _FAULT_CHARS)
+                host.bus.warn(f"The extension {path} did not load: {fault}")
+        if loaded:
+            yield PI_BRIDGE, bridge.setup
+            yield from ((path, partial(bridge.setup_one, path)) for path in loaded)
+        else:
+            bridge.close()
+    yield from ((p, _refuse_all) for p in paths if p in lineage.guards and p not in loaded)
+    needed = [p for p, o in loaded.items() if o.tools or o.events or o.flags or o.listens]
+    guards = [path for path, offer in loaded.items() if "tool_call" in offer.events]
+    host.lineage = replace(
+        lineage,
+        guards=(*lineage.guards, *guards),
+        needless=(*lineage.needless, *(p for p in paths if p not in (*needed, *lineage.guards))),
+    )
+
+
+def _refuse_all(api: ExtensionAPI) -> None:
+    reason = f"{api.name} guards the tool calls of the agent above, and did not load here."
+    api.on(hooks.ToolCall, lambda call: call.replace(blocked=reason))

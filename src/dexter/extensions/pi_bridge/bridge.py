@@ -31,7 +31,7 @@ from dexter.tools import bash
 
 EVENTS = (*INTERCEPTIONS, *ANNOUNCED, "resources_discover")
 # Before these, handlers have heard all that has happened, as they would have in pi.
-_CAUGHT_UP = (hooks.Input, hooks.Context, hooks.ToolCall, hooks.BeforeLeaving)
+_CAUGHT_UP = (hooks.Input, hooks.ToolCall, hooks.BeforeLeaving)
 
 
 class Bridge:
@@ -49,10 +49,7 @@ class Bridge:
         self.api = api
         api.on(hooks.SessionStart, self._begin)
         for hook in _CAUGHT_UP:
-            if hook is not hooks.Context or any(
-                "context" in o.events for o in self.offers.values()
-            ):
-                api.on(hook, lambda _: self._announcer.catch_up())
+            api.on(hook, lambda _: self._announcer.catch_up())
         api.on(hooks.ModelChosen, lambda _: self._announcer.model_chosen())
         api.on(hooks.BeforeAgentEnd, self._before_end)
         api.on(hooks.SessionShutdown, self._shut_down)
@@ -96,7 +93,8 @@ class Bridge:
         self._announcer = Announcer(session, self._is_heard, self._deliver)
         self._open = True
         session._parts.setup.sources.push_async_callback(self._close)
-        title.before_command()
+        self._keep_sandbox()
+        title.before_command()  # which hides our own environment, with its keys
         self.link = Link(self._serve, self._host.bus.warn)
         if self._node.cwd != session.cwd or not self._node.close.alive:
             self._node.close()  # extensions note the directory as they load
@@ -111,7 +109,6 @@ class Bridge:
         self._announcer.announce("session_start", reason="resume" if start.resumed else "startup")
         await self._announcer.catch_up()
         await self._discover_resources()
-        self._keep_sandbox()
 
     def _keep_sandbox(self) -> None:
         """Node runs outside it, and so would every command of a `bash` in there."""
@@ -184,6 +181,10 @@ class Bridge:
 
     def _intercept(self, path: str, offer: Offer, on: Callable[[Any, Any], None]) -> None:
         async def handle(type: str, hook: hooks.Hook) -> Any:
+            if (
+                type == "context"
+            ):  # not in `_CAUGHT_UP`: any such hook makes requests dearer to build
+                await self._announcer.catch_up()
             emit = partial(self._emit, path, type)
             try:
                 return await INTERCEPTIONS[type][1](emit, hook, self.api.session)

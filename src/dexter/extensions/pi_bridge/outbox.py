@@ -29,7 +29,8 @@ class Outbox:
         self._follow_ups: list[AnyMessage] = []
         self._compactions: list[tuple[str, asyncio.Future[bool]]] = []
         self._jobs: deque[Callable[[], Awaitable[Result | None]]] = deque()
-        self._worker: asyncio.Task[Result | None] | None = None
+        self._worker: asyncio.Task[None] | None = None
+        self._result: Result | None = None
 
     @property
     def idle(self) -> bool:
@@ -63,10 +64,12 @@ class Outbox:
 
     async def command(self, handler: Awaitable[object]) -> Result | None:
         """A command lasts as long as the work that it has started."""
-        self._commands += 1
+        self._commands, self._result = self._commands + 1, None
         try:
             await handler
-            return await self._worker if self._worker else None
+            if self._worker:
+                await self._worker
+            return self._result
         except asyncio.CancelledError:
             await self.stop()
             raise
@@ -110,21 +113,21 @@ class Outbox:
         self._jobs.append(job)
         self._worker = self._worker or asyncio.create_task(self._work())
 
-    async def _work(self) -> Result | None:
-        result = None
+    async def _work(self) -> None:
         try:
             while self._jobs:
                 while self._session._busy:
                     await asyncio.sleep(_POLL_SECONDS)
+                result: Result | None
                 try:
-                    result = await self._jobs.popleft()() or result
+                    result = await self._jobs.popleft()()
                 except DexterError as error:
                     result = Result(status="failed", error=str(error))
+                self._result = result or self._result
+                if result and result.error and not self._commands:
+                    self._parts.bus.warn(f"An extension's run has ended: {result.error}")
         finally:
             self._worker = None
-        if result and result.error and not self._commands:
-            self._parts.bus.warn(f"A run that an extension started has ended: {result.error}")
-        return result
 
 
 def masked(message: Said, mask: Callable[[str], str]) -> Said:

@@ -40,6 +40,7 @@ def _found(setup: Setup) -> dict[str, Found]:
     """Of several with one name, the first counts."""
     options, settings, project = setup.options, setup.settings, setup.project
     given = [Path(os.path.expanduser(path)).absolute() for path in options.prompt_templates]
+    given += setup.prompt_templates
     others = []
     if options.discover_prompt_templates:
         others += [project / Place.PROMPTS.value[0]] if project else []

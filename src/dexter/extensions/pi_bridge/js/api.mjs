@@ -68,7 +68,10 @@ export function apiFor(host, extension) {
       const triggers = options.triggerTurn === true && options.deliverAs !== "nextTurn";
       send({ ...message, display: message.display && !shown }, options, triggers);
     },
-    sendUserMessage: (content, options = {}) => send({ role: "user", content }, options, true),
+    sendUserMessage(content, options = {}) {
+      if (options.expandPromptTemplates) throw new Lacking("expandPromptTemplates");
+      send({ role: "user", content }, options, true);
+    },
     appendEntry(customType, data) {
       const entry = ask("append_entry", { customType, data });
       const shown = plainText(() => entryViews.get(customType)?.(entry, VIEW, THEME));
