@@ -98,3 +98,9 @@ async def test_a34_images_follow_all_results_in_one_user_message(server):
     assert [part["type"] for part in last["content"]] == ["image_url"] * 2
     url = last["content"][0]["image_url"]["url"]
     assert url == f"data:image/png;base64,{base64.b64encode(picture()).decode()}"
+
+
+def test_a_png_opens_without_an_optional_chunk_whose_checksum_is_wrong():
+    whole, after_header = picture(), 33
+    damaged = whole[:after_header] + b"\0\0\0\1tEXtx\0\0\0\0" + whole[after_header:]
+    assert base64.b64decode(prepare_image(damaged).data) == whole

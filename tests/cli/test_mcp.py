@@ -20,7 +20,8 @@ class Printed(list):
 
 
 def run(*arguments):
-    assert mcp.main(list(arguments), printed := Printed()) == 0
+    printed = Printed()
+    assert mcp.main(list(arguments), printed) == 0
     return printed
 
 

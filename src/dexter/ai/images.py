@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+import zlib
 
 from dexter.ai.messages import Image
 
@@ -18,6 +19,7 @@ _SIGNATURES = {
     b"GIF89a": "image/gif",
 }
 _JPEG_QUALITY = 80
+_MAX_PNG_EXTRAS = 1000
 
 
 def media_type(head: bytes) -> str | None:
@@ -37,6 +39,8 @@ def prepare_image(data: bytes) -> Image:
 
     if len(data) > MAX_SOURCE_BYTES:
         raise ValueError(f"it is larger than {MAX_SOURCE_BYTES >> 20} MB")
+    if media_type(data) == "image/png":
+        data = _without_damaged_extras(data)
     try:
         with warnings.catch_warnings(action="ignore"):
             warnings.simplefilter("error", PIL.Image.DecompressionBombWarning)
@@ -59,3 +63,16 @@ def prepare_image(data: bytes) -> Image:
     except Exception as error:  # Pillow's decoders raise many kinds
         raise ValueError("it is damaged, or not a PNG, JPEG, GIF or WebP image") from error
     return Image(base64.b64encode(data).decode(), f"image/{kind.lower()}")
+
+
+def _without_damaged_extras(png: bytes) -> bytes:
+    """Viewers skip an optional chunk whose checksum is wrong, so such files are about."""
+    kept, at = [png[:8]], 8
+    for _ in range(_MAX_PNG_EXTRAS):
+        chunk = png[at : at + 12 + int.from_bytes(png[at : at + 4])]
+        if chunk[4:8] in (b"IDAT", b""):
+            break
+        if not chunk[4:5].islower() or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            kept.append(chunk)
+        at += len(chunk)
+    return b"".join([*kept, png[at:]])

@@ -13,6 +13,7 @@ from dexter.frontends.json_mode import JsonMode
 from dexter.frontends.print_mode import PrintMode, tell_notices
 from dexter.frontends.stdio import Stdout
 from dexter.runtime.assembly import assemble
+from dexter.runtime.commands import fetched
 from dexter.runtime.loading import load
 from dexter.runtime.nesting import Address, agent_above
 from dexter.system import title
@@ -84,7 +85,9 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         async with assemble(options, settings, extensions, frontend.on_event) as session:
             frontend.start(session)
             # Below piped text, the name of a skill or a template would not be seen as one.
-            first = [piped, *map(session._expanded, prompts[:1])] if piped else prompts[:1]
+            first, offered = prompts[:1], session._parts.prompts
+            if piped:
+                first = [piped, *[await fetched(t, offered) or session._expanded(t) for t in first]]
             result = await session.prompt(_joined(*first), files)
             for prompt in prompts[1:]:
                 if result.status == "done":

@@ -19,7 +19,13 @@ from dexter.extensions.mcp.roster import Roster
 from dexter.frontends.stdio import Stdout, tell
 from dexter.guard.environment import command_environment
 from dexter.guard.secrets import Secrets
-from dexter.runtime.mcp_servers import Declared, entries_in, find_servers, project_file
+from dexter.runtime.mcp_servers import (
+    Declared,
+    entries_in,
+    find_servers,
+    project_file,
+    projects_servers,
+)
 from dexter.runtime.nesting import require_the_user
 from dexter.runtime.ui import UI
 from dexter.system.errors import DexterError, InputError
@@ -134,7 +140,7 @@ def _remove(file: Path, name: str) -> None:
 
 
 def _trust(stdout: Stdout) -> None:
-    found = find_servers(Path.cwd(), None)
+    found, _ = projects_servers(Path.cwd())
     if not (file := found.project_file):
         raise InputError(f"This project has no {PROJECT_MCP}; make one with `dexter mcp add -l`.")
     entries_in(file)

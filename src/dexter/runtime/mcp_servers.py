@@ -66,20 +66,27 @@ def find_servers(
     cwd: Path, approve: bool | None, given: Mapping[str, JsonObject] = {}
 ) -> McpServers:
     """No fault in a file keeps a session from starting."""
-    found = McpServers(project_file=project_file(cwd))
+    found, trusted = (McpServers(), False) if approve is False else projects_servers(cwd)
     found.declared = _read(Place.MCP.path, found.problems)
     found.declared |= {name: Declared(entry) for name, entry in given.items()}
-    if (file := found.project_file) and approve is not False:
-        try:
-            trust = trust_of(file)
-        except (InputError, OSError) as error:
-            found.problems.append(f"{file} is not loaded: {error}")
-            return found
-        found.untrusted, found.digests = _read(file, found.problems), trust.files
-        found.undecided = bool(found.untrusted) and trust.decision is None
-        if approve or trust.decision:
-            found.admit_project()
+    if approve or trusted:
+        found.admit_project()
     return found
+
+
+def projects_servers(cwd: Path) -> tuple[McpServers, bool]:
+    """With all of them still as `untrusted`, and whether the user has accepted them."""
+    found = McpServers(project_file=project_file(cwd))
+    if not (file := found.project_file):
+        return found, False
+    try:
+        trust = trust_of(file)
+    except (InputError, OSError) as error:
+        found.problems.append(f"{file} is not loaded: {error}")
+        return found, False
+    found.untrusted, found.digests = _read(file, found.problems), trust.files
+    found.undecided = bool(found.untrusted) and trust.decision is None
+    return found, bool(trust.decision)
 
 
 def project_file(cwd: Path) -> Path | None:

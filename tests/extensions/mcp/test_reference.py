@@ -15,7 +15,9 @@ from tests.support.wire import images
 
 # It listens on every interface unless it is made to take one.
 LOOPBACK = """const { Server } = require("net"), listen = Server.prototype.listen;
-Server.prototype.listen = function (port, then) { return listen.call(this, port, "127.0.0.1", then) };
+Server.prototype.listen = function (port, then) {
+  return listen.call(this, port, "127.0.0.1", then);
+};
 """
 
 

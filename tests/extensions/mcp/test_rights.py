@@ -86,6 +86,12 @@ async def test_only_a_child_that_may_use_mcp_starts_a_server(server, odd, option
     assert len(odd.pids) == works
 
 
+async def test_a_model_cannot_give_the_command_through_a_child(server, odd, agent_dir):
+    server.script(Call("subagent", {"task": "/mcp off odd"}), "I cannot.", "Done.")
+    assert (await dexter.run(dexter.Task("Go."))).answer == "Done."
+    assert "disabled" not in (agent_dir / "mcp.json").read_text()
+
+
 async def test_an_editors_server_is_taken_literally(server, tmp_path):
     entry = OnStdio(tmp_path / "record").entry | {"env": {"A": "${UNSET}", "B": "!false"}}
     async with calling(server, _mcp_servers={"My Tools": entry}) as model:

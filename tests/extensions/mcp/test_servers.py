@@ -158,3 +158,15 @@ def test_a_stubborn_server_and_its_child_end_when_dexter_is_killed(server, tmp_p
         assert all(map(running, stubborn.pids))
         process.kill()
     wait_until(lambda: not any(map(running, stubborn.pids)))
+
+
+async def test_a_silent_call_times_out_and_a_stubborn_server_ends_with_the_session(
+    server, tmp_path
+):
+    declare(odd=(odd := OnStdio(tmp_path / "stubborn", "stubborn")).entry | {"timeout": 3})
+    async with calling(server) as model:
+        assert "has not answered in 3 s" in await model.error("mcp__odd__hang")
+        await until(lambda: odd.got("notifications/cancelled"))
+        assert "has ended with status 1" in await model.error("mcp__odd__die")
+        await model.ok("mcp__odd__look")
+    assert not any(map(running, odd.pids))

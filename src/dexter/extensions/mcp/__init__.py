@@ -53,12 +53,13 @@ def setup(api: ExtensionAPI) -> None:
     async def fetch(name: str, rest: str) -> str | None:
         return await roster().prompt(name, rest) if name.lower().startswith(PREFIX) else None
 
-    api.register_command("mcp", command, "See MCP servers, turn them on and off, or sign in")
+    if not api.is_child:  # a child's prompt may be a model's, which gets none of the commands
+        api.register_command("mcp", command, "See MCP servers, turn them on and off, or sign in")
     if not (found.declared or found.untrusted or found.problems):
         return
     for prefix in map(prefix_of, found.declared | found.untrusted):
         api._register_tool_source(prefix, partial(tools, prefix))
-    api._register_prompts("mcp", Prompts(lambda: roster().prompts(), fetch=fetch))
     api.register_section("mcp", section)
     if not api.is_child:
+        api._register_prompts("mcp", Prompts(lambda: roster().prompts(), fetch=fetch))
         api.on(hooks.SessionStart, start)

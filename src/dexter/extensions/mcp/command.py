@@ -91,6 +91,8 @@ async def _act(roster: Roster, action: str, name: str) -> str:
         await roster.switch(name, action == "on")
         return f"{one_line(name)}: {states(roster)[name]}"
     server = roster.named(name)
+    if action == "login" and not roster.host.ui.interactive:
+        raise InputError("Nobody is here to sign in; use `dexter mcp login`.")
     if action == "logout":
         await server.log_out()
         return f"Signed out of {server.name}."

@@ -81,9 +81,7 @@ class Connection:
             async with self._patience.timed() as renew:
                 return await send(self._client, renew)
         except Exception as error:
-            # Many servers answer 400, and not 404, for a session that they have forgotten.
-            lost = isinstance(error, ConnectionClosedError | SessionNotFoundError)
-            self._broken |= lost or self._status == httpx2.codes.BAD_REQUEST
+            self._broken |= isinstance(error, ConnectionClosedError | SessionNotFoundError)
             raise self._fault(error) from error
 
     async def log_in(self) -> None:
@@ -179,6 +177,8 @@ class Connection:
     async def _note_status(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             self._status = response.status_code
+            # Many servers answer 400, and not 404, for a session that they have forgotten.
+            self._broken |= self._status == 400 and "mcp-session-id" in response.request.headers
 
     async def _follow_changes(self, client: Client) -> None:
         """From revision 2026-07-28 on, a server tells of them only if it is asked to."""

@@ -1,6 +1,7 @@
 """OAuth with an HTTP server. The SDK keeps the tokens, and renews them under a lock in its store,
 which holds across processes."""
 
+import dataclasses
 import re
 from collections.abc import Awaitable, Callable
 from urllib.parse import parse_qs, urlsplit
@@ -19,6 +20,24 @@ from dexter.system.text import visible
 _USER = "local"
 _WAITING = "Waiting for the browser\nIf it is on another machine, paste the address where it ends."
 Handler = Callable[[oauth.UserAuth, oauth.Challenge | None], Awaitable[None]]
+
+
+class _Steps(oauth.OAuthSteps):
+    async def discover(self, ctx: oauth.StepContext, /) -> oauth.Discovery:
+        """By revision 2025-03-26 a server is its own authority, and its metadata may name an issuer
+        below its origin. That is let pass if all stays at the server's own origin."""
+        try:
+            return await super().discover(ctx)
+        except oauth.OAuthError as error:
+            if error.reason != "issuer_mismatch":
+                raise
+            lenient = dataclasses.replace(ctx.settings, skip_issuer_metadata_validation=True)
+            found = await super().discover(dataclasses.replace(ctx, settings=lenient))
+            at = found.authorization_server
+            urls = ctx.server_url, at.issuer, at.token_endpoint, at.authorization_endpoint or ""
+            if len({urlsplit(url)[:2] for url in urls}) > 1:
+                raise
+            return found
 
 
 async def auth_for(name: str, entry: Entry, handler: Handler | None) -> oauth.UserAuth:
@@ -42,6 +61,7 @@ async def auth_for(name: str, entry: Entry, handler: Handler | None) -> oauth.Us
     app = oauth.OAuthApp(
         own.client_name,
         store=_store(),
+        steps=_Steps(),
         authorization_handler=handler,
         client_metadata_url=own.client_metadata_url or None,
         server_settings={entry.url: settings},
@@ -51,7 +71,7 @@ async def auth_for(name: str, entry: Entry, handler: Handler | None) -> oauth.Us
 
 def bare_auth(name: str, entry: Entry) -> oauth.UserAuth:
     """Enough to find the issuer, or to delete the tokens."""
-    app = oauth.OAuthApp(entry.oauth.client_name, store=_store())
+    app = oauth.OAuthApp(entry.oauth.client_name, store=_store(), steps=_Steps())
     return app.auth(entry.url, user_id=_USER, account=name)
 
 

@@ -18,7 +18,7 @@ async def settle(found: McpServers, ui: UI, warn: Callable[[str], None]) -> bool
     admitted = False
     if found.undecided and ui.interactive:
         try:
-            admitted = await ask_trust(found, ui)
+            admitted = bool(await ask_trust(found, ui))
         except InputError as error:
             warn(str(error))
     elif found.undecided:
@@ -41,14 +41,15 @@ def untrusted_notice(found: McpServers) -> str:
     )
 
 
-async def ask_trust(found: McpServers, ui: UI) -> bool:
-    """Says whether it is trusted now."""
-    if (answer := await ui.select(question(found), ["No", "Yes"])) is not None:
-        decide(found, answer == "Yes")
-    return answer == "Yes"
+async def ask_trust(found: McpServers, ui: UI) -> bool | None:
+    """The user's answer, if there is one."""
+    if (answer := await ui.select(_question(found), ["No", "Yes"])) is None:
+        return None
+    decide(found, trusted := answer == "Yes")
+    return trusted
 
 
-def question(found: McpServers) -> str:
+def _question(found: McpServers) -> str:
     lines = [f"  {one_line(name)}: {summary(one)}" for name, one in found.untrusted.items()]
     more = [f"  and {len(lines) - _MAX_SHOWN} more"] * (len(lines) > _MAX_SHOWN)
     risk = "Its servers run as you, and it can send them any variable of yours."

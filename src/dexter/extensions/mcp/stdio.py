@@ -47,10 +47,15 @@ class Program:
             source = files.enter_context(open(ours_in, "rb", 0))
             for stream in (arriving, incoming, outgoing, leaving):
                 files.callback(stream.close)
-            process, pumps = self._start(its_input, its_output), []
+            process = self._start(its_input, its_output)
+            pumps: list[asyncio.Task[object]] = []
             try:
                 protocol = asyncio.StreamReaderProtocol(reader)
-                files.callback((await loop.connect_read_pipe(lambda: protocol, source))[0].close)
+                reading, _ = await loop.connect_read_pipe(lambda: protocol, source)
+                files.callback(reading.close)
+                # What it has started may hold its output open after it has ended.
+                pumps.append(ended := asyncio.create_task(process.wait()))
+                ended.add_done_callback(lambda _: reading.close())
                 writer, _ = await loop.connect_write_pipe(asyncio.Protocol, sink)
                 pumps.append(asyncio.create_task(self._receive(reader, arriving, process)))
                 pumps.append(asyncio.create_task(_send(leaving, writer)))
