@@ -4,7 +4,7 @@ import asyncio
 import math
 import random
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
@@ -82,6 +82,8 @@ class Gate:
         self._drafters: dict[str, Drafter] = defaultdict(Drafter)
         """One for each lane, so that a switch encodes only what is new."""
         self.warmer: Warmer | None = None
+        self.on_response: Callable[[int, Mapping[str, str]], None] | None = None
+        """Is told each attempt's status and headers."""
 
     async def ask(
         self,
@@ -209,6 +211,8 @@ class Gate:
             raise
         finally:
             self._settle(held, reply, expected, thinks=tuning.thinking != "off")
+            if self.on_response and reply.http:
+                self.on_response(*reply.http)
             message = reply.message(stop, failure)
             if record:
                 record(message)

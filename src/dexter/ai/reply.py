@@ -70,6 +70,8 @@ class Reply:
         self.billing: Literal["none", "open", "ended"] = "none"
         """`open` while the server may be generating, `ended` once it has said that it stopped."""
         self.received_bytes = 0
+        self.http: tuple[int, Mapping[str, str]] | None = None
+        """The response's status and headers, once it has ended."""
         self._listener = listener
         self._ids: set[str] = set()
         self._started = epoch_ms()

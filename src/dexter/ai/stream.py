@@ -62,6 +62,7 @@ async def stream(
                 reply.billing = "none"
             if error.remedy:
                 raise ModelError(f"{trouble}; {error.remedy}", Fault.FATAL) from error
+    reply.http = (response.status, response.headers) if response.status else None
     refused = response.status >= 300
     if refused:
         reply.billing = "none"

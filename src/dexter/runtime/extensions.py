@@ -89,12 +89,12 @@ class Extensions:
             # Their skills load without `discover` too, so their faults are told either way.
             for name, packaged in extensions(settings, project, self.bus.warn):
                 if discover:
-                    self._load(name, packaged)
+                    self._take(name, packaged)
         switches = Switches(settings.extensions)
         found = self._discovered(settings, project) if discover else ()
         found = (path for path in found if switches.allow(path.stem, str(path)))
         for source in dict.fromkeys([*found, *_named(given)]):
-            self._load(getattr(source, "__qualname__", str(source)), source)
+            self._take(getattr(source, "__qualname__", str(source)), source)
         # Last, so that Node is kept from the keys of providers that the others have added.
         if files := [path for path in self._for_pi if str(path) not in lineage.needless]:
             bridge = importlib.import_module("dexter.extensions.pi_bridge")
@@ -133,10 +133,13 @@ class Extensions:
                 self.bus.warn(f"The extension {path} in settings.json does not exist.")
             yield from _modules_at(path)
 
-    def _load(self, name: str, source: Path | Setup) -> None:
+    def _take(self, name: str, source: Path | Setup) -> None:
         if isinstance(source, Path) and pi_files.is_script(source.name) and source.is_file():
             self._for_pi[source] = None
-            return
+        else:
+            self._load(name, source)
+
+    def _load(self, name: str, source: Path | Setup) -> None:
         added = Contributions()
         api = ExtensionAPI(name, self, added)
         try:

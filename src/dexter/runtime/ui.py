@@ -46,6 +46,10 @@ class UI:
     def set_widget(self, key: str, lines: Sequence[str] | None) -> None:
         """Up to ten lines of plain text above the editor. None removes them."""
 
+    def _queue_command(self, name: str) -> bool:
+        """Run the front end's own `/name` after the present work. False if it has none."""
+        return False
+
     async def _approve(self, call: Approval, title: str, options: Sequence[str]) -> str | None:
         """For a front end that shows the question with its call. The title says it all in text."""
         return await self.select(title, options)

@@ -41,7 +41,8 @@ def command(name, body):
 
 def tool(name, body):
     about = f'name: "{name}", description: "A tool.", parameters: {{ type: "object" }}'
-    return f"pi.registerTool({{ {about}, async execute(id, args, signal, update, ctx) {{ {body} }} }});"
+    execute = f"async execute(id, args, signal, update, ctx) {{ {body} }}"
+    return f"pi.registerTool({{ {about}, {execute} }});"
 
 
 def says(name, what="process.pid"):
@@ -293,6 +294,6 @@ def test_install_fetches_what_an_extension_imports_and_runs_no_script(server, mo
     commit(origin := project / "origin", files)
     with npm_registry(word, {"index.js": "module.exports = 'found'"}) as url:
         monkeypatch.setenv("npm_config_registry", url)
-        done = dexter("install", f"file://{origin}")
+        done = dexter("install", f"git:file://{origin}")
     assert "1 extension" in done.stdout, done.stderr
     assert dexter("-p", "/word").stderr == "found\n" and not Path("ran").exists()

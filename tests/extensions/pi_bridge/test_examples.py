@@ -4,8 +4,10 @@
 """
 
 import json
+import os
 import re
 import subprocess
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +18,11 @@ from dexter.frontends.tui.commands.branches import _tree
 from dexter.runtime.desk import Stayed
 from dexter.testing import Call, Reply
 from scripts.peers import ROOT
+from scripts.tmux import Tmux
 from tests.support import peers
+from tests.support.command import DEXTER
 from tests.support.environment import OUTER
+from tests.support.panes import at_shell
 from tests.support.pi_extensions import examples, using
 from tests.support.requests import system_prompt, tool_names, tool_results, user_texts
 from tests.support.waiting import until
@@ -67,6 +72,14 @@ async def chat(user, server, text="Hi", answer="Hello."):
     server.script(answer)
     await user.say(text)
     return server.requests[-1]
+
+
+@contextmanager
+def terminal(name, prompt):
+    peers.program("tmux")
+    with Tmux(Path.cwd(), os.environ, 100, 30) as pane:
+        pane.run(DEXTER, "-e", str(example(name)), prompt)
+        yield pane
 
 
 def shown(user):
@@ -337,6 +350,22 @@ async def protected_paths(start, server):
 
 
 @check
+async def provider_payload(start, server):
+    Path(".pi").mkdir()
+    async with start() as user:
+        await chat(user, server, "Log me")
+    payload, _, response = Path(".pi/provider-payload.log").read_text().partition("[200]")
+    assert "Log me" in payload and "text/event-stream" in response
+
+
+@check
+async def reload_runtime(start, server):
+    server.script(Call("reload_runtime"))
+    with terminal("reload-runtime", "Reload yourself") as pane:
+        pane.wait_for("Reloaded.")
+
+
+@check
 async def rpc_demo(start, server):
     async with start() as user:
         user.answers = ["typed", "edited", "Block", False]
@@ -364,6 +393,14 @@ async def session_name(start, server):
     async with start() as user:
         await user.say("/session-name Parser")
         assert user.desk.controls.name == "Parser"
+
+
+@check
+async def shutdown_command(start, server):
+    server.script(Call("finish_and_exit"), "Goodbye.")
+    with terminal("shutdown-command", "Finish") as pane:
+        pane.wait_for("Goodbye.")
+        at_shell(pane)
 
 
 @check

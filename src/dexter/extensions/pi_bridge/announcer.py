@@ -18,7 +18,7 @@ _AS_THEY_ARE = (
 ANNOUNCED = (
     *_AS_THEY_ARE,
     *("session_start", "session_shutdown", "session_tree", "session_compact", "model_select"),
-    *("agent_end", "turn_start", "turn_end", "message_update"),
+    *("agent_end", "turn_start", "turn_end", "message_update", "after_provider_response"),
 )
 
 
@@ -35,6 +35,11 @@ class Announcer:
         self._view, self._model = self._conversation.log.view, self._conversation.model
         self._turn, self._ended = 0, False
         self._message: object = None
+        self._conversation.gate.on_response = lambda status, headers: self.announce(
+            "after_provider_response",
+            status=status,
+            headers={name: session._parts.secrets.mask(text) for name, text in headers.items()},
+        )
 
     def announce(self, type: str, **fields: object) -> None:
         if self._is_heard(type):

@@ -96,7 +96,7 @@ class Link:
             while not (await asyncio.wait([reply], timeout=POLL_SECONDS))[0]:
                 if not self._node.running:  # something that it started may hold the sockets open
                     self._end("has crashed")
-                elif not (self._serving or self._patient) and (left := left - POLL_SECONDS) <= 0:
+                elif not self._excused and (left := left - POLL_SECONDS) <= 0:
                     raise TimeoutError
             if reply.cancelled():
                 raise NodeEnded
@@ -107,11 +107,17 @@ class Link:
             if not reply.done():
                 channel.send({"cancel": id})
 
+    @property
+    def _excused(self) -> bool:
+        """Node has reason to be slow. A compaction is none: it may wait for the run's end."""
+        return self._patient > 0 or any(t.get_name() != "compact" for t in self._serving.values())
+
     async def _read(self, channel: Channel[_Message]) -> None:
         with suppress(ValueError, RecursionError):
             while message := await channel.receive():
                 if message.method:
-                    self._serving[message.id] = asyncio.create_task(self._answer(channel, message))
+                    answer = self._answer(channel, message)
+                    self._serving[message.id] = asyncio.create_task(answer, name=message.method)
                 elif message.cancel:
                     if task := self._serving.pop(message.cancel, None):
                         task.cancel()

@@ -9,6 +9,7 @@ import socket
 import time
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from msgspec import Struct
 
 from dexter.system import jsontext, processes
 from dexter.system.errors import DexterError
+from dexter.system.files import PRIVATE_FOLDER
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place, pi_dir
 from dexter.system.text import one_line, printable
@@ -79,6 +81,8 @@ class Node:
         self.requests, requests = socket.socketpair()
         self.questions, questions = socket.socketpair()
         cache = Place.CACHE.path / "pi"
+        with suppress(OSError):  # Node does without
+            cache.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         with requests, questions:
             fds = {"requests": requests.fileno(), "questions": questions.fileno()}
             setup = {"paths": paths, "events": list(events), "oldest": OLDEST_NODE, **fds}

@@ -54,6 +54,12 @@ class Outbox:
         else:
             self._agent.inbox.append(message)
 
+    def prompt(self, text: str) -> None:
+        """A `/name`, as if it were typed once the session is idle."""
+        if not (self.may_start or self._commands):
+            raise DexterError("Without a user, only a command can run another")
+        self._start(partial(self._session.prompt, text))
+
     async def compact(self, focus: str) -> bool:
         """Now, or else at the end of the run."""
         done = asyncio.get_running_loop().create_future()
@@ -65,13 +71,15 @@ class Outbox:
     async def command(self, handler: Awaitable[object]) -> Result | None:
         """A command lasts as long as the work that it has started."""
         self._commands, self._result = self._commands + 1, None
+        is_job = self._worker is asyncio.current_task()
         try:
             await handler
-            if self._worker:
+            if self._worker and not is_job:
                 await self._worker
             return self._result
         except asyncio.CancelledError:
-            await self.stop()
+            if not is_job:
+                await self.stop()
             raise
         finally:
             self._commands -= 1

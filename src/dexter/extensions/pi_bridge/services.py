@@ -112,6 +112,12 @@ class Services:
     def send(self, message: JsonObject, triggers: bool, deliver_as: str = "") -> None:
         self._outbox.post(convert(message, Said), triggers, deliver_as == "followUp")
 
+    def prompt(self, text: str) -> None:
+        self._outbox.prompt(text)
+
+    def queue_command(self, name: str) -> bool:
+        return self._api.ui._queue_command(name)
+
     def system_prompt(self) -> str:
         model = self._conversation.model
         return self._log.view.preamble.text or self._session._preamble(model).text

@@ -65,7 +65,9 @@ def as_ours(bridge: "Bridge", path: str, offered: OfferedTool) -> Tool:
         finally:
             del running[id]
         details, final = got.details, got.terminate and not parts.needs_output
-        if got.shown is not None and isinstance(details, dict | None) and not final:
+        if final:
+            details = details or None
+        elif got.shown is not None and isinstance(details, dict | None):
             details = {**(details or {}), _SHOWN: got.shown}
         images = tuple(block for block in got.content if isinstance(block, Image))
         return ToolOutput(text_of(got.content), images, details, got.is_error, final=final)

@@ -54,10 +54,12 @@ class App:
         self.transcript = Transcript(redraw)
         self.editor, self.bell = Editor(redraw, self.transcript.note), Bell(self.display.signal)
         self.editor.keeps_history = desk.options.save
-        self.dialogs = Dialogs(redraw, self.editor, self.transcript, self.bell)
+        self.sender = Sender(self)
+        self.dialogs = Dialogs(
+            redraw, self.editor, self.transcript, self.bell, self.sender.queue_command
+        )
         self.keymap = load_keymap(self.transcript.warn)
         self.work = Work(self.editor, self.transcript, self._on_job_end, desk.abort)
-        self.sender = Sender(self)
         self.appearance = Appearance(self.display, self.transcript.warn)
         self.shortcuts: dict[str, Callable[[], None]] = {
             action: partial(self.work.aside, partial(command.run, self, ""))

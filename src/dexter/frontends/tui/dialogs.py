@@ -97,12 +97,22 @@ class Dialogs(UI):
     interactive = True
 
     def __init__(
-        self, redraw: Callable[[], None], editor: Editor, transcript: Transcript, bell: Bell
+        self,
+        redraw: Callable[[], None],
+        editor: Editor,
+        transcript: Transcript,
+        bell: Bell,
+        queue: Callable[[str], None],
     ) -> None:
+        self._queue = queue
         self._redraw, self._editor, self._transcript, self._bell = redraw, editor, transcript, bell
         self._open: list[Dialog[Any]] = []
         self.statuses: dict[str, str] = {}
         self.widgets: dict[str, list[Line]] = {}
+
+    def _queue_command(self, name: str) -> bool:
+        self._queue(name)
+        return True
 
     @property
     def current(self) -> Dialog[Any] | None:

@@ -108,6 +108,10 @@ class Sender:
         else:
             self._refuse_unknown(waiting.text)
 
+    def queue_command(self, name: str) -> None:
+        run = partial(commands.BY_NAME[name].run, self._app, "")
+        self._app.work.submit(Waiting(f"/{name}", lambda _: run()))
+
     def _start_command(self, command: commands.Command, typed: str, rest: str) -> None:
         app = self._app
         run = partial(command.run, app, rest)

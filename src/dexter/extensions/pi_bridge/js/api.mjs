@@ -35,7 +35,11 @@ export function apiFor(host, extension) {
       if (!handlers.has(name)) add("events", name);
       const own = (...given) => handler(...given);
       handlers.set(name, [...(handlers.get(name) ?? []), own]);
-      return () => void handlers.set(name, handlers.get(name).filter((one) => one !== own));
+      return () =>
+        void handlers.set(
+          name,
+          handlers.get(name).filter((one) => one !== own),
+        );
     },
     registerTool(tool) {
       const { name, parameters, exposure = "direct" } = tool;
@@ -63,14 +67,16 @@ export function apiFor(host, extension) {
 
     sendMessage({ customType, content, display, details }, options = {}) {
       const message = { role: "custom", customType, content, display: Boolean(display), details };
-      const shown = display && plainText(() => messageViews.get(customType)?.(message, VIEW, THEME));
+      const shown =
+        display && plainText(() => messageViews.get(customType)?.(message, VIEW, THEME));
       if (shown) ask("notify", { message: shown });
       const triggers = options.triggerTurn === true && options.deliverAs !== "nextTurn";
       send({ ...message, display: message.display && !shown }, options, triggers);
     },
     sendUserMessage(content, options = {}) {
-      if (options.expandPromptTemplates) throw new Lacking("expandPromptTemplates");
-      send({ role: "user", content }, options, true);
+      const isCommand = options.expandPromptTemplates && String(content).startsWith("/");
+      if (isCommand) ask("prompt", { text: content });
+      else send({ role: "user", content }, options, true);
     },
     appendEntry(customType, data) {
       const entry = ask("append_entry", { customType, data });

@@ -5,7 +5,7 @@ import { stripVTControlCharacters } from "node:util";
 import { lacking } from "./modules.mjs";
 
 const COLUMNS = 80;
-const LACKING = ["shutdown", "reload", "newSession", "fork", "navigateTree", "switchSession"];
+const LACKING = ["newSession", "fork", "navigateTree", "switchSession"];
 const DECORATION = [
   ...["setTitle", "setHeader", "setFooter", "setEditorComponent", "addAutocompleteProvider"],
   ...["setWorkingMessage", "setWorkingVisible", "setWorkingIndicator", "setHiddenThinkingLabel"],
@@ -23,7 +23,10 @@ export const THEME = {
 export function plainText(make) {
   try {
     const lines = make()?.render(COLUMNS);
-    return lines?.map((line) => stripVTControlCharacters(line).trimEnd()).join("\n").trim();
+    return lines
+      ?.map((line) => stripVTControlCharacters(line).trimEnd())
+      .join("\n")
+      .trim();
   } catch {
     return undefined;
   }
@@ -37,16 +40,26 @@ export function decoration(link, path, thing, result) {
 export async function complete(link, model, { systemPrompt, messages, tools }, options = {}) {
   if (tools?.length) lacking("tools in a request of its own")();
   const { maxTokens, reasoning, signal } = options;
-  const asked = { name: `${model.provider}/${model.id}`, systemPrompt, messages, maxTokens, reasoning };
+  const asked = {
+    name: `${model.provider}/${model.id}`,
+    systemPrompt,
+    messages,
+    maxTokens,
+    reasoning,
+  };
   const reply = await link.request("complete", asked, signal);
   return reply ?? { role: "assistant", content: [], stopReason: "aborted" };
 }
 
 export function contextFor({ link, facts }, { path }, signal, callId) {
   const state = () => link.ask("state");
+  const frontEnd = (name, thing) =>
+    void (link.ask("queue_command", { name }) || lacking(`${thing} here`)());
   const find = (provider, id) => link.ask("find_model", { name: `${provider}/${id}` });
   return {
     ...each(LACKING, (name) => lacking(`ctx.${name}`)),
+    shutdown: () => void (facts.interactive && frontEnd("quit", "ctx.shutdown")),
+    reload: async () => frontEnd("reload", "ctx.reload"),
     signal,
     cwd: facts.cwd,
     hasUI: facts.interactive,
@@ -55,10 +68,13 @@ export function contextFor({ link, facts }, { path }, signal, callId) {
     ui: ui(link, path, signal),
     sessionManager: sessionManager(link, facts),
     modelRegistry: {
-      ...each(["getApiKey", "getApiKeyAndHeaders", "getApiKeyForProvider"], () => lacking("a provider's key")),
+      ...each(["getApiKey", "getApiKeyAndHeaders", "getApiKeyForProvider"], () =>
+        lacking("a provider's key"),
+      ),
       find,
       getAvailable: () => link.ask("models"),
-      hasConfiguredAuth: (model) => link.ask("models").some((one) => one.provider === model.provider),
+      hasConfiguredAuth: (model) =>
+        link.ask("models").some((one) => one.provider === model.provider),
       complete: (...given) => complete(link, ...given),
     },
     scopedModels: [],
@@ -99,7 +115,8 @@ function ui(link, path, signal) {
     getToolsExpanded: () => false,
     theme: THEME,
     select: (title, options, how) => dialog("select", { title, options }, how),
-    confirm: async (title, message, how) => Boolean(await dialog("confirm", { title, message }, how)),
+    confirm: async (title, message, how) =>
+      Boolean(await dialog("confirm", { title, message }, how)),
     input: (title, _, how) => dialog("input", { title }, how),
     editor: (title, text) => dialog("input", { title, text }),
     notify: (message, type = "info") =>

@@ -47,7 +47,9 @@ export async function serve(setup) {
       extensions.set(path, extension);
     } catch (error) {
       extension.unsubscribes?.forEach((unsubscribe) => unsubscribe());
-      host.link.report({ fault: String(error?.message ?? error).split("\nRequire stack")[0] });
+      const [fault] = String(error?.message ?? error).split("\nRequire stack");
+      const missing = /^Cannot find (module|package) '[^./]/.test(fault);
+      host.link.report({ fault: missing ? `${fault}; run \`npm install\` in its folder` : fault });
     }
   }
 }
@@ -63,7 +65,8 @@ async function emit(extension, { event, wants }, ctx) {
     else {
       for (const name of wants) {
         const value = result[name];
-        if (value !== undefined) event[name] = ADDS_UP.has(name) ? [event[name] ?? [], value].flat() : value;
+        if (value !== undefined)
+          event[name] = ADDS_UP.has(name) ? [event[name] ?? [], value].flat() : value;
       }
     }
     if (event.block || event.cancel || event.action === "handled") break;

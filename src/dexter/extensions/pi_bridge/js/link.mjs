@@ -32,7 +32,7 @@ export class Link {
 
   report(value) {
     const data = Buffer.from(line(value));
-    for (let sent = 0; sent < data.length; ) sent += writeSync(this.#questions, data, sent);
+    for (let sent = 0; sent < data.length;) sent += writeSync(this.#questions, data, sent);
   }
 
   ask(method, params = {}) {

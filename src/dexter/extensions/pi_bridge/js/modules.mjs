@@ -1,4 +1,4 @@
-// Importing an extension. pi's packages come from the user's own pi, and only when they are asked for.
+// Importing an extension. pi's packages come from the user's own pi, once they are asked for.
 
 import { existsSync, readdirSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -51,7 +51,10 @@ function packagesFile(pi) {
 }
 
 function metered(exports, ours) {
-  const choose = ([name, value]) => [name, ours[name] ?? (UNMETERED.test(name) ? lacking(name) : value)];
+  const choose = ([name, value]) => [
+    name,
+    ours[name] ?? (UNMETERED.test(name) ? lacking(name) : value),
+  ];
   return Object.fromEntries(Object.entries(exports).map(choose));
 }
 
