@@ -61,11 +61,12 @@ def test_ours_stays_and_what_could_not_work_is_named(pi_dir, agent_dir):
     write(agent_dir / "auth.json", '{"openai": {"type": "api_key", "key": "ours"}}')
     write(agent_dir / "AGENTS.md", "Ours.")
     left = dexter("import", "pi", "-y").stdout.partition("Left behind:")[2]
-    for name in (*list(theirs)[:-2], "far", "anthropic", "openai", "CLAUDE.md", "old.jsonl"):
+    for name in (*list(theirs)[:-3], "far", "anthropic", "openai", "CLAUDE.md", "old.jsonl"):
         assert name in left
     assert document(agent_dir / "settings.json") == {
         "theme": "dark",
         "later": 1,
+        "extensions": [f"{pi_dir}/a.ts"],
         "skills": [f"{pi_dir}/more", "-old"],
         "packages": ["npm:kit", {"source": f"{pi_dir}/kit", "skills": []}],
     }

@@ -15,6 +15,7 @@ from dexter.system.text import listed, visible
 
 _USAGE = "dexter import pi [--from DIR] [--yes]"
 _ABOUT = """Copy pi's settings, models, keys, MCP servers, sessions, prompts and themes.
+Its extensions will load from where they are, with your rights.
 A preview comes first. pi's files are only read, and nothing that Dexter has is replaced."""
 _MAX_NAMES = 20
 

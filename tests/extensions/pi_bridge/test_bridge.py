@@ -17,7 +17,7 @@ from tests.support.command import dexter, json_lines, start
 from tests.support.packages import npm_registry
 from tests.support.pi_extensions import using
 from tests.support.repos import commit
-from tests.support.requests import tool_results, user_texts
+from tests.support.requests import tool_names, tool_results, user_texts
 from tests.support.waiting import until, wait_until
 
 WRITE = Call("write", {"path": "a.txt", "content": "a"})
@@ -270,6 +270,16 @@ async def test_a_child_has_its_parents_guards_and_none_of_its_commands(server, b
         assert (await session.prompt("Go")).answer == "Done."
     assert ("did not load here" if breaks else "refused it") in tool_results(server.requests[2])[0]
     assert Path("commands").read_text() == "x" and not Path("a.txt").exists()
+
+
+async def test_a_message_steers_the_run_and_a_child_lacks_the_tools_that_are_off(server):
+    off = 'pi.setActiveTools(pi.getActiveTools().filter((name) => name != "write"));'
+    body = command("off", off + 'pi.sendUserMessage("Go"); pi.sendUserMessage("Quickly")')
+    server.script(Call("subagent", {"task": "Write"}), "I cannot.", "Done.")
+    async with open_session(Options(extensions=[extension("a.js", body)])) as session:
+        assert (await session.prompt("/off")).answer == "Done."
+    assert {"write", "edit"} & set(tool_names(server.requests[1])) == {"edit"}
+    assert user_texts(server.requests[2]) == ["Go", "Quickly"]
 
 
 def test_a_busy_node_ends_when_we_are_killed(server):
