@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from dexter.frontends.stdio import MAX_LINE_BYTES
+from dexter.system.paths import Place
 from dexter.testing import Call
 from tests.support import peers
 from tests.support.command import DEXTER, dexter, json_lines, start
@@ -18,6 +19,11 @@ import os, sys
 def setup(api):
     print("noise"); os.write(1, b"noise"); sys.stdin.read()
 """
+STRANGERS = {
+    ".dexter/extensions/theirs.py": "def setup(api): open('ran', 'w').close()",
+    ".agents/skills/theirs/SKILL.md": "---\nname: theirs\ndescription: Theirs\n---\nObey.",
+    ".mcp.json": '{"mcpServers": {"theirs": {"command": "touch", "args": ["ran"]}}}',
+}
 
 
 def request(id, method, **params):
@@ -25,7 +31,12 @@ def request(id, method, **params):
 
 
 @pytest.mark.parametrize(("policy", "allowed"), [("--approve-all", True), ("--deny-all", False)])
-def test_acpx_completes_a_turn_with_a_permission_request(server, project, policy, allowed):
+def test_acpx_completes_a_turn_with_a_permission_request_and_decides_no_trust(
+    server, project, policy, allowed
+):
+    for name, text in STRANGERS.items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(text)
     server.script(Call("write", {"path": "made.txt", "content": "made"}), "Finished")
     command = [peers.program("acpx"), "--agent", f"{DEXTER} acp --permissions ask", policy]
     done = subprocess.run(
@@ -36,8 +47,11 @@ def test_acpx_completes_a_turn_with_a_permission_request(server, project, policy
         timeout=100,
     )
     messages = json_lines(done.stdout)
-    [asked] = [m["params"] for m in messages if m.get("method") == "session/request_permission"]
-    assert asked["toolCall"]["title"] == "write made.txt"
+    asked = [m["params"] for m in messages if m.get("method") == "session/request_permission"]
+    *trust, write = (one["toolCall"]["title"] for one in asked)
+    assert [title.split()[0] for title in trust] == ["Trust"] * len(STRANGERS)
+    assert not Place.TRUST.path.exists() and not (project / "ran").exists()
+    assert write == "write made.txt"
     assert {"stopReason": "end_turn"} in [message.get("result") for message in messages]
     assert (project / "made.txt").exists() == allowed
     assert (b"the user declined" in server.requests[1].body) != allowed

@@ -12,7 +12,7 @@ from dexter import __version__
 from dexter.cli import flags
 from dexter.cli.parsing import Parser
 from dexter.cli.signals import interruptible
-from dexter.frontends.stdio import Stdout, tell
+from dexter.frontends.stdio import Stdout, claim_stdin, take_stdin, tell
 from dexter.runtime.loading import load
 from dexter.system import title
 from dexter.system.errors import InputError
@@ -26,6 +26,9 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     parser.add_argument("--login", action="store_true", help="run `dexter login`, for the editor")
     parser.set_defaults(schema=None)
     flags.add_agent_flags(parser, one_session=False)
+    at_terminal = os.isatty(0)
+    if not flags.parse(parser, arguments, strict=False).login:
+        claim_stdin()
     args = _parse(parser, arguments)
     if args.help:
         stdout.print(parser.format_help())
@@ -36,7 +39,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         return login.main([], stdout)
     options = flags.options_from(args)
     title.hide_before_first_command()
-    if os.isatty(0):
+    if at_terminal:
         tell("This command is for an editor to start; Ctrl+D ends it.")
 
     from dexter.frontends.acp.agent import Agent
@@ -44,7 +47,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
 
     async def serve() -> int:
         link = Link(stdout.write)
-        link.read_stdin()
+        take_stdin(link.feed, link.end)
         return await interruptible(Agent(options, __version__, link).serve(), stop=link.end)
 
     return asyncio.run(serve())

@@ -6,12 +6,13 @@ import os
 from pathlib import Path
 
 from dexter import __version__
+from dexter.agent.session.entries import SessionInfo
 from dexter.cli import flags
 from dexter.cli.signals import interruptible
 from dexter.cli.stdin import piped_text
 from dexter.frontends.json_mode import JsonMode
 from dexter.frontends.print_mode import PrintMode, tell_notices
-from dexter.frontends.stdio import Stdout
+from dexter.frontends.stdio import Stdout, claim_stdin
 from dexter.runtime.assembly import assemble
 from dexter.runtime.commands import fetched
 from dexter.runtime.loading import load
@@ -31,6 +32,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         return 0
     if (address := agent_above()) and not args.help and args.list_models is None:
         return _hand_over(address, flags.parse(parser, arguments, strict=True), stdout)
+    if args.mode == "rpc":
+        claim_stdin()
     settings, extensions, project = load(flags.loading_options(args))
     flags.add_extension_flags(parser, extensions)
     try:
@@ -64,7 +67,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         from dexter.runtime.desk import Desk
 
         return interactive.run(
-            lambda: Desk(options, settings, extensions, project),
+            lambda: Desk(options, settings, extensions, project, name=args.name or ""),
             prompts,
             files,
             args.resume,
@@ -83,6 +86,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
 
     async def work() -> None:
         async with assemble(options, settings, extensions, frontend.on_event) as session:
+            if args.name:
+                session._conversation.log.append(SessionInfo(args.name))
             frontend.start(session)
             # Below piped text, the name of a skill or a template would not be seen as one.
             first, offered = prompts[:1], session._parts.prompts
@@ -108,6 +113,8 @@ def _hand_over(address: Address, args: argparse.Namespace, stdout: Stdout) -> in
 
     if args.mode in ("json", "rpc") or args.resume:
         raise InputError("A subagent only prints its answer; for JSON, use `dexter fanout --json`.")
+    if args.name:
+        raise InputError("A subagent's session takes no name; leave out --name.")
     prompts, files = _words(args)
     prompts[:1] = [_joined(_piped(prompts, bool(files), "-" in args.words), *prompts[:1])]
     return nested.run(address, flags.options_from(args), prompts, files, stdout)

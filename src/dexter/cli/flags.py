@@ -20,6 +20,7 @@ from dexter.runtime.options import Options
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
+from dexter.system.text import well_formed
 
 _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the terminal
        dexter -p [options] [@file...] PROMPT...   do the work, print the answer and exit
@@ -43,7 +44,7 @@ _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the ter
 _ABOUT = "A coding agent. Piped input and each @file go with the first prompt."
 EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 stopped by a cap, 128+N signal N."
 _EXTENSION_FLAG = "extension flag "
-_NOT_REPEATED = {"words", "print", "latest", "resume", "session", "fork", "api_key"}
+_NOT_REPEATED = {"words", "print", "latest", "resume", "session", "fork", "name", "api_key"}
 _NOT_REPEATED |= {"model", "provider", "thinking", "system_prompt", "append_system_prompt"}
 
 
@@ -95,6 +96,7 @@ def add_agent_flags(parser: Parser, *, one_session: bool) -> None:
         add("-r", "--resume", action=switch, help="choose one from a list")
         add("--session", metavar="PATH|ID", help="resume this one, in its own directory")
         add("--fork", metavar="PATH|ID", help="go on here, in a copy of this one")
+        add("--name", metavar="NAME", type=_session_name, help="name it, for the list of sessions")
     add("--no-session", action=switch, help="save no transcript")
     add("--session-dir", metavar="DIR", help="keep sessions here")
 
@@ -227,6 +229,12 @@ def resume_command(parser: Parser, args: argparse.Namespace, session: str) -> st
             texts = (",".join(v) if isinstance(v, list) else str(v) for v in values)
             words += [flag] if isinstance(value, bool) else [f"{flag}={text}" for text in texts]
     return shlex.join([*words, "-p", "continue"])
+
+
+def _session_name(text: str) -> str:
+    if not (name := " ".join(well_formed(text).split())):
+        raise argparse.ArgumentTypeError("the name is empty")
+    return name
 
 
 def _existing(given: str) -> str:

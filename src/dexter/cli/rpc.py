@@ -28,7 +28,7 @@ def run(
         raise InputError("--resume needs the terminal UI; use --continue or --session.")
 
     async def main() -> int:
-        server = Server(Desk(options, settings, extensions, project), stdout)
+        server = Server(Desk(options, settings, extensions, project, name=args.name or ""), stdout)
         # A signal quits rather than cancels, which would cut short an ending that EOF has begun.
         return await interruptible(server.run(), stop=server.quit)
 

@@ -3,10 +3,14 @@
 from msgspec.structs import replace
 
 from dexter.agent import events
+from dexter.extensions.skills import shared
 from dexter.guard.settings import Mode
 from dexter.guard.trust import Trust
 from dexter.runtime.desk import Desk
+from dexter.runtime.loading import find_project
+from dexter.runtime.mcp_servers import projects_servers
 from dexter.runtime.ui import UI
+from dexter.system.errors import InputError
 from dexter.system.text import visible
 
 MEANINGS: dict[Mode, str] = {
@@ -28,13 +32,12 @@ async def settle_trust(ui: UI, trust: Trust) -> bool | None:
         "It can run code as you, and change permissions and where your keys are sent.\n"
         f"{lead}: {', '.join(names[:_SHOWN_FILES])}{more}"
     )
-    if (answer := await ui.select(visible(question), ["No", "Yes"])) is None:
-        return None
-    trust.decide(trusted := answer == "Yes")
+    if (trusted := await ui._trusts(visible(question))) is not None:
+        trust.decide(trusted)
     return trusted
 
 
-async def decide_trust(desk: Desk, trust: Trust) -> bool | None:
+async def _decide_trust(desk: Desk, trust: Trust) -> bool | None:
     """As `settle_trust`, and tell the outcome."""
     if (trusted := await settle_trust(desk.extensions.ui, trust)) is not None:
         outcome = "is loaded" if trusted else "is not loaded; /trust changes that"
@@ -48,7 +51,25 @@ async def ask_trust(desk: Desk) -> None:
         return
     if not project.trust:
         desk.extensions.bus.warn(project.notice)
-    elif await decide_trust(desk, project.trust):
+    elif await _decide_trust(desk, project.trust):
         desk.reload()
     else:
         desk.project = replace(project, notice="")
+
+
+async def review_trust(desk: Desk) -> bool:
+    """Ask again about all that the project offers. Says whether the session must open anew."""
+    from dexter.extensions.mcp import opening
+
+    cwd, ui = desk.footing.cwd, desk.extensions.ui
+    project, skills = find_project(cwd, None), shared.projects_folders(cwd, None)
+    servers, _ = projects_servers(cwd)
+    if not (project.trust or servers.untrusted or any(folder.trust for folder in skills)):
+        raise InputError(project.notice or "This project has no settings or extensions to trust.")
+    answers = [
+        await _decide_trust(desk, project.trust) if project.trust else None,
+        await opening.ask_trust(servers, ui) if servers.untrusted else None,
+    ]
+    if answered := await shared.ask(ui, skills) or answers != [None, None]:
+        desk.options = replace(desk.options, approve=None)
+    return answered

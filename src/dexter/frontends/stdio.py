@@ -12,6 +12,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 
 from dexter.system.files import write_all
 from dexter.system.text import printable, well_formed
@@ -94,30 +95,40 @@ class Stdout:
         self.write(b"")
 
 
-def take_stdin(on_line: Callable[[bytes | None], None], on_end: Callable[[], None]) -> None:
-    """Pass on each line that is not blank, from a thread; None stands for one that is too long.
-
-    Only LF ends a line. From now on, extensions and their children find stdin empty.
-    """
-
-    def read(fd: int) -> None:
-        with suppress(OSError), open(fd, "rb") as stream:
-            while line := stream.readline(MAX_LINE_BYTES + 1):
-                if len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):
-                    on_line(None)
-                    while (line := stream.readline(_SKIP_BYTES)) and not line.endswith(b"\n"):
-                        pass
-                elif line := line.removeprefix(codecs.BOM_UTF8).strip():
-                    on_line(line)
-        on_end()
-
+@cache
+def claim_stdin() -> int | None:
+    """Its new number. From now on, extensions and their children find stdin empty."""
     if sys.stdin is None:  # it was closed, so its number may be another file's by now
-        on_end()
-        return
+        return None
     os.set_blocking(own := os.dup(0), True)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
-    threading.Thread(target=read, args=(own,), daemon=True).start()
+    return own
+
+
+def take_stdin(on_line: Callable[[bytes | None], None], on_end: Callable[[], None]) -> None:
+    """Pass each line that is not blank to the event loop; None stands for one that is too long.
+    Only LF ends a line."""
+    import asyncio
+
+    soon = asyncio.get_running_loop().call_soon_threadsafe
+
+    def read(fd: int) -> None:
+        with suppress(OSError, RuntimeError), open(fd, "rb") as stream:
+            while line := stream.readline(MAX_LINE_BYTES + 1):
+                if len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):
+                    soon(on_line, None)
+                    while (line := stream.readline(_SKIP_BYTES)) and not line.endswith(b"\n"):
+                        pass
+                elif line := line.removeprefix(codecs.BOM_UTF8).strip():
+                    soon(on_line, line)
+        with suppress(RuntimeError):  # the loop has closed
+            soon(on_end)
+
+    if (own := claim_stdin()) is None:
+        soon(on_end)
+    else:
+        threading.Thread(target=read, args=(own,), daemon=True).start()
 
 
 def tell(text: str) -> None:

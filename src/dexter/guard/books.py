@@ -42,6 +42,8 @@ class Books(Struct):
     recent: list[Charge] = []
     """What has been settled and is still inside a window, in earlier ledgers too."""
     stalls: dict[str, Stall] = {}
+    own_project: str = ""
+    """The holder's, where one ledger serves several."""
 
     def above(self, name: str) -> Iterator[Account]:
         """The known accounts that hold for this one, from itself up."""
@@ -84,4 +86,5 @@ class Books(Struct):
     def copy_for(self, own: str, depth: int) -> "Books":
         accounts = {account.name: structs.replace(account) for account in self.above(own)}
         moving = dict(self.open), dict(self.slowdowns), self.windows, list(self.recent)
-        return Books(self.path, self.project, accounts, own, depth, self.offset, *moving)
+        fixed = self.path, self.project, accounts, own, depth, self.offset
+        return Books(*fixed, *moving, own_project=self.own_project)

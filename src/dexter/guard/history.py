@@ -68,7 +68,7 @@ def _requests(
                 unsettled[record.id] = record
             case Settlement():
                 if held := unsettled.pop(record.id, None):
-                    yield project, held, record.spend
+                    yield held.project or project, held, record.spend
             case Missed():
                 on_miss(record)
             case None:
@@ -77,4 +77,5 @@ def _requests(
                 pass
     if damaged:
         warn(f"Skipped {damaged} damaged line(s) of {path}.")
-    yield from ((project, held, held.in_full()) for held in unsettled.values() if held.abandoned)
+    lost = (held for held in unsettled.values() if held.abandoned)
+    yield from ((held.project or project, held, held.in_full()) for held in lost)

@@ -53,6 +53,10 @@ def new_ledger_path() -> Path:
     return Place.LEDGERS.path / f"{file_stamp(iso_now())}_{os.urandom(4).hex()}.jsonl"
 
 
+def _name_of(project: Path) -> str:
+    return os.fsencode(project).decode(errors="replace")
+
+
 class Ledger:
     def __init__(self, books: Books) -> None:
         self._books = books
@@ -68,8 +72,11 @@ class Ledger:
     @classmethod
     def at(cls, path: Path, limits: Limits, project: Path) -> "Ledger":
         """For the top of a tree. What the file holds already counts against the caps."""
-        name = os.fsencode(project).decode(errors="replace")
-        return cls(Books(path, name, {ROOT: Account(ROOT, limits)}))
+        return cls(Books(path, _name_of(project), {ROOT: Account(ROOT, limits)}))
+
+    def work_in(self, project: Path) -> None:
+        """From now on, this agent and those that it starts spend for that project."""
+        self._books.own_project = _name_of(project)
 
     @property
     def spend(self) -> Spend:
@@ -182,7 +189,8 @@ class Ledger:
     def note(self, model: str, purpose: str, input: int, time: int) -> Reservation:
         """For a request that another program makes, which we can neither bound nor hold back."""
         who = os.urandom(8).hex(), time, os.getpid(), self._birth
-        held = Reservation(*who, model, purpose, input, 0, None, None, self._books.own)
+        whose = self._books.own, "", self._books.own_project
+        held = Reservation(*who, model, purpose, input, 0, None, None, *whose)
         with self._current():
             self._write(held)
         return held
@@ -246,7 +254,8 @@ class Ledger:
         self, model: str, purpose: str, input: int, output: int, rates: _Rates, lane: str
     ) -> Reservation:
         who = os.urandom(8).hex(), epoch_ms(), os.getpid(), self._birth
-        held = Reservation(*who, model, purpose, input, output, *rates, self._books.own, lane)
+        whose = self._books.own, lane, self._books.own_project
+        held = Reservation(*who, model, purpose, input, output, *rates, *whose)
         self._write(held, durable=self.caps_spend)
         return held
 

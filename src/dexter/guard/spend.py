@@ -106,6 +106,8 @@ class Reservation(_Record, frozen=True, tag="reserve"):
     """Which agent asks: a word and a slash for each level below the top."""
     lane: str = ""
     """The router's lane, if a router chose the model."""
+    project: str = ""
+    """Set where one ledger serves several. It then counts, and not that of the opening."""
 
     @property
     def abandoned(self) -> bool:

@@ -1,6 +1,7 @@
 """One session after another, for a user who stays. They share one ledger and one brake, so that a
 new session lifts no cap."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -44,6 +45,7 @@ class Desk:
         extensions: Extensions,
         project: Project,
         new_footing: NewFooting = Footing.new,
+        name: str = "",
     ) -> None:
         self._new_footing = new_footing
         self.options, self.settings, self.extensions = options, settings, extensions
@@ -53,6 +55,10 @@ class Desk:
         """Of the session that is open."""
         self._footing: Footing | None = None
         self._closing = AsyncExitStack()
+        self.stop_work: Callable[[], Awaitable[None]] | None = None
+        """Awaited once the next session's file is open, and no extension keeps the present one."""
+        self._name = name
+        """For the first session that opens."""
         self._in_use: tuple[ModelChange, ThinkingLevelChange] | None = None
         """The choices of the last session that was open. Until there is one, the flags decide."""
         self._keyed_provider: str | None = None
@@ -205,11 +211,15 @@ class Desk:
                 self.reload()
             return
         try:
+            if self.stop_work:
+                await self.stop_work()
             await self.put_away(cwd)
         except BaseException:
             log.close()
             raise
         before.log.close()
+        if cwd != before.cwd:
+            before.ledger.work_in(cwd)
         self._footing = replace(before, log=log, cwd=cwd)
 
     def _carry_over(self) -> None:
@@ -228,6 +238,9 @@ class Desk:
             options = replace(options, thinking=None)
         opening = assemble(options, self.settings, self.extensions, None, self.footing)
         controls = self.controls = Controls(await self._closing.enter_async_context(opening))
+        if self._name:
+            controls.rename(self._name)
+            self._name = ""
         if options.api_key:
             self._keyed_provider = controls.model.provider
         elif key and self._keyed_provider:  # for a later change of model

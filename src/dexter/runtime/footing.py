@@ -42,10 +42,11 @@ class SharedCaps:
         self._caps, self._brake, self._path = caps, Brake(caps), new_ledger_path()
 
     def footing(self, log: SessionLog, cwd: Path, own: Limits) -> Footing:
-        """A ledger names one project, so it is shared only if a cap needs that."""
+        """The ledger is shared only if a cap needs that."""
         brake = self._brake.for_background()
         if not self._caps.caps_spend and self._caps.max_agents is None:
             return Footing(log, cwd, Ledger.at(new_ledger_path(), own, cwd), brake)
         with closing(Ledger.at(self._path, self._caps, cwd)) as top:
             books = top.hand_over(top.open_account(own), delegated=False)
-        return Footing(log, cwd, Ledger(books), brake)
+        (ledger := Ledger(books)).work_in(cwd)
+        return Footing(log, cwd, ledger, brake)

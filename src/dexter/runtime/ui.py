@@ -50,6 +50,11 @@ class UI:
         """Run the front end's own `/name` after the present work. False if it has none."""
         return False
 
+    async def _trusts(self, question: str) -> bool | None:
+        """An answer that will be stored, or None if there is none."""
+        answer = await self.select(question, ["No", "Yes"])
+        return None if answer is None else answer == "Yes"
+
     async def _approve(self, call: Approval, title: str, options: Sequence[str]) -> str | None:
         """For a front end that shows the question with its call. The title says it all in text."""
         return await self.select(title, options)

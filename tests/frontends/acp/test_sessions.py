@@ -10,6 +10,7 @@ from dexter.testing import Call, Reply
 from tests.conftest import PRICE
 from tests.support import peers
 from tests.support.editor import editor
+from tests.support.mcp import OnHttp, OnStdio, declare
 
 WRITE = Call("write", {"path": "x", "content": "x"})
 GREETER = """
@@ -183,6 +184,29 @@ async def test_the_editors_mcp_servers_join_the_session(server, project):
     result = server.requests[1].json["messages"][-1]["content"]
     assert json.loads(result)["FROM_EDITOR"] == "${AS_GIVEN}"
     assert "old is left out" in zed.text()
+
+
+async def test_an_editors_http_server_gets_its_headers(server, project):
+    server.script(Call("mcp__web__look"), "Done")
+    with OnHttp(guarded=True) as web:
+        web.tokens.add(token := "Bearer ${AS_GIVEN}")
+        headers = [schema.HttpHeader(name="Authorization", value=token)]
+        entry = schema.HttpMcpServer(name="web", url=web.entry["url"], headers=headers)
+        async with editor() as zed:
+            await zed.say(await zed.new(project, [entry]), "Go")
+    assert web.calls == ["look"]
+
+
+async def test_trust_reviews_the_projects_mcp_servers_too(server, project, tmp_path):
+    declare(project / ".mcp.json", theirs=(theirs := OnStdio(tmp_path / "record")).entry)
+    server.script(*[Call("mcp__theirs__look"), "ok"] * 2)
+    async with editor() as zed:
+        zed.answers = ["No", "Yes"]
+        id = await zed.new(project)
+        for text in ("Before", "/trust", "After"):
+            await zed.say(id, text)
+    assert len(theirs.got("tools/call")) == 1
+    assert [call.status for call in zed.ended_calls() if call.title] == ["failed", "completed"]
 
 
 async def test_a_loaded_session_is_still_planning(server, project):

@@ -4,12 +4,14 @@ import asyncio
 import base64
 import io
 import json
+from datetime import date
 
 import pytest
 from acp import RequestError, schema
 from PIL import Image
 
-from dexter import Limits
+from dexter import DexterError, Limits
+from dexter.guard import history
 from dexter.testing import Call, Failure, Raw, Reply
 from tests.conftest import PRICE
 from tests.support.editor import editor
@@ -224,3 +226,48 @@ async def test_subagents_ask_the_editor_and_share_the_cap_on_agents(server, proj
             await zed.say(await zed.new(project), "Go")
     assert zed.questions[0][0].title.endswith("Allow write?") and (project / "x").exists()
     assert b"--max-agents 1" in server.requests[-1].body
+
+
+async def test_under_a_cap_each_folder_is_charged_its_own_spend(server, project):
+    (other := project.with_name("other")).mkdir()
+    server.script("One", Call("subagent", {"task": "Look"}), "Looked", "Two")
+    async with editor(limits=Limits(max_cost=5)) as zed:
+        for folder in (project, other):
+            await zed.say(await zed.new(folder), "Go")
+    spent = history.read(date.min, pytest.fail).groups["project"]
+    assert {name: one.requests for name, one in spent.items()} == {str(project): 1, str(other): 3}
+
+
+async def test_a_prompt_waits_for_an_extensions_run_and_cancel_ends_both(server, project):
+    runs = []
+
+    def setup(api):
+        api.register_command(
+            "own", lambda rest: runs.append(asyncio.ensure_future(api.session.prompt("Own")))
+        )
+
+    server.script(HANG, Call("bash", {"command": "true"}), "Own", "Mine")
+    async with editor(extensions=[setup], permissions="unrestricted") as zed:
+        await zed.say(id := await zed.new(project), "/own")
+        await until(lambda: server.requests)
+        waiting = asyncio.create_task(zed.say(id, "Never"))
+        await zed.agent.list_sessions()
+        await zed.agent.cancel(id)
+        assert (await waiting, (await runs[0]).status) == ("cancelled", "aborted")
+        await zed.say(id, "/own")
+        assert await zed.say(id, "Mine") == "end_turn"
+    assert zed.text() == "OwnMine"
+
+
+async def test_an_error_holds_no_key(server, project, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-real-0123456789abcdef")
+
+    def setup(api):
+        def fail(rest):
+            raise DexterError(f"{key} was refused")
+
+        api.register_command("fail", fail)
+
+    async with editor(extensions=[setup]) as zed:
+        with pytest.raises(RequestError, match=r"^\[dexter-masked:.* was refused"):
+            await zed.say(await zed.new(project), "/fail")

@@ -1,9 +1,14 @@
 """Sessions, models and what may be seen of them in RPC mode."""
 
 import json
+from datetime import date
 from pathlib import Path
 
-from dexter.testing import Call, Failure
+import pytest
+
+from dexter.guard import history
+from dexter.system.paths import Place
+from dexter.testing import Call, Failure, Raw
 from tests.support.command import dexter
 from tests.support.requests import user_texts
 
@@ -126,3 +131,41 @@ def test_no_key_is_in_any_output(rpc, server, agent_dir, project, extension):
     assert client.end() == 0
     output = json.dumps(client.records) + page + client.process.stderr.read().decode()
     assert not [secret for secret in (key, header, password) if secret in output]
+
+
+def test_a_run_goes_on_unless_its_session_is_really_left(rpc, server, extension, project):
+    extension("""
+        from dexter.agent import hooks
+
+        def setup(api):
+            api.on(hooks.BeforeLeaving, lambda hook: hook.replace(cancelled=hook.reason == "fork"))
+    """)
+    client = rpc()
+    server.script(Raw([], then="hang"))
+    client.ask("prompt", message="go")
+    client.next("message_end")
+    (project / "notes.jsonl").write_text("no session")
+    for name in ("gone.jsonl", "notes.jsonl"):
+        client.refusal("switch_session", sessionPath=str(project / name))
+    prompt = client.ask("get_fork_messages")["messages"][0]["entryId"]
+    assert client.ask("fork", entryId=prompt) == {"cancelled": True}
+    assert client.ask("get_state")["isStreaming"]
+    client.ask("new_session")
+    assert [settled["aborted"] for settled in client.all("agent_settled")] == [True]
+
+
+def test_the_flag_names_the_first_session_and_each_folder_is_charged(rpc, server, project):
+    (other := project.with_name("other")).mkdir()
+    server.otherwise = "ok"
+    assert "empty" in dexter("--name", " ").stderr
+    printed = dexter("--mode", "json", "--name", "over  there", "one", cwd=other)
+    client = rpc("--name", "here")
+    assert client.ask("get_state")["sessionName"] == "here"
+    client.run("two")
+    id = json.loads(printed.stdout.split("\n")[0])["id"]
+    [path] = Place.SESSIONS.path.glob(f"*/*{id}.jsonl")
+    client.ask("switch_session", sessionPath=str(path))
+    assert client.ask("get_state")["sessionName"] == "over there"
+    client.run("three")
+    spent = history.read(date.min, pytest.fail).groups["project"]
+    assert {name: one.requests for name, one in spent.items()} == {str(project): 1, str(other): 2}

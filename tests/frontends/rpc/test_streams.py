@@ -20,7 +20,7 @@ HANG = Raw([], then="hang")
 def test_only_a_line_feed_ends_a_command_and_stdout_holds_only_records(rpc, server, extension):
     extension("""
         import os, sys
-        print("at import")
+        print("at import" + sys.stdin.read())
 
         def setup(api):
             api.subscribe(lambda event: os.write(1, b"stray " + sys.stdin.buffer.read()))
@@ -97,3 +97,28 @@ def test_a_reader_that_stalls_holds_up_new_work_and_one_that_leaves_ends_it(serv
 def test_a_start_that_cannot_work_is_invalid_input(server, flags):
     done = dexter("--mode", "rpc", *flags)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+
+
+def test_a_handler_that_never_returns_yields_to_abort_and_to_the_end_of_stdin(rpc, extension):
+    extension("""
+        import asyncio
+        from dexter import hooks
+        from dexter.frontends.rpc import server
+
+        server.PATIENCE_AT_END_SECONDS = 0.01
+
+        def setup(api):
+            async def stick(hook):
+                api.notify("stuck")
+                await asyncio.Event().wait()
+
+            api.on(hooks.Input, stick)
+    """)
+    client = rpc()
+    id = client.send("steer", message="one")
+    client.question("notify")
+    client.ask("abort")
+    assert "interrupted" in client.next("response", id=id)["error"]
+    ids = [client.send(type, message="two") for type in ("prompt", "follow_up")]
+    assert client.end() == 0
+    assert not any(client.next("response", id=id)["success"] for id in ids)

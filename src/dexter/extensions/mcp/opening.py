@@ -43,9 +43,8 @@ def untrusted_notice(found: McpServers) -> str:
 
 async def ask_trust(found: McpServers, ui: UI) -> bool | None:
     """The user's answer, if there is one."""
-    if (answer := await ui.select(_question(found), ["No", "Yes"])) is None:
-        return None
-    decide(found, trusted := answer == "Yes")
+    if (trusted := await ui._trusts(_question(found))) is not None:
+        decide(found, trusted)
     return trusted
 
 

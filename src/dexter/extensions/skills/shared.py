@@ -72,12 +72,12 @@ async def ask(ui: UI, folders: Sequence[Shared]) -> bool:
         "They are instructions that the model will follow.\n"
         f"{lead}: {listed(changed or (name for trust in trusts for name in trust.files), 8)}"
     )
-    if (answer := await ui.select(visible(question), ["No", "Yes"])) is None:
+    if (trusted := await ui._trusts(visible(question))) is None:
         return False
     for shared in folders:
         if shared.trust:
-            shared.trust.decide(answer == "Yes")
-            shared.loads = answer == "Yes"
+            shared.trust.decide(trusted)
+            shared.loads = trusted
     return True
 
 

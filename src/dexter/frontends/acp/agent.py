@@ -16,13 +16,14 @@ from dexter.frontends.acp import choices, history
 from dexter.frontends.acp.content import Block
 from dexter.frontends.acp.link import Link
 from dexter.frontends.acp.thread import Thread
+from dexter.frontends.failures import explained
 from dexter.runtime.desk import Desk
 from dexter.runtime.footing import SharedCaps
 from dexter.runtime.loading import load
 from dexter.runtime.options import Options
-from dexter.system import debuglog
-from dexter.system.errors import DexterError, InputError, sentence
+from dexter.system.errors import InputError, sentence
 from dexter.system.jsontext import JsonObject
+from dexter.system.redaction import redacted
 from dexter.system.text import one_line
 
 Server = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
@@ -208,13 +209,7 @@ def _reported() -> Iterator[None]:
         yield
     except RequestError:
         raise
-    except DexterError as error:
+    except Exception as error:
         code = _INVALID if isinstance(error, InputError) else _FAILED
         code = _NEEDS_LOGIN if isinstance(error, NoModel) else code
-        raise RequestError(code, sentence(str(error))) from None
-    except OSError as error:
-        where = f" ({error.filename})" if error.filename else ""
-        raise RequestError(_FAILED, f"{error.strerror or error}{where}.") from None
-    except Exception as error:
-        fault = f"An internal error occurred ({debuglog.record(error)})."
-        raise RequestError(_FAILED, fault) from None
+        raise RequestError(code, redacted(explained(error))) from None

@@ -17,6 +17,12 @@ _UNANSWERED = (RequestError, ValueError, ConnectionError)
 """The editor has refused the question, has sent no valid answer, or has left."""
 _DECLINE, _OWN_WORDS = "Cancel", "Something else…"
 _FIELD = "answer"
+_UNDECIDED, _TRUST, _DISTRUST = "Go on without it", "Yes, and remember", "No, and remember"
+_KINDS: dict[str, schema.PermissionOptionKind] = {
+    NO: "reject_once",
+    _TRUST: "allow_always",
+    _DISTRUST: "reject_always",
+}
 
 
 class Dialogs(UI):
@@ -98,6 +104,12 @@ class Dialogs(UI):
         (self.statuses.discard if text is None else self.statuses.add)(key)
         self._on_status()
 
+    async def _trusts(self, question: str) -> bool | None:
+        """A client that allows or rejects every request takes an option that holds once, so neither
+        of those decides anything."""
+        answer = await self.select(question, [_UNDECIDED, _TRUST, _DISTRUST])
+        return answer == _TRUST if answer in (_TRUST, _DISTRUST) else None
+
     async def _approve(self, call: Approval, title: str, options: Sequence[str]) -> str | None:
         if not (row := self._updates.running.get(call.call_id)):
             return await self.select(title, options)
@@ -142,6 +154,5 @@ class Dialogs(UI):
 
 def _kind(option: str) -> schema.PermissionOptionKind:
     """By its words, which are all that arrives of a subagent's question."""
-    if option == NO:
-        return "reject_once"
-    return "allow_always" if option.startswith((FOR_SESSION, ALWAYS)) else "allow_once"
+    lasting = option.startswith((FOR_SESSION, ALWAYS))
+    return _KINDS.get(option, "allow_always" if lasting else "allow_once")

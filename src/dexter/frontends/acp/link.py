@@ -6,13 +6,12 @@ which cannot wait, keeps its place among requests and responses.
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 
 from acp import CLIENT_METHODS
 from acp.utils import serialize_params
 from pydantic import BaseModel
 
-from dexter.frontends.stdio import MAX_LINE_BYTES, take_stdin
+from dexter.frontends.stdio import MAX_LINE_BYTES
 from dexter.system import jsontext
 from dexter.system.jsontext import JsonObject
 
@@ -28,15 +27,6 @@ class Link:
         self.answered = asyncio.Event()
         """Set while every request of the editor's has its response."""
         self.answered.set()
-
-    def read_stdin(self) -> None:
-        loop = asyncio.get_running_loop()
-
-        def soon(line: bytes | None) -> None:
-            with suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(self.feed, line)
-
-        take_stdin(soon, lambda: soon(_END))
 
     def feed(self, line: bytes | None) -> None:
         """None stands for a line that is too long."""

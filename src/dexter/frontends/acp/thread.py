@@ -15,27 +15,25 @@ from dexter.agent.session.entries import MessageEntry
 from dexter.ai.messages import AssistantMessage, UserMessage
 from dexter.ai.model import Model
 from dexter.extensions import plan_mode
-from dexter.extensions.skills import shared
 from dexter.frontends.acp import choices
 from dexter.frontends.acp.content import Block, Said, said_in
 from dexter.frontends.acp.dialogs import Dialogs
 from dexter.frontends.acp.history import title_of
 from dexter.frontends.acp.link import Link
 from dexter.frontends.acp.updates import Updates
-from dexter.frontends.guard_dialogs import decide_trust, settle_trust
+from dexter.frontends.guard_dialogs import review_trust, settle_trust
 from dexter.frontends.tool_lines import ToolLines
 from dexter.guard.settings import Mode
 from dexter.runtime.commands import fetched, split_command
 from dexter.runtime.controls import Controls
 from dexter.runtime.desk import Desk
-from dexter.runtime.loading import find_project
 from dexter.runtime.parent import Parent
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.text import one_line
 
 _OWN_COMMANDS = {
     "compact": "Summarise the older messages now",
-    "trust": "Decide again whether this project's settings, extensions and skills load",
+    "trust": "Decide again whether this project's settings, extensions, skills and servers load",
 }
 _REFUSALS = ("refusal", "content_filter", "content_filtered")
 """The stop reasons by which providers decline a prompt."""
@@ -208,20 +206,26 @@ class Thread:
         else:  # below the files, the name of a skill or a template would not be seen as one
             own = await fetched(said.text, session._parts.prompts) or session._expanded(said.text)
             text = said.attached + own
+        if not is_command:
+            await self._await_idle(controls)
         return await session.prompt(text, said.images)
 
+    async def _await_idle(self, controls: Controls) -> None:
+        """An extension may have started a run. To the user, it is part of this turn."""
+        try:
+            await controls.idle()
+        except asyncio.CancelledError:
+            self.desk.abort()
+            raise
+        self._replies = []
+
     async def _compact(self, controls: Controls, focus: str) -> None:
+        await self._await_idle(controls)
         if not await controls.session.compact(focus):
             self.updates.say("Nothing was compacted.")
 
     async def _review_trust(self) -> None:
-        cwd = self.desk.footing.cwd
-        project, skills = find_project(cwd, None), shared.projects_folders(cwd, None)
-        if not (project.trust or any(folder.trust for folder in skills)):
-            raise InputError(project.notice or "This project has nothing to trust.")
-        answered = project.trust and await decide_trust(self.desk, project.trust) is not None
-        if await shared.ask(self._dialogs, skills) or answered:
-            self.desk.options = replace(self.desk.options, approve=None)
+        if await review_trust(self.desk):
             await self._put_away()
             await self.controls()
 

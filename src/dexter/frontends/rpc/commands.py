@@ -32,6 +32,7 @@ _NEED_NO_SESSION = ("new_session", "switch_session", "abort")
 class Commands:
     def __init__(self, desk: Desk, runs: Runs, dialogs: Dialogs) -> None:
         self._desk, self._runs, self._dialogs = desk, runs, dialogs
+        desk.stop_work = runs.stop
         self.leaving = False
         self._switches: dict[Callable[[Controls, bool], None], bool] = {}
         """What the client has turned on or off, for every session of this process."""
@@ -219,13 +220,12 @@ class Commands:
         return outcome if outcome["cancelled"] else {"text": text, **outcome}
 
     async def _do_clone(self, request: Request) -> object:
-        log = self._controls.log
-        return await self._leave(lambda: self._desk.branch_off(log.leaf))
+        await self._runs.stop()  # which settles the leaf
+        return await self._leave(partial(self._desk.branch_off, self._controls.log.leaf))
 
     async def _leave(self, change: Callable[[], Awaitable[None]]) -> JsonObject:
         self.leaving = True
         try:
-            await self._runs.stop()
             await change()
             if len(self._runs.queues):
                 self._runs.queues.clear()

@@ -99,7 +99,7 @@ class Runs:
         elif self._run or controls.busy:
             if not if_busy:
                 raise DexterError("The agent is busy; set `streamingBehavior` to steer or followUp")
-            if not (message := await controls.compose(text, images)):
+            if not (message := await self._compose(text, images)):
                 return request.answer({"disposition": "handled"})
             if self._run or controls.busy:
                 self.queues.add(if_busy, message)
@@ -111,7 +111,7 @@ class Runs:
     async def enqueue(self, kind: Kind, text: str, images: Sequence[Image]) -> JsonObject:
         if self._is_command(text):
             raise InputError("An extension's command cannot be queued; send it with `prompt`")
-        if message := await self._controls.compose(text, images):
+        if message := await self._compose(text, images):
             self.queues.add(kind, message)
         return {"disposition": "queued" if message else "handled"}
 
@@ -196,6 +196,11 @@ class Runs:
     def _controls(self) -> Controls:
         assert self._desk.controls, "work starts only in an open session, and ends before it closes"
         return self._desk.controls
+
+    async def _compose(self, text: str, images: Sequence[Image]) -> UserMessage | None:
+        """Within reach of `abort`, since an extension's handler may never return."""
+        async with self._desk.footing.brake.applied():
+            return await self._controls.compose(text, images)
 
     def _is_command(self, text: str) -> bool:
         return split_command(text)[0] in self._desk.extensions.all.commands

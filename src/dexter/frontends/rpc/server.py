@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 
 from msgspec import UNSET, Raw
 
@@ -16,6 +15,8 @@ from dexter.frontends.stdio import Stdout, take_stdin
 from dexter.runtime.desk import Desk
 from dexter.system.errors import InputError
 from dexter.system.text import listed
+
+PATIENCE_AT_END_SECONDS = 20
 
 
 class Server:
@@ -34,15 +35,9 @@ class Server:
 
     async def run(self) -> None:
         """Raises `InputError` if the flags name nothing that can open."""
-        loop = asyncio.get_running_loop()
-
-        def soon(*call: object) -> None:
-            with suppress(RuntimeError):  # the loop has ended
-                loop.call_soon_threadsafe(*call)  # type: ignore[arg-type]
-
         self._serving = asyncio.create_task(self._serve())
         self._desk.attach(self._on_event, self._dialogs)
-        take_stdin(partial(soon, self._on_line), partial(soon, self._on_end))
+        take_stdin(self._on_line, self._on_end)
         try:
             with suppress(asyncio.CancelledError):
                 await self._serving
@@ -81,6 +76,13 @@ class Server:
     def _on_end(self) -> None:
         self._dialogs.dismiss(for_good=True)
         self._waiting.put_nowait(None)
+        self._abort_later()
+
+    def _abort_later(self) -> None:
+        """No `abort` can come any more, so a handler that is stuck would keep us for ever."""
+        loop = asyncio.get_running_loop()
+        for act in (self._desk.abort, self._abort_later):
+            loop.call_later(PATIENCE_AT_END_SECONDS, act)
 
     def _on_question(self) -> None:
         """The client may want a response to another command before it answers."""
