@@ -48,8 +48,8 @@ def test_a_page_is_current_and_its_links_lead_somewhere(path):
     ("name", "words"),
     [
         ("files.md", SETTINGS),
-        ("sdk.md", Options.__struct_fields__),
-        ("extensions.md", [hook.__name__ for hook in hooks.Hook.__subclasses__()]),
+        ("sdk.md", [name for name in Options.__struct_fields__ if name[0] != "_"]),
+        ("extensions.md", [name for name in hooks.__all__ if name != "Hook"]),
         ("extensions.md", [name for name in vars(dexter.ExtensionAPI) if name[0] != "_"]),
         ("sdk.md", [name for name in vars(dexter.Session) if name[0] != "_"]),
     ],
