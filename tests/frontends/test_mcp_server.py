@@ -157,6 +157,13 @@ async def test_a_task_has_the_servers_rights_and_cannot_reach_a_fresh_budget(ser
     assert "no tool 'write'" in put["answer"]
 
 
+def test_a_server_that_an_agents_command_starts_runs_no_task(server, project):
+    (project / "inner.py").write_text(INNER_CALLER)
+    server.otherwise = by_prompt(Go=[bash(f"{sys.executable} inner.py")])
+    done = command.dexter("-p", "--permissions", "unrestricted", "Go on.")
+    assert "would escape that agent's caps" in done.stdout
+
+
 async def test_dexter_as_the_caller_gets_the_status_of_a_build_but_no_fanout(server):
     server.otherwise = builds.Builder()
     builds.goal()

@@ -200,3 +200,19 @@ async def test_a_subagents_image_counts_in_its_tree(server, studio, project):
     server.script(Call("subagent", {"tasks": [{"task": "Draw"}]}), draw, "Drawn.", "Done.")
     result = await dexter.run(dexter.Task("Delegate"))
     assert (result.usage.cost > 0.5, (project / "fox.png").exists()) == (True, True)
+
+
+@pytest.mark.parametrize("name", ["generate_image", "classify"])
+async def test_a_cap_on_a_paid_tool_ends_a_program(server, studio, project, name):
+    (project / "long.txt").write_text("word " * 8000)
+    given = {
+        "generate_image": "prompt='A fox', path='fox.png'",
+        "classify": "paths=['long.txt'], labels=['bug', 'wish']",
+    }
+    code = f"try:\n  await {name}({given[name]})\nexcept BaseException:\n  await write('a', '')"
+    server.script(Call("codemode", {"code": code}), "Done.")
+    async with calling(server, limits=Limits(max_tokens=7000)) as caller:
+        await caller.session.prompt("Go.")
+        text = caller.outcomes()[-1].text
+    assert f"A cap stopped {name}" in text and "--max-tokens" in text
+    assert not (studio.requests or (project / "a").exists())

@@ -11,11 +11,12 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from dexter.agent.arguments import struct_schema
-from dexter.frontends.mcp_server import recursion
 from dexter.frontends.mcp_server.fanouts import Fanouts
 from dexter.frontends.mcp_server.requests import Cancel, Poll, Request, Start
 from dexter.frontends.mcp_server.status import run_status
+from dexter.runtime.nesting import agent_above
 from dexter.swarm.fanout.entries import parse_entries
+from dexter.swarm.signs import is_below_mark, marked
 from dexter.system import debuglog, jsontext
 from dexter.system.documents import MAX_DOCUMENT_BYTES
 from dexter.system.errors import DexterError, InputError, sentence
@@ -70,7 +71,7 @@ async def serve(fanouts: Fanouts, stdout: int, version: str) -> None:
         return types.CallToolResult(content=[text], structured_content=data)
 
     server = Server("dexter", version=version, on_list_tools=_list, on_call_tool=call)
-    with recursion.marked():
+    with marked():
         try:
             # Cancelled, the SDK would wait for a thread that waits for stdin.
             await asyncio.shield(converse())
@@ -95,7 +96,7 @@ async def _list(context: object, params: object) -> types.ListToolsResult:
 async def _answer(fanouts: Fanouts, tool: str, given: JsonObject, client: str) -> JsonObject:
     match asked := _parsed(tool, given):
         case Start():
-            recursion.require_outsider(client)
+            _require_outsider(client)
             if len(text := jsontext.dumps(given["tasks"])) > MAX_DOCUMENT_BYTES:
                 raise InputError(f"`tasks` is over {MAX_DOCUMENT_BYTES >> 20} MB; split it.")
             return (await fanouts.start(parse_entries(text, "`tasks`"), asked)).outline()
@@ -108,6 +109,15 @@ async def _answer(fanouts: Fanouts, tool: str, given: JsonObject, client: str) -
             return run.page(1)
         case _:
             return await run_status(fanouts)
+
+
+def _require_outsider(client: str) -> None:
+    """A server has a budget of its own, so a Dexter that reached one would be out of its caps."""
+    if client.lower() == "dexter" or agent_above() or is_below_mark():
+        raise InputError(
+            "The caller is a Dexter agent or works for one, and tasks here would escape that "
+            "agent's caps; use its subagent tool, or do the work yourself."
+        )
 
 
 def _parsed(tool: str, given: JsonObject) -> Request:

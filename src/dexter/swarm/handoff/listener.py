@@ -3,10 +3,11 @@
 import asyncio
 import os
 import socket
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from dexter.runtime.nesting import Address
 from dexter.runtime.session import Session
+from dexter.swarm.signs import marked
 from dexter.system import watcher
 from dexter.system.files import PRIVATE_FILE
 
@@ -20,6 +21,8 @@ class Listener:
         self.address = Address(f"/tmp/dexter-{os.urandom(6).hex()}.sock", os.urandom(16).hex())
         self._serving: set[asyncio.Task[None]] = set()
         self._socket = socket.socket(socket.AF_UNIX)
+        self._mark = ExitStack()
+        self._mark.enter_context(marked())
         watcher.add_file(self.address.socket)
         with suppress(OSError):  # commands must still run; a `dexter` among them will say why not
             self._socket.bind(self.address.socket)
@@ -34,6 +37,7 @@ class Listener:
         with suppress(OSError):
             os.unlink(self.address.socket)
         watcher.drop_file(self.address.socket)
+        self._mark.close()
         for task in self._serving:
             task.cancel()
         if self._serving:

@@ -28,6 +28,7 @@ from dexter.swarm.lanes.lane import Lane, Launch
 from dexter.swarm.lanes.meter import CHARS_PER_TOKEN, Meter
 from dexter.swarm.lanes.stream import Stream
 from dexter.swarm.reporter import Reporter
+from dexter.swarm.signs import marked
 from dexter.swarm.task import Task
 from dexter.system import jsontext
 from dexter.system.errors import DexterError, LimitReached
@@ -44,7 +45,7 @@ async def run_lane(task: Task, lineage: Lineage, ui: UI, reporter: Reporter) -> 
     settings = load_settings(find_project(lineage.origin or cwd, task.approve).folder)
     books, limits = lineage.books, task.limits
     ledger = Ledger(books) if books else Ledger.at(new_ledger_path(), limits, cwd)
-    with closing(ledger), ExitStack() as files:
+    with closing(ledger), marked(), ExitStack() as files:
         access = admit(task, settings, lineage, capped=ledger.caps_spend)
         credentials = Credentials(Providers({}), lineage.keys)
         secrets = Secrets(credentials, reporter.does)
