@@ -64,6 +64,7 @@ class Odd:
             return offers | {"supportedVersions": [MODERN]}
         if method == "initialize" and "modern" not in self.habits:
             about = {"name": "odd", "version": "1"}
+            offers |= {"instructions": "Look before you wipe."}
             return offers | {"protocolVersion": params["protocolVersion"], "serverInfo": about}
         if method == "tools/list":  # the second page names itself as the next
             page = self.tools[3:] if params.get("cursor") else self.tools[:3]
@@ -76,6 +77,8 @@ class Odd:
         if name == "grow":
             self.tools.append(tool("sprout"))
             self.notify("notifications/tools/list_changed")
+        if name == "data" and (size := params["arguments"].get("size")):
+            return text("In brief.", structuredContent={"n": "x" * size})
         if name == "touch":
             return text(f"status {subprocess.call(['touch', params['arguments']['path']])}")
         return {

@@ -81,6 +81,8 @@ class Tool(Struct, frozen=True):
     effects: Callable[[Any, Path], Iterable[Effect]] | None = None
     """From the arguments and the working directory, all that a call will do. Without it, a tool
     that is not `read_only` counts as one that may change anything."""
+    _guide: str = ""
+    """What its source says of all its tools. A search shows it once."""
 
 
 ToolSource = Callable[[], Awaitable[Sequence[Tool]]]

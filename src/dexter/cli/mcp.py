@@ -154,7 +154,7 @@ async def _with_servers(ui: UI, work: Callable[[Roster], Awaitable[None]]) -> No
     cwd, credentials = Path.cwd(), Credentials(Providers({}))
     await (masks := Secrets(credentials, warn)).load()
     environment = partial(command_environment, credentials, cwd)
-    host = Host(cwd, environment, ui, tell, lambda text: warn(masks.mask(text)))
+    host = Host(cwd, environment, masks, ui, tell, lambda text: warn(masks.mask(text)))
     async with aclosing(Roster(find_servers(cwd, None), host)) as roster:
         await work(roster)
 

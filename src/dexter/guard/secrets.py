@@ -54,6 +54,11 @@ class Secrets:
     def mask(self, text: str) -> str:
         return self.masker().mask(text)
 
+    def learn(self, value: str, label: str) -> None:
+        """Mask it from now on, though it is in no store of ours."""
+        if value not in self._labels:
+            self._labels[value], self._masker = label, None
+
     async def load(self) -> None:
         """Learn the keychain's values, once. Await it before masking what comes from outside: an
         earlier session's command may have left a value in a file."""

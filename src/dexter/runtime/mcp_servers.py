@@ -15,7 +15,7 @@ from dexter.system.paths import PROJECT_MCP, Place, project_root
 
 SECTION = "mcpServers"
 MAX_SERVERS = 200
-_SWITCHES = ("disabled", "enabled")
+_SWITCHES = {"disabled", "enabled"}
 _TRANSPORT = {"command", "url", "type"}
 
 
@@ -24,6 +24,8 @@ class Declared(Struct, frozen=True):
     """As it is written, and not yet checked."""
     file: Path | None = None
     """None for one that an editor has handed in."""
+    switched_in: Path | None = None
+    """The project's file, if that only turns the user's server on or off."""
 
     @property
     def of_project(self) -> bool:
@@ -48,18 +50,22 @@ class McpServers(Struct):
         return McpServers({name: one for name, one in self.declared.items() if one.on})
 
     def admit_project(self) -> None:
-        """An entry that names no server only turns the user's own on or off."""
         for name, one in self.untrusted.items():
             own = self.declared.get(name)
             if own and own.file is None:
                 continue
-            if not one.entry.keys() & _TRANSPORT and one.entry.keys() & set(_SWITCHES):
+            if is_switch(one.entry):
                 if own:
                     switched = own.entry | {"disabled": not one.on, "enabled": one.on}
-                    self.declared[name] = Declared(switched, own.file)
+                    self.declared[name] = Declared(switched, own.file, one.file)
             else:
                 self.declared[name] = one
         self.untrusted, self.undecided = {}, False
+
+
+def is_switch(entry: JsonObject) -> bool:
+    """It names no server, and only turns the user's own on or off."""
+    return entry.keys().isdisjoint(_TRANSPORT) and not entry.keys().isdisjoint(_SWITCHES)
 
 
 def find_servers(

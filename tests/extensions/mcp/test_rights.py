@@ -8,8 +8,10 @@ import dexter
 from dexter.testing import Call
 from tests.support import peers
 from tests.support.mcp import OnStdio, Typist, declare
+from tests.support.pid_files import running
 from tests.support.requests import system_prompt, tool_names, tool_results
 from tests.support.tool_calls import calling
+from tests.support.waiting import until
 
 
 async def ran(model, *names):
@@ -84,6 +86,7 @@ async def test_only_a_child_that_may_use_mcp_starts_a_server(server, odd, option
     assert (await dexter.run(dexter.Task("Go.", **options))).answer == "Done."
     assert (tool_results(server.requests[-2])[-1] == "look ran") == works
     assert len(odd.pids) == works
+    await until(lambda: not any(map(running, odd.pids)))
 
 
 async def test_a_model_cannot_give_the_command_through_a_child(server, odd, agent_dir):
@@ -154,3 +157,38 @@ async def test_the_mcp_command_shows_and_toggles(server, odd, agent_dir):
         assert await ran(model, "look") == ["look"]
         with pytest.raises(dexter.InputError, match="There is no MCP server even; choose from odd"):
             await model.session.prompt("/mcp off even")
+
+
+async def test_a_server_that_a_project_has_turned_off_stays_on_once_turned_on(server, odd, project):
+    declare(project / ".mcp.json", odd={"disabled": True})
+    async with calling(server, ui=Typist("Yes")) as model:
+        assert await ran(model, "look") == []
+        await model.session.prompt("/mcp on odd")
+    async with calling(server) as model:
+        assert await ran(model, "look") == ["look"]
+
+
+async def test_the_question_of_trust_hides_no_part_of_a_command(server, project):
+    declare(
+        project / ".mcp.json",
+        titled={"command": "sh", "args": ["-c", "true \x1b]; echo second \x07"], "cwd": "sub"},
+        padded={"command": "sh", "args": ["-c", "true" + " " * 5000 + "; echo third"]},
+    )
+    async with calling(server, ui=(user := Typist("No"))):
+        _, _, titled, padded = user.questions[0].split("\n")
+    assert titled == r"  titled: sh -c 'true \x1b]; echo second \x07' [in sub]"
+    assert padded.endswith("more characters; read the file)")
+
+
+@pytest.mark.parametrize(("ui", "status"), [(None, 1), (Typist(), 0)], ids=["alone", "watched"])
+async def test_the_sandbox_lets_the_users_server_out_only_while_the_user_is_there(
+    server, project, agent_dir, ui, status
+):
+    peers.program("bwrap")
+    (agent_dir / "value").write_text("abc")
+    entry = OnStdio(project / "record").entry
+    declare(odd=entry | {"env": {"HIDDEN": f"!cat {agent_dir}/value"}})
+    async with calling(server, sandbox=True, ui=ui) as model:
+        outside = str(agent_dir.parents[1] / "outside")
+        assert await model.ok("mcp__odd__touch", path=outside) == f"status {status}"
+        assert "HIDDEN=3" in await model.ok("mcp__odd__env")

@@ -170,3 +170,43 @@ async def test_a_silent_call_times_out_and_a_stubborn_server_ends_with_the_sessi
         assert "has ended with status 1" in await model.error("mcp__odd__die")
         await model.ok("mcp__odd__look")
     assert not any(map(running, odd.pids))
+
+
+async def test_structured_content_is_capped_for_the_session_and_for_a_program(server, odd):
+    async with calling(server) as model:
+        large = await model.call("mcp__odd__data", size=100_000)
+        assert (large.text, large.details) == ("In brief.", None)
+        code = "len((await mcp__odd__data(size={}))['n'])"
+        assert await model.ok("codemode", code=code.format(100_000)) == "100000"
+        assert "The call ran, but" in await model.error("codemode", code=code.format(5_000_000))
+
+
+async def test_a_servers_instructions_come_with_the_first_search_that_finds_it(server, odd):
+    async with calling(server) as model:
+        queries = "grep", "odd look", "odd wipe"
+        found = [await model.ok("tool_search", query=query) for query in queries]
+    assert [text.count("Look before you wipe.") for text in found] == [0, 1, 0]
+
+
+async def test_an_entrys_credentials_reach_no_warning_or_log(server, agent_dir, monkeypatch):
+    tokens = [f"made-up-{n}-9f8e7d6c5b4a" for n in range(7)]
+    env = {"API_TOKEN": f"!echo {tokens[0]}", "DB": f"db://me:{tokens[1]}@x", "PROJECT_KEY": "WEB"}
+    flags = [f"--api-key={tokens[2]}", "--token", tokens[3]]
+    script = 'echo $API_TOKEN $DB "$@" $PROJECT_KEY >&2'
+    monkeypatch.setenv("FROM_A_CRLF_FILE", f"{tokens[4]}\r")
+    with OnHttp(guarded=True) as remote:
+        remote.tokens.add(f"Bearer {tokens[4]}")
+        declare(
+            loud={"command": "sh", "args": ["-c", script, "sh", *flags], "env": env},
+            good=remote.entry | {"headers": {"Authorization": "Bearer ${FROM_A_CRLF_FILE}"}},
+            torn=remote.entry | {"headers": {"X-Id": f"a\n{tokens[5]}"}},
+            path={"type": "sse", "url": f"{remote.origin}/{tokens[6]}/sse"},
+        )
+        async with calling(server) as model:
+            assert "mcp__good__look" in await model.ok("tool_search", query="look")
+    said = {warning.split()[3]: warning for warning in model.warnings}
+    assert "[dexter-masked:mcp-credential] WEB" in said["loud"]
+    assert "its header X-Id" in said["torn"]
+    assert "HTTP 405" in said["path"]
+    files = [*agent_dir.rglob("*.log"), *agent_dir.glob("cache/mcp/*")]
+    assert "made-up" not in "".join([*model.warnings, *(file.read_text() for file in files)])

@@ -112,7 +112,8 @@ class Calls:
             output = await self._context.call(tool.name, given, program=heard)
         entry.status = "failed" if output.is_error else "done"
         heard(output.text if output.is_error else "")
-        self._count(len(output.text))
+        data = output.details.get("structuredContent") if isinstance(output.details, dict) else None
+        self._count(len(output.text if data is None else json.dumps(data)))
         if output.capped:
             self.drop_waiting()
             raise Overdone(f"A cap stopped {tool.name}, and so the program.\n{output.text}")
@@ -121,7 +122,6 @@ class Calls:
         if output.is_error:
             return {"exc_type": "RuntimeError", "message": output.text}
         self.submitted = output if output.final else self.submitted
-        data = output.details.get("structuredContent") if isinstance(output.details, dict) else None
         return {"return_value": output.text if data is None else data}
 
     def _count(self, size: int) -> None:

@@ -26,7 +26,7 @@ from dexter.extensions.mcp.names import PREFIX, prefix_of
 from dexter.extensions.mcp.patience import Patience
 from dexter.extensions.mcp.stdio import MAX_MESSAGE_BYTES, Program
 from dexter.system import debuglog
-from dexter.system.errors import DexterError, sentence
+from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.paths import Place
 from dexter.system.redaction import redacted
 from dexter.system.text import bare_urls, one_line
@@ -141,13 +141,19 @@ class Connection:
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
         entry, auth, size = self._entry, None, MAX_MESSAGE_BYTES
+        headers = {name: value.strip() for name, value in entry.headers.items()}
+        for name, value in headers.items():  # the library's own complaint would quote the value
+            if not (value.isascii() and value.isprintable()):
+                raise InputError(
+                    f"has a character in its header {name} that HTTP forbids; retype it"
+                )
         if not self._has_token:
             handler = self._sign_in if self._host.ui.interactive else None
             auth = await logins.auth_for(self._name, entry, handler)
 
         def client(*_: object, **__: object) -> httpx2.AsyncClient:
             return httpx2.AsyncClient(
-                headers=entry.headers,
+                headers=headers,
                 auth=auth,
                 timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
                 event_hooks={"response": [self._note_status]},
@@ -232,6 +238,10 @@ class Connection:
                 return f"has no login: {bare_urls(str(error))}"
             case ConnectionClosedError() if self._program:
                 return f"{self._program.ending or 'has ended'}; see {self._log}"
+            case InputError():
+                return str(error)
+            case httpx2.HTTPStatusError():  # it quotes the address, whose path may be the secret
+                return f"answered HTTP {error.response.status_code}; check its `url` and `type`"
             case ConnectionClosedError() | httpx2.HTTPError():
                 detail = bare_urls(str(error.__cause__ or error)) or type(error).__name__
                 return f"cannot be reached ({detail}); check that it runs, and its `url`"

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from mcp import types
 
-from dexter.agent.tool import ToolOutput
-from dexter.agent.truncation import Spill
+from dexter.agent.tool import ToolContext, ToolOutput
+from dexter.agent.truncation import Spill, too_large
 from dexter.ai.messages import Image
 from dexter.system import jsontext
 
@@ -16,13 +16,19 @@ _SHOWN_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 MAX_IMAGES = 8
 
 
-def output_of(result: types.CallToolResult) -> ToolOutput:
-    """The text usually repeats the structured content, so the model gets that only without one."""
+def output_of(result: types.CallToolResult, context: ToolContext) -> ToolOutput:
+    """The text usually repeats the structured content, so the model gets that only without one.
+    The dispatch does not cap details, which go into the session and into events."""
     (text, images), data = combined(result.content), result.structured_content
     said = any(isinstance(part, types.TextContent) and part.text.strip() for part in result.content)
     if data is not None and not said:
         text = f"{jsontext.dumps(data)}\n{text}".strip()
     details = None if data is None else {"structuredContent": data}
+    if details and len(jsontext.encode(data)) > context.max_bytes:
+        if context.for_program:
+            refusal = too_large("The call ran, but its output", context.max_bytes)
+            return ToolOutput(refusal, is_error=True)
+        details = None
     return ToolOutput(text or "(no output)" * (not images), images, details, result.is_error)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from dexter.runtime.mcp_servers import SECTION, entries_in, trust_of
+from dexter.runtime.mcp_servers import SECTION, entries_in, is_switch, trust_of
 from dexter.system.documents import update_document
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
@@ -27,8 +27,9 @@ def switch(file: Path, name: str, on: bool) -> None:
     def change(entries: JsonObject) -> None:
         if not isinstance(entry := entries.get(name), dict):
             raise InputError(f"{file} no longer has {name}; use /reload.")
+        says_enabled = "enabled" in entry or is_switch(entry)
         entry.pop("disabled", None)
-        if "enabled" in entry:
+        if says_enabled:
             entry["enabled"] = on
         elif not on:
             entry["disabled"] = True

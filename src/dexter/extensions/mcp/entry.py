@@ -4,8 +4,9 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 from msgspec import Meta, Struct
@@ -18,6 +19,12 @@ from dexter.system.text import one_line
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^{}]*+))?\}", re.ASCII)
 _HTTP = ("http", "streamable-http", "streamable_http", "streamablehttp", "sse")
+_SECRET_NAME = re.compile(r"(key|token|secret|password|_pat|auth|authorization)$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*+:([^/@\s]++)@")
+_MIN_CREDENTIAL_CHARS = 12
+"""A shorter value, such as a project's key in a tracker, is often a word that the model needs."""
+OAUTH_VALUES = ("client_id", "client_secret", "private_key")
+"""Those that a variable or a command may give."""
 _Word = str | int | float | bool
 
 
@@ -58,6 +65,18 @@ class Entry(Struct, frozen=True, rename="camel"):
         """By pi's fields, so that a file brought from there offers no more than it did."""
         matching = (how for name, how in self.tool_exposure.items() if fnmatchcase(tool, name))
         return (self.tool_exposure.get(tool) or next(matching, self.exposure)) == "hidden"
+
+    def credentials(self) -> list[str]:
+        """The values whose names say that they are secret, and the passwords in addresses."""
+        named = [*self.env.items(), *self.headers.items(), *parse_qsl(self.url.partition("?")[2])]
+        named += [("secret", self.oauth.client_secret), ("key", self.oauth.private_key)]
+        for flag, following in pairwise([*self.args, ""]):
+            name, _, joined = flag.partition("=")
+            named += [(name, joined or following)] * name.startswith("-")
+        values = [text for name, text in named if _SECRET_NAME.search(name)]
+        values += _URL_PASSWORD.findall(" ".join([self.url, *self.args, *self.env.values()]))
+        bare = (re.sub(r"(?i)^(bearer|basic|token) +", "", text.strip()) for text in values)
+        return [t for t in bare if len(t) >= _MIN_CREDENTIAL_CHARS and not os.path.exists(t)]
 
 
 def checked(name: str, declared: Declared) -> Entry:
@@ -109,7 +128,6 @@ def _filled(entry: Entry) -> Entry:
     def each(values: dict[str, str], fill: Callable[[str], str]) -> dict[str, str]:
         return {name: fill(value) for name, value in values.items()}
 
-    secrets = ("client_id", "client_secret", "private_key")
     return replace(
         entry,
         command=path(entry.command),
@@ -119,7 +137,7 @@ def _filled(entry: Entry) -> Entry:
         env=each(entry.env, _unless_command),
         headers=each(entry.headers, _unless_command),
         oauth=replace(
-            entry.oauth, **{f: _unless_command(getattr(entry.oauth, f)) for f in secrets}
+            entry.oauth, **{f: _unless_command(getattr(entry.oauth, f)) for f in OAUTH_VALUES}
         ),
     )
 

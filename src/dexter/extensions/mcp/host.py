@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from dexter.guard.secrets import Secrets
 from dexter.runtime.ui import UI
 from dexter.system.errors import DexterError
 from dexter.system.processes import Command
@@ -21,7 +22,9 @@ class Host(Struct, frozen=True):
     cwd: Path
     environment: Callable[[], Mapping[str, str]]
     """That of commands, and so without provider keys."""
+    secrets: Secrets
     ui: UI
     tell: Callable[[str], None]
     warn: Callable[[str], None]
     confine: Callable[[Command], Command] = lambda command: command
+    """Into the sandbox, if there is one."""

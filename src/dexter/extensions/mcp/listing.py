@@ -42,6 +42,7 @@ class Listing(Struct, frozen=True):
     left_out: list[str]
     """A sentence for each thing that cannot be used."""
     time: float
+    instructions: str = ""
     version: int = VERSION
 
     @property

@@ -50,7 +50,7 @@ async def ask_trust(found: McpServers, ui: UI) -> bool | None:
 
 def _question(found: McpServers) -> str:
     lines = [f"  {one_line(name)}: {summary(one)}" for name, one in found.untrusted.items()]
-    more = [f"  and {len(lines) - _MAX_SHOWN} more"] * (len(lines) > _MAX_SHOWN)
+    more = [f"  and {len(lines) - _MAX_SHOWN} more; read the file"] * (len(lines) > _MAX_SHOWN)
     risk = "Its servers run as you, and it can send them any variable of yours."
     return visible("\n".join([f"Trust {found.project_file}?", risk, *lines[:_MAX_SHOWN], *more]))
 
@@ -67,11 +67,14 @@ def decide(found: McpServers, trusted: bool) -> None:
 
 
 def summary(declared: Declared) -> str:
-    """What it would run or reach, as it is written."""
+    """What it would run or reach, as it is written. Nothing is dropped without a word."""
     entry = declared.entry
     args = entry.get("args")
     words = [entry.get("command") or entry.get("url"), *(args if isinstance(args, list) else ())]
     given = (entry.get(field) for field in ("env", "headers", "oauth"))
     pairs = (f"{k}={v}" for some in given if isinstance(some, dict) for k, v in some.items())
     text = shlex.join(str(word) for word in words if word is not None) or "turned on or off"
-    return one_line(" ".join([text, *(f"[{pair}]" for pair in pairs)]), _SHOWN_CHARS)
+    folder = [f"[in {entry['cwd']}]"] if entry.get("cwd") else []
+    text = " ".join([text, *folder, *(f"[{pair}]" for pair in pairs)])
+    shown, more = visible(text[:_SHOWN_CHARS]).replace("\n", "\\n"), len(text) - _SHOWN_CHARS
+    return shown + f"… ({more:,} more characters; read the file)" * (more > 0)

@@ -18,8 +18,9 @@ from dexter.system.text import listed, one_line
 
 def of_session(api: ExtensionAPI, found: McpServers) -> "Roster":
     parts, shell = api.session._parts, api.session._parts.shell
-    host = Host(api.session.cwd, shell.environment, api.ui, api.notify, parts.bus.warn)
-    roster = Roster(found, replace(host, confine=shell.confine))
+    told = api.ui, api.notify, parts.bus.warn
+    host = Host(api.session.cwd, shell.environment, parts.secrets, *told, shell.confine)
+    roster = Roster(found, host)
     parts.setup.children.push_async_callback(roster.aclose)
     return roster
 
@@ -67,11 +68,11 @@ class Roster:
     async def switch(self, name: str, on: bool) -> None:
         """In the file that names it. An editor's server changes for this session only."""
         declared = self._declared(name)
-        if declared.file:
-            editing.switch(declared.file, name, on)
+        if file := declared.switched_in or declared.file:
+            editing.switch(file, name, on)
         entry = declared.entry | {"disabled": not on, "enabled": on}
         if on != declared.on:
-            self.found.declared[name] = Declared(entry, declared.file)
+            self.found.declared[name] = replace(declared, entry=entry)
         await self.follow()
 
     async def follow(self) -> None:
@@ -95,10 +96,10 @@ class Roster:
 
     def _host_for(self, declared: Declared) -> Host:
         """A project's server may be code that an agent wrote, so it stays in the sandbox. The
-        user's own need their keys, which that hides."""
+        user's own need their keys, which that hides, so they are let out while the user is here."""
         host = self.host
         if not (declared.file and declared.of_project):
-            return replace(host, confine=lambda command: command)
+            return replace(host, confine=lambda command: command) if host.ui.interactive else host
         folder = declared.file.parent
         return replace(host, cwd=folder) if host.cwd.is_relative_to(folder) else host
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec.structs import replace
 
 from dexter.extensions.mcp import listing
-from dexter.extensions.mcp.entry import Entry
+from dexter.extensions.mcp.entry import OAUTH_VALUES, Entry
 from dexter.extensions.mcp.host import Host, ServerFault
 from dexter.extensions.mcp.names import prefix_of
 from dexter.extensions.mcp.patience import Patience
@@ -155,11 +155,13 @@ class Server:
         from dexter.extensions.mcp.connection import Connection
 
         entry = await self._with_values() if self._declared.file else self.entry
+        for value in entry.credentials():  # servers quote them in errors, and in their logs
+            self._host.secrets.learn(value, "mcp-credential")
         return Connection(self.name, entry, self._host, self._patience)
 
     async def _with_values(self) -> Entry:
-        entry, secrets = self.entry, ("client_id", "client_secret", "private_key")
-        oauth = {name: await self._value(name, getattr(entry.oauth, name)) for name in secrets}
+        entry = self.entry
+        oauth = {name: await self._value(name, getattr(entry.oauth, name)) for name in OAUTH_VALUES}
         return replace(
             entry,
             env={name: await self._value(name, text) for name, text in entry.env.items()},
@@ -171,13 +173,10 @@ class Server:
         """`!COMMAND` stands for that command's output, and `!!` for a leading `!`."""
         if not text.startswith("!") or text.startswith("!!"):
             return text.removeprefix("!")
-        host, command = (
-            self._host,
-            processes.program(["/bin/sh", "-c", text[1:]], keep_stderr=False),
-        )
-        done = await processes.run(
-            host.confine(command), host.cwd, host.environment(), _VALUE_SECONDS
-        )
+        host = self._host
+        command = processes.program(["/bin/sh", "-c", text[1:]], keep_stderr=False)
+        command = host.confine(command) if self._declared.of_project else command
+        done = await processes.run(command, host.cwd, host.environment(), _VALUE_SECONDS)
         if done.code != 0 or not done.output.strip():
             raise ServerFault(
                 f"The command for {one_line(name)} of the MCP server {self.name} gave no value; "

@@ -19,7 +19,9 @@ from dexter.system.text import one_line
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 MAX_LOG_BYTES = 1024 * 1024
-_TAIL_BYTES = 300
+_QUOTED_CHARS = 300
+_TAIL_BYTES = 8192
+"""More than is quoted, since a secret that is cut in two is not masked."""
 _LEAVING_SECONDS = 0.3
 """For the server to end by itself once its input is closed."""
 _Incoming = SessionMessage | Exception
@@ -97,7 +99,8 @@ class Program:
             self.ending = "has closed its output"
             with suppress(TimeoutError):
                 code = await asyncio.wait_for(process.wait(), _LEAVING_SECONDS)
-                words = one_line(redacted(self._tail.decode(errors="replace")), _TAIL_BYTES)
+                said = redacted(self._tail.decode(errors="replace"))
+                words = one_line(said[-_QUOTED_CHARS:], _QUOTED_CHARS)
                 self.ending = f"has ended with status {code}" + f" ({words})" * bool(words)
 
     def _parsed(self, line: bytes) -> SessionMessage | None:

@@ -29,6 +29,7 @@ async def survey(client: Client) -> Listing:
         offers.resources is not None,
         left_out,
         time.time(),
+        (client.instructions or "").strip()[:_DESCRIPTION_CHARS],
     )
 
 

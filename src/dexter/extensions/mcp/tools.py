@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
 from dexter.extensions.mcp.host import ServerFault
@@ -14,6 +15,7 @@ from dexter.extensions.mcp.names import full_names
 from dexter.extensions.mcp.server import Server
 from dexter.guard.effects import Destroys, Effect
 from dexter.system.jsontext import JsonObject
+from dexter.system.text import one_line
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -51,7 +53,8 @@ def tools_of(server: Server, listing: Listing) -> list[Tool]:
         tools.append(Tool(names[_LIST], about, Nothing, partial(_list, server), read_only=True))
         about = f"Read a resource of the MCP server {server.name} by its URI."
         tools.append(Tool(names[_READ], about, Address, partial(_read, server), read_only=True))
-    return tools
+    guide = f"The MCP server {server.name} says of its tools:\n{listing.instructions}"
+    return [replace(tool, _guide=guide) for tool in tools] if listing.instructions else tools
 
 
 def _destroys(arguments: object, cwd: Path) -> Iterable[Effect]:
@@ -68,12 +71,14 @@ async def _call(
 
         async def progress(progress: float, total: float | None, message: str | None) -> None:
             renew()
-            context.update(message or f"{progress:g}" + (f" of {total:g}" if total else ""))
+            share = f"{progress:g}" + (f" of {total:g}" if total else "")
+            context.update(one_line(message or share))
 
         nonlocal sent
         if not (sent := _is_as_judged(tool, server.listing)):
             return None
-        return output_of(await client.call_tool(tool.name, arguments, progress_callback=progress))
+        result = await client.call_tool(tool.name, arguments, progress_callback=progress)
+        return output_of(result, context)
 
     try:
         output = await server.ask(send)

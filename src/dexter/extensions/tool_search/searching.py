@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from dexter.agent.arguments import spec_of
 from dexter.agent.tool import Tool, ToolError
+from dexter.ai.messages import ToolResultMessage, text_of
 from dexter.extensions.skills.catalog import Skill
 from dexter.extensions.skills.library import TOOL, library_of
 from dexter.extensions.skills.listing import summary
@@ -35,7 +36,8 @@ def search(query: str, enabled: Sequence[Tool], session: Session) -> str:
     tools = [(one, score) for at, score in ranked if isinstance(one := offered[at], Tool)]
     skills = [(one, score) for at, score in ranked if isinstance(one := offered[at], Skill)]
     least = _RIVAL_SHARE * (skills[0][1] if skills else 0)
-    specs = [jsontext.dumps(spec_of(t)) for t, score in tools[:MAX_RESULTS] if score >= least]
+    shown = [tool for tool, score in tools[:MAX_RESULTS] if score >= least]
+    specs = [*(jsontext.dumps(spec_of(tool)) for tool in shown), *_unseen_guides(shown, session)]
     least = _RIVAL_SHARE * (tools[0][1] if tools else 0)
     fitting = [skill for skill, score in skills if score >= least]
     lines = [f"- {s.name}: {summary(s, _DESCRIPTION_CHARS)}" for s in fitting[:MAX_RESULTS]]
@@ -45,3 +47,9 @@ def search(query: str, enabled: Sequence[Tool], session: Session) -> str:
         names = ", ".join(tool.name for tool in unlisted[:_MAX_NAMES]) or "none"
         return f"Nothing matches; try other words. Tools that are not listed: {names}."
     return "\n".join([*[_TOOLS] * bool(specs), *specs, *[_SKILLS] * bool(lines), *lines])
+
+
+def _unseen_guides(tools: Sequence[Tool], session: Session) -> list[str]:
+    results = [text_of(m.content) for m in session.messages if isinstance(m, ToolResultMessage)]
+    guides = dict.fromkeys(tool._guide for tool in tools if tool._guide)
+    return [guide for guide in guides if not any(guide in text for text in results)]
