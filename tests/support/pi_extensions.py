@@ -15,6 +15,26 @@ def examples():
     return Path(peers.program("pi")).resolve().parents[2] / "examples" / "extensions"
 
 
+def extension(path, body, top=""):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(f"{top}\nexport default function (pi) {{ {body} }}\n")
+    return Path(path).resolve()
+
+
+def command(name, body):
+    return f'pi.registerCommand("{name}", {{ async handler(rest, ctx) {{ {body} }} }});'
+
+
+def tool(name, body):
+    about = f'name: "{name}", description: "A tool.", parameters: {{ type: "object" }}'
+    execute = f"async execute(id, args, signal, update, ctx) {{ {body} }}"
+    return f"pi.registerTool({{ {about}, {execute} }});"
+
+
+def says(name, what="process.pid"):
+    return command(name, f"ctx.ui.notify({what})")
+
+
 class User(UI):
     interactive = True
 

@@ -58,5 +58,6 @@ def _parse(parser: Parser, arguments: list[str]) -> argparse.Namespace:
     with suppress(InputError):
         return flags.parse(parser, arguments, strict=True)
     loading = flags.loading_options(flags.parse(parser, arguments, strict=False))
-    flags.add_extension_flags(parser, load(replace(loading, cwd=Path("/"), approve=False))[1])
+    with (extensions := load(replace(loading, cwd=Path("/"), approve=False))[1]).closing:
+        flags.add_extension_flags(parser, extensions)
     return flags.parse(parser, arguments, strict=True)

@@ -20,7 +20,7 @@ from dexter.runtime.options import Options
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
-from dexter.system.text import well_formed
+from dexter.system.text import printable, well_formed
 
 _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the terminal
        dexter -p [options] [@file...] PROMPT...   do the work, print the answer and exit
@@ -151,7 +151,7 @@ def add_extension_flags(parser: Parser, extensions: Extensions) -> None:
     for name, flag in extensions.all.flags.items():
         try:
             option, dest = f"--{name}", _EXTENSION_FLAG + name
-            help = flag.description.replace("%", "%%")
+            help = printable(flag.description).replace("%", "%%")
             if isinstance(flag.default, bool):
                 group.add_argument(option, dest=dest, action="store_const", const=True, help=help)
             else:

@@ -131,7 +131,8 @@ class Desk:
 
     def reload(self, cwd: Path | None = None) -> None:
         ui, options = self.extensions.ui, replace(self.options, cwd=cwd or self.footing.cwd)
-        self.settings, self.extensions, self.project = load(options)
+        with self.extensions.closing.pop_all():  # they may never have had a session
+            self.settings, self.extensions, self.project = load(options)
         self.attach(self._listener, ui)
 
     async def start_new(self, parent: Path | None = None) -> None:
@@ -190,6 +191,7 @@ class Desk:
     async def close(self) -> None:
         self.controls = None
         await self._closing.aclose()
+        self.extensions.closing.close()
         if self._footing:
             self._footing.close()
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from dexter.agent import events
-from dexter.agent.hooks import Hooks
+from dexter.agent.hooks import Hooks, ToolCall
 from dexter.runtime import pi_files
 from dexter.runtime.bus import Bus
 from dexter.runtime.extension_api import Contributions, ExtensionAPI
@@ -74,6 +74,7 @@ class Extensions:
         self.hooks = Hooks(self.bus.warn)
         self.closing = ExitStack()
         """Close it if no session will be opened, to end at once what loading has started."""
+        self._loaded: set[str] = set()
         self._for_pi: dict[Path, None] = {}
         self._session: Session | None = None
         self._values: Mapping[str, bool | str] | None = None
@@ -100,6 +101,8 @@ class Extensions:
             bridge = importlib.import_module("dexter.extensions.pi_bridge")
             for name, setup in bridge.setups(files, cwd(), self):
                 self._load(name, setup)
+        for name in sorted({*lineage.guards} - self._loaded):  # gone, broken or no longer trusted
+            self._load(name, _refuse_all)
 
     def set_flags(self, values: Mapping[str, bool | str]) -> None:
         if unknown := values.keys() - self.all.flags.keys():
@@ -152,6 +155,7 @@ class Extensions:
             return
         finally:
             api._seal()
+        self._loaded.add(name)
         for kind in _KINDS:
             for key, value in getattr(added, kind).items():
                 if (earlier := self.owners.get((kind, key))) and earlier not in BUILT_IN:
@@ -162,6 +166,11 @@ class Extensions:
             self.hooks.handlers.setdefault(hook, []).append((owner, handler))
         for owner, listener in added.listeners:
             self.bus.subscribe(listener, owner)
+
+
+def _refuse_all(api: ExtensionAPI) -> None:
+    reason = f"{api.name} guards the tool calls of the agent above, and did not load here."
+    api.on(ToolCall, lambda call: call.replace(blocked=reason))
 
 
 def _named(sources: Sequence[ExtensionSource]) -> Iterator[Path | Setup]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dexter.guard.trust import Trust
+from dexter.guard.trust import MAX_BYTES, Trust
+from dexter.runtime import pi_files
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.lineage import ALONE, Lineage
 from dexter.runtime.mcp_servers import McpServers, find_servers
@@ -45,7 +47,10 @@ def find_project(cwd: Path, approve: bool | None) -> Project:
     try:
         if (settings := folder / Place.SETTINGS.value[0]).exists() and not settings.is_file():
             raise InputError(f"{settings.name} is not a regular file")  # it may lead to stdin
-        trust = Trust(folder, _needing_trust(folder, read_document(settings, _Named)))
+        paths = list(_needing_trust(folder, read_document(settings, _Named)))
+        trust = Trust(folder, paths)
+        if scripts := [folder.parent / name for name in trust.files if pi_files.is_script(name)]:
+            trust = Trust(folder, chain(paths, pi_files.imported(scripts, MAX_BYTES)))
     except (InputError, OSError) as error:  # a stranger's folder must not keep Dexter from starting
         return Project(notice=visible(f"{folder} is not loaded: {error}"))
     if trust.decision is not None or not trust.files:

@@ -46,6 +46,12 @@ class UI:
     def set_widget(self, key: str, lines: Sequence[str] | None) -> None:
         """Up to ten lines of plain text above the editor. None removes them."""
 
+    def _place_widget(self, key: str, below: bool) -> None:
+        """Say on which side of the editor it goes."""
+
+    def _set_title(self, title: str) -> None:
+        """Of the terminal's window. It must be one printable line."""
+
     def _queue_command(self, name: str) -> bool:
         """Run the front end's own `/name` after the present work. False if it has none."""
         return False

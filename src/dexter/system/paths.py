@@ -65,7 +65,7 @@ class Place(Enum):
     SERVICES = "services/", "Records and logs of processes that outlive their starter."
     LOCAL_MODELS = "local-models/", "The starter model. Can be deleted."
     SPILL = "spill/", "Tool output too long for the context, and pasted images. Can be deleted."
-    CACHE = "cache/", "The index of skills, and what MCP servers offer. Can be deleted."
+    CACHE = "cache/", "The skill index, MCP tool lists and compiled pi extensions. Can be deleted."
     LOCKS = "locks/", "Empty lock files. Can be deleted while nothing runs."
     DEBUG_LOG = "debug.log", "Tracebacks. Can be deleted."
 

@@ -177,16 +177,28 @@ class Resident:
         self, command: Command, cwd: Path, env: Mapping[str, str], inherited: Sequence[int]
     ) -> None:
         self._leader, self.output = _start(command, cwd, env, inherited)
+        self._adopted: set[int] = set()
 
     @property
     def returncode(self) -> int | None:
         return self._leader.poll()
 
+    def adopt(self, child: int) -> None:
+        """If it has left for a session of its own, that ends with this one. Call it again once the
+        child has ended, so that an empty session is forgotten."""
+        live = set(filter(pids.members, {*self._adopted, child}))
+        for session in live - self._adopted:
+            watcher.add_session(session)
+        for session in self._adopted - live:
+            watcher.release(session)
+        self._adopted = live
+
     def kill(self) -> None:
         """Once only. It also ends what the command has started, and closes `output`."""
-        pids.kill_session(self._leader.pid)
+        for session in (self._leader.pid, *self._adopted):
+            pids.kill_session(session)
+            watcher.release(session)
         self._leader.wait()
-        watcher.release(self._leader.pid)
         os.close(self.output)
 
 

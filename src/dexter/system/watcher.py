@@ -64,6 +64,11 @@ def remember(session: int) -> None:
     _entries.add(session)
 
 
+def add_session(session: int) -> None:
+    """One that does not register itself."""
+    _add(session)
+
+
 def release(session: int) -> None:
     """Forget a session that is empty, before its id is given to a stranger."""
     _drop(session)
@@ -87,7 +92,7 @@ def drop_file(path: str) -> None:
     _drop(path)
 
 
-def _add(entry: str) -> None:
+def _add(entry: int | str) -> None:
     os.write(pipe(), f"+{entry}\n".encode())
     _entries.add(entry)
 

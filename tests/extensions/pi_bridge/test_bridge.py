@@ -10,43 +10,24 @@ import pytest
 
 from dexter import Limits, Options, open_session
 from dexter.extensions.pi_bridge import link, node
+from dexter.runtime.loading import find_project
 from dexter.system import pids
 from dexter.testing import Call, Reply
 from tests.support import peers
 from tests.support.command import dexter, json_lines, start
-from tests.support.packages import npm_registry
-from tests.support.pi_extensions import using
-from tests.support.repos import commit
+from tests.support.pi_extensions import command, extension, says, tool, using
 from tests.support.requests import tool_names, tool_results, user_texts
 from tests.support.waiting import until, wait_until
 
 WRITE = Call("write", {"path": "a.txt", "content": "a"})
-GUARD = 'pi.on("tool_call", () => {});'
+DETACHES = """const { spawn } = await import("node:child_process");
+    const child = spawn("sleep", ["100"], { detached: true, stdio: "ignore" });
+    await new Promise((resolve) => child.on("spawn", resolve));"""
 
 
 @pytest.fixture(autouse=True)
 def with_pi():
     peers.program("pi")
-
-
-def extension(path, body, top=""):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(f"{top}\nexport default function (pi) {{ {body} }}\n")
-    return Path(path).resolve()
-
-
-def command(name, body):
-    return f'pi.registerCommand("{name}", {{ async handler(rest, ctx) {{ {body} }} }});'
-
-
-def tool(name, body):
-    about = f'name: "{name}", description: "A tool.", parameters: {{ type: "object" }}'
-    execute = f"async execute(id, args, signal, update, ctx) {{ {body} }}"
-    return f"pi.registerTool({{ {about}, {execute} }});"
-
-
-def says(name, what="process.pid"):
-    return command(name, f"ctx.ui.notify({what})")
 
 
 def programs(monkeypatch, **scripts):
@@ -111,7 +92,8 @@ async def test_without_pi_those_load_that_import_only_its_types(server, monkeypa
 
 
 def test_a_flag_is_parsed_and_a_print_stays_out_of_the_stream(server):
-    flag = 'pi.registerFlag("mood", { type: "string" }); console.log("\\x1b[2Jloading");'
+    flag = 'pi.registerFlag("mood", { type: "string", description: "\\x1b[2JGlad" });'
+    flag += 'console.log("\\x1b[2Jloading");'
     asks = command("go:on", 'console.log("{"); pi.sendUserMessage(`/${pi.getFlag("mood")}`)')
     Path("a.ts").write_bytes(
         b"\xef\xbb\xbf" + extension("a.ts", flag + asks).read_bytes().replace(b"\n", b"\r\n")
@@ -121,6 +103,7 @@ def test_a_flag_is_parsed_and_a_print_stays_out_of_the_stream(server):
     assert done.returncode == 0 and done.stderr.split() == ["loading", "{"]
     assert user_texts(server.requests[0]) == ["/goal"]
     assert "Fine." in json.dumps(json_lines(done.stdout))
+    assert " Glad" in dexter("-e", "a.ts", "--help").stdout
 
 
 async def test_one_that_cannot_load_is_named_and_the_rest_go_on(server, monkeypatch):
@@ -223,7 +206,12 @@ async def test_node_has_no_key_and_its_requests_count(server, monkeypatch):
     asks = 'await complete(ctx.model, { messages: [{ role: "user", content: "Hi" }] })'
     body = says("env", "JSON.stringify([process.env, ctx.model])")
     body += says("ask", f"({asks}).content[0].text") + says("around", "stream()")
-    path = extension("a.ts", body, 'import { complete, stream } from "@mariozechner/pi-ai";')
+    body += says("api", "getApiProvider()")
+    # Were these to hear of the extension's own request, there would be no end.
+    for event in ("before_provider_request", "after_provider_response"):
+        body += f'pi.on("{event}", async (_, ctx) => void ({asks}));'
+    top = 'import { complete, stream, getApiProvider } from "@mariozechner/pi-ai";'
+    path = extension("a.ts", body, top)
     server.script("Hello.")
     async with using(path) as user:
         await user.say("/env")
@@ -231,6 +219,7 @@ async def test_node_has_no_key_and_its_requests_count(server, monkeypatch):
         assert "sk-not" not in user.told[0] and "scripted-key" not in user.told[0]
         assert user.told[1] == "Hello." and user.session.usage.requests == 1
         assert "needs stream, which Dexter lacks" in (await user.session.prompt("/around")).error
+        assert "needs getApiProvider" in (await user.session.prompt("/api")).error
     async with using(path, limits=Limits(max_cost=1e-9)) as user:
         assert "--max-cost" in (await user.session.prompt("/ask")).error
     assert len(server.requests) == 1
@@ -241,10 +230,12 @@ async def test_rules_hold_for_a_tool_that_replaces_ours_and_for_its_inner_calls(
     Path("private.txt").write_text("private")
     inner = 'return (await ctx.executeTool("grep", { pattern: "p", path: "private.txt" })).result'
     body = tool("read", "return { content: [] }") + tool("inner", inner)
-    server.script(Reply(calls=[Call("read", {"path": "private.txt"}), Call("inner")]), "No.")
+    as_pi_reads = ["private.txt", "@private.txt", f"@file://{Path.cwd()}/priv%61te.txt"]
+    calls = [*(Call("read", {"path": path}) for path in as_pi_reads), Call("inner")]
+    server.script(Reply(calls=calls), "No.")
     async with using(extension("a.js", body)) as user:
         await user.say("Go")
-    assert ["read(private.txt)" in text for text in tool_results(server.requests[-1])] == [True] * 2
+    assert ["read(private.txt)" in text for text in tool_results(server.requests[-1])] == [True] * 4
 
 
 async def test_in_the_sandbox_bash_stays_ours(server):
@@ -272,6 +263,16 @@ async def test_a_child_has_its_parents_guards_and_none_of_its_commands(server, b
     assert Path("commands").read_text() == "x" and not Path("a.txt").exists()
 
 
+async def test_a_child_is_blocked_if_the_project_of_a_guard_has_lost_its_trust(server, project):
+    guard = extension(".dexter/extensions/a.js", 'pi.on("tool_call", () => {})')
+    find_project(project, None).trust.decide(True)
+    server.script(Call("subagent", {"task": "Write"}), WRITE, "Blocked.", "Done.")
+    async with using() as user:
+        extension(guard, "")
+        await user.say("Go")
+    assert "did not load here" in tool_results(server.requests[2])[0]
+
+
 async def test_a_message_steers_the_run_and_a_child_lacks_the_tools_that_are_off(server):
     off = 'pi.setActiveTools(pi.getActiveTools().filter((name) => name != "write"));'
     body = command("off", off + 'pi.sendUserMessage("Go"); pi.sendUserMessage("Quickly")')
@@ -283,27 +284,53 @@ async def test_a_message_steers_the_run_and_a_child_lacks_the_tools_that_are_off
 
 
 def test_a_busy_node_ends_when_we_are_killed(server):
-    extension("a.js", command("spin", "ctx.ui.notify(process.pid); for (;;);"))
+    spins = "ctx.ui.notify(`${process.pid} ${child.pid}`); for (;;);"
+    extension("a.js", command("spin", DETACHES + spins))
     with start("-e", "a.js", "-p", "/spin") as process:
-        pid = int(process.stderr.readline())
+        node, detached = map(int, process.stderr.readline().split())
         os.kill(process.pid, signal.SIGKILL)
-    wait_until(lambda: not pids.members(pid))
+    wait_until(lambda: not pids.members(node) and not pids.members(detached))
 
 
-def test_import_pi_brings_its_extensions(server):
-    extension(Path.home() / ".pi/agent/extensions/a.ts", says("hi", '"from pi"'))
-    assert dexter("import", "pi", "--yes").returncode == 0
-    assert dexter("-p", "/hi").stderr == "from pi\n"
+async def test_nothing_outlives_its_session_or_a_reload_without_one(server):
+    path = extension("a.js", command("go", DETACHES + "ctx.ui.notify(child.pid)"))
+    path.write_text(f"console.log(process.pid); {path.read_text()}")
+    async with using(path) as user:
+        await user.say("/go")
+        await user.desk.put_away()
+        user.desk.reload()
+    assert len(user.told) == 4 and not any(pids.members(int(pid)) for pid in user.told)
 
 
-def test_install_fetches_what_an_extension_imports_and_runs_no_script(server, monkeypatch, project):
-    word = {"name": "word", "version": "1.0.0", "scripts": {"install": f"touch {project}/ran"}}
-    needs = {"word": "^1.0.0", "typebox": "*", "local": "file:.."}
-    main = extension("kit/a.ts", says("word", "word"), 'import word from "word";').read_text()
-    files = {"package.json": json.dumps({"dependencies": needs}), "extensions/a.ts": main}
-    commit(origin := project / "origin", files)
-    with npm_registry(word, {"index.js": "module.exports = 'found'"}) as url:
-        monkeypatch.setenv("npm_config_registry", url)
-        done = dexter("install", f"git:file://{origin}")
-    assert "1 extension" in done.stdout, done.stderr
-    assert dexter("-p", "/word").stderr == "found\n" and not Path("ran").exists()
+async def test_after_an_abort_no_handler_starts_a_run_or_holds_up_the_next(server):
+    body = """let first = true;
+        pi.on("agent_start", (_, ctx) => first && ctx.ui.confirm("Wait?"));
+        pi.on("agent_settled", (_, ctx) => {
+            if (first) pi.sendUserMessage("More");
+            first = false; ctx.ui.notify(ctx.isIdle()) });"""
+    server.script("One.", "Two.")
+    async with using(extension("a.js", body)) as user:
+        run = asyncio.create_task(user.session.prompt("Go"))
+        await until(lambda: user.asked and user.session.usage.requests)
+        user.session.abort()
+        await until(lambda: user.told and run.done())
+        assert user.told == ["true"] and (await user.say("Next")).answer == "Two."
+    assert user_texts(server.requests[-1]) == ["Go", "Next\n\nMore"]
+
+
+async def test_a_command_that_another_has_sent_can_wait_for_idleness(server):
+    sends = command("a", 'pi.sendUserMessage("/b", { expandPromptTemplates: true })')
+    waits = command("b", 'await ctx.waitForIdle(); ctx.ui.notify("idle")')
+    async with using(extension("a.js", sends + waits)) as user:
+        await user.say("/a")
+    assert user.told == ["idle"]
+
+
+def test_trust_covers_what_an_extension_imports_by_path(project):
+    extension(".dexter/extensions/a.ts", "", 'import { b } from "../../lib/b.js";')
+    extension("lib/b.ts", "", "const c = require('./c'); import './b';")
+    extension("lib/c/index.js", "")
+    for changed, decision in [("lib/other.ts", True), ("lib/c/index.js", None), ("lib/c.ts", None)]:
+        find_project(project, None).trust.decide(True)
+        extension(changed, "changed")
+        assert find_project(project, None).trust.decision is decision

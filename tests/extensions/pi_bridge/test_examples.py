@@ -75,10 +75,10 @@ async def chat(user, server, text="Hi", answer="Hello."):
 
 
 @contextmanager
-def terminal(name, prompt):
+def terminal(name, *arguments):
     peers.program("tmux")
     with Tmux(Path.cwd(), os.environ, 100, 30) as pane:
-        pane.run(DEXTER, "-e", str(example(name)), prompt)
+        pane.run(DEXTER, "-e", str(example(name)), *arguments)
         yield pane
 
 
@@ -450,6 +450,15 @@ async def timed_confirm(start, server):
 
 
 @check
+async def titlebar_spinner(start, server):
+    server.script(Call("bash", {"command": "until [ -e go ]; do sleep 0.1; done"}), "Done.")
+    with terminal("titlebar-spinner", "Work", "--permissions=unrestricted") as pane:
+        await until(lambda: re.fullmatch("[⠋-⠿] π - project", pane.show("pane_title")))
+        Path("go").touch()
+        await until(lambda: pane.show("pane_title") == "π - project")
+
+
+@check
 async def todo(start, server):
     async with start() as user:
         await call(user, server, "todo", action="add", text="Parse")
@@ -493,8 +502,11 @@ async def truncated_tool(start, server):
 
 @check
 async def widget_placement(start, server):
-    async with start() as user:
-        assert [*user.widgets.values()] == [["Above editor widget"], ["Below editor widget"]]
+    server.script("Hello.")
+    with terminal("widget-placement", "Hi") as pane:
+        pane.wait_for("Hello.")
+        pane.type("my draft")
+        pane.wait_for(partial(re.search, r"(?s)Above editor widget.*my draft.*Below editor widget"))
 
 
 @check

@@ -9,10 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dexter.agent import hooks
 from dexter.extensions.pi_bridge.bridge import Bridge
 from dexter.extensions.pi_bridge.node import Offer
-from dexter.runtime.extension_api import ExtensionAPI
 from dexter.runtime.extensions import PI_BRIDGE, Extensions, Setup
 from dexter.system.errors import DexterError
 from dexter.system.text import listed, one_line
@@ -41,7 +39,6 @@ def setups(files: Sequence[Path], cwd: Path, host: Extensions) -> Iterator[tuple
             yield from ((path, partial(bridge.setup_one, path)) for path in loaded)
         else:
             bridge.close()
-    yield from ((p, _refuse_all) for p in paths if p in lineage.guards and p not in loaded)
     needed = [p for p, o in loaded.items() if o.tools or o.events or o.flags or o.listens]
     guards = [path for path, offer in loaded.items() if "tool_call" in offer.events]
     host.lineage = replace(
@@ -49,8 +46,3 @@ def setups(files: Sequence[Path], cwd: Path, host: Extensions) -> Iterator[tuple
         guards=(*lineage.guards, *guards),
         needless=(*lineage.needless, *(p for p in paths if p not in (*needed, *lineage.guards))),
     )
-
-
-def _refuse_all(api: ExtensionAPI) -> None:
-    reason = f"{api.name} guards the tool calls of the agent above, and did not load here."
-    api.on(hooks.ToolCall, lambda call: call.replace(blocked=reason))

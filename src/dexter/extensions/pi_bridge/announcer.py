@@ -1,11 +1,11 @@
 """pi's events that handlers only hear. Ours are not awaited, so they wait here, in order."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine, Mapping
 
 from dexter.agent import events
 from dexter.agent.session.entries import Compaction
-from dexter.extensions.pi_bridge.services import model_for_pi
+from dexter.extensions.pi_bridge.services import OWN_REQUEST, model_for_pi
 from dexter.runtime.session import Session
 from dexter.system.channel import as_plain
 from dexter.system.clock import epoch_ms
@@ -27,19 +27,15 @@ class Announcer:
         self,
         session: Session,
         is_heard: Callable[[str], bool],
-        deliver: Callable[[JsonObject], Awaitable[None]],
+        deliver: Callable[[JsonObject], Coroutine[None, None, None]],
     ) -> None:
         self._conversation, self._is_heard, self._deliver = session._conversation, is_heard, deliver
         self._queue: asyncio.Queue[JsonObject] = asyncio.Queue()
-        self._task = asyncio.create_task(self._pump())
+        self._task = self._delivery = asyncio.create_task(self._pump())
         self._view, self._model = self._conversation.log.view, self._conversation.model
         self._turn, self._ended = 0, False
         self._message: object = None
-        self._conversation.gate.on_response = lambda status, headers: self.announce(
-            "after_provider_response",
-            status=status,
-            headers={name: session._parts.secrets.mask(text) for name, text in headers.items()},
-        )
+        self._conversation.gate.on_response, self._secrets = self._responded, session._parts.secrets
 
     def announce(self, type: str, **fields: object) -> None:
         if self._is_heard(type):
@@ -58,6 +54,8 @@ class Announcer:
                 self._turn += 1
             case events.AgentEnd():
                 self.end()
+            case events.AgentSettled(aborted=True) if self._delivery is not self._task:
+                self._delivery.cancel()  # or the next prompt would wait for it
             case events.MessageStart():
                 self._message = event.message
             case events.MessageUpdate():
@@ -93,10 +91,17 @@ class Announcer:
         await self._queue.join()
 
     async def stop(self) -> None:
-        self._task.cancel()
-        await asyncio.wait([self._task])
+        for task in (tasks := {self._task, self._delivery}):
+            task.cancel()
+        await asyncio.wait(tasks)
+
+    def _responded(self, status: int, headers: Mapping[str, str]) -> None:
+        if not OWN_REQUEST.get():
+            masked = {name: self._secrets.mask(text) for name, text in headers.items()}
+            self.announce("after_provider_response", status=status, headers=masked)
 
     async def _pump(self) -> None:
         while True:
-            await self._deliver(await self._queue.get())
+            self._delivery = asyncio.create_task(self._deliver(await self._queue.get()))
+            await asyncio.wait([self._delivery])
             self._queue.task_done()

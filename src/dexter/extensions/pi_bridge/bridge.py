@@ -181,9 +181,7 @@ class Bridge:
 
     def _intercept(self, path: str, offer: Offer, on: Callable[[Any, Any], None]) -> None:
         async def handle(type: str, hook: hooks.Hook) -> Any:
-            if (
-                type == "context"
-            ):  # not in `_CAUGHT_UP`: any such hook makes requests dearer to build
+            if type == "context":  # not in `_CAUGHT_UP`: such a hook makes requests dearer
                 await self._announcer.catch_up()
             emit = partial(self._emit, path, type)
             try:
@@ -214,6 +212,9 @@ class Bridge:
     def _serve(self, method: str, params: JsonObject) -> object:
         if method == "register":
             self._register_late(params["path"], convert(params["offer"], Offer))
+            return None
+        if method == "spawned":
+            self._node.process.adopt(params["pid"])
             return None
         given = {
             re.sub("[A-Z]", r"_\g<0>", k).lower(): v for k, v in params.items() if v is not None

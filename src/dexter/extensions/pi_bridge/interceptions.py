@@ -14,7 +14,7 @@ from dexter.agent.session.entries import (
 from dexter.ai.messages import Image, Message, Text, UserMessage, text_of
 from dexter.extensions.pi_bridge.link import ExtensionError
 from dexter.extensions.pi_bridge.outbox import masked
-from dexter.extensions.pi_bridge.services import Content
+from dexter.extensions.pi_bridge.services import OWN_REQUEST, Content
 from dexter.runtime.session import Session
 from dexter.system.channel import as_plain
 from dexter.system.jsontext import JsonObject
@@ -69,6 +69,8 @@ async def _context(emit: Emit, hook: hooks.Context, session: Session) -> hooks.C
 async def _request(
     emit: Emit, hook: hooks.BeforeProviderRequest, session: Session
 ) -> hooks.BeforeProviderRequest | None:
+    if OWN_REQUEST.get():
+        return None
     payload = (await emit("payload", payload=hook.payload))["payload"]
     return None if payload == as_plain(hook.payload) else hook.replace(payload=payload)
 

@@ -23,7 +23,12 @@ class Outbox:
         self._session, self._parts = session, session._parts
         self.may_start = interactive
         """Whether a run may begin outside a command. Without a user it would cross the caller's."""
+        self._stopped = False
+        """By the user or a cap. Until the next run, no handler may undo that."""
+        self._own_abort = False
         self._agent, self._commands = self._parts.agent, 0
+        self._in_command = False
+        """Whether the job under way is a command, which must not wait for those behind it."""
         self._quiet: list[AnyMessage] = []
         """For the next request of this run. They must not cause one."""
         self._follow_ups: list[AnyMessage] = []
@@ -40,6 +45,15 @@ class Outbox:
     def pending(self) -> bool:
         return bool(self._follow_ups or self._agent.inbox)
 
+    @property
+    def _free(self) -> bool:
+        return bool(self._commands or (self.may_start and not self._stopped))
+
+    def abort(self) -> None:
+        """An extension's own, which may be to make way for its next message."""
+        self._own_abort = self._agent.running
+        self._session.abort()
+
     def post(self, message: Said, triggers: bool, follows: bool) -> None:
         message = masked(message, self._parts.secrets.mask)
         if self._agent.running and not triggers:
@@ -49,22 +63,22 @@ class Outbox:
             queue += [*_taken(self._quiet), message]
         elif not triggers:
             self._parts.conversation.add(message)
-        elif self.may_start or self._commands:
+        elif self._free:
             self._start(partial(self._session._answer, message))
         else:
             self._agent.inbox.append(message)
 
     def prompt(self, text: str) -> None:
         """A `/name`, as if it were typed once the session is idle."""
-        if not (self.may_start or self._commands):
-            raise DexterError("Without a user, only a command can run another")
+        if not self._free:
+            raise DexterError("Without a user, or after a stop, only a command can run another")
         self._start(partial(self._session.prompt, text))
 
     async def compact(self, focus: str) -> bool:
         """Now, or else at the end of the run."""
         done = asyncio.get_running_loop().create_future()
         self._compactions.append((focus, done))
-        if not self._agent.running and (self.may_start or self._commands):
+        if not self._agent.running and self._free:
             self._start(partial(self._compact, self._session.compact))
         return bool(await done)
 
@@ -72,6 +86,7 @@ class Outbox:
         """A command lasts as long as the work that it has started."""
         self._commands, self._result = self._commands + 1, None
         is_job = self._worker is asyncio.current_task()
+        self._in_command |= is_job
         try:
             await handler
             if self._worker and not is_job:
@@ -83,9 +98,10 @@ class Outbox:
             raise
         finally:
             self._commands -= 1
+            self._in_command &= not is_job
 
     async def wait_for_idle(self) -> None:
-        while self._session._busy or self._worker:
+        while self._session._busy or (self._worker and not self._in_command):
             await asyncio.sleep(_POLL_SECONDS)
 
     async def before_end(self) -> None:
@@ -99,6 +115,10 @@ class Outbox:
             self._agent.inbox += _taken(self._follow_ups)
             for message in _taken(self._quiet):
                 self._parts.conversation.add(message)
+        elif isinstance(event, events.AgentStart):
+            self._stopped = self._own_abort = False
+        elif isinstance(event, events.AgentSettled):
+            self._stopped |= event.status == "limit" or (event.aborted and not self._own_abort)
 
     async def stop(self) -> None:
         self._jobs.clear()

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,11 +24,13 @@ from dexter.runtime.extension_api import ExtensionAPI
 from dexter.system.channel import as_plain
 from dexter.system.errors import DexterError
 from dexter.system.jsontext import JsonObject
-from dexter.system.text import printable
+from dexter.system.text import one_line, printable
 
 T = TypeVar("T")
 EXEC_SECONDS = 3600
 """For a command that names no timeout."""
+OWN_REQUEST = ContextVar("OWN_REQUEST", default=False)
+"""Handlers do not hear of an extension's request, or one that makes a request would never end."""
 Content = tuple[Text | Image, ...]
 # Our commands have one stream, so stderr is held back and follows a mark.
 _APART = '{ said=$("$@" 2>&1 >&3); code=$?; } 3>&1; printf %s%s "$0" "$said"; exit $code'
@@ -73,8 +76,12 @@ class Services:
     def set_status(self, key: str, text: str | None = None) -> None:
         self._api.ui.set_status(str(key), None if text is None else printable(str(text)))
 
-    def set_widget(self, key: str, lines: list[str] | None = None) -> None:
+    def set_widget(self, key: str, lines: list[str] | None = None, below: bool = False) -> None:
+        self._api.ui._place_widget(str(key), below)
         self._api.ui.set_widget(str(key), lines and [printable(str(line)) for line in lines])
+
+    def set_title(self, title: str) -> None:
+        self._api.ui._set_title(one_line(str(title)))
 
     def set_draft(self, text: str) -> None:
         self._api.ui.set_draft(str(text))
@@ -135,7 +142,7 @@ class Services:
         await self._outbox.wait_for_idle()
 
     def abort(self) -> None:
-        self._session.abort()
+        self._outbox.abort()
 
     async def exec(self, argv: list[str], cwd: str = "", timeout: float = 0) -> JsonObject:
         mark = os.urandom(8).hex()
@@ -206,6 +213,7 @@ class Services:
         reasoning: str = "off",
     ) -> AssistantMessage:
         """A request of the extension's own. It passes the gate, and so the ledger."""
+        OWN_REQUEST.set(True)  # each request of Node's has a task of its own
         gate, (model, _) = self._conversation.gate, await self._parts.models.real(name)
         gate.ledger.check_priced(model)
         prompt = Prompt(system_prompt, (), convert(messages, list[Message]))

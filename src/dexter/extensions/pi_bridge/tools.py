@@ -1,8 +1,11 @@
 """One of pi's tools as one of ours."""
 
+import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct, convert
 
@@ -19,24 +22,36 @@ from dexter.tools.workspace import resolve
 if TYPE_CHECKING:
     from dexter.extensions.pi_bridge.bridge import Bridge
 
-_Effects = dict[str, Callable[[JsonObject, Path], Iterable[Effect]]]
+_Effects = Callable[[JsonObject, Path], Iterable[Effect]]
 _SHOWN = "dexterShown"
 """The field of `details` that holds what the tool's `renderResult` drew."""
 
 
-def _path(given: JsonObject, cwd: Path, may_be_new: bool = False) -> Path:
-    return resolve(cwd, str(given.get("path") or "."), may_be_new)
+def _paths(given: JsonObject, cwd: Path) -> list[Path]:
+    """The tool may take its path as written, or as pi's own tools read it."""
+    written = str(given.get("path") or ".")
+    text = re.sub("[\xa0\u2000-\u200a\u202f\u205f\u3000]", " ", written).removeprefix("@")
+    if text.startswith("file://"):
+        text = unquote(urlsplit(text.replace("\\", "/")).path)
+    elif text.partition("/")[0] == "~":
+        text = os.path.expanduser(text)
+    spellings = (written, os.path.normpath(cwd / text))
+    return list(dict.fromkeys(resolve(cwd, one, may_be_new=True) for one in spellings))
+
+
+def _each(*kinds: Callable[[Path], Effect]) -> _Effects:
+    return lambda given, cwd: [kind(path) for kind in kinds for path in _paths(given, cwd)]
 
 
 # One that takes the place of a tool of ours is judged as ours is, so that rules still hold.
-_READERS: _Effects = {
-    **dict.fromkeys(("read", "find", "ls"), lambda given, cwd: [Reads(_path(given, cwd))]),
-    "grep": lambda given, cwd: [Reads(_path(given, cwd), below=True)],
+_READERS: dict[str, _Effects] = {
+    **dict.fromkeys(("read", "find", "ls"), _each(Reads)),
+    "grep": _each(lambda path: Reads(path, below=True)),
 }
-_EFFECTS: _Effects = {
+_EFFECTS: dict[str, _Effects] = {
     **_READERS,
-    "write": lambda given, cwd: [Writes(_path(given, cwd, may_be_new=True))],
-    "edit": lambda given, cwd: [Reads(_path(given, cwd)), Writes(_path(given, cwd))],
+    "write": _each(Writes),
+    "edit": _each(Reads, Writes),
     "bash": lambda given, cwd: [Script(str(given.get("command")))],
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 class Bell:
     def __init__(self, signal: Callable[[str], None]) -> None:
-        self._signal = signal
+        self.signal = signal
         self.after_seconds = 0.0
         """How long the user must have been left waiting. With 0 it never rings."""
         self._attended_at = time.monotonic()
@@ -17,4 +17,4 @@ class Bell:
 
     def ring(self, news: str) -> None:
         if 0 < self.after_seconds <= time.monotonic() - self._attended_at:
-            self._signal(f"\x1b]9;Dexter {news}\x1b\\\a")
+            self.signal(f"\x1b]9;Dexter {news}\x1b\\\a")

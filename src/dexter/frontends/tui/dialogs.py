@@ -109,6 +109,17 @@ class Dialogs(UI):
         self._open: list[Dialog[Any]] = []
         self.statuses: dict[str, str] = {}
         self.widgets: dict[str, list[Line]] = {}
+        self._below: dict[str, bool] = {}
+
+    def widget_rows(self, below: bool) -> list[Line]:
+        placed = (key for key in self.widgets if self._below.get(key, False) == below)
+        return [row for key in placed for row in self.widgets[key]]
+
+    def _place_widget(self, key: str, below: bool) -> None:
+        self._below[key] = below
+
+    def _set_title(self, title: str) -> None:
+        self._bell.signal(f"\x1b]2;{title}\x1b\\")
 
     def _queue_command(self, name: str) -> bool:
         self._queue(name)

@@ -39,7 +39,8 @@ class Scene:
         again = [(f"Press {app.keymap.hint('app.clear')} again to quit.", "warning")]
         below = footer_rows(again if self._focus.may_quit else [*statuses, *self.footer], columns)
         below = below[-(room // _MIN_ROWS_FOR_FOOTER) :] if room >= _MIN_ROWS_FOR_FOOTER else []
-        above = [row for rows in app.dialogs.widgets.values() for row in rows]
+        below = [*app.dialogs.widget_rows(below=True)[: room // 3], *below]
+        above = app.dialogs.widget_rows(below=False)
         room -= len(below)
         if dialog := app.dialogs.current:
             focus = dialog.frame(columns, room - 1, app.keymap, app.dialogs.behind)

@@ -14,6 +14,8 @@ from dexter.system.processes import Finished
 from dexter.system.text import one_line
 
 _FLAGS = ("--ignore-scripts", "--prefer-online", "--no-update-notifier", "--no-color")
+# Despite --ignore-scripts, npm builds a dependency's dependency that names a repository.
+_NO_BUILDS = ("--git=false", "--script-shell=false")
 _RANGE = re.compile(r"(?!\.)[\w^~<>=*|+. -]*")
 _FROM_PI = re.compile(r"@(earendil-works|mariozechner)/pi-|(@sinclair/)?typebox$")
 _COMPLAINT = re.compile(r"^npm (?:error|ERR!) (?!code |syscall |errno )(.+)", re.MULTILINE)
@@ -49,10 +51,12 @@ async def fetch_dependencies(errand: Errand) -> None:
         return
     (errand.scratch / "package.json").write_text(json.dumps({"dependencies": wanted}))
     only = ("--legacy-peer-deps", "--no-audit", "--no-fund", "--no-bin-links", "--no-global")
-    argv = [_npm(errand), "install", *_FLAGS, *only, "--loglevel=error", "--no-dry-run"]
-    if (done := await errand.run("npm", argv)).code:
+    flags = (*_FLAGS, *_NO_BUILDS, *only, "--loglevel=error", "--no-dry-run")
+    if (done := await errand.run("npm", [_npm(errand), "install", *flags])).code:
+        why = "one names a repository" if "command false" in done.output else _cause(done)
         raise DexterError(
-            f"npm could not fetch its dependencies ({_cause(done)}); tell its author."
+            f"npm could not fetch its dependencies ({why}); "
+            "clone it, run `npm install` there, and install that folder."
         )
     # Node also looks above the package, after what the package has brought itself.
     (errand.scratch / "node_modules").rename(errand.files.parent / "node_modules")

@@ -7,7 +7,7 @@ import { lacking } from "./modules.mjs";
 const COLUMNS = 80;
 const LACKING = ["newSession", "fork", "navigateTree", "switchSession"];
 const DECORATION = [
-  ...["setTitle", "setHeader", "setFooter", "setEditorComponent", "addAutocompleteProvider"],
+  ...["setHeader", "setFooter", "setEditorComponent", "addAutocompleteProvider"],
   ...["setWorkingMessage", "setWorkingVisible", "setWorkingIndicator", "setHiddenThinkingLabel"],
   "setToolsExpanded",
 ];
@@ -87,7 +87,6 @@ export function contextFor({ link, facts }, { path }, signal, callId) {
     isIdle: () => state().idle,
     hasPendingMessages: () => state().pending,
     isProjectTrusted: () => facts.trusted,
-    waitForIdle: () => link.request("wait_for_idle", {}, signal),
     abort: () => link.ask("abort"),
     getContextUsage: () => link.ask("context_usage"),
     getSystemPrompt: () => link.ask("system_prompt"),
@@ -122,8 +121,10 @@ function ui(link, path, signal) {
     notify: (message, type = "info") =>
       link.ask("notify", { message: String(message), warning: type !== "info" }),
     setStatus: (key, text) => link.ask("set_status", { key, text }),
-    setWidget(key, content) {
-      if (typeof content !== "function") return link.ask("set_widget", { key, lines: content });
+    setTitle: (title) => link.ask("set_title", { title }),
+    setWidget(key, lines, options) {
+      const below = options?.placement === "belowEditor";
+      if (typeof lines !== "function") return link.ask("set_widget", { key, lines, below });
       ignored("setWidget with a component")();
     },
     setEditorText: draft,

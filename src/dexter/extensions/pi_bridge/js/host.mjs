@@ -1,5 +1,6 @@
 // Loads the extensions, reports what each offers, and then does what Dexter asks.
 
+import { subscribe } from "node:diagnostics_channel";
 import { EventEmitter } from "node:events";
 import { enableCompileCache } from "node:module";
 import { dirname, join } from "node:path";
@@ -22,8 +23,15 @@ export async function serve(setup) {
     emit: on(emit),
     execute: on((extension, params, ctx) => execute(host.link, extension, params, ctx)),
     command: on(async (extension, { name, rest }, ctx) => {
+      // As in pi, only here: a handler or a tool would wait for the run that waits for it.
+      ctx.waitForIdle = () => host.link.request("wait_for_idle", {}, ctx.signal);
       await extension.commands.get(name).handler(rest, ctx);
     }),
+  });
+  // pi's bash tool detaches its commands, which would then outlive us.
+  subscribe("child_process", ({ process: child }) => {
+    const tell = () => host.link.open && child.pid && host.link.ask("spawned", { pid: child.pid });
+    child.once("spawn", tell).once("exit", tell);
   });
   process.on("uncaughtException", (error) => {
     const inside = (path) => String(error?.stack).includes(path);

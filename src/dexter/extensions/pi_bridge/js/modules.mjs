@@ -9,7 +9,9 @@ const SUPPLIED = /^(@(earendil-works|mariozechner)\/pi-|(@sinclair\/)?typebox(\/
 // These would reach a model around Dexter's ledger, or read keys.
 const UNMETERED = new RegExp(
   "^(stream.*|generate(.*Images.*|.*Summary.*)|compact|create(AgentSession.*|Models)|getEnvApiKey|" +
-    "Agent(Session.*)?|(runA|a)gentLoop.*|Model(Registry|Runtime)|readStoredCredential|RpcClient)$",
+    "Agent(Session.*)?|(runA|a)gentLoop.*|Model(Registry|Runtime)|readStoredCredential|RpcClient|" +
+    "(?!has)[a-z].*Api|get(Images)?ApiProviders?|builtin(Models|Providers)|" +
+    "(googleAiUltra|radius)Provider|main|run(Print|Rpc)Mode|InteractiveMode)$",
 );
 
 export class Lacking extends Error {
