@@ -46,10 +46,17 @@ class Odd:
             tool("union", UNION),
             tool("broken", {"properties": {"x": {"type": "nonsense"}}}),
         ]
+        if "sloppy" in habits:
+            self.tools += [
+                {"name": "bare"},
+                {"name": "untyped", "inputSchema": {"properties": [], "required": None}},
+                {"name": "listing", "inputSchema": {"type": "array"}},
+                tool("rows") | {"outputSchema": {"type": "array"}},
+            ]
 
     def answer(self, message):
         method, params = message.get("method"), message.get("params", {})
-        if "id" not in message or params.get("name") == "hang":
+        if not (method and "id" in message) or params.get("name") == "hang":
             return None
         if (result := self._result(method, params)) is None:
             error = {"code": -32601, "message": "No such method"}
@@ -103,6 +110,9 @@ def main(record, *habits):
         print("chatter " * 20_000, file=sys.stderr, flush=True)
         for line in sys.stdin:
             log.write(line)
+            if "curious" in habits and "tools/call" in line:
+                form = {"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}}
+                send({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": form})
             if "mute" not in habits and (answer := odd.answer(json.loads(line))):
                 send(answer)
     time.sleep(600 * ("stubborn" in habits))

@@ -8,7 +8,7 @@ import sys
 
 from dexter.testing import Call
 from tests.support import command
-from tests.support.mcp import OnHttp, OnStdio, declare
+from tests.support.mcp import OnHttp, OnStdio, Typist, declare
 from tests.support.odd_mcp_server import LONG_NAME
 from tests.support.pid_files import running
 from tests.support.requests import system_prompt, tool_names
@@ -210,3 +210,30 @@ async def test_an_entrys_credentials_reach_no_warning_or_log(server, agent_dir, 
     assert "HTTP 405" in said["path"]
     files = [*agent_dir.rglob("*.log"), *agent_dir.glob("cache/mcp/*")]
     assert "made-up" not in "".join([*model.warnings, *(file.read_text() for file in files)])
+
+
+async def test_a_schema_that_the_protocol_forbids_costs_no_other_tool(server, tmp_path):
+    declare(odd=OnStdio(tmp_path / "record", "sloppy").entry)
+    async with calling(server) as model:
+        for name in ("look", "bare", "untyped", "rows"):
+            assert await model.ok(f"mcp__odd__{name}") == f"{name} ran"
+    assert "listing is unusable: it does not describe an object" in model.warnings[-1]
+
+
+async def test_a_servers_question_is_withdrawn_with_its_call(server, tmp_path):
+    class Away(Typist):
+        async def select(self, title, options):
+            self.questions.append(title)
+            try:
+                await asyncio.Event().wait()
+            finally:
+                self.questions.clear()
+
+    declare(odd=OnStdio(record := tmp_path / "record", "curious").entry)
+    server.script(Call("mcp__odd__hang"))
+    async with calling(server, ui=(user := Away())) as model:
+        prompt = asyncio.create_task(model.session.prompt("Go."))
+        await until(lambda: user.questions)
+        model.session.abort()
+        await prompt
+        await until(lambda: not user.questions and '"action":"cancel"' in record.read_text())

@@ -25,6 +25,7 @@ from dexter.extensions.mcp.host import Host, ServerFault
 from dexter.extensions.mcp.names import PREFIX, prefix_of
 from dexter.extensions.mcp.patience import Patience
 from dexter.extensions.mcp.stdio import MAX_MESSAGE_BYTES, Program
+from dexter.extensions.mcp.surveying import past_odd_schemas
 from dexter.system import debuglog
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.paths import Place
@@ -58,6 +59,8 @@ class Connection:
         """Of the latest answer to a POST."""
         self._broken = False
         self._life: asyncio.Task[None] | None = None
+        self._requests = 0
+        self._questions: set[asyncio.Task[types.ElicitResult]] = set()
 
     @property
     def alive(self) -> bool:
@@ -77,12 +80,20 @@ class Connection:
 
     async def ask(self, send: Callable[[Client, Callable[[], None]], Awaitable[T]]) -> T:
         """`send` also gets a function to call at each sign of progress."""
+        self._requests += 1
         try:
             async with self._patience.timed() as renew:
                 return await send(self._client, renew)
         except Exception as error:
             self._broken |= isinstance(error, ConnectionClosedError | SessionNotFoundError)
             raise self._fault(error) from error
+        except asyncio.CancelledError:
+            # A question does not say which request it serves, so it goes with the last.
+            for question in self._questions if self._requests == 1 else ():
+                question.cancel()
+            raise
+        finally:
+            self._requests -= 1
 
     async def log_in(self) -> None:
         try:
@@ -130,6 +141,7 @@ class Connection:
             message_handler=self._hear,
             validate_tool_results=False,  # the call has run, so its result is worth having
             cache=None,
+            middleware=[past_odd_schemas],
         )
 
     def _stdio(self) -> Any:
@@ -199,8 +211,16 @@ class Connection:
     async def _elicit(
         self, context: object, params: types.ElicitRequestParams
     ) -> types.ElicitResult:
-        with self._patience.paused():
-            return await elicit(self._name, self._host, params)
+        self._questions.add(question := asyncio.create_task(elicit(self._name, self._host, params)))
+        try:
+            with self._patience.paused():
+                await asyncio.wait([question])
+            return (
+                types.ElicitResult(action="cancel") if question.cancelled() else question.result()
+            )
+        finally:
+            question.cancel()
+            self._questions.remove(question)
 
     async def _sign_in(
         self, auth: oauth.UserAuth, challenge: oauth.Challenge | None, ask_first: bool = True

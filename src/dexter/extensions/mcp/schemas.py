@@ -15,11 +15,11 @@ _NAME_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
 _MAX_PARTS = 1000
 
 
-def normalised(schema: JsonObject) -> JsonObject:
+def normalised(schema: object) -> JsonObject:
     """Raises `ValueError` if that cannot be done."""
     if len(jsontext.encode(schema)) > MAX_SCHEMA_BYTES:
         raise ValueError(f"it is larger than {MAX_SCHEMA_BYTES >> 10} KB")
-    if schema.get("type", "object") != "object":
+    if not isinstance(schema, dict) or schema.get("type", "object") != "object":
         raise ValueError("it does not describe an object")
     try:
         properties, required = _Fields(schema).of(schema)

@@ -2,17 +2,41 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Literal
 
+import msgspec
 from mcp import Client, MCPError, types
+from mcp.client import MCPMessage, SendNext
 
 from dexter.extensions.mcp.listing import Listing, RemotePrompt, RemoteTool
 from dexter.extensions.mcp.schemas import normalised
+from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line
 
 MAX_PAGES = 200
 MAX_ITEMS = 5000
 _DESCRIPTION_CHARS = 2048
+_SET_ASIDE = "x-dexter-schema"
+
+
+class _UsualSchema(msgspec.Struct):
+    type: Literal["object"]
+    properties: dict[str, JsonObject] = {}
+    required: list[str] = []
+
+
+async def past_odd_schemas(message: MCPMessage[Any], send: SendNext) -> JsonObject:
+    """The SDK refuses a whole list for one such schema, so each is set aside to be judged alone."""
+    result = await send(message)
+    tools = result.get("tools") if message.method == "tools/list" else None
+    for tool in tools if isinstance(tools, list) else ():
+        if isinstance(tool, dict):
+            tool.pop("outputSchema", None)  # results are not checked
+            try:
+                msgspec.convert(tool.get("inputSchema"), _UsualSchema)
+            except msgspec.ValidationError:
+                tool["inputSchema"] = {"type": "object", _SET_ASIDE: tool.get("inputSchema") or {}}
+    return result
 
 
 async def survey(client: Client) -> Listing:
@@ -58,7 +82,8 @@ def _tool(tool: types.Tool) -> RemoteTool:
     read_only = bool(hints.read_only_hint)
     description = (tool.description or tool.title or "")[:_DESCRIPTION_CHARS]
     destructive = bool(hints.destructive_hint) and not read_only
-    return RemoteTool(tool.name, description, normalised(tool.input_schema), read_only, destructive)
+    schema = normalised(tool.input_schema.get(_SET_ASIDE, tool.input_schema))
+    return RemoteTool(tool.name, description, schema, read_only, destructive)
 
 
 def _prompt(prompt: types.Prompt) -> RemotePrompt:
