@@ -46,7 +46,7 @@ class _Sitting(_Record, frozen=True, tag="sitting"):
     """The fields of `Options` that are set, but for the key."""
     concurrency: int | None
     handed_over: bool
-    """An agent above or a server ran the tasks, so their spend is in its ledger and not in the run's."""
+    """An agent above or a server ran the tasks, so their spend is in its ledger, not the run's."""
 
 
 class _Branched(_Record, frozen=True, tag="branch"):
