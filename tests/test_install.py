@@ -47,7 +47,7 @@ def git_url(repository):
 def test_an_installed_dexter_does_real_work(server, tmp_path, project, repository, source):
     tools = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", tools.parent)
-    pip = [sys.executable, "-m", "pip", "--python", tools / "python", "install"]
+    pip = [sys.executable, "-m", "pip", "--python", tools / "python", "install", "--no-compile"]
     run(*pip, "-c", ROOT / "requirements.lock", source(repository), env=OUTER)
     shutil.rmtree(repository)
     (project / "schema.json").write_text('{"type": "string"}')

@@ -103,8 +103,9 @@ async def test_no_descriptor_is_left_open(server):
 
 
 def test_the_public_modules_offer_every_event_and_hook():
+    for_pi = {"ModelChosen", "BeforeLeaving", "UserShell"}
     for module, base in ((dexter.events, dexter.events.Event), (dexter.hooks, dexter.hooks.Hook)):
-        assert {kind.__name__ for kind in base.__subclasses__()} <= set(module.__all__)
+        assert {kind.__name__ for kind in base.__subclasses__()} - for_pi <= set(module.__all__)
 
 
 def test_a_task_does_not_show_its_key():

@@ -124,7 +124,7 @@ class SessionInfo(Entry, frozen=True, tag="session_info"):
 class Label(Entry, frozen=True, tag="label"):
     """A bookmark on another entry. None removes it."""
 
-    target_id: str
+    target_id: str = ""
     label: str | None = None
 
 
