@@ -16,7 +16,7 @@ test: $(READY)
 peers: $(READY)
 	$(BIN)/python -m scripts.peers pi claude codex rg tmux bwrap
 	$(BIN)/python -m scripts.peers mcp-server-everything acpx
-	$(BIN)/python -m scripts.peers cron libfaketime.so.1 plistutil systemd-analyze
+	$(BIN)/python -m scripts.peers cron libfaketime.so.1 plistutil systemd-analyze chromium
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -59,7 +59,7 @@ screenshots: $(READY)
 
 lock: $(READY)
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --group dev --extra cloud --extra local --universal \
+	$(BIN)/uv pip compile pyproject.toml --group dev --all-extras --universal \
 		--python-version 3.11 --no-header --no-annotate --quiet -o requirements.lock
 
 $(READY): requirements.lock pyproject.toml

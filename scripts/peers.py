@@ -52,7 +52,7 @@ def install(name: str) -> None:
     """Make `name` runnable from `search_path()`, or say why it is not."""
     if (BIN / name).exists():
         return
-    home, source = FOLDER / name, "apt" if name in _DEBIAN else "micromamba"
+    home, source = FOLDER / name, "micromamba" if name in _CONDA_FORGE else "apt"
     if name in _NPM:
         install("node")
         _run("npm", "install", "--silent", "--prefix", home, _NPM[name])
@@ -61,6 +61,10 @@ def install(name: str) -> None:
         _link(Path(present))
     elif name in _DEBIAN and shutil.which("apt-get"):
         _unpack(name, home)
+    elif name == "chromium" and os.environ.get("CI"):  # it runs only from where Debian puts it
+        _run("apt-get", "update", "-qq")
+        _run("apt-get", "install", "-qqy", "--no-install-recommends", name)
+        _link(Path("/usr/bin", name))
     elif name in _CONDA_FORGE and shutil.which("micromamba"):
         _run("micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", _CONDA_FORGE[name])
         _link(home / "bin" / name)

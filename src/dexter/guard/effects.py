@@ -60,4 +60,25 @@ class Destroys(Struct, frozen=True):
     risk: str = "is marked destructive by its server"
 
 
-Effect = Reads | Writes | Deletes | Script | Runs | UsesSecret | Delegates | Destroys
+class Visits(Struct, frozen=True):
+    """A web server is asked for something."""
+
+    origin: str
+    """`scheme://host[:port]`."""
+    private: str = ""
+    """What makes the address no public one, as the words after "which is"."""
+
+
+class Operates(Struct, frozen=True):
+    """Something is clicked or typed in a page."""
+
+    origin: str
+    signed_in: bool
+    """The browser is the user's own."""
+    deed: str = ""
+    """What may not be undone, as the words after "it may": `pay`."""
+
+
+Effect = (
+    Reads | Writes | Deletes | Script | Runs | UsesSecret | Delegates | Destroys | Visits | Operates
+)

@@ -11,10 +11,12 @@ from dexter.guard.effects import (
     Deletes,
     Destroys,
     Effect,
+    Operates,
     Reads,
     Runs,
     Script,
     UsesSecret,
+    Visits,
     Writes,
 )
 from dexter.guard.places import Places, Zone, real, within
@@ -79,6 +81,12 @@ class Permissions:
         changes = effects is None or any(map(_changes, parts))
         return Verdict(tuple(dict.fromkeys(found)), parts, changes)
 
+    def judge_more(self, tool: str, effects: Iterable[Effect], *, read_only: bool) -> list[Concern]:
+        """Further effects of a call that was let run."""
+        mode: Mode = "read-only" if read_only else self.mode
+        found = (concern for effect in effects for concern in self._concerns(effect, mode, tool))
+        return list(dict.fromkeys(found))
+
     def may_read(self, path: Path) -> bool:
         return not any(self._concerns(Reads(path), self.mode, ""))
 
@@ -109,6 +117,10 @@ class Permissions:
             case Destroys(risk):
                 allowed, what = self.allowed.matching("tool", tool), f"The tool {tool} {risk}"
                 yield from self._change("ask" if mode == "auto" else mode, what, tool, allowed)
+            case Visits():
+                yield from self._visiting(effect, mode)
+            case Operates():
+                yield from self._operating(effect, mode, tool)
             case Delegates():
                 pass
             case Script():
@@ -177,6 +189,25 @@ class Permissions:
             allowed = allowed or self.allowed.matching("tool", tool)
             yield from self._change(mode, f"{shown} may change things", rule, allowed)
 
+    def _visiting(self, visit: Visits, mode: Mode) -> Iterator[Concern]:
+        what, names = f"It reaches {visit.origin}", _site_names(visit.origin)
+        yield from self._by_rules("web", what, *names)
+        if visit.private and mode != "unrestricted" and not self.allowed.matching("web", *names):
+            yield Concern(f"{what}, which is {visit.private}", rule_for("web", visit.origin))
+
+    def _operating(self, act: Operates, mode: Mode, tool: str) -> Iterator[Concern]:
+        where = " in your own browser" * act.signed_in
+        what, names = f"It clicks or types on {act.origin}{where}", _site_names(act.origin)
+        yield from self._by_rules("browser", what, *names)
+        allowed = self.allowed.matching("browser", *names)
+        if not act.signed_in:
+            allowed = allowed or self.allowed.matching("tool", tool)
+        elif mode == "auto":
+            mode = "ask"
+        yield from self._change(mode, what, rule_for("browser", act.origin), allowed)
+        if act.signed_in and act.deed:
+            yield Concern(f"It may {act.deed} on {act.origin}, in your name")
+
     async def _losses(self, deleted: Sequence[Path]) -> list[Concern]:
         places, lost, inside = self._places, {}, []
         for path in deleted:
@@ -220,6 +251,13 @@ def _target(effect: Writes | Deletes) -> Path:
     path = effect.path
     follows = isinstance(effect, Writes) or path.name in ("", "..")
     return real(path) if follows else real(path.parent) / path.name
+
+
+def _site_names(origin: str) -> tuple[str, ...]:
+    """A rule may leave out the scheme, or the scheme and the port."""
+    place = origin.partition("://")[2]
+    host, _, port = place.rpartition(":")
+    return origin, place, host if port.isdigit() else place
 
 
 def _literal(path: Path) -> str:

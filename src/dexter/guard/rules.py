@@ -16,6 +16,8 @@ _WITH_PATTERN = {
     "write": "write",
     "edit": "write",
     "secret": "secret",
+    "web": "web",
+    "browser": "browser",
 }
 _STAR = re.compile(r"(?<!\\)\*")
 
@@ -40,6 +42,8 @@ class Rules:
             forms += [_as_meant(forms[0])] * self._forbidding
             forms += [form[:-2] for form in forms if form.endswith(" *")]
             expression = "|".join(map(_wildcards, dict.fromkeys(forms)))
+        elif kind in ("web", "browser"):
+            expression = _wildcards(pattern.lower().rstrip("/"))
         else:
             expression = _wildcards(pattern)
         flags = self._flags | (re.IGNORECASE if kind == "tool" else 0)
@@ -97,7 +101,7 @@ def parse_rule(text: str) -> tuple[str, str]:
         return _WITH_PATTERN[form[1].lower()], pattern
     raise ValueError(
         f"{text!r} is not a permission rule, such as bash(COMMAND), read(PATH), write(PATH), "
-        "secret(NAME) or a tool's name"
+        "secret(NAME), web(SITE), browser(SITE) or a tool's name"
     )
 
 

@@ -1,15 +1,16 @@
 """What stands between a tool call and its running: the verdict, the user's word, a checkpoint."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
-from dexter.agent.tool import Tool, ToolError
-from dexter.guard.effects import Effect, Reads
+from dexter.agent.tool import Tool, ToolContext, ToolError
+from dexter.guard.effects import Effect, Operates, Reads
 from dexter.guard.permissions import Concern, Permissions, Verdict
 from dexter.guard.withholding import screen_for
 from dexter.runtime.checkpoints import Checkpoints
@@ -26,6 +27,11 @@ _MAX_REASONS = 8
 _NO_DETOUR = "Do not reach the same end another way. Go on without it, or tell the user."
 
 
+class Permit(Protocol):
+    async def __call__(self, *effects: Effect) -> None:
+        """Raises `ToolError` unless they are allowed or approved."""
+
+
 class Admission:
     def __init__(
         self,
@@ -37,6 +43,7 @@ class Admission:
     ) -> None:
         self.permissions, self._checkpoints = permissions, checkpoints
         self._cwd, self._ui, self._warn = cwd, ui, warn
+        self._asking = asyncio.Lock()
 
     @asynccontextmanager
     async def admitted(
@@ -60,6 +67,22 @@ class Admission:
                 if not await self._checkpoints.before_change(risky=_risky(verdict)):
                     break
             yield screen_for(verdict.effects, self._cwd, self.permissions.may_read)
+
+    def permit_for(self, tool: str, arguments: object, context: ToolContext) -> Permit:
+        """For a running call that learns what it must do as it goes, as from a redirect. These
+        effects must change no file. Only a deed is asked about twice in one call."""
+        approved: set[Concern] = set()
+
+        async def permit(*effects: Effect) -> None:
+            async with self._asking:
+                concerns = self.permissions.judge_more(tool, effects, read_only=context.read_only)
+                if pending := [concern for concern in concerns if concern not in approved]:
+                    given = msgspec.to_builtins(arguments)
+                    await self._settle(context.call_id, tool, given, pending)
+                    if not any(isinstance(one, Operates) and one.deed for one in effects):
+                        approved.update(pending)
+
+        return permit
 
     async def admit_attachments(self, paths: Iterable[Path]) -> None:
         verdict = await self.permissions.judge("read", [Reads(path) for path in paths])

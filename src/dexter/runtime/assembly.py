@@ -22,7 +22,7 @@ from dexter.guard.secrets import Secrets
 from dexter.runtime.admission import Admission
 from dexter.runtime.briefing import Briefing
 from dexter.runtime.checkpoints import Checkpoints
-from dexter.runtime.extensions import BUILT_IN, Extensions
+from dexter.runtime.extensions import Extensions
 from dexter.runtime.first_model import first_model
 from dexter.runtime.footing import Footing
 from dexter.runtime.guards import permissions_for, start_sandbox
@@ -111,7 +111,7 @@ async def assemble(
             [] if options.schema is None else [submit.tool(options.schema)],
             lineage.rights.tools if lineage.rights else None,
             may_delegate=ledger.depth < ledger.max_depth,
-            optional=[n for n in added.tools if extensions.owners["tools", n] in BUILT_IN],
+            optional=extensions.optional,
             sources=added.tool_sources,
         )
 

@@ -24,6 +24,7 @@ from dexter.system import debuglog
 from dexter.system.errors import InputError
 from dexter.system.paths import Place
 
+KIT = "builtin:kit"
 # They lie in a layer above this one and are found by name, as a user's are by path.
 BUILT_IN = {
     "builtin:tool-search": "dexter.extensions.tool_search",
@@ -42,6 +43,7 @@ BUILT_IN = {
     "builtin:media": "dexter.extensions.media",
     "builtin:mcp": "dexter.extensions.mcp",
     "builtin:codemode": "dexter.extensions.codemode",
+    KIT: "dexter.extensions.kit",
 }
 PI_BRIDGE = "builtin:pi-bridge"
 """It loads by itself, and only where one of pi's extensions is found."""
@@ -108,6 +110,13 @@ class Extensions:
         if unknown := values.keys() - self.all.flags.keys():
             raise InputError(f"No extension has the flag --{min(unknown)}; remove it.")
         self._values = {name: flag.default for name, flag in self.all.flags.items()} | dict(values)
+
+    @property
+    def optional(self) -> list[str]:
+        """The tools, and the prefixes of sources, that the user did not ask for."""
+        tools = [name for name in self.all.tools if self.owners["tools", name] in BUILT_IN]
+        sources = self.all.tool_sources
+        return tools + [key for key in sources if self.owners["tool_sources", key] == KIT]
 
     def flag(self, name: str) -> bool | str:
         if self._values is None:

@@ -42,7 +42,7 @@ class Toolbox:
     ) -> None:
         """A later tool replaces an earlier one of its name. `choice` is as for `--tools`, and
         `ceiling` is the `heritable` of the agent above. No request grows to keep an `optional` tool
-        within reach. Each source gives tools whose names start with its key."""
+        or source within reach. Each source gives tools whose names start with its key."""
         self._may_delegate, self._optional = may_delegate, optional
         tools = {tool.name: tool for tool in offered}
         self._choice = ToolChoice(choice, excluded, ceiling)
@@ -126,7 +126,7 @@ class Toolbox:
         needed = hidden.difference(_REPLACEABLE_BY_BASH, [SUBAGENT], self._optional)
         if not {tool.name for tool in listed}.issuperset(_SEARCH):  # nothing could find them
             listed += [tool for tool in self.enabled if tool.name in needed]
-        elif lean and not needed and not self._sources:
+        elif lean and not needed and self._sources.keys() <= {*self._optional}:
             listed = [t for t in listed if t.name not in _SEARCH or named(t.name)]
         if len(listed) > MAX_LISTED_TOOLS:
             raise InputError(

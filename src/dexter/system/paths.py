@@ -65,7 +65,8 @@ class Place(Enum):
     SERVICES = "services/", "Records and logs of processes that outlive their starter."
     LOCAL_MODELS = "local-models/", "The starter model. Can be deleted."
     SPILL = "spill/", "Tool output too long for the context, and pasted images. Can be deleted."
-    CACHE = "cache/", "The skill index, MCP tool lists and compiled pi extensions. Can be deleted."
+    CACHE = "cache/", "Indexes, MCP tool lists and compiled pi extensions. Can be deleted."
+    BROWSER = "browser/", "The profile of the browser that Dexter starts, with its cookies."
     LOCKS = "locks/", "Empty lock files. Can be deleted while nothing runs."
     DEBUG_LOG = "debug.log", "Tracebacks. Can be deleted."
 

@@ -24,7 +24,7 @@ def setup(api: ExtensionAPI) -> None:
 
         return search(args.query, await api.session._parts.toolbox.everything(), api.session)
 
-    search = "Find skills, and more tools such as grep, find, ls and job control, by keywords."
+    search = "Find skills and tools by keyword: grep, ls, job control, web, browser, PDF, etc."
     use = "Call a tool that is not listed here."
     api.register_tool(Tool("tool_search", search, Search, run, read_only=True, listed=True))
     api.register_tool(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.guard.effects import Deletes, Effect, Reads, Writes
+from dexter.guard.effects import Deletes, Effect, Reads, Visits, Writes
 from dexter.guard.places import Places, real, within
 from dexter.guard.sandbox import caches, repository, sockets
 from dexter.guard.settings import SandboxSettings
@@ -126,6 +126,8 @@ class Policy:
                 follows = path.name in ("", "..")
                 path = real(path) if follows else real(path.parent) / path.name
                 return self._against_change("deletes", path)
+            case Visits(origin) if not self.network:
+                return f"It reaches {origin}, and the sandbox has the network off"
             case _:
                 pass
         return None

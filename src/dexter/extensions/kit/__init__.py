@@ -1,0 +1,37 @@
+"""The research kit. No family of its tools is imported until a search or a call needs it."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from importlib import import_module
+
+from dexter.agent.tool import Tool
+from dexter.runtime.extension_api import ExtensionAPI
+
+FAMILIES = {
+    "trove_query": "trove",
+    "parse_document": "documents",
+    "web_": "web",
+    "browser_": "browser",
+    "troy": "troy",
+    "inspect_artifact": "binaries",
+}
+"""The start of some tools' names, and the package that has their `tools(api)` and
+`readiness(settings)`."""
+
+
+def setup(api: ExtensionAPI) -> None:
+    @cache
+    def made(family: str) -> Sequence[Tool]:
+        return tuple(import_module(f"{__name__}.{family}").tools(api))
+
+    async def tools(family: str) -> Sequence[Tool]:
+        return made(family)
+
+    async def command(rest: str) -> str:
+        from dexter.extensions.kit.readiness import report
+
+        return await report(api.session._parts.setup.settings)
+
+    for prefix, family in FAMILIES.items():
+        api._register_tool_source(prefix, partial(tools, family))
+    api.register_command("kit", command, "See which research tools are ready")
