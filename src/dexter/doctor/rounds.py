@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
-from dexter.doctor import configuration, extensions, keys, leftovers, loops, mcp, programs
+from dexter.doctor import configuration, extensions, keys, kit, leftovers, loops, mcp, programs
 from dexter.doctor.finding import Check, Finding, Status, Visit
 from dexter.guard.secrets import Secrets
 from dexter.system import debuglog
@@ -32,6 +32,7 @@ CHECKS: dict[str, Check] = {
     "processes": leftovers.processes,
     "worktrees": leftovers.worktrees,
     "extras": programs.extras,
+    "kit": kit.tools,
 }
 _LINE_CHARS = 2000
 

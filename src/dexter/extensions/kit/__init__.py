@@ -28,9 +28,9 @@ def setup(api: ExtensionAPI) -> None:
         return made(family)
 
     async def command(rest: str) -> str:
-        from dexter.extensions.kit.readiness import report
+        from dexter.extensions.kit.readiness import lines
 
-        return await report(api.session._parts.setup.settings)
+        return "\n".join(lines(api.session._parts.setup.settings))
 
     for prefix, family in FAMILIES.items():
         api._register_tool_source(prefix, partial(tools, family))

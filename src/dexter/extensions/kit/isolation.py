@@ -49,4 +49,5 @@ def _cause(finished: processes.Finished) -> str:
             return one_line(finished.output, 600)
         case worker.OUT_OF_MEMORY:
             return f"that takes more than {MAX_MEMORY_BYTES >> 20} MB of memory."
-    return "its parser crashed or ran out of memory, so it is probably damaged."
+        case _:
+            return "its parser crashed or ran out of memory, so it is probably damaged."

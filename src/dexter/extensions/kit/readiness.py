@@ -15,16 +15,13 @@ class Readiness(Struct, frozen=True):
     """What they will use, or else what is missing and how to get it."""
 
 
-def of_all(settings: Settings) -> list[Readiness]:
-    """It starts no program and opens no connection."""
-    families = (import_module(f"{__package__}.{family}") for family in FAMILIES.values())
-    return [one for family in families for one in family.readiness(settings)]
-
-
-async def report(settings: Settings) -> str:
-    found = of_all(settings)
-    width = max(len(one.tools) for one in found)
-    return "\n".join(
-        f"{one.tools:{width}}  {'ready' if one.ready else 'not ready':9}  {one.text}"
-        for one in found
-    )
+def lines(settings: Settings) -> list[str]:
+    """It starts no program and opens no connection. Tools that lack the same share a line."""
+    alike: dict[tuple[bool, str], list[str]] = {}
+    for family in FAMILIES.values():
+        for one in import_module(f"{__package__}.{family}").readiness(settings):
+            alike.setdefault((one.ready, one.text), []).append(one.tools)
+    return [
+        f"{', '.join(names)}: {'ready' if ready else 'not ready'}. {text}".rstrip()
+        for (ready, text), names in alike.items()
+    ]
