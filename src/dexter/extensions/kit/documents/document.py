@@ -1,0 +1,18 @@
+"""What the reader of each format gives."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import Struct
+
+
+class Document(Struct, frozen=True):
+    kind: str
+    """With its article: `a PDF`."""
+    part: Callable[[int], Iterable[str]]
+    """The Markdown of a page, counted from 1, in pieces of whole lines without the last line
+    feed. A piece is made only when it is asked for."""
+    unit: str = ""
+    """What its pages are called. A document without one has a single page."""
+    count: int = 1
+    sheets: Sequence[str] = ()
+    hidden: frozenset[int] = frozenset()
