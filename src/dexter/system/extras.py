@@ -6,15 +6,24 @@ from importlib.util import find_spec
 
 from dexter.system.errors import InputError
 
+GRAMMARS = tuple(
+    f"tree_sitter_{name}"
+    for name in ("c", "cpp", "go", "java", "javascript", "python", "rust", "typescript")
+)
+"""What `trove_query` needs of the extra `kit`."""
+
+
+def installed(*modules: str) -> bool:
+    try:
+        return all(map(find_spec, modules))
+    except ModuleNotFoundError:  # the parent of a dotted name
+        return False
+
 
 def require(extra: str, who: str, *modules: str) -> None:
     """`who` is the plural subject of the error's sentence."""
-    try:
-        if all(map(find_spec, modules)):
-            return
-    except ModuleNotFoundError:  # the parent of a dotted name
-        pass
-    raise InputError(f"{who} need the extra `{extra}`; run `{_install_command(extra)}`.")
+    if not installed(*modules):
+        raise InputError(f"{who} need the extra `{extra}`; run `{_install_command(extra)}`.")
 
 
 def _install_command(extra: str) -> str:

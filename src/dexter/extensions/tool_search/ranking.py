@@ -18,7 +18,7 @@ _RELATED_SHARE = 0.6
 _PARTICLES = ("in", "on", "up", "out", "back")
 _WORD = re.compile(r"[^\W_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_EMPTY_WORDS = frozenset(
+EMPTY_WORDS = frozenset(
     _WORD.findall(
         "a about after again all also am an and any are as at be been before but by can could did "
         "do does each for from get got had has have he her here him his how i if in into is it its "
@@ -53,7 +53,7 @@ class Index:
         total: defaultdict[int, float] = defaultdict(float)
         words = _WORD.findall(_spaced(query).lower())
         joined = (a + b for a, b in pairwise(words) if b in _PARTICLES)  # "log in" is "login"
-        for word in (w for w in dict.fromkeys([*words, *joined]) if w not in _EMPTY_WORDS):
+        for word in (w for w in dict.fromkeys([*words, *joined]) if w not in EMPTY_WORDS):
             best = self._scores(word)
             for other in _related(word):
                 for at, score in self._scores(other).items():
