@@ -1,7 +1,10 @@
 """What a start may load. The times themselves are measured by `make bench`."""
 
 import os
+import subprocess
 import sys
+
+import pytest
 
 from tests.support.command import dexter
 
@@ -25,6 +28,17 @@ def test_a_run_loads_only_msgspec_and_the_http_client(server):
     server.script("ok")
     added = {name.partition(".")[0] for name in imported("-p", "hi") - imported("--version")}
     libraries = {name for name in added - sys.stdlib_module_names if "sysconfigdata" not in name}
-    # The two use these only if something else has installed them.
-    optional = {"typing_extensions", "charset_normalizer", "orjson"}
+    optional = {"typing_extensions"}  # msgspec uses it if something else has installed it
     assert {"msgspec", "curl_cffi"} <= libraries <= ALLOWED_LIBRARIES | optional
+
+
+@pytest.mark.parametrize(
+    "theirs", ["from curl_cffi import Session", "from curl_cffi.requests import Session"]
+)
+def test_a_program_that_imports_us_still_gets_the_whole_of_curl_cffi(theirs):
+    ours = "from dexter.ai.transport import Curl"
+    same = "assert curl_cffi.Curl is Curl and curl_cffi.requests.Session is Session"
+    source = (
+        f"{ours}; {theirs}; import curl_cffi; {same}; assert curl_cffi.__version__[0].isdigit()"
+    )
+    subprocess.run([sys.executable, "-c", source], check=True)

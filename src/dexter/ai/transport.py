@@ -7,9 +7,8 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from curl_cffi import AsyncCurl, Curl, CurlECode, CurlError, CurlOpt
-
 from dexter import __version__
+from dexter.ai.libcurl import AsyncCurl, Curl, CurlECode, CurlError, CurlOpt
 from dexter.ai.model import is_loopback
 from dexter.system.errors import InputError
 from dexter.system.text import bare_urls
