@@ -214,6 +214,16 @@ async def test_pausing_stops_a_run_and_saves_its_work(server, jobs, project):
     assert (git("show", f"{ref}:a.txt"), len(git("worktree", "list").splitlines())) == ("half", 1)
 
 
+async def test_a_job_that_both_the_user_and_the_watch_stop_is_at_once_paused(server, monkeypatch):
+    monkeypatch.setattr(keeper, "_WATCH_SECONDS", 0.001)
+    server.script(held := Held("Late."))
+    async with seated(server) as user:
+        await user.say(ADD, "/cron run 1")
+        await asyncio.to_thread(held.reached)
+        assert "Job 1 is paused, in the middle" in await user.say("/cron pause 1", "/cron")
+        held.release()
+
+
 async def test_a_job_that_another_session_removes_leaves_no_folder(server, jobs, project):
     server.script(held := Held("Late."))
     async with seated(server) as user:

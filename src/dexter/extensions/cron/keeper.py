@@ -23,15 +23,19 @@ class Keeper:
     def __init__(self, api: ExtensionAPI) -> None:
         self.api, self.parent = api, Parent(api.session)
         self.jobs = Jobs(project_root(api.session.cwd))
-        self.running: str | None = None
-        """The id of the job that this session is running."""
         self.doing = ""
-        """How far that has come, or else why the due ones wait."""
+        """How far the running job has come, or else why the due ones wait."""
         self._task: asyncio.Task[None] | None = None
         self._run: asyncio.Task[bool] | None = None
+        self._job = ""
         self._woken, self._capped = asyncio.Event(), False
         self._told: set[str] = set()
         self.parent.before_close(self._close)
+
+    @property
+    def running(self) -> str | None:
+        """The id of the job that this session is running."""
+        return self._job if self._run and not self._run.done() else None
 
     def wake(self, *, retry: bool = False) -> None:
         """After a change to the jobs. While none is active, nothing is left running. `retry` tries
@@ -80,7 +84,7 @@ class Keeper:
 
     async def _watched(self, id: str) -> bool:
         """Says whether it is worth looking for the next job at once."""
-        self.running, self._run = id, (run := asyncio.create_task(self._tried(id)))
+        self._job, self._run = id, (run := asyncio.create_task(self._tried(id)))
         try:
             while not (await asyncio.wait([run], timeout=_WATCH_SECONDS))[0]:
                 job = self.jobs.all().get(id)
@@ -89,7 +93,6 @@ class Keeper:
                     self.api.notify(f"Job {id} is stopped, since it was paused or removed.")
         finally:
             await self.stop(id)
-            self.running = None
         return run.cancelled() or run.result()
 
     async def _tried(self, id: str) -> bool:
