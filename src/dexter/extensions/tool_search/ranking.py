@@ -14,6 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 _NAME_WEIGHT = 2
+_RELATED = Path(__file__).with_name("related.txt")
 _RELATED_SHARE = 0.6
 _PARTICLES = ("in", "on", "up", "out", "back")
 _WORD = re.compile(r"[^\W_]+")
@@ -27,7 +28,7 @@ EMPTY_WORDS = frozenset(
         "want was we were what when where which while who why will with would you your"
     )
 )
-_VAGUE_WORDS = frozenset(
+VAGUE_WORDS = frozenset(
     _WORD.findall(
         "add app application back better big build change changed code enough every everything "
         "file files find first fix give go going good help keep keeps know last long look looks "
@@ -55,11 +56,11 @@ class Index:
         joined = (a + b for a, b in pairwise(words) if b in _PARTICLES)  # "log in" is "login"
         for word in (w for w in dict.fromkeys([*words, *joined]) if w not in EMPTY_WORDS):
             best = self._scores(word)
-            for other in _related(word):
+            for other in related(word):
                 for at, score in self._scores(other).items():
                     best[at] = max(best.get(at, 0), score * _RELATED_SHARE)
             for at, score in best.items():
-                total[at] += score * (_VAGUE_SHARE if word in _VAGUE_WORDS else 1)
+                total[at] += score * (_VAGUE_SHARE if word in VAGUE_WORDS else 1)
         lead = 2 * max(total.values(), default=0) or 1
         total.update({at: lead for at, n in enumerate(self._names) if n == query.strip().lower()})
         return sorted(total.items(), key=lambda item: (-item[1], item[0]))
@@ -74,14 +75,14 @@ def index_of(documents: tuple[Document, ...]) -> Index:
     return Index(documents)
 
 
-def _related(word: str) -> set[str]:
-    lines = _thesaurus().execute("SELECT topics FROM t WHERE cues MATCH ?", [f'"{word}"'])
+def related(word: str, source: Path = _RELATED) -> set[str]:
+    lines = _thesaurus(source).execute("SELECT topics FROM t WHERE cues MATCH ?", [f'"{word}"'])
     return {other for (line,) in lines for other in line.split()}
 
 
 @cache
-def _thesaurus() -> sqlite3.Connection:
-    lines = Path(__file__).with_name("related.txt").read_text("utf-8").splitlines()
+def _thesaurus(source: Path) -> sqlite3.Connection:
+    lines = source.read_text("utf-8").splitlines()
     return _table(
         "topics, cues", ((line.partition(":")[0], line.rpartition(":")[2]) for line in lines)
     )
