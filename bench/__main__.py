@@ -19,6 +19,7 @@ from bench import (
     skills,
     swarm,
     timeline,
+    trove,
 )
 from bench.contenders import install_dexter, install_pi
 from bench.report import HEADING
@@ -36,6 +37,7 @@ PARTS = {
     "swarm": swarm.measure,
     "build": build.measure,
     "timeline": timeline.measure,
+    "trove": trove.measure,
 }
 
 

@@ -1,10 +1,10 @@
-"""One checkout's index, in SQLite. It holds words and line numbers; excerpts come from the files."""
+"""One checkout's index, in SQLite. It holds words and line numbers, and no excerpts."""
 
 import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,8 +19,11 @@ VERSION = 1
 """Raise it when the tables, the pieces or the words change."""
 _TOKENS = "content='', tokenize='porter unicode61 remove_diacritics 2'"
 _TABLES = f"""
+PRAGMA temp_store = MEMORY;
 BEGIN;
-CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, digest BLOB);
+CREATE TABLE IF NOT EXISTS files (
+    id INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, digest BLOB
+);
 CREATE TABLE IF NOT EXISTS pieces (
     id INTEGER PRIMARY KEY, file INT, first INT, last INT, title TEXT, defines TEXT, refs TEXT
 );
@@ -29,10 +32,15 @@ CREATE INDEX IF NOT EXISTS by_file ON pieces (file);
 CREATE INDEX IF NOT EXISTS by_name ON pieces (defines, file);
 CREATE VIRTUAL TABLE IF NOT EXISTS file_words USING fts5(path, titles, body, {_TOKENS});
 CREATE VIRTUAL TABLE IF NOT EXISTS piece_words USING fts5(title, body, {_TOKENS});
+CREATE TEMP TABLE IF NOT EXISTS chosen (piece INTEGER PRIMARY KEY);
 COMMIT;
 """
+_FILE_WEIGHTS, _PIECE_WEIGHTS = "8, 3, 1", "3, 1"
+"""Of a word in each column."""
 _AMONG = "IN (SELECT value FROM json_each(?))"
-_PASSAGES = "SELECT pieces.id, path, first, last, title, defines, refs FROM pieces JOIN files ON file = files.id"
+_PASSAGES = """
+SELECT pieces.id, path, first, last, title, defines, refs FROM pieces JOIN files ON file = files.id
+"""
 
 
 class Version(Struct, frozen=True):
@@ -104,21 +112,24 @@ class Index:
             for path in paths:
                 self._remove(path)
 
-    def files_with(self, phrase: str, weights: Sequence[float]) -> dict[str, float]:
-        """BM25 by path. The weights are for the path, the titles and the text."""
-        rows = (
-            "SELECT files.path, -bm25(file_words, ?, ?, ?) FROM file_words "
-            "JOIN files ON id = file_words.rowid WHERE file_words MATCH ?"
-        )
-        return dict(self._db.execute(rows, [*weights, _literal(phrase)]))
+    def paths(self) -> dict[int, str]:
+        return dict(self._db.execute("SELECT id, path FROM files"))
 
-    def pieces_with(self, phrase: str, weight: float, ids: Collection[int]) -> dict[int, float]:
-        """BM25 among these. The weight is the title's."""
-        rows = (
-            "SELECT rowid, -bm25(piece_words, ?, 1) FROM piece_words "
-            f"WHERE piece_words MATCH ? AND +rowid {_AMONG}"
-        )
-        return dict(self._db.execute(rows, [weight, _literal(phrase), json.dumps([*ids])]))
+    def files_with(self, word: str) -> list[tuple[int, float]]:
+        """Their ids and BM25 scores."""
+        rows = f"SELECT rowid, -bm25(file_words, {_FILE_WEIGHTS}) FROM file_words(?)"
+        return self._db.execute(rows, [_literal(word)]).fetchall()
+
+    def choose(self, pieces: Iterable[int]) -> None:
+        with self._db as db:
+            db.execute("DELETE FROM chosen")
+            db.execute("INSERT INTO chosen SELECT value FROM json_each(?)", [json.dumps([*pieces])])
+
+    def chosen_with(self, word: str) -> list[tuple[int, float]]:
+        """The ids and BM25 scores of those chosen pieces that have it."""
+        rows = f"SELECT rowid, -bm25(piece_words, {_PIECE_WEIGHTS}) FROM piece_words(?)"
+        # Without the plus, SQLite would run the whole search again for each chosen piece.
+        return self._db.execute(f"{rows} WHERE +rowid IN chosen", [_literal(word)]).fetchall()
 
     def passages_of(self, paths: Iterable[str]) -> list[Passage]:
         return list(self._passages(f"WHERE path {_AMONG}", json.dumps([*paths])))
@@ -154,7 +165,10 @@ class Index:
     def _post(self, file: int | None, path: str, command: str | None) -> None:
         """The full-text tables keep no text, so to delete a row they need what was inserted."""
         db = self._db
-        stored = "SELECT id, title, words FROM pieces JOIN bodies ON piece = id WHERE file = ? ORDER BY id"
+        stored = (
+            "SELECT id, title, words FROM pieces JOIN bodies ON piece = id "
+            "WHERE file = ? ORDER BY id"
+        )
         rows = [(n, spaced(title), words) for n, title, words in db.execute(stored, [file])]
         if not rows:
             return
@@ -169,6 +183,6 @@ class Index:
         )
 
 
-def _literal(phrase: str) -> str:
+def _literal(word: str) -> str:
     """In quotes, nothing is FTS5's syntax."""
-    return '"{}"'.format(phrase.replace('"', '""'))
+    return '"{}"'.format(word.replace('"', '""'))

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum
+from functools import lru_cache
 
 
 class Kind(Enum):
@@ -23,5 +24,6 @@ class Kind(Enum):
 _PATTERNS = [(kind, re.compile(kind.value)) for kind in Kind]
 
 
+@lru_cache(maxsize=10_000)
 def kind_of(path: str) -> Kind:
     return next(kind for kind, pattern in _PATTERNS if pattern.search(path))

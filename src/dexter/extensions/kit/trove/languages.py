@@ -11,8 +11,8 @@ class Language(Struct, frozen=True):
     grammar: str
     """`module:function`."""
     definitions: str
-    """A tree-sitter query. Each match has a `@name`, and is a `@function` or a `@type`. A
-    `@scope` only lends its name to what it holds."""
+    """A tree-sitter query. Each match has a `@name`, and is a `@function`, a `@member` of a
+    class or an object, or a `@type`. A `@scope` only lends its name to what it holds."""
 
 
 def _named(capture: str, *nodes: str) -> str:
@@ -23,10 +23,11 @@ _PYTHON = _named("function", "function_definition") + _named("type", "class_defi
 
 _FUNCTION = "[(arrow_function) (function_expression) (generator_function)]"
 _JAVASCRIPT = f"""
-{_named("function", "function_declaration", "generator_function_declaration", "method_definition")}
+{_named("function", "function_declaration", "generator_function_declaration")}
+{_named("member", "method_definition")}
 {_named("type", "class_declaration", "class")}
 (variable_declarator name: (identifier) @name value: {_FUNCTION}) @function
-(pair key: (property_identifier) @name value: {_FUNCTION}) @function
+(pair key: (property_identifier) @name value: {_FUNCTION}) @member
 (assignment_expression
   left: [(identifier) @name (member_expression property: (_) @name)] right: {_FUNCTION}) @function
 """
@@ -47,7 +48,7 @@ _GO = f"""
 _RUST = f"""
 {_named("function", "function_item", "function_signature_item", "macro_definition")}
 {_named("type", "struct_item", "enum_item", "union_item", "trait_item", "type_item")}
-(impl_item type: [(type_identifier) @name (generic_type type: (_) @name)]) @scope
+(impl_item type: (_) @name) @scope
 """
 
 _JAVA = f"""

@@ -15,6 +15,8 @@ from dexter.system.text import one_line
 
 MAX_PIECE_LINES = 40
 _MAX_NAME_CHARS = 120
+_CALLABLE = ("function", "member")
+_TYPE_PARAMETERS = re.compile(r"(?<=\w)(<.+>|\[.+\])")
 _PREAMBLE = re.compile(r"\s*(//|/\*|\*|#(?!\s*(include|define|if|else|endif))|@|template\b)")
 
 
@@ -92,24 +94,26 @@ def _definitions(text: str, lines: Sequence[str], language: Language) -> Iterato
             taken = max(taken, around.pop().stop)
         (start, _), (end, column) = node.start_point, node.end_point
         outer = around[-1] if around else None
-        if outer and outer.kind == "function" and outer.stop - outer.start <= MAX_PIECE_LINES:
+        if outer and outer.kind in _CALLABLE and outer.stop - outer.start <= MAX_PIECE_LINES:
             continue
         while start > taken and _PREAMBLE.match(lines[start - 1]):
             start -= 1
         taken = max(taken, node.start_point[0] + 1)
         names = [outer.title] if outer else []
-        names += (_text(owner).lstrip("*").partition("[")[0] for owner in captures.get("owner", ()))
+        names += (_text(owner) for owner in captures.get("owner", ()))
         name = _text(captures["name"][0])
         title = one_line(".".join([*names, name])[-_MAX_NAME_CHARS:])
-        local = kind == "scope" or (outer and outer.kind == "function")
-        bare = "" if local else "".join(IDENTIFIER.findall(name.partition("<")[0])[-1:])
+        local = kind == "scope" or (outer.kind in _CALLABLE if outer else kind == "member")
+        bare = "" if local else "".join(IDENTIFIER.findall(name)[-1:])
         stop = max(end + bool(column), start + 1)
         around.append(_Definition(start, stop, node.end_byte, kind, title, bare))
         yield around[-1]
 
 
 def _text(node: tree_sitter.Node) -> str:
-    return (node.text or b"")[:_MAX_NAME_CHARS].decode(errors="ignore")
+    """Without a pointer's star or type parameters."""
+    text = (node.text or b"")[:_MAX_NAME_CHARS].decode(errors="ignore")
+    return _TYPE_PARAMETERS.sub("", text).lstrip("*")
 
 
 @cache

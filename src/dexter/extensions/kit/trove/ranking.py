@@ -1,32 +1,35 @@
 """Which files bear on a question, and which passages of them.
 
 Whole files are ranked first, and the best are looked at piece by piece. Then the best pieces pass
-some of their score to the definitions that they name: docs and tests often have the words of a
-question where the code has not.
+some of their score to the files that define what they name: docs, tests and callers often have
+the words of a question where the code has not.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from itertools import islice, pairwise
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from itertools import islice
 from typing import TypeVar
 
 from msgspec import Struct
 
-from dexter.agent.tool import ToolError
 from dexter.extensions.kit.trove.index import Index, Passage
 from dexter.extensions.kit.trove.kinds import Kind, kind_of
-from dexter.extensions.kit.trove.words import IDENTIFIER, WORD, is_compound, spaced
-from dexter.extensions.tool_search.ranking import EMPTY_WORDS
+from dexter.extensions.kit.trove.terms import Term, terms_of
+from dexter.extensions.kit.trove.words import IDENTIFIER, is_compound
 
 Key = TypeVar("Key")
-MAX_TERMS = 32
 _CANDIDATES = 60
-_FILE_WEIGHTS = (8.0, 3.0, 1.0)
-_TITLE_WEIGHT = 3.0
-_REFERRERS = 20
+_PASSAGE_SHARES = (1, 0.25, 0.25)
+"""Of a file's best passages."""
+_REFERRERS = 40
 _MAX_DEFINERS = 3
-_REFERENCE_SHARE = 0.3
-_ASIDE_SHARE = 0.6
+"""A name that more files define points to none of them."""
+_REFERENCE_SHARE = 0.4
+_NAMED_SCORE = 2.0
+_ASIDE_SHARE = 0.5
+"""For a file that is not the project's source, unless the question asks for its kind."""
 _ASKS_FOR = {
     Kind.TEST: {"test", "tests", "tested", "example", "examples", "benchmark", "benchmarks"},
     Kind.PROSE: {"docs", "documentation", "documented", "readme", "changelog", "guide"},
@@ -39,54 +42,73 @@ class Hit(Struct, frozen=True):
     """The best first."""
 
 
-def terms_of(question: str) -> list[str]:
-    words = spaced(question).lower().split()
-    if not words:
-        raise ToolError("The question has no word. Ask in words, or leave it out for a map.")
-    telling = [word for word in words if word not in EMPTY_WORDS] or words
-    return list(dict.fromkeys(telling))[:MAX_TERMS]
-
-
 def ranked(index: Index, question: str, allows: Callable[[str], bool]) -> list[Hit]:
-    terms = terms_of(question)
-    wanted = {Kind.SOURCE, *(kind for kind, cues in _ASKS_FOR.items() if cues & {*terms})}
+    terms, paths, allows = terms_of(question), index.paths(), cache(allows)
+    words = {term.word for term in terms}
+    wanted = {Kind.SOURCE, *(kind for kind, cues in _ASKS_FOR.items() if cues & words)}
 
     def share(path: str) -> float:
         return 1 if kind_of(path) in wanted else _ASIDE_SHARE
 
-    whole = _summed(index.files_with(term, _FILE_WEIGHTS) for term in terms)
-    paths = list(islice(filter(allows, _best_first(whole)), _CANDIDATES))
-    passages = {passage.id: passage for passage in index.passages_of(paths)}
-    parts = _summed(index.pieces_with(term, _TITLE_WEIGHT, passages) for term in terms)
-    shown = defaultdict(list)
-    for number in _best_first(parts):
-        shown[passages[number].path].append(passages[number])
-    total = {p: whole[p] + (parts[shown[p][0].id] if shown[p] else 0) for p in paths}
+    whole = {paths[file]: score for file, score in _scores(terms, index.files_with).items()}
+    named = index.definitions_of(filter(is_compound, IDENTIFIER.findall(question)))
+    order = dict.fromkeys([*(one.path for one in named), *_best_first(whole)])
+    found: dict[str, list[Passage]] = {p: [] for p in islice(filter(allows, order), _CANDIDATES)}
+    passages = {passage.id: passage for passage in index.passages_of(found)}
+    index.choose(passages)
+    parts = _scores(terms, index.chosen_with)
+    parts |= {one.id: _NAMED_SCORE for one in named if one.id in passages}
+    best = [(passages[number], parts[number]) for number in _best_first(parts)]
+    for passage, _ in best:
+        found[passage.path].append(passage)
+    lent = _lent(index, best[:_REFERRERS])
 
-    lent: dict[int, float] = defaultdict(float)
-    for number in _best_first(parts)[:_REFERRERS]:
-        found = index.definitions_of(passages[number].references.split())
-        definers = Counter(one.defines for one in found)
-        for path in {
-            o.path for o in found if definers[o.defines] <= _MAX_DEFINERS and is_compound(o.defines)
-        }:
-            if path != passages[number].path:
-                lent[path] = max(lent[path], parts[number])
-    for path in total:
-        total[path] = (total[path] + _REFERENCE_SHARE * lent[path]) * share(path)
-    return [Hit(path, shown[path]) for path in _best_first(total)]
+    def score(path: str) -> float:
+        own = sum(s * parts[one.id] for s, one in zip(_PASSAGE_SHARES, found[path], strict=False))
+        return (whole.get(path, 0) + own + _REFERENCE_SHARE * lent.get(path, 0)) * share(path)
+
+    # A file that matches by its path alone is shown from its start.
+    starts = {passage.path: passage for passage in reversed(passages.values())}
+    return [Hit(p, found[p] or [starts[p]]) for p in sorted(starts, key=score, reverse=True)]
 
 
-def _summed(scores: Iterable[Mapping[Key, float]]) -> dict[Key, float]:
-    total: dict[Key, float] = {}
-    for one in scores:
-        for key, score in one.items():
-            total[key] = total.get(key, 0) + score
-    return {
-        key: score / max_
-        for max_ in [max(total.values(), default=1)]
-        for key, score in total.items()
-    }
+def _scores(
+    terms: Sequence[Term], lookup: Callable[[str], Iterable[tuple[int, float]]]
+) -> dict[int, float]:
+    """The root makes several of the question's words worth more than one rare one."""
+    total: dict[int, float] = defaultdict(float)
+    lookup = cache(lookup)
+    for term in terms:
+        best: dict[int, float] = {}
+        for word, share in term.shares.items():
+            for key, score in lookup(word):
+                if score * share > best.get(key, 0):
+                    best[key] = score * share
+        for key, score in best.items():
+            total[key] += math.sqrt(score) * term.weight
+    return _scaled(total)
+
+
+def _lent(index: Index, referrers: Sequence[tuple[Passage, float]]) -> dict[str, float]:
+    """Each divides its score among the other source files whose definitions it names."""
+    names = {name for passage, _ in referrers for name in passage.references.split()}
+    definers = defaultdict(set)
+    for one in index.definitions_of(filter(is_compound, names)):
+        if kind_of(one.path) is Kind.SOURCE:
+            definers[one.defines].add(one.path)
+    lent: dict[str, float] = defaultdict(float)
+    for passage, score in referrers:
+        each = (definers[name] for name in passage.references.split())
+        files = {path for paths in each if len(paths) <= _MAX_DEFINERS for path in paths}
+        for path in (others := files - {passage.path}):
+            lent[path] += score / len(others)
+    return _scaled(lent)
+
+
+def _scaled(scores: Mapping[Key, float]) -> dict[Key, float]:
+    """So that the best has 1."""
+    most = max(scores.values(), default=1)
+    return {key: score / most for key, score in scores.items()}
 
 
 def _best_first(scores: Mapping[Key, float]) -> list[Key]:
