@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: try test peers lint test-live test-long soak conformance bench docs catalog screenshots lock
+.PHONY: try test peers lint test-live test-long soak conformance bench docs catalog screenshots samples lock
 
 try: $(READY)
 	@$(BIN)/python -m scripts.try_it
@@ -17,6 +17,8 @@ peers: $(READY)
 	$(BIN)/python -m scripts.peers pi claude codex rg tmux bwrap
 	$(BIN)/python -m scripts.peers mcp-server-everything acpx
 	$(BIN)/python -m scripts.peers cron libfaketime.so.1 plistutil systemd-analyze chromium
+	$(BIN)/python -m scripts.peers wheels readelf llvm-objdump
+	$(BIN)/python -m bench.trove_sources scrapy
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -56,6 +58,9 @@ catalog: $(READY)
 screenshots: $(READY)
 	$(BIN)/python -m scripts.peers tmux
 	$(BIN)/python -m scripts.screenshots
+
+samples: $(READY)
+	$(BIN)/python -m scripts.document_samples
 
 lock: $(READY)
 	$(BIN)/pip install --quiet uv

@@ -50,9 +50,10 @@ class Answer(msgspec.Struct, frozen=True):
     cpu_seconds: float
     """With those of the parser's processes."""
 
-    @property
-    def files(self) -> list[str]:
-        return list(dict.fromkeys(_PLACE.findall(self.text)))
+
+def places(text: str) -> list[str]:
+    """The files that an answer names, in its order."""
+    return list(dict.fromkeys(_PLACE.findall(text)))
 
 
 def questions(*packages: str) -> list[Question]:
@@ -123,7 +124,7 @@ def _accuracy(
     for name in packages:
         asked = questions(name)
         answers = asyncio.run(ask(server, project / name, [one.question for one in asked]))
-        ours += misses(asked, [answer.files for answer in answers])
+        ours += misses(asked, [places(answer.text) for answer in answers])
         theirs += misses(asked, grepped(project / name, asked))
         count += len(asked)
     what = f"Right file not in the top {TOP}, of {count} {label}"

@@ -3,8 +3,9 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
 
 from dexter.agent.size import BYTES_PER_TOKEN
 from dexter.agent.tool import ToolContext, ToolError
@@ -21,35 +22,38 @@ from dexter.system.locks import wait_for_lock
 
 MAX_WAIT_SECONDS = refreshing.MAX_SECONDS + 30
 _TRIES = 3
-_DAMAGE = (
-    sqlite3.DatabaseError,
-    FileNotFoundError,
-    LookupError,
-    TypeError,
-    ValueError,
-    MemoryError,
-)
+_DAMAGE = (sqlite3.DatabaseError, LookupError, TypeError, ValueError, AttributeError, MemoryError)
 """SQLite keeps no checksums, so damage may also show as a missing row or an odd value."""
 
 
 async def answer(args: Query, context: ToolContext, session: Session) -> str:
     parts, stop = session._parts, threading.Event()
     checkout = Checkout(parts.setup.places, parts.admission.permissions.may_read)
-    stamps = await off_loop(lambda: checkout.stamps(stop), stop.set)
+    stamps = await off_loop(lambda: checkout.stamps(stop), stop)
     path, trouble = location(checkout.root), ""
+    for _ in range(_TRIES):
+        try:
+            async with _held(path):
+                return await _answer(args, context, checkout, stamps, parts.secrets.mask, stop)
+        except (OSError, *_DAMAGE) as error:
+            trouble = str(error)
+    raise ToolError(f"The index {path} cannot be kept ({trouble}); use grep and find.")
+
+
+@asynccontextmanager
+async def _held(path: Path) -> AsyncIterator[None]:
+    """A damaged index is deleted, unless somebody else has done so and may be making the next."""
     lock = await wait_for_lock(path.with_suffix(".lock"), MAX_WAIT_SECONDS)
     if lock is None:
         raise ToolError("Another agent is still indexing this checkout; use grep, or ask later.")
     try:
-        for _ in range(_TRIES):
-            try:
-                return await _answer(args, context, checkout, stamps, parts.secrets.mask)
-            except _DAMAGE as error:
-                trouble = str(error)
-                path.unlink(missing_ok=True)
+        yield
+    except _DAMAGE:
+        if os.fstat(lock).st_nlink:
+            path.unlink(missing_ok=True)
+        raise
     finally:
         os.close(lock)
-    raise ToolError(f"The index {path} cannot be kept ({trouble}); use grep and find.")
 
 
 async def _answer(
@@ -58,9 +62,10 @@ async def _answer(
     checkout: Checkout,
     stamps: Mapping[str, str],
     mask: Callable[[str], str],
+    stop: threading.Event,
 ) -> str:
-    with closing(Index(checkout.root)) as index:
-        left = await refreshing.refresh(index, checkout, stamps, context.update)
+    with closing(Index(checkout.root, stop)) as index:
+        left = await refreshing.refresh(index, checkout, stamps, context.update, stop)
         notice = f"{len(left):,} of {len(stamps):,} files are not indexed yet; call again for them."
         room = Room(min(args.budget * BYTES_PER_TOKEN, context.max_bytes), notice * bool(left))
 
@@ -74,4 +79,4 @@ async def _answer(
                 return excerpts(hits, checkout, room, mask)
             return f"Nothing matches; ask in other words, or use grep. {room.notice}".strip()
 
-        return await off_loop(written, index.interrupt)
+        return await off_loop(written, stop)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -37,6 +38,7 @@ COMMIT;
 """
 _FILE_WEIGHTS, _PIECE_WEIGHTS = "8, 3, 1", "3, 1"
 """Of a word in each column."""
+_STEPS_BETWEEN_CHECKS = 100_000
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _PASSAGES = """
 SELECT pieces.id, path, first, last, title, defines, refs FROM pieces JOIN files ON file = files.id
@@ -76,16 +78,17 @@ def forget_lost_checkouts(folder: Path) -> None:
 
 
 class Index:
-    """Any thread may use it, one at a time."""
+    """Any thread may use it, one at a time. Once `stop` is set, long work ends with an error."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, stop: threading.Event) -> None:
         path = location(root)
         os.close(open_private(path, os.O_RDWR))
         with suppress(FileExistsError):
             path.with_suffix(".checkout").symlink_to(root)
             forget_lost_checkouts(path.parent)
         self._db = sqlite3.connect(path, check_same_thread=False)
-        self.close, self.interrupt = self._db.close, self._db.interrupt
+        self._db.set_progress_handler(stop.is_set, _STEPS_BETWEEN_CHECKS)
+        self.close = self._db.close
 
     def versions(self) -> dict[str, Version]:
         """Call this first: it makes the tables."""

@@ -50,8 +50,9 @@ def _layout(lengths: dict[str, int], checkout: Checkout, room: Room) -> str:
             suffixes[folder][path.suffix or path.name] += 1
 
     def line(folder: str) -> str:
-        kinds, files = suffixes[folder], suffixes[folder].total()
-        size = f"{files:,} file{'s' * (files != 1)}, {lines[folder]:,} lines"
+        kinds = suffixes[folder]
+        counts = {"file": kinds.total(), "line": lines[folder]}
+        size = ", ".join(f"{count:,} {unit}{'s' * (count != 1)}" for unit, count in counts.items())
         return f"{checkout.shown(folder)}/ {size} ({kinds.most_common(1)[0][0]})"
 
     def text(count: int) -> str:

@@ -22,24 +22,28 @@ BATCH_CHARS = 3_000_000
 BATCH_FILES = 1000
 
 
-async def off_loop(work: Callable[[], Value], stop: Callable[[], None]) -> Value:
+async def off_loop(work: Callable[[], Value], stop: threading.Event) -> Value:
     """In a thread, which a cancel stops and waits for."""
     running = asyncio.get_running_loop().run_in_executor(None, work)
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:
-        stop()
+        stop.set()
         await asyncio.gather(running, return_exceptions=True)
         raise
 
 
 async def refresh(
-    index: Index, checkout: Checkout, stamps: Mapping[str, str], update: Update
+    index: Index,
+    checkout: Checkout,
+    stamps: Mapping[str, str],
+    update: Update,
+    stop: threading.Event,
 ) -> set[str]:
     """Returns the files for which there was no time."""
-    deadline, stop = time.monotonic() + MAX_SECONDS, threading.Event()
-    known = await off_loop(index.versions, index.interrupt)
-    await off_loop(lambda: index.remove(known.keys() - stamps.keys()), index.interrupt)
+    deadline = time.monotonic() + MAX_SECONDS
+    known = await off_loop(index.versions, stop)
+    await off_loop(lambda: index.remove(known.keys() - stamps.keys()), stop)
     pending = [
         path
         for path, stamp in stamps.items()
@@ -63,9 +67,9 @@ async def refresh(
         return versions, texts
 
     async def next_batch() -> None:
-        versions, texts = await off_loop(read, stop.set)
+        versions, texts = await off_loop(read, stop)
         cut = await _cut(texts)
-        await off_loop(lambda: index.store(versions, cut), index.interrupt)
+        await off_loop(lambda: index.store(versions, cut), stop)
 
     while pending:
         await next_batch()
