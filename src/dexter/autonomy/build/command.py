@@ -82,7 +82,7 @@ async def build(
         async with site.supervise(events.LOOP, id, spot, memo, budget) as supervisor:
             workspace = supervisor.workspace
             position = Position(await finding.history(workspace.git, found.started, workspace.tip))
-            run = Run(supervisor, position, site.settings.build)
+            run = Run(supervisor, position, site.settings.build, site.options)
             if not run.next_step and before != git.current_branch(repository.checkout):
                 voice.tell(
                     f"This goal's build is finished, so the checkout moves from {before} to "

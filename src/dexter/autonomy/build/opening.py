@@ -5,6 +5,10 @@ from msgspec.structs import replace
 from dexter.autonomy.build import events, layout, manifest, schemas
 from dexter.autonomy.build.run import Assignment, Run, Setback
 from dexter.autonomy.failure import Failure
+from dexter.runtime.extensions import KIT
+from dexter.runtime.options import Options
+from dexter.runtime.tool_choice import ToolChoice
+from dexter.system import extras
 from dexter.system.errors import InputError
 from dexter.system.text import one_line, well_formed
 
@@ -16,7 +20,11 @@ async def clarify(run: Run, auto: bool) -> None:
     survey = [] if run.position.started.new_project else [layout.SURVEY]
     facts = {"The goal": run.text_of(layout.GOAL)}
     owes = [*survey, layout.CLARIFICATIONS]
-    texts = ["survey", "clarify"] if survey else ["clarify"]
+    texts = (
+        ["survey", *["survey_trove"] * _has_trove(run.options), "clarify"]
+        if survey
+        else ["clarify"]
+    )
     attempt = await run.attempt(
         Assignment(stage="clarify", prompts=texts, owes=owes, schema=schemas.QUESTIONS, facts=facts)
     )
@@ -37,6 +45,12 @@ async def clarify(run: Run, auto: bool) -> None:
         content = well_formed(text + "\n".join(lines) + "\n").encode()
         work = await run.with_file(work, layout.CLARIFICATIONS, content)
     await run.record(events.Completed(stage="clarify"), work, attempt)
+
+
+def _has_trove(options: Options) -> bool:
+    loaded = options.discover_extensions or KIT in options.extensions
+    allowed = ToolChoice(options.tools, options.exclude_tools, None).allows("trove_query")
+    return loaded and allowed and extras.installed(*extras.GRAMMARS)
 
 
 async def constitution(run: Run) -> None:

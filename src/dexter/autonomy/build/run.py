@@ -17,6 +17,7 @@ from dexter.autonomy.failure import Failure
 from dexter.autonomy.supervisor import Attempt, Supervisor
 from dexter.autonomy.workspace import Work
 from dexter.runtime.build_settings import BuildSettings, Stage
+from dexter.runtime.options import Options
 from dexter.system.errors import InputError
 from dexter.system.files import read_user_text
 from dexter.system.jsontext import JsonObject
@@ -52,9 +53,11 @@ class Setback(Exception):
 
 
 class Run:
-    def __init__(self, supervisor: Supervisor, position: Position, settings: BuildSettings) -> None:
+    def __init__(
+        self, supervisor: Supervisor, position: Position, settings: BuildSettings, options: Options
+    ) -> None:
         self.supervisor, self.position, self._models = supervisor, position, settings.models
-        self.workspace, self.checks = supervisor.workspace, supervisor.checks
+        self.workspace, self.checks, self.options = supervisor.workspace, supervisor.checks, options
         self._instructions = prompts.instructions(supervisor.cwd)
         self.features: tuple[Feature, ...] = ()
         self.read_manifest()
