@@ -3,22 +3,36 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+UV := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python
 
+# uv compiles nothing, so each module is compiled when it is first imported.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: npm-peers other-peers bytecode
 .PHONY: try test peers lint test-live test-long soak conformance bench docs catalog screenshots samples lock
 
 try: $(READY)
 	@$(BIN)/python -m scripts.try_it
 
 test: $(READY)
-	@$(MAKE) --no-print-directory -j2 lint peers
+	@$(MAKE) --no-print-directory -j5 lint peers bytecode
 	$(BIN)/pytest -q -n auto --dist worksteal
 
-peers: $(READY)
+peers: npm-peers other-peers
+
+npm-peers: $(READY)
 	$(BIN)/python -m scripts.peers pi claude codex rg tmux bwrap
 	$(BIN)/python -m scripts.peers mcp-server-everything acpx
+
+other-peers: $(READY)
 	$(BIN)/python -m scripts.peers cron libfaketime.so.1 plistutil systemd-analyze chromium
 	$(BIN)/python -m scripts.peers wheels readelf llvm-objdump
 	$(BIN)/python -m bench.trove_sources scrapy
+
+# Or each worker compiles every test for itself. The run that follows reports any error.
+bytecode: $(READY)
+	@$(BIN)/pytest --collect-only >/dev/null || true
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -31,6 +45,7 @@ test-live: $(READY)
 	$(BIN)/pytest -m live -v
 
 test-long: $(READY)
+	DEXTER_INSTALLER=pip $(BIN)/pytest -q -n auto tests/test_install.py
 	DEXTER_KILL_ROUNDS=150 DEXTER_CAP_ROUNDS=250 $(BIN)/pytest -q -n auto tests/test_kill.py tests/guard/test_caps.py
 	$(BIN)/python -m scripts.peers pi rg
 	DEXTER_PI_EXAMPLES=all $(BIN)/pytest -q -n auto tests/extensions/pi_bridge/test_examples.py
@@ -63,7 +78,6 @@ samples: $(READY)
 	$(BIN)/python -m scripts.document_samples
 
 lock: $(READY)
-	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip compile pyproject.toml --group dev --all-extras --universal \
 		--python-version 3.11 --no-header --no-annotate --quiet -o requirements.lock
 
@@ -71,6 +85,7 @@ $(READY): requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Dexter needs Python 3.11 or later; run make with PYTHON=/path/to/it.")'
 	@echo "Installing into .venv ..."
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.lock
-	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@$(PIP) -c requirements.lock uv
+	@# uv is the faster, but only pip knows of an index that is set in pip.conf.
+	@$(UV) -r requirements.lock --editable . || $(PIP) -r requirements.lock --editable .
 	@touch $@

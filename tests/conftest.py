@@ -20,8 +20,17 @@ def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 2
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or every full collection walks all the tests and the vendors' types
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The tests and the vendors' types stay for the whole run, and by default the garbage
+    collector walks them again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,7 @@
-"""Dexter as users get it: in a virtual environment of its own, far from the checkout."""
+"""Dexter as users get it: in a virtual environment of its own, far from the checkout.
+
+uv installs it, unless DEXTER_INSTALLER is `pip`, as in `make test-long`.
+"""
 
 import shutil
 import subprocess
@@ -43,12 +46,18 @@ def git_url(repository):
     return f"git+{repository.as_uri()}"
 
 
+def install(source, python):
+    words = ["uv", "pip", "install", "--system-certs", "--python", python]
+    if OUTER.get("DEXTER_INSTALLER") == "pip":
+        words = ["pip", "--python", python, "install", "--no-compile"]
+    run(sys.executable, "-m", *words, "-c", ROOT / "requirements.lock", source, env=OUTER)
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_dexter_does_real_work(server, tmp_path, project, repository, source):
     tools = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", tools.parent)
-    pip = [sys.executable, "-m", "pip", "--python", tools / "python", "install", "--no-compile"]
-    run(*pip, "-c", ROOT / "requirements.lock", source(repository), env=OUTER)
+    install(source(repository), tools / "python")
     shutil.rmtree(repository)
     (project / "schema.json").write_text('{"type": "string"}')
     calls = [Call("bash", {"command": "echo needle > a.txt"}), Call("find", {"pattern": "*.txt"})]
