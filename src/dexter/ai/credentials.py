@@ -5,6 +5,7 @@ import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,7 +19,10 @@ from dexter.ai.model import Model
 from dexter.ai.providers import Providers
 from dexter.ai.wire import wire_for
 from dexter.system import processes
+from dexter.system.documents import read_document
 from dexter.system.errors import InputError
+from dexter.system.jsontext import JsonObject
+from dexter.system.paths import Place
 
 KEY_COMMAND_SECONDS = 10.0
 MIN_SECRET_CHARS = 8
@@ -193,9 +197,25 @@ class Credentials:
             known.update(_forms_of(source, [os.environ, *envs]))
         return {key for key in known if len(key) >= MIN_SECRET_CHARS}
 
+    async def search_key(self, source: str) -> str:
+        """The value of the setting `webSearch.apiKey`."""
+        self._search_sources.add(source)
+        return await self._resolve(source, "web_search")
+
+    @cached_property
+    def _search_sources(self) -> set[str]:
+        """Read here, so that it is guarded before any search and wherever a provider's key is."""
+        with suppress(InputError, OSError):  # loading the settings reports these
+            match read_document(Place.SETTINGS.path, JsonObject):
+                case {"webSearch": {"apiKey": str(source)}}:
+                    return {source}
+                case _:
+                    pass
+        return set()
+
     def _sources(self) -> list[str]:
         """Every key and secret header, as it is written."""
-        sources = [login.key for login in self._logins.seen]
+        sources = [*self._search_sources, *(login.key for login in self._logins.seen)]
         for row in self._providers.rows.values():
             sources.append(row.api_key)
             models = (*row.models, *row.media, *row.model_overrides.values())

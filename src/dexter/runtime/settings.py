@@ -11,6 +11,7 @@ from dexter.guard.settings import PermissionSettings, SandboxSettings
 from dexter.runtime.build_settings import BuildSettings
 from dexter.runtime.keepalive_settings import KeepaliveSettings
 from dexter.runtime.resource_files import anchored
+from dexter.runtime.search_settings import SearchSettings
 from dexter.runtime.swarm_settings import SubagentSettings, WorktreeSettings
 from dexter.system.documents import read_document, update_document
 from dexter.system.jsontext import JsonObject
@@ -76,6 +77,7 @@ class Settings(Policy, frozen=True, kw_only=True):
     build: BuildSettings = BuildSettings()
     keepalive: KeepaliveSettings = KeepaliveSettings()
     worktree: WorktreeSettings = WorktreeSettings()
+    web_search: SearchSettings = SearchSettings()
 
     @property
     def has_packages(self) -> bool:
@@ -99,6 +101,7 @@ def load_settings(project: Path | None = None) -> Settings:
         theirs[kind] = [anchored(entry, project) for entry in getattr(checked, kind)]
     theirs["projectPackages"] = theirs.pop("packages", ())
     theirs.pop("sessionDir", None)  # a session is found before its project is known
+    theirs.pop("webSearch", None)  # or the user's key would go to the project's address
     if "defaultModel" in theirs:
         theirs.setdefault("defaultProvider", None)
     return msgspec.convert(_merged(msgspec.to_builtins(own), theirs), Settings, strict=False)

@@ -1,0 +1,19 @@
+import pytest
+
+from tests.support.tool_calls import calling
+from tests.support.web import parse_here, serving
+
+
+@pytest.fixture(autouse=True)
+async def web(monkeypatch):
+    """Every test here is behind the fence."""
+    async with serving() as web:
+        web.fence(monkeypatch)
+        parse_here(monkeypatch)
+        yield web
+
+
+@pytest.fixture
+async def agent(server):
+    async with calling(server, save=False) as agent:
+        yield agent
