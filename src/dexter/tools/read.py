@@ -5,6 +5,7 @@ import base64
 import codecs
 import io
 from itertools import islice
+from pathlib import Path
 from typing import Annotated, BinaryIO
 
 from msgspec import Meta, Struct
@@ -25,6 +26,7 @@ from dexter.tools.workspace import (
 
 MAX_LINE_BYTES = 8000
 _CHUNK_BYTES = 1024 * 1024
+_PACKED_DOCUMENTS = (".docx", ".xlsx", ".pptx", ".epub")
 
 
 class Arguments(Struct):
@@ -48,6 +50,7 @@ def tool(seen: SeenFiles) -> Tool:
                 data = base64.b64encode(head + file.read(MAX_SOURCE_BYTES)).decode()
                 # The dispatch checks and shrinks it, and finds its type.
                 return ToolOutput(f"An image of {size} bytes.", (Image(data, ""),))
+            _refuse_document(path, head)
             require_text(path, head, size)
             file.seek(0)
             source = io.BytesIO(head) if whole else file
@@ -62,6 +65,13 @@ def tool(seen: SeenFiles) -> Tool:
     return Tool(
         "read", description, Arguments, run, read_only=True, listed=True, effects=reads_path
     )
+
+
+def _refuse_document(path: Path, head: bytes) -> None:
+    packed = head.startswith(b"PK") and path.suffix.lower() in _PACKED_DOCUMENTS
+    # A PDF may have no NUL near its start. One that is all ASCII can be worked on as text.
+    if packed or (head.startswith(b"%PDF-") and not head.isascii()):
+        raise ToolError(f"{path} is a document, not text; find parse_document with tool_search.")
 
 
 def _line_count(data: bytes) -> int:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
+ENCRYPTED = "it is encrypted; save a copy without the password"
+
 
 class Document(Struct, frozen=True):
     kind: str

@@ -5,10 +5,12 @@ from contextlib import suppress
 from urllib.parse import urljoin
 
 from bs4 import BeautifulSoup, Tag
+from bs4.dammit import EncodingDetector, UnicodeDammit
 from bs4.element import PreformattedString
 from markdownify import MarkdownConverter
 
 from dexter.extensions.kit.documents import tables
+from dexter.extensions.kit.documents.document import Document
 
 MAX_COLUMN_SPAN = 100
 _UNSEEN = ["head", "script", "style", "template", "svg"]
@@ -16,8 +18,15 @@ _ADDRESSES = {"a": "href", "img": "src", "video": "src", "source": "src"}
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight-source|highlight)-([\w+#-]+)")
 
 
+def document(data: bytes) -> Document:
+    return Document("an HTML page", lambda _: [markdown(data)])
+
+
 def markdown(html: str | bytes, base_url: str = "", parser: str = "lxml") -> str:
-    """Links are made absolute if there is a `base_url`. Bytes are decoded as the page declares."""
+    """Links are made absolute if there is a `base_url`. Bytes are UTF-8, or as they declare."""
+    if isinstance(html, bytes):  # left to guess, the library takes some UTF-8 for Korean
+        declared = EncodingDetector.find_declared_encoding(html, True) or "windows-1252"
+        html = UnicodeDammit(html, user_encodings=["utf-8", declared]).unicode_markup or ""
     soup = BeautifulSoup(html, parser)
     title = soup.head.title.get_text(" ", strip=True) if soup.head and soup.head.title else ""
     for node in [

@@ -1,32 +1,34 @@
 """A PDF's text layer as Markdown, a page at a time, with ruled tables in their place."""
 
+import re
 from collections.abc import Iterator
 from io import BytesIO
+from itertools import groupby
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import pdfplumber
 from pdfminer.pdfdocument import PDFEncryptionError
+from pdfminer.pdftypes import dict_value, list_value, resolve1
+from pdfminer.psparser import PSLiteral, literal_name
+from pdfminer.utils import decode_text
 from pdfplumber.page import Page
-from pdfplumber.table import Table
 from pdfplumber.utils.exceptions import PdfminerException
 
-from dexter.extensions.kit.documents import tables
-from dexter.extensions.kit.documents.document import Document
+from dexter.extensions.kit.documents import pdf_tables
+from dexter.extensions.kit.documents.document import ENCRYPTED, Document
+from dexter.extensions.kit.documents.pdf_tables import Word
 from dexter.system.errors import InputError
 
 NO_TEXT = "(This page is a picture without text, as a scanned one is.)"
+NO_LETTERS = "(The fonts of this page do not say which letters they draw, so it needs OCR.)"
 SCANNED = "it is scanned, with pictures of pages and no text; run OCR on it first, as with ocrmypdf"
 END_BYTES = 1024
-MAX_TABLE_EDGES = 3000
-"""More make a drawing, and the search for tables among them takes minutes."""
-_SPACING = {"x_tolerance_ratio": 0.15}  # of the font's size: TeX writes no spaces
+_UNKNOWN_GLYPH = re.compile(r"\(cid:[0-9]+\)")
+_WORD_GAP = 0.15  # of the font's size: TeX writes no spaces
 _HEADING_SCALE = 1.2
 _HEADING_WORDS = 20
 _PARAGRAPH_GAP = 0.45  # of the font's size
-
-Word = dict[str, Any]
 
 
 def markdown(path: Path, first: int = 1, last: int | None = None) -> str:
@@ -43,7 +45,7 @@ def document(data: bytes) -> Document:
         pages = pdfplumber.open(BytesIO(data)).pages
     except PdfminerException as error:
         if isinstance(error.args[0], PDFEncryptionError):
-            raise InputError("it is encrypted; save a copy without the password") from None
+            raise InputError(ENCRYPTED) from None
         raise
     if not pages:
         raise InputError("it is damaged: the PDF has no pages")
@@ -54,44 +56,55 @@ def document(data: bytes) -> Document:
 
 
 def _page(page: Page) -> str:
-    text = "\n".join(_lines(page)).strip().replace("\n\n\n", "\n\n")
-    text = text or (NO_TEXT if page.images else "")
+    text = "\n".join([*_lines(page), *_entries(page)]).strip().replace("\n\n\n", "\n\n")
+    text = _UNKNOWN_GLYPH.sub("\ufffd", text) or (NO_TEXT if page.images else "")
     page.close()
-    return text
+    return NO_LETTERS if 2 * text.count("\ufffd") > len(text) else text
 
 
 def _lines(page: Page) -> Iterator[str]:
     """In the order in which the file draws them, which keeps columns of text apart."""
-    words = page.extract_words(use_text_flow=True, **_SPACING)
+    words = page.extract_words(use_text_flow=True, x_tolerance_ratio=_WORD_GAP)
     if not words:
         return
     body = median(word["height"] for word in words)
-    found = page.find_tables() if len(page.edges) <= MAX_TABLE_EDGES else []
-    waiting = {t.bbox: t for t in found if len(t.rows) > 1 and len(t.columns) > 1}
-    cells = {box: table.cells for box, table in waiting.items()}
-    line: list[Word] = []
+    found = pdf_tables.found(page)
+    homes = [next(filter(None, (table.take(word) for table in found)), None) for word in words]
+    shown = set()
+    for table, run in groupby(zip(homes, words, strict=True), lambda pair: pair[0]):
+        if not table:
+            yield from _prose([word for _, word in run], body)
+        elif table not in shown:
+            shown.add(table)
+            yield f"\n{table.markdown(_joined)}\n"
+
+
+def _entries(page: Page) -> Iterator[str]:
+    """What people filled in or noted, which lies on top of the page's own text."""
+    for mark in map(dict_value, list_value(page.page_obj.annots or [])):
+        kind = _string(mark.get("Subtype"))
+        field = {**dict_value(mark.get("Parent", {})), **mark}
+        if kind == "Widget" and (value := _string(field.get("V"))):
+            yield f"\nField {_string(field.get('T'))}: {value}"
+        elif kind not in ("Link", "Popup") and (note := _string(mark.get("Contents"))):
+            yield f"\nComment: {note}"
+
+
+def _string(value: object) -> str:
+    found = resolve1(value)
+    if isinstance(found, PSLiteral):
+        return literal_name(found)
+    return decode_text(found).replace("\r", "\n") if isinstance(found, bytes) else ""
+
+
+def _rows(words: list[Word]) -> list[list[Word]]:
+    rows: list[list[Word]] = []
     for word in words:
-        box = next((b for b in cells if _within(word, b) and _in_any(word, cells[b])), None)
-        if line and (box or not _same_line(line[-1], word)):
-            yield _text(line, body)
-            if not -body < word["top"] - line[-1]["bottom"] < _PARAGRAPH_GAP * word["height"]:
-                yield ""
-            line = []
-        if not box:
-            line.append(word)
-        elif box in waiting:
-            yield f"\n{_table(waiting.pop(box))}\n"
-    if line:
-        yield _text(line, body)
-
-
-def _within(word: Word, box: tuple[float, ...]) -> bool:
-    x, y = (word["x0"] + word["x1"]) / 2, (word["top"] + word["bottom"]) / 2
-    return bool(box[0] <= x < box[2] and box[1] <= y < box[3])
-
-
-def _in_any(word: Word, boxes: list[tuple[float, float, float, float]]) -> bool:
-    return any(_within(word, box) for box in boxes)
+        if rows and _same_line(rows[-1][-1], word):
+            rows[-1].append(word)
+        else:
+            rows.append([word])
+    return rows
 
 
 def _same_line(one: Word, other: Word) -> bool:
@@ -99,22 +112,15 @@ def _same_line(one: Word, other: Word) -> bool:
     return bool(overlap > min(one["height"], other["height"]) / 3)
 
 
-def _text(line: list[Word], body: float) -> str:
-    large = all(word["upright"] and word["height"] > _HEADING_SCALE * body for word in line)
-    return "### " * (large and len(line) <= _HEADING_WORDS) + " ".join(w["text"] for w in line)
+def _joined(words: list[Word]) -> str:
+    return "\n".join(" ".join(word["text"] for word in row) for row in _rows(words))
 
 
-def _table(table: Table) -> str:
-    rows, lefts = table.rows, sorted({cell[0] for cell in table.cells})
-
-    def cover(x: float, y: float) -> str:
-        top = next((c[1] for c in table.cells if c[0] <= x < c[2] and c[1] <= y < c[3]), None)
-        return "" if top is None else tables.FROM_LEFT if top == y else tables.FROM_ABOVE
-
-    texts = table.extract(**_SPACING)
-    return tables.table(
-        [
-            [cover(x, row.bbox[1]) if t is None else t for x, t in zip(lefts, found, strict=True)]
-            for row, found in zip(rows, texts, strict=True)
-        ]
-    )
+def _prose(words: list[Word], body: float) -> Iterator[str]:
+    bottom = words[0]["top"]
+    for row in _rows(words):
+        if not -body < row[0]["top"] - bottom < _PARAGRAPH_GAP * row[0]["height"]:
+            yield ""
+        bottom = row[-1]["bottom"]
+        large = all(word["upright"] and word["height"] > _HEADING_SCALE * body for word in row)
+        yield "### " * (large and len(row) <= _HEADING_WORDS) + _joined(row)

@@ -49,7 +49,9 @@ def _is_title(cells: Sequence[str], width: int, fullest: int) -> bool:
     own = _own(cells)
     if len(own) == 1 and own[0][0] < width - 1:
         return fullest > 1
-    return len(cells) < width and 2 * sum(map(bool, cells)) <= fullest
+    # Cells with gaps between them name groups of columns, and must stay above those.
+    adjacent = own[-1][0] - own[0][0] < len(own)
+    return adjacent and len(cells) < width and 2 * sum(map(bool, cells)) <= fullest
 
 
 def _own(cells: Sequence[str]) -> list[tuple[int, str]]:
