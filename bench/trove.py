@@ -130,7 +130,7 @@ def _accuracy(
     what = f"Right file not in the top {TOP}, of {count} {label}"
     yield Row(what, "missed", ours, theirs, "keyword grep", None)
     if packages == TUNED:
-        yield Row(what, "missed", ours, count, "all", MAX_MISSED_SHARE)
+        yield Row("The same, as a share", "missed", ours, count, "all", MAX_MISSED_SHARE)
 
 
 def _speed(server: ScriptedServer, project: Path) -> Iterator[Row]:

@@ -4,8 +4,9 @@ import random
 
 import pytest
 
+from dexter.extensions.kit.trove import pieces as cutting
 from dexter.extensions.kit.trove.languages import language_of
-from dexter.extensions.kit.trove.pieces import MAX_PIECE_LINES, cut
+from dexter.extensions.kit.trove.pieces import MAX_DEPTH, MAX_PIECE_LINES, cut
 
 SAMPLES = {
     "a.py": (
@@ -62,6 +63,17 @@ def test_a_long_function_is_divided_and_what_it_holds_is_local():
     pieces = cut(text, language_of("a.js"))
     assert [piece.title for piece in pieces] == ["outer"] * 3 + ["outer.inner", "outer"]
     assert [piece.defines for piece in pieces if piece.defines] == ["outer"]
+
+
+def test_what_is_nested_too_deeply_is_plain_text():
+    text = "".join(f"function f{n}() {{\n" for n in range(500)) + "}\n" * 500
+    assert 10 < len({piece.title for piece in cut(text, language_of("a.js"))}) <= MAX_DEPTH
+
+
+def test_what_there_is_no_time_for_is_plain_text(monkeypatch):
+    monkeypatch.setattr(cutting, "MAX_CPU_SECONDS", 0)
+    last = cut("def a(): ...\n" * 2000, language_of("a.py"))[-1]
+    assert (last.last, last.title) == (2000, "")
 
 
 @pytest.mark.parametrize("path", SAMPLES)

@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+import time
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
@@ -14,6 +15,10 @@ from dexter.extensions.kit.trove.words import IDENTIFIER, references, spaced
 from dexter.system.text import one_line
 
 MAX_PIECE_LINES = 40
+MAX_DEPTH = 100
+"""Of a definition in the syntax tree."""
+MAX_CPU_SECONDS = 2.0
+"""To find one file's definitions, which takes quadratic time in a long syntax error."""
 _MAX_NAME_CHARS = 120
 _CALLABLE = ("function", "member")
 _TYPE_PARAMETERS = re.compile(r"(?<=\w)(<.+>|\[.+\])")
@@ -79,7 +84,9 @@ def _windows(rows: Sequence[int]) -> Iterator[Sequence[int]]:
 def _definitions(text: str, lines: Sequence[str], language: Language) -> Iterator[_Definition]:
     """Outer ones first, each with the comments above it. A short function stays whole."""
     parser, query = _loaded(language)
-    matches = tree_sitter.QueryCursor(query).matches(parser.parse(text.encode()).root_node)
+    (cursor := tree_sitter.QueryCursor(query)).set_max_start_depth(MAX_DEPTH)
+    root, deadline = parser.parse(text.encode()).root_node, time.process_time() + MAX_CPU_SECONDS
+    matches = cursor.matches(root, progress_callback=lambda _: time.process_time() > deadline)
     found = [
         (captures[kind][0], kind, captures)
         for _, captures in matches
