@@ -10,10 +10,11 @@ from tests.support import documents
 from tests.support.documents import SAMPLES, arguments_in, parse, refusal, saved, words
 
 
-def every_result(path, max_bytes):
-    results = [parse(path, max_bytes=max_bytes)]
+def every_result(path, max_bytes, **call):
+    results = [parse(path, max_bytes=max_bytes, **call)]
     while results[-1].rest:
-        results.append(parse(path, max_bytes=max_bytes, **arguments_in(results[-1].rest)))
+        call |= arguments_in(results[-1].rest)
+        results.append(parse(path, max_bytes=max_bytes, **call))
     assert all(len(quoted(r.source, r.text, r.rest).encode()) <= max_bytes for r in results)
     return [result.text for result in results]
 
@@ -79,5 +80,5 @@ def test_a_long_sheet_is_not_read_to_its_end_for_its_first_rows(monkeypatch):
         book.active.append([row])
     book.save("a.xlsx")
     monkeypatch.setattr(workbook, "_number", lambda value, style: read.append(value) or "1")
-    assert parse("a.xlsx", max_bytes=2000).rest
+    assert re.fullmatch(r"offset=\d+", parse("a.xlsx", sheet="Sheet", max_bytes=2000).rest)
     assert 0 < len(read) < 300

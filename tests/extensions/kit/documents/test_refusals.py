@@ -1,4 +1,5 @@
 import random
+import re
 import struct
 
 import pptx
@@ -51,10 +52,14 @@ def test_a_presentation_without_slides():
     assert refusal("a.pptx") == "it has no slides"
 
 
-def test_a_bomb_is_refused_by_the_size_that_it_states():
-    data = bytearray(zipped({"word/document.xml": "a" * 1000}))
-    struct.pack_into("<I", data, data.index(b"PK\1\2") + 24, formats.MAX_UNPACKED_BYTES + 1)
-    assert "a ZIP bomb: it unpacks to more than 1024 MB" in refusal(saved("a.docx", data))
+@pytest.mark.parametrize(
+    ("part", "limit"),
+    [("xl/sheet.xml", formats.MAX_UNPACKED_BYTES), ("word/document.xml", formats.MAX_MARKUP_BYTES)],
+)
+def test_a_bomb_is_refused_by_the_size_that_it_states(part, limit):
+    data = bytearray(zipped({part: "a" * 1000}))
+    struct.pack_into("<I", data, data.index(b"PK\1\2") + 24, limit + 1)
+    assert re.search(f"a ZIP bomb: .* more than {limit >> 20} MB", refusal(saved("a", data)))
 
 
 @pytest.mark.parametrize(

@@ -62,10 +62,17 @@ def excerpt(request: Request) -> Excerpt:
     if document.unit:
         shown = numbers[: max(done, 1)]
         source += f", {document.unit}{'s' * (len(shown) > 1)} {_spans(shown)} of {document.count}"
-    rest = [f'pages="{_spans(numbers[done:])}"'] if document.unit and numbers[done:] else []
     if following or request.offset:
-        source += f", from character {request.offset}"
-    return Excerpt(source, text, ", ".join([*rest, f"offset={following}"] if following else rest))
+        source += f", from character {request.offset}" if request.offset else ", in part"
+    return Excerpt(source, text, _rest(document, request, numbers[done:], following or 0))
+
+
+def _rest(document: Document, request: Request, left: Sequence[int], offset: int) -> str:
+    """What to change in the call."""
+    changes = [f'pages="{_spans(left)}"'] if document.unit and not request.sheet else []
+    if offset or request.offset:
+        changes.append(f"offset={offset}")
+    return ", ".join(changes) if left else ""
 
 
 def _chosen(document: Document, request: Request) -> Sequence[int]:

@@ -11,6 +11,8 @@ from dexter.system.errors import InputError
 
 MAX_UNPACKED_BYTES = 1024**3
 MAX_MEMBERS = 20_000
+MAX_MARKUP_BYTES = 64 * 1024**2
+"""Of one part that is parsed as a whole, as all but a sheet are."""
 MAX_HTML_BYTES = 20 * 1024**2
 _SNIFF_BYTES = 1024
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
@@ -67,6 +69,10 @@ def _archive_reader(data: bytes) -> str:
     if sum(m.file_size for m in members) > MAX_UNPACKED_BYTES or len(members) > MAX_MEMBERS:
         limits = f"{MAX_UNPACKED_BYTES >> 20} MB or {MAX_MEMBERS} files"
         raise InputError(f"it is too large, or a ZIP bomb: it unpacks to more than {limits}")
+    markup = (m for m in members if m.filename.endswith(("xml", "html")))
+    if any(m.file_size > MAX_MARKUP_BYTES and not m.filename.startswith("xl/") for m in markup):
+        limit = f"{MAX_MARKUP_BYTES >> 20} MB of markup"
+        raise InputError(f"it is too large, or a ZIP bomb: a part unpacks to more than {limit}")
     if any(member.flag_bits & 1 for member in members):
         raise InputError(ENCRYPTED)
     if "xl/workbook.bin" in names:

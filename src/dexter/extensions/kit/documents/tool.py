@@ -27,4 +27,5 @@ async def parse(args: Arguments, context: ToolContext) -> str:
     found = await isolated(f"{excerpts.__name__}:excerpt", request, excerpts.Excerpt, name)
     if found.rest and context.for_program:
         raise ToolError(too_large("The text", context.max_bytes))
-    return quoted(f"{name}, {found.source}", found.text, found.rest and f"[Next: {found.rest}]")
+    rest = found.rest and f"[Next: the same call with {found.rest}]"
+    return quoted(f"{name}, {found.source}", found.text, rest)
