@@ -40,14 +40,15 @@ class Web(ThreadingHTTPServer):
             f"--proxy-server={self.url}",
             "--proxy-bypass-list=<-loopback>",  # or link-local addresses would bypass it too
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            "--disable-software-rasterizer",
+            *("--disable-software-rasterizer", "--in-process-gpu"),
         ]
         folder.mkdir()
         (path := folder / "google-chrome").write_text(
             f"#!/bin/sh\necho $$ > {folder}/pid; echo $PPID > {folder}/ppid\n"
             # Chromium's own address bar is a web page, which costs a third of each start.
             'for flag; do shift; case $flag in --disable-features=*) flag="$flag,'
-            'WebUIOmniboxPopup,WebUIOmniboxAimPopup";; esac; set -- "$@" "$flag"; done\n'
+            'WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess";; '
+            'esac; set -- "$@" "$flag"; done\n'
             f'exec {shlex.join([program("chromium"), *flags])} "$@"\n'
         )
         path.chmod(0o755)

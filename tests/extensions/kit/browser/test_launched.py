@@ -5,6 +5,7 @@ import io
 import os
 import re
 import signal
+import threading
 from contextlib import AsyncExitStack
 
 import PIL.Image
@@ -49,6 +50,7 @@ const draw = () => list.innerHTML = names.map((n, at) =>
 draw(); console.log("Ready");
 </script>"""
 LONG = "".join(f"<p>Paragraph {n} of a page that goes on and on.</p>" for n in range(400))
+LONG += "<iframe loading=lazy src=/frame></iframe>"
 
 
 async def test_a_form_is_filled_and_submitted_across_re_renders(server, web):
@@ -83,15 +85,23 @@ async def test_a_form_is_filled_and_submitted_across_re_renders(server, web):
 
 
 async def test_a_page_is_read_and_used_in_all_its_parts(server, web):
-    frame = "<button onclick=\"this.textContent = 'Pressed'\">Framed</button>"
+    frame = "<button onclick=\"location = '/next'\">Framed</button>"
     file = 200, {"content-disposition": "attachment"}
-    web.pages = {"/": PARTS, "/frame": frame, "/long": LONG, "/file": file}
+    web.pages = {
+        "/": PARTS,
+        "/frame": frame,
+        "/next": "<button>Pressed</button>",
+        "/long": LONG,
+        "/file": file,
+    }
     async with AsyncExitStack() as other_agent, calling(server) as dexter:
         await profiles.take(other_agent)
         page = await dexter.ok("browser_navigate", url=web.url)
         assert page.startswith("Another agent has the browser's profile")
         assert re.search(r'- textbox "Pin" \[ref=e\d+\]: \(hidden\)', page)
-        assert "Pressed" in await dexter.ok("browser_click", ref=ref(page, 'button "Framed"'))
+        framed = ref(page, 'button "Framed"')
+        await dexter.ok("browser_click", ref=framed)
+        assert ref(await dexter.ok("browser_snapshot", wait_for="Pressed"), 'button "Pre') != framed
 
         ann, bob, _ = re.findall(r'"Drop" \[ref=(e\d+)', page)
         assert re.search(r"Gone:.*Ann", await dexter.ok("browser_click", ref=ann), re.DOTALL)
@@ -116,7 +126,7 @@ async def test_a_page_is_read_and_used_in_all_its_parts(server, web):
         assert PIL.Image.open(io.BytesIO(base64.b64decode(image.data))).size == (400, 800)
 
         await dexter.ok("browser_click", ref=ref(page, 'link "Long"'))
-        parts = [await dexter.ok("browser_snapshot", scroll="bottom")]
+        parts = [await dexter.ok("browser_snapshot", scroll="down")]
         while more := re.search(r"with offset (\d+)\.$", parts[-1]):
             parts.append(await dexter.ok("browser_snapshot", offset=int(more[1])))
         assert 14_000 < max(map(len, parts)) <= 15_000
@@ -169,7 +179,14 @@ async def test_private_addresses_ask_however_they_are_reached(server, web, setti
 
 async def test_the_profile_lasts_and_a_closed_or_hung_browser_recovers(server, web, monkeypatch):
     counting = "<script>document.write('Visit ' + (localStorage.n = +(localStorage.n ?? 0) + 1))"
-    web.pages = {"/": f"{counting}</script><button onclick='for (;;);'>Hang</button>"}
+    hang = (
+        "for (;;) try { x = new XMLHttpRequest; x.open('GET', '/never', false); x.send() } catch {}"
+    )
+    over = threading.Event()
+    web.pages = {
+        "/": f'{counting}</script><button onclick="{hang}">Hang</button>',
+        "/never": lambda body: str(over.wait(60)),
+    }
     async with calling(server) as dexter:
         assert "Visit 1" in await dexter.ok("browser_navigate", url=web.url)
         os.kill(browser := pid_in(web.chromium.with_name("pid")), signal.SIGINT)
@@ -185,3 +202,4 @@ async def test_the_profile_lasts_and_a_closed_or_hung_browser_recovers(server, w
             hung = await dexter.error("browser_click", ref=ref(page, 'button "Hang"'))
         assert "stopped answering, and was closed" in hung
         assert "Visit" in await dexter.ok("browser_navigate", url=web.url)
+    over.set()

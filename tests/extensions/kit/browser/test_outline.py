@@ -60,6 +60,19 @@ def test_a_ref_passes_on_only_to_the_one_element_that_is_like_it(before, after, 
     assert bool(outline.element(first)) == kept
 
 
+def test_links_that_only_run_a_script_are_told_apart_by_their_rows():
+    def links(*names):
+        link = {"name": "Drop", "url": "javascript:;"}
+        return [
+            node("row", f"e{n}1", x, node("link", f"e{n}2", **link)) for n, x in enumerate(names)
+        ]
+
+    (outline := Outline(itertools.count(1))).update(links("Ann", "Bob", "Cy"), URL)
+    ann = buttons(outline)[0]
+    outline.update(links("Bob", "Cy"), URL)
+    assert not outline.element(ann)
+
+
 def test_a_password_is_hidden_in_the_names_that_it_is_part_of():
     field = node("textbox", "e2", text="open sesame")
     tree = [

@@ -94,9 +94,12 @@ class Actions:
                 trouble = str(error)
             except Error as error:
                 trouble = _cause(error)
+                if "waiting for scheduled navigations" in error.message:
+                    trouble += " It was done, but the next page did not answer."
+                    await window.current().stop_loading()
             if not window.tabs:
                 raise ToolError(f"No tab could be opened. {trouble}")
-            await window.current().settle()
+            await window.settle()
             if await call.hands.follow_stopped():
                 trouble = ""
         finally:
@@ -131,7 +134,7 @@ class Actions:
         window = self._window
         await window.tidy()
         if window.tabs:
-            tab = window.current()
+            await (tab := window.current()).stop_loading()
             try:
                 async with asyncio.timeout(_PROBE_SECONDS):
                     await tab.page.evaluate("0")

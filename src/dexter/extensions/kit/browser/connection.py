@@ -6,6 +6,7 @@ that closes, so both end with us. A DevTools port would instead be open to sandb
 
 import asyncio
 import os
+import re
 import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
@@ -104,6 +105,8 @@ async def connect(closing: AsyncExitStack) -> Connection:
         cause = error.message.partition("\n")[0].partition(": ")[2]
         if isinstance(chosen, Attach):
             cause = cause.replace(chosen.url, "it")
+        else:
+            cause = [cause, *re.findall(r"\[err\] (.+)", error.message)][-1]
         raise ToolError(f"Dexter cannot use {chosen}: {one_line(cause)}") from None
 
 

@@ -1,15 +1,17 @@
 """Going to pages and acting on them, each step once it is permitted."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
 from playwright.async_api import ElementHandle, Error
+from playwright.async_api import TimeoutError as Overdue
 
 from dexter.agent.tool import ToolError
 from dexter.extensions.kit import addresses, consent
 from dexter.extensions.kit import browser as tools
 from dexter.extensions.kit.browser import controls
-from dexter.extensions.kit.browser.connection import briefly, timed
+from dexter.extensions.kit.browser.connection import timed
 from dexter.extensions.kit.browser.gate import web_address
 from dexter.extensions.kit.browser.tab import Tab
 from dexter.extensions.kit.browser.window import Window
@@ -75,9 +77,8 @@ class Hands:
         tab.heading = url
         try:
             await tab.page.goto(url, wait_until="domcontentloaded")
-        except BaseException as error:
-            if not isinstance(error, Error) or "Timeout" in error.message:
-                await briefly(lambda: tab.devtools.send("Page.stopLoading"))
+        except (asyncio.CancelledError, Overdue):
+            await tab.stop_loading()
             raise
         finally:
             tab.heading = ""

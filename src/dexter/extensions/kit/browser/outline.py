@@ -32,7 +32,9 @@ class Node(Struct):
     url: str = ""
     marks: str = ""
     element: str = ""
-    """Playwright's name for it, whose prefix differs for each document."""
+    """Playwright's name for it. Its prefix differs for each page and each frame."""
+    frame: str = ""
+    """The URL of the frame that holds it, unless that is the page itself."""
     shown: bool = True
     ref: str = ""
     likeness: tuple[object, ...] = ()
@@ -46,13 +48,16 @@ class Outline:
     def __init__(self, numbers: Iterator[int]) -> None:
         self._numbers, self._url = numbers, ""
         self._nodes: list[Node] = []
+        self.reframed = False
+        """A frame has loaded anew, and Playwright gives the old names to its new elements."""
 
     def update(self, tree: Sequence[Any], url: str, passwords: Collection[str] = ()) -> None:
         nodes = _flattened(tree)
         _hide(nodes, passwords)
         _liken(nodes)
-        before = {node.element: node for node in self._nodes if node.ref}
-        present = {node.element for node in nodes}
+        reframed, self.reframed = self.reframed, False
+        before = {n.element: n for n in self._nodes if n.ref and not (reframed and n.frame)}
+        present = {node.element for node in nodes} & before.keys()
         gone = _sole(self._nodes) if url == self._url else {}
         sole = _sole(nodes)
         for node in nodes:
@@ -112,13 +117,13 @@ def _ref_in(line: str) -> str:
 def _flattened(tree: Sequence[Any]) -> list[Node]:
     """Parents come before their children."""
     nodes: list[Node] = []
-    waiting = [(item, -1) for item in reversed(tree)]
+    waiting = [(item, -1, "") for item in reversed(tree)]
     while waiting:
-        item, parent = waiting.pop()
+        item, parent, frame = waiting.pop()
         if isinstance(item, str):
             item = {"role": "text", "text": item}
         node = Node(item["role"], parent, item.get("name", ""), item.get("text", ""))
-        node.url, node.element = item.get("url", ""), item.get("ref", "")
+        node.url, node.element, node.frame = item.get("url", ""), item.get("ref", ""), frame
         node.marks = "".join(
             f" [{state}]" if item[state] is True else f" [{state}={item[state]}]"
             for state in _STATES
@@ -129,7 +134,7 @@ def _flattened(tree: Sequence[Any]) -> list[Node]:
         children = item.get("children", ())
         telling = node.name or node.text or node.marks or "cursor" in item or not children
         node.shown = bool(telling) or node.role not in _WRAPPERS
-        waiting += [(child, len(nodes)) for child in reversed(children)]
+        waiting += [(child, len(nodes), item.get("baseURI", frame)) for child in reversed(children)]
         nodes.append(node)
     return nodes
 
@@ -151,12 +156,14 @@ def _liken(nodes: Sequence[Node]) -> None:
     groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for at, node in enumerate(nodes):
         if node.element:
-            groups[node.element.rpartition("e")[0], node.role, node.name, node.url].append(at)
+            groups[
+                node.element.rpartition("e")[0] + node.frame, node.role, node.name, node.url
+            ].append(at)
     for kind, members in groups.items():
-        if len(members) == 1 or kind[3].strip("#"):  # links to one place are as good as each other
-            for at in members:
-                around = () if nodes[at].role in _FIELDS else _around(nodes, at, prose, everything)
-                nodes[at].likeness = (kind, prose[at], *around)
+        if len(members) == 1:
+            at = members[0]
+            around = () if nodes[at].role in _FIELDS else _around(nodes, at, prose, everything)
+            nodes[at].likeness = (kind, prose[at], *around)
             continue
         holding = Counter(up for at in members for up in _upwards(nodes, at))
         rows = {

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from msgspec import Struct
 from playwright.async_api import (
@@ -11,11 +12,13 @@ from playwright.async_api import (
     ConsoleMessage,
     Dialog,
     Error,
+    Frame,
     Page,
     Request,
     Response,
 )
 
+from dexter.extensions.kit.browser.connection import briefly
 from dexter.extensions.kit.browser.outline import Outline
 from dexter.system.text import one_line
 
@@ -24,8 +27,12 @@ _ENTRY_CHARS = 600
 _QUIET_SECONDS = 0.15
 _SETTLING_SECONDS = 3.0
 _POLL_SECONDS = 0.03
+_HASTY_MS, _PATIENT_MS = 1000, 10_000
 _AWAITED = ("document", "script", "stylesheet", "fetch", "xhr")
-_VALUES = "fields => fields.map(field => field.value)"
+_PASSWORDS = """function within(root) {
+  return [...(root ?? document).querySelectorAll("*")].flatMap((at) =>
+    at.shadowRoot ? within(at.shadowRoot) : at.type === "password" ? [at.value] : []);
+}"""
 
 
 class Entry(Struct):
@@ -44,6 +51,8 @@ class Tab:
         self.heading = ""
         """Where the agent is sending it."""
         self.posted = self.crashed = False
+        self.opening = False
+        """It has asked for a popup that is not among the tabs yet."""
         self.answer: str | None = None
         """With which to accept a dialog."""
         self.seen: list[str] = []
@@ -55,6 +64,7 @@ class Tab:
         page.on("console", self._on_console)
         page.on("pageerror", self._on_error)
         page.on("dialog", self._on_dialog)
+        page.on("framenavigated", self._on_navigation)
         page.on("request", self._on_request)
         page.on("response", self._on_response)
         page.on("requestfinished", lambda request: self._loading.discard(request))
@@ -83,22 +93,33 @@ class Tab:
         start = busy = loop.time()
         while (now := loop.time()) - busy < _QUIET_SECONDS and now - start < _SETTLING_SECONDS:
             await asyncio.sleep(_POLL_SECONDS)
-            busy = loop.time() if self._loading else busy
+            busy = loop.time() if self._loading or self.opening else busy
         self._loading.clear()
+        self.opening = False
+
+    async def stop_loading(self) -> None:
+        """Until the next page has answered, Chrome tells nothing of the present one."""
+        await briefly(lambda: self.devtools.send("Page.stopLoading"))
 
     async def look(self) -> list[str]:
         """The passwords are read before and after, since the page may clear one meanwhile."""
         passwords = await self._passwords()
-        tree = await self.page.aria_snapshot_json(mode="ai")
+        tree = await self._tree()
         passwords += await self._passwords()
         await asyncio.to_thread(self.outline.update, tree, self.page.url, passwords)
         return self.outline.lines()
 
+    async def _tree(self) -> Any:
+        """Playwright spends all its time waiting for a frame that has not loaded, as a lazy one
+        never may, and then leaves it out."""
+        if not all(frame.url for frame in self.page.frames):
+            with suppress(Error):
+                return await self.page.aria_snapshot_json(mode="ai", timeout=_HASTY_MS)
+        return await self.page.aria_snapshot_json(mode="ai", timeout=_PATIENT_MS)
+
     async def _passwords(self) -> list[str]:
-        fields = [f.locator("input[type=password]") for f in self.page.frames if f.url]
-        found = await asyncio.gather(
-            *(field.evaluate_all(_VALUES) for field in fields), return_exceptions=True
-        )
+        asked = (frame.evaluate(_PASSWORDS) for frame in self.page.frames if frame.url)
+        found = await asyncio.gather(*asked, return_exceptions=True)
         return [str(value) for values in found if isinstance(values, list) for value in values]
 
     def _on_console(self, message: ConsoleMessage) -> None:
@@ -116,6 +137,9 @@ class Tab:
         self.note(f"{'Accepted' if accepted else 'Dismissed'} {dialog.type}: {dialog.message}")
         with suppress(Error):
             await (dialog.accept(self.answer) if accepted else dialog.dismiss())
+
+    def _on_navigation(self, frame: Frame) -> None:
+        self.outline.reframed |= frame.parent_frame is not None
 
     def _on_request(self, request: Request) -> None:
         if request.resource_type in _AWAITED:

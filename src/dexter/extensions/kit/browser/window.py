@@ -46,6 +46,15 @@ class Window:
                     self.notes.append(f"Tab {tab.name} {'crashed' if tab.crashed else 'closed'}.")
                     await self.drop(tab)
 
+    async def settle(self) -> None:
+        """With the popup that an action has opened."""
+        await (tab := self.current()).settle()
+        async with self._adopting:
+            if self.current() is not tab:
+                with suppress(Error):
+                    await self.current().page.wait_for_load_state("domcontentloaded")
+                await self.current().settle()
+
     def current(self) -> Tab:
         if not self.tabs:
             raise ToolError("No tab is open. Use browser_navigate.")
@@ -96,11 +105,13 @@ class Window:
     async def _adopt(self, page: Page) -> Tab:
         tab = Tab(str(next(self._tab_numbers)), page, self._ref_numbers)
         page.set_default_timeout(COMMAND_SECONDS * 1000)
-        page.on("popup", self._on_popup)
+        page.on("popup", lambda popup: self._on_popup(tab, popup))
         self.tabs[tab.name] = tab
         try:
             tab.devtools = devtools = await page.context.new_cdp_session(page)
             tab.frame = (await devtools.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
+            devtools.on("Page.windowOpen", lambda _: setattr(tab, "opening", True))
+            await devtools.send("Page.enable")
             if self.users_own:
                 await self.gate.guard(devtools, downloads=True)
                 # A tab behind the user's would not draw, and a click waits for that.
@@ -113,7 +124,8 @@ class Window:
             raise
         return tab
 
-    async def _on_popup(self, page: Page) -> None:
+    async def _on_popup(self, opener: Tab, page: Page) -> None:
+        opener.opening = False
         if len(self.tabs) >= MAX_TABS:
             await briefly(page.close)
             return
