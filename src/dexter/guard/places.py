@@ -17,8 +17,13 @@ _CREDENTIALS_IN_HOME = (
     *("Library/Keychains", ".cache/huggingface/token", ".cache/huggingface/stored_tokens"),
     *(".claude/.credentials.json", ".codex/auth.json", ".pi/agent/auth.json"),
     ".pi/agent/mcp-auth.json",
+    *(".config/Troy", ".config/troy-advanced", "Library/Application Support/Troy"),
+    "Library/Application Support/troy-advanced",
 )
-_OUR_CREDENTIALS = (Place.AUTH, Place.MODELS, Place.SECRETS, Place.MCP, Place.MCP_LOGINS)
+_OUR_CREDENTIALS = (
+    *(Place.AUTH, Place.MODELS, Place.SECRETS, Place.MCP, Place.MCP_LOGINS),
+    Place.BROWSER,
+)
 # What a later shell or git runs. They matter when the project is the home folder itself.
 _STARTUP_FILES_IN_HOME = (
     *(".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile"),
