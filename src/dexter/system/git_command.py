@@ -114,7 +114,7 @@ class Git(Struct, frozen=True):
                 file.write(given)
                 file.flush()
                 source = file.name
-            command = processes.program(["/bin/sh", "-c", _APART, "sh", source, mark, *argv])
+            command = processes.posix(_APART, [source, mark, *argv])
             code, printed = await self._finish(command, environment, words[0])
         output, _, complaints = printed.rpartition(mark.encode())
         return Ran(code, output, complaints.decode(errors="replace"))

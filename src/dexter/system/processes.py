@@ -38,14 +38,19 @@ class Command(Struct, frozen=True):
 
 def program(argv: Sequence[str], *, keep_stderr: bool = True) -> Command:
     redirect = "" if keep_stderr else " 2>/dev/null"
-    return Command(["/bin/sh", "-c", f'{_REGISTER}exec "$@"{redirect}', "sh", *argv])
+    return posix(f'exec "$@"{redirect}', argv)
+
+
+def posix(source: str, arguments: Sequence[str]) -> Command:
+    """Our own `sh` source, which gets the arguments as `"$@"`."""
+    return Command(["/bin/sh", "-c", _REGISTER + source, "sh", *arguments])
 
 
 def conversing(argv: Sequence[str], stdin: int, stdout: int) -> Command:
     """A program that reads and writes these inherited pipes, so that `on_output` gets only its
     stderr."""
     redirect = f"</dev/fd/{stdin} >/dev/fd/{stdout}"
-    return Command(["/bin/sh", "-c", f'{_REGISTER}exec "$@" {redirect}', "sh", *argv])
+    return posix(f'exec "$@" {redirect}', argv)
 
 
 def script(shell: str, source: str) -> Command:
