@@ -23,6 +23,7 @@ _CREDENTIALS_IN_HOME = (
 _OUR_CREDENTIALS = (
     *(Place.AUTH, Place.MODELS, Place.SECRETS, Place.MCP, Place.MCP_LOGINS),
     Place.BROWSER,
+    Place.TROVE,  # it has the words of files that this agent may be denied
 )
 # What a later shell or git runs. They matter when the project is the home folder itself.
 _STARTUP_FILES_IN_HOME = (

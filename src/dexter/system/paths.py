@@ -66,6 +66,7 @@ class Place(Enum):
     LOCAL_MODELS = "local-models/", "The starter model. Can be deleted."
     SPILL = "spill/", "Tool output too long for the context, and pasted images. Can be deleted."
     CACHE = "cache/", "Indexes, MCP tool lists and compiled pi extensions. Can be deleted."
+    TROVE = "cache/trove/", "The words of your checkouts, for `trove_query`. Can be deleted."
     BROWSER = "browser/", "The profile of the browser that Dexter starts, with its cookies."
     LOCKS = "locks/", "Empty lock files. Can be deleted while nothing runs."
     DEBUG_LOG = "debug.log", "Tracebacks. Can be deleted."

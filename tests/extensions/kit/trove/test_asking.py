@@ -109,3 +109,22 @@ async def test_too_many_files_are_refused(caller, monkeypatch):
     put(SHOP)
     monkeypatch.setattr(checkout, "MAX_FILES", 2)
     assert "more than 2 files" in await caller.error("trove_query")
+
+
+async def test_prose_with_a_paragraph_on_each_line_is_found(server, parsed):
+    write("README.md", "The kettle boils water. " * 100)
+    async with calling(server) as caller:
+        assert await found(caller, "kettle") == ["README.md"]
+
+
+async def test_an_answer_says_that_large_source_files_were_not_searched(server, parsed, settings):
+    settings(permissions={"deny": ["read(private.c)"]})
+    put(dict.fromkeys(["a.c", "private.c", "a.log"], "kettle\n" * checkout.MAX_FILE_BYTES))
+    async with calling(server) as caller:
+        assert "over 1 MB (1 here) need grep" in await caller.ok("trove_query", question="kettle")
+
+
+async def test_vendored_folders_do_not_crowd_the_projects_own_out_of_the_map(server, parsed):
+    put({f"vendor/lib{n}/a.txt": "a\n" * 50 for n in range(30)} | {"src/cart/a.txt": "a\n"})
+    async with calling(server) as caller:
+        assert "src/cart/ 1 file" in await caller.ok("trove_query", budget=250)

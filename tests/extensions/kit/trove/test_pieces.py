@@ -23,6 +23,10 @@ SAMPLES = {
         [(1, "A"), (2, "B"), (3, "C"), (4, "D"), (5, "D.e"), (6, "D")],
     ),
     "a.tsx": ("const A = (p: P) => <b>{p.x}</b>;\n", [(1, "A")]),
+    "a.jsx": (
+        "export const A = memo(() => <b />);\nconst b = require('b');\n",
+        [(1, "A"), (2, "")],
+    ),
     "a.go": (
         "package p\n// A is.\ntype A[T any] struct{}\nfunc (a *A[T]) B() {}\nfunc c() {}\n",
         [(1, ""), (2, "A"), (4, "A.B"), (5, "c")],

@@ -66,3 +66,13 @@ async def test_the_agent_folder_is_not_indexed(server, parsed, agent_dir):
     write(agent_dir.parent / "own.txt", "teapot\n")
     async with calling(server, cwd=agent_dir.parent, permissions="unrestricted") as caller:
         assert await found(caller, "teapot") == ["own.txt"]
+
+
+async def test_the_index_is_no_way_around_a_rule(server, settings, parsed, project):
+    put(PRIVATE)
+    async with calling(server) as caller:
+        assert await found(caller, "zebra") == ["private/plan.py"]
+    settings(permissions={"deny": ["read(private/**)"]})
+    async with calling(server) as caller:
+        text = await caller.error("inspect_artifact", path=str(location(project)), view="strings")
+    assert "may hold keys" in text

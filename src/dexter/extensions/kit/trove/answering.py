@@ -10,7 +10,7 @@ from pathlib import Path
 from dexter.agent.size import BYTES_PER_TOKEN
 from dexter.agent.tool import ToolContext, ToolError
 from dexter.extensions.kit.trove import Query, refreshing
-from dexter.extensions.kit.trove.checkout import Checkout
+from dexter.extensions.kit.trove.checkout import MAX_FILE_BYTES, Checkout
 from dexter.extensions.kit.trove.excerpts import excerpts
 from dexter.extensions.kit.trove.index import Index, location
 from dexter.extensions.kit.trove.overview import overview
@@ -66,8 +66,8 @@ async def _answer(
 ) -> str:
     with closing(Index(checkout.root, stop)) as index:
         left = await refreshing.refresh(index, checkout, stamps, context.update, stop)
-        notice = f"{len(left):,} of {len(stamps):,} files are not indexed yet; call again for them."
-        room = Room(min(args.budget * BYTES_PER_TOKEN, context.max_bytes), notice * bool(left))
+        notice = _notice(checkout, len(left), len(stamps))
+        room = Room(min(args.budget * BYTES_PER_TOKEN, context.max_bytes), notice)
 
         def allows(path: str) -> bool:
             return path not in left and checkout.allows(path)
@@ -80,3 +80,13 @@ async def _answer(
             return f"Nothing matches; ask in other words, or use grep. {room.notice}".strip()
 
         return await off_loop(written, stop)
+
+
+def _notice(checkout: Checkout, left: int, total: int) -> str:
+    """What was not searched."""
+    notes = []
+    if left:
+        notes.append(f"{left:,} of {total:,} files are not indexed yet; call again for them.")
+    if large := sum(map(checkout.allows, checkout.oversized)):
+        notes.append(f"Source files over {MAX_FILE_BYTES >> 20} MB ({large:,} here) need grep.")
+    return " ".join(notes)

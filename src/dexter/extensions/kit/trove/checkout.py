@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dexter.agent.tool import ToolError
+from dexter.extensions.kit.trove.languages import language_of
 from dexter.guard.places import Places, real, within
 from dexter.system.paths import agent_dir
 from dexter.tools import tree
@@ -17,6 +18,8 @@ MAX_FILES = 200_000
 MAX_FILE_BYTES = 1024 * 1024
 MAX_MEAN_LINE_BYTES = 500
 """Beyond this a file is minified, or data."""
+_UNWRAPPED = (".md", ".mdx", ".rst", ".adoc")
+"""Prose, in which a paragraph may be one line."""
 SETTLE_SECONDS = 2.0
 """The coarsest clock of a file system. Within one tick, a second edit leaves the same times."""
 UNSETTLED = ""
@@ -27,6 +30,8 @@ class Checkout:
 
     def __init__(self, places: Places, may_read: Callable[[Path], bool]) -> None:
         self.root, self._places, self._may_read = places.project, places, may_read
+        self.oversized: list[str] = []
+        """The source files that `stamps` found too large."""
 
     def stamps(self, stop: threading.Event) -> dict[str, str]:
         """For each file, what any change to it alters, or `UNSETTLED`. A working directory that
@@ -50,7 +55,8 @@ class Checkout:
         with suppress(OSError):
             if real(file) == file and file.is_file() and file.stat().st_size <= MAX_FILE_BYTES:
                 data = file.read_bytes()
-                if b"\0" not in data and len(data) <= MAX_MEAN_LINE_BYTES * (data.count(b"\n") + 1):
+                dense = len(data) > MAX_MEAN_LINE_BYTES * (data.count(b"\n") + 1)
+                if b"\0" not in data and (not dense or path.lower().endswith(_UNWRAPPED)):
                     return data.decode("utf-8-sig", "replace")
         return ""
 
@@ -64,6 +70,7 @@ class Checkout:
         start, ours = len(os.path.join(self.root, "")), real(agent_dir())
         skipped = () if within(self.root, ours) else (f"{ours}/",)
         found: dict[str, str] = {}
+        self.oversized = []
         for name in map(str, tree.walk(self.root)):
             if stop.is_set():
                 break
@@ -78,6 +85,8 @@ class Checkout:
                         f"{facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns} {facts.st_ino}"
                     )
                     found[name[start:]] = stamp if facts.st_ctime < settled else UNSETTLED
+                    if facts.st_size > MAX_FILE_BYTES and language_of(name):
+                        self.oversized.append(name[start:])
             if len(found) > MAX_FILES:
                 raise ToolError(
                     f"{self.root} has more than {MAX_FILES:,} files that no ignore file names; "

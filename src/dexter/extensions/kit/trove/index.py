@@ -66,7 +66,7 @@ class Passage(Struct, frozen=True):
 
 def location(root: Path) -> Path:
     key = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
-    return Place.CACHE.path / "trove" / f"{key}.v{VERSION}.sqlite"
+    return Place.TROVE.path / f"{key}.v{VERSION}.sqlite"
 
 
 def forget_lost_checkouts(folder: Path) -> None:

@@ -27,6 +27,8 @@ _JAVASCRIPT = f"""
 {_named("member", "method_definition")}
 {_named("type", "class_declaration", "class")}
 (variable_declarator name: (identifier) @name value: {_FUNCTION}) @function
+(export_statement (lexical_declaration (variable_declarator
+  name: (identifier) @name value: [(call_expression) (new_expression) (object)]) @function))
 (pair key: (property_identifier) @name value: {_FUNCTION}) @member
 (assignment_expression
   left: [(identifier) @name (member_expression property: (_) @name)] right: {_FUNCTION}) @function

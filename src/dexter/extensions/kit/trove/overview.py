@@ -40,7 +40,7 @@ def overview(index: Index, checkout: Checkout, room: Room, allows: Callable[[str
 
 
 def _layout(lengths: dict[str, int], checkout: Checkout, room: Room) -> str:
-    """The folders at the top, then the largest of the others."""
+    """The folders at the top, then the largest of the others, with vendored ones last."""
     lines: Counter[str] = Counter()
     suffixes: dict[str, Counter[str]] = defaultdict(Counter)
     for name, length in lengths.items():
@@ -60,7 +60,10 @@ def _layout(lengths: dict[str, int], checkout: Checkout, room: Room) -> str:
         more = [f"and {len(folders) - count:,} more folders"] * (count < len(folders))
         return "\n".join(["== Layout", *map(line, shown), *more, *top])
 
-    folders = sorted(lines, key=lambda folder: ("/" in folder, -lines[folder], folder))
+    def rank(folder: str) -> tuple[bool, bool, int, str]:
+        return "/" in folder, kind_of(folder) is Kind.BORROWED, -lines[folder], folder
+
+    folders = sorted(lines, key=rank)
     names = sorted((name for name in lengths if "/" not in name), key=lambda n: (n[0] == ".", n))
     most = room.max_bytes // _BYTES_A_TOP_FILE
     top = [f"At the top: {listed(names, most)}"] if names and most else []
