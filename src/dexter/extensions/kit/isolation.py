@@ -3,6 +3,7 @@
 That process has no keys, and a parser that crashes or hangs there costs one tool call.
 """
 
+import math
 import os
 import sys
 import tempfile
@@ -15,12 +16,22 @@ from dexter.agent.tool import ToolError
 from dexter.extensions.kit import worker
 from dexter.system import processes
 from dexter.system.text import one_line
+from dexter.tools.workspace import require_file, resolve, shown
 
 Answer = TypeVar("Answer")
 MAX_SECONDS = 60.0
 MAX_MEMORY_BYTES = 2 * 1024**3
 MAX_ANSWER_BYTES = 64 * 1024**2
 _KEPT_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME", "LANG", "LC_ALL")
+
+
+def file_within(cwd: Path, given: str, max_bytes: int) -> tuple[bytes, str]:
+    """A file's path for a request, and its name for the model."""
+    name = shown(cwd, path := resolve(cwd, given))
+    if (size := require_file(path).st_size) > max_bytes:
+        limit = f"{math.ceil(size / 2**20)} MB is over the limit of {max_bytes >> 20} MB"
+        raise ToolError(f"{name} cannot be read: it is too large. {limit}.")
+    return bytes(path), name
 
 
 async def isolated(job: str, request: msgspec.Struct, shape: type[Answer], what: str) -> Answer:

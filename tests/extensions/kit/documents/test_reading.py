@@ -3,10 +3,12 @@
 import random
 from datetime import time, timedelta
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pptx
 import pytest
+from lxml.etree import SubElement
 from markdown_it import MarkdownIt
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
@@ -31,7 +33,7 @@ def test_a_word_document_keeps_headings_and_lists():
 
 
 def test_a_pdf_keeps_its_columns_of_text_apart():
-    assert " ".join(pdf.markdown(SAMPLES / "report.pdf", 3, 9).split()) == (
+    assert " ".join(parse(SAMPLES / "report.pdf", "3").text.split()) == (
         "## Page 3 ### Outlook The left column tells of the ferries, which will sail more often "
         "in the summer than before. The right column tells of the barges, which will stay at "
         "their moorings until the autumn."
@@ -97,7 +99,10 @@ def test_cells_that_a_program_wrote():
     cells = [
         ("=1+2", "General", "=1+2 (not calculated)"),
         (0.1 + 0.2, "0.0", "0.3"),
-        (5, '0" %"', "5"),
+        (5, '0" %"', "5 %"),
+        (1.5, '#,##0.00\\ "kg"', "1.5 kg"),
+        (5, '"CHF "0.00;-0', "5 CHF"),
+        (2000000, '0.0,,"M"', "2000000"),
         (5, "[$-409]0.00", "5"),
         (5, '"$"#,##0.00_)', "5 $"),
         (False, "General", "FALSE"),
@@ -187,6 +192,9 @@ def test_csv_reads_alike_however_it_was_saved(data):
         ("Saved:,May\na,b,c,d\n1,2,3,4\n", "Saved: May\n\n| a | b | c | d |\n"),
         (",b\n0,2\n", "|  | b |\n"),
         ("In,,Out,\na,b,c,d\n", "| In |  | Out |  |\n"),
+        ("id,name\n1,a\n2,b,x,y,z\n", "| id | name |  |  |  |\n"),
+        ("Fruit\napple\nfig,ripe\npear\n", "| Fruit |  |\n"),
+        ("name\nSmith; John\nDoe\n", "| name |\n| --- |\n| Smith; John |\n"),
         ("a\n1\n", "| a |\n| --- |\n| 1 |"),
     ],
 )
@@ -213,7 +221,11 @@ def test_no_cell_can_break_its_table():
         ("<table><tr><td>a<td>b<tr><td>c</table>", "| a | b |\n| --- | --- |\n| c |  |"),
         ("<table><tr><td><h1>Top</h1><td><pre>x</pre></table>", "# Top\n\n```\nx\n```"),
         ("<p>10<sup>3</sup>", "10<sup>3</sup>"),
-        ('<meta charset="koi8-r"><p>Порт'.encode("koi8-r"), "Порт"),
+        ("<header>Site</header>Lead<details><summary>Q</summary>A", "Site\n\nLead\n\nQ\n\nA"),
+        ("<select><option>1<option>2</select><button>Go</button>", "[1][2][Go]"),
+        ("<ruby>漢<rp>(</rp><rt>kan</rt><rp>)</rp></ruby>", "漢(kan)"),
+        ('<math alttext="1/2"><mfrac><mn>1</mn><mn>2</mn></mfrac></math>', "$1/2$"),
+        ("<math><msqrt>2</msqrt></math>", "<math><msqrt>2</msqrt></math>"),
     ],
 )
 def test_html_as_markdown(page, text):
@@ -232,3 +244,52 @@ def test_html_as_markdown(page, text):
 )
 def test_the_content_decides_and_not_the_name(sample, name):
     assert parse(saved(name, Path(SAMPLES, sample).read_bytes())) == parse(SAMPLES / sample)
+
+
+@pytest.mark.parametrize(("declared", "encoding"), [("koi8-r", "koi8-r"), ("latin1", "utf-8")])
+def test_a_page_says_in_which_encoding_it_was_read(declared, encoding):
+    found = parse(saved("a.html", f'<meta charset="{declared}"><p>Порт'.encode(encoding)))
+    assert (found.source, found.text) == (f"an HTML page in {encoding}", "Порт\n\n")
+
+
+def test_tags_that_are_never_closed_lose_no_words():
+    assert parse(saved("a.html", "<font>line " * 700)).text.split() == ["line"] * 700
+
+
+def test_a_pdf_keeps_an_exponent_apart_from_its_number():
+    page = "BT /F 10 Tf 50 700 Td (10) Tj /F 6 Tf 4 Ts (12) Tj /F 10 Tf 0 Ts ( m) Tj ET\n"
+    small_capitals = "BT /F 10 Tf 50 600 Td (A) Tj /F 6 Tf (DA) Tj ET\n"
+    text = parse(saved("a.pdf", documents.pdf([page + small_capitals]))).text
+    assert "10<sup>12</sup> m\n\nADA\n" in text
+
+
+def test_a_pdf_warns_of_text_from_right_to_left():
+    hebrew = "/Helvetica/Encoding<</Differences[97/alef]>>"
+    font = f"/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont{hebrew}>>>>>>"
+    text = parse(saved("a.pdf", documents.pdf([words("a"), words("b")], font))).text
+    assert text == f"## Page 1\n\n{pdf.RIGHT_TO_LEFT}\n\n\u05d0\n\n## Page 2\n\nb\n\n"
+
+
+def test_a_word_document_says_what_it_has_that_is_not_read():
+    with ZipFile(SAMPLES / "report.docx") as sample:
+        body = sample.read("word/document.xml").decode()
+    equation = '<m:oMath xmlns:m="http://schemas.openxmlformats.org/officeDocument/2006/math"/>'
+    parts = {
+        "word/document.xml": body.replace("</w:p>", f"{equation}</w:p>", 1),
+        "word/header9.xml": "<w:t>Draft</w:t>",
+    }
+    text = parse(saved("a.docx", zipped(parts, "report.docx"))).text
+    assert text.startswith("(It has equations, headers or footers, which are not read.)")
+    numbered = zipped({"word/footer9.xml": "<w:t>1</w:t><w:tab/>\n"}, "report.docx")
+    assert "not read" not in parse(saved("b.docx", numbered)).text
+
+
+def test_a_text_box_with_an_equation_keeps_its_words():
+    talk = pptx.Presentation()
+    box = talk.slides.add_slide(talk.slide_layouts[6]).shapes.add_textbox(0, 0, 9, 9)
+    box.text = "Energy is "
+    SubElement(box.element.find(".//{*}p"), "{urn:a14}m")
+    wrapper = SubElement(box.element.getparent(), "{urn:mc}AlternateContent")
+    SubElement(wrapper, "{urn:mc}Choice").append(box.element)
+    talk.save("a.pptx")
+    assert "Energy is (An equation, which is not read.)" in parse("a.pptx").text

@@ -35,8 +35,11 @@ def document(data: bytes) -> Document:
 def _fit(sample: str, separator: str) -> tuple[int, bool]:
     """How many rows it splits alike. `csv.Sniffer` is misled by titles and decimal commas."""
     rows = csv.reader(StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
-    widths = Counter(len(row) for row in islice(rows, tables.SAMPLE_ROWS) if len(row) > 1)
-    return max(widths.values(), default=0), not widths and separator == ","
+    sizes = [len(row) for row in islice(rows, tables.SAMPLE_ROWS) if row]
+    split = Counter(size for size in sizes if size > 1)
+    stray = split.total() == 1 and len(sizes) > 2  # it only happens to be in one value
+    alike = 0 if stray else max(split.values(), default=0)
+    return alike, not alike and separator == ","
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:

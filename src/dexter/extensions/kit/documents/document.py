@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 
 ENCRYPTED = "it is encrypted; save a copy without the password"
+EQUATION = "(An equation, which is not read.)"
 
 
 class Document(Struct, frozen=True):

@@ -37,7 +37,8 @@ def document(data: bytes) -> Document:
             raise InputError("it is encrypted with DRM; get a copy without")
 
     def part(number: int) -> list[str]:
+        text, _ = html.decoded(read(chapters[number - 1]))
         # Unlike lxml's parser of HTML, this one knows that `<a/>` is closed.
-        return [html.markdown(read(chapters[number - 1]), parser="html.parser")]
+        return [html.markdown(text, parser="html.parser")]
 
     return Document("an EPUB book", part, "chapter", len(chapters))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from urllib.parse import urljoin
 
 from bs4 import BeautifulSoup, Tag
-from bs4.dammit import EncodingDetector, UnicodeDammit
+from bs4.dammit import UnicodeDammit
 from bs4.element import PreformattedString
 from markdownify import MarkdownConverter
 
@@ -13,20 +13,30 @@ from dexter.extensions.kit.documents import tables
 from dexter.extensions.kit.documents.document import Document
 
 MAX_COLUMN_SPAN = 100
-_UNSEEN = ["head", "script", "style", "template", "svg"]
+MAX_NESTING = 100
+_BLOCKS = [
+    *("header", "footer", "aside", "nav", "main", "details", "summary", "address", "center"),
+    *("form", "fieldset", "legend", "figure", "hgroup", "dialog", "menu", "search"),
+]
+"""The converter would run these together with the words around them."""
+_UNSEEN = ["head", "script", "style", "template", "svg", "rp"]
 _ADDRESSES = {"a": "href", "img": "src", "video": "src", "source": "src"}
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight-source|highlight)-([\w+#-]+)")
 
 
 def document(data: bytes) -> Document:
-    return Document("an HTML page", lambda _: [markdown(data)])
+    text, encoding = decoded(data)
+    return Document(f"an HTML page in {encoding}", lambda _: [markdown(text)])
 
 
-def markdown(html: str | bytes, base_url: str = "", parser: str = "lxml") -> str:
-    """Links are made absolute if there is a `base_url`. Bytes are UTF-8, or as they declare."""
-    if isinstance(html, bytes):  # left to guess, the library takes some UTF-8 for Korean
-        declared = EncodingDetector.find_declared_encoding(html, True) or "windows-1252"
-        html = UnicodeDammit(html, user_encodings=["utf-8", declared]).unicode_markup or ""
+def decoded(data: bytes) -> tuple[str, str | None]:
+    """The text and its encoding. Left to guess, the library takes some UTF-8 for Korean."""
+    found = UnicodeDammit(data, user_encodings=["utf-8"], is_html=True)
+    return found.unicode_markup or "", found.original_encoding
+
+
+def markdown(html: str, base_url: str = "", parser: str = "lxml") -> str:
+    """Links are made absolute if there is a `base_url`."""
     soup = BeautifulSoup(html, parser)
     title = soup.head.title.get_text(" ", strip=True) if soup.head and soup.head.title else ""
     for node in [
@@ -34,6 +44,9 @@ def markdown(html: str | bytes, base_url: str = "", parser: str = "lxml") -> str
         *(n for n in soup.descendants if isinstance(n, PreformattedString)),
     ]:
         node.extract()
+    flatten(soup)
+    for tag in soup(_BLOCKS):
+        tag.name = "div"
     for tag in soup(list(_ADDRESSES)):
         name = _ADDRESSES[tag.name]
         tag[name] = _address(str(tag.get(name, "")).strip(), base_url)
@@ -51,6 +64,15 @@ def markdown(html: str | bytes, base_url: str = "", parser: str = "lxml") -> str
     return f"# {title}\n\n{text}" if title and text and not soup.h1 else text
 
 
+def flatten(soup: BeautifulSoup) -> None:
+    """Tags that are never closed nest deeper than the converter can follow. Their words stay."""
+    level: list[Tag] = [soup]
+    for _ in range(MAX_NESTING):
+        level = [child for tag in level for child in tag.children if isinstance(child, Tag)]
+    for top in level:
+        top.string = top.get_text(" ")
+
+
 def _address(given: str, base_url: str) -> str:
     if given and not given.lower().startswith(("data:", "javascript:")):
         with suppress(ValueError):
@@ -62,6 +84,10 @@ class _Converter(MarkdownConverter):
     def process_tag(self, node: Tag, parent_tags: set[str] | None = None) -> str:
         if node.name == "table":
             return f"\n\n{self._table(node)}\n\n"
+        if node.name == "math":  # its text alone would make 12 of a half
+            tex = node.find("annotation", encoding="application/x-tex")
+            source = node.get("alttext") or (tex and tex.get_text())
+            return f"${source}$" if source else " ".join(str(node).split())
         return super().process_tag(node, parent_tags)  # type: ignore[misc,no-any-return]
 
     def convert_pre(self, el: Tag, text: str, parent_tags: set[str]) -> str:
@@ -77,6 +103,14 @@ class _Converter(MarkdownConverter):
         return f"{text} "
 
     convert_th = convert_td
+
+    def convert_button(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        return f"[{text.strip()}]" if text.strip() and "pre" not in parent_tags else text
+
+    convert_option = convert_textarea = convert_button
+
+    def convert_rt(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        return f"({text})"
 
     def convert_tr(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         return f"{text}\n"

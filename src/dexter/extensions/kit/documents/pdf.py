@@ -1,10 +1,10 @@
 """A PDF's text layer as Markdown, a page at a time, with ruled tables in their place."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import groupby
-from pathlib import Path
 from statistics import median
 
 import pdfplumber
@@ -14,6 +14,7 @@ from pdfminer.psparser import PSLiteral, literal_name
 from pdfminer.utils import decode_text
 from pdfplumber.page import Page
 from pdfplumber.utils.exceptions import PdfminerException
+from pdfplumber.utils.text import LIGATURES
 
 from dexter.extensions.kit.documents import pdf_tables
 from dexter.extensions.kit.documents.document import ENCRYPTED, Document
@@ -22,20 +23,15 @@ from dexter.system.errors import InputError
 
 NO_TEXT = "(This page is a picture without text, as a scanned one is.)"
 NO_LETTERS = "(The fonts of this page do not say which letters they draw, so it needs OCR.)"
+RIGHT_TO_LEFT = "(Right-to-left text on this page may be in reverse order; pdftotext reads it.)"
 SCANNED = "it is scanned, with pictures of pages and no text; run OCR on it first, as with ocrmypdf"
 END_BYTES = 1024
 _UNKNOWN_GLYPH = re.compile(r"\(cid:[0-9]+\)")
 _WORD_GAP = 0.15  # of the font's size: TeX writes no spaces
+_SCRIPT_SCALE, _SCRIPT_SHIFT = 0.85, 0.25  # of the size of the text before it
 _HEADING_SCALE = 1.2
 _HEADING_WORDS = 20
 _PARAGRAPH_GAP = 0.45  # of the font's size
-
-
-def markdown(path: Path, first: int = 1, last: int | None = None) -> str:
-    """These pages, counted from 1, each under a heading. `InputError` names what is wrong."""
-    pdf = document(path.read_bytes())
-    numbers = range(first, min(last or pdf.count, pdf.count) + 1)
-    return "\n\n".join("\n".join([f"## Page {n}\n", *pdf.part(n)]) for n in numbers)
 
 
 def document(data: bytes) -> Document:
@@ -59,12 +55,14 @@ def _page(page: Page) -> str:
     text = "\n".join([*_lines(page), *_entries(page)]).strip().replace("\n\n\n", "\n\n")
     text = _UNKNOWN_GLYPH.sub("\ufffd", text) or (NO_TEXT if page.images else "")
     page.close()
+    if any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in set(text)):
+        text = f"{RIGHT_TO_LEFT}\n\n{text}"
     return NO_LETTERS if 2 * text.count("\ufffd") > len(text) else text
 
 
 def _lines(page: Page) -> Iterator[str]:
     """In the order in which the file draws them, which keeps columns of text apart."""
-    words = page.extract_words(use_text_flow=True, x_tolerance_ratio=_WORD_GAP)
+    words = page.extract_words(use_text_flow=True, x_tolerance_ratio=_WORD_GAP, return_chars=True)
     if not words:
         return
     body = median(word["height"] for word in words)
@@ -113,7 +111,25 @@ def _same_line(one: Word, other: Word) -> bool:
 
 
 def _joined(words: list[Word]) -> str:
-    return "\n".join(" ".join(word["text"] for word in row) for row in _rows(words))
+    return "\n".join(_line(row) for row in _rows(words))
+
+
+def _line(row: list[Word]) -> str:
+    """What is small and raised is marked, or ten to the sixth would read as 106."""
+    text, base = "", row[0]["chars"][0]
+    for word in row:
+        first = word["chars"][0]
+        # The library also ends a word where the size of its letters changes.
+        touches = abs(first["x0"] - base["x1"]) < _WORD_GAP * base["size"]
+        if text and not (touches and round(first["size"]) != round(base["size"])):
+            text, base = f"{text} ", first
+        for char in word["chars"]:
+            small = char["upright"] and char["size"] < _SCRIPT_SCALE * base["size"]
+            if small and base["bottom"] - char["bottom"] > _SCRIPT_SHIFT * base["size"]:
+                text += f"<sup>{char['text']}</sup>"
+            else:
+                text, base = text + LIGATURES.get(char["text"], char["text"]), char
+    return text.replace("</sup><sup>", "")
 
 
 def _prose(words: list[Word], body: float) -> Iterator[str]:

@@ -6,11 +6,12 @@ from itertools import zip_longest
 from typing import Any
 
 from pptx import Presentation
+from pptx.oxml.xmlchemy import OxmlElement
 from pptx.shapes.group import GroupShape
 from pptx.shapes.picture import Picture
 
 from dexter.extensions.kit.documents import tables
-from dexter.extensions.kit.documents.document import Document
+from dexter.extensions.kit.documents.document import EQUATION, Document
 
 
 def document(data: bytes) -> Document:
@@ -25,6 +26,14 @@ def document(data: bytes) -> Document:
 def _slide(slide: Any) -> Iterator[str]:
     if slide.element.get("show") in ("0", "false"):
         yield "(This slide is hidden in the show.)"
+    # PowerPoint wraps a shape that has an equation or another newer part, and the library skips it.
+    for choice in slide.element.findall(".//{*}AlternateContent/{*}Choice"):
+        for shape in choice.findall("{*}sp") + choice.findall("{*}graphicFrame"):
+            choice.getparent().addprevious(shape)
+    for equation in slide.element.findall(".//{*}p/{*}m"):
+        equation.addprevious(run := OxmlElement("a:r"))
+        run.append(OxmlElement("a:t"))
+        run.text = EQUATION
     if (title := slide.shapes.title) is not None and title.text.strip():
         yield f"### {' '.join(title.text.split())}"
     yield from _shapes(shape for shape in slide.shapes if shape != title)

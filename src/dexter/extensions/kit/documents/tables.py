@@ -27,9 +27,10 @@ def grid(rows: Iterable[Sequence[str]], numbered: bool = False) -> Iterator[str]
     if not sample:
         return
     width = max(len(cells) for _, cells in sample)
-    fullest = max(sum(map(bool, cells)) for _, cells in sample)
+    usual = _usual([len(cells) for _, cells in sample])
+    fullest = _usual([sum(map(bool, cells)) for _, cells in sample])
     top = enumerate(sample[:MAX_TITLE_ROWS])
-    header = next((at for at, (_, cells) in top if not _is_title(cells, width, fullest)), 0)
+    header = next((at for at, (_, cells) in top if not _is_title(cells, usual, fullest)), 0)
     for _, cells in sample[:header]:
         yield " ".join(cell for _, cell in _own(cells)) + "\n"
     skipped = not numbered
@@ -43,6 +44,11 @@ def open_header(before: str) -> str:
     """The header of the table in whose body this text ends, if it does."""
     headers = list(_HEADER.finditer(before, before.rfind("\n\n") + 1))
     return headers[-1][0] if headers else ""
+
+
+def _usual(sizes: Sequence[int]) -> int:
+    """The largest, but for a lone row below the second that overshoots, as with a stray note."""
+    return max([*sizes[:2], *sorted(sizes)[:-1]])
 
 
 def _is_title(cells: Sequence[str], width: int, fullest: int) -> bool:

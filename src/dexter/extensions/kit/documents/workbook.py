@@ -17,6 +17,8 @@ _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)""")
 _FORMULA = re.compile(rb"</(?:\w+:)?f>")
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 _CURRENCY = re.compile(r"\[\$([^\]-]+)|(?<![\[_*])([$€£¥₹])")
+_UNIT = re.compile(r'"([^\s"]+) ?"[\\ ]*[#0,.]*[#0]|[#0,.]*[#0][\\ ]*" ?([^\s"]+)"')
+"""A comma after the digits divides them by a thousand, and the unit would then be wrong."""
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, from 1."""
@@ -90,5 +92,7 @@ def _number(value: float, style: str) -> str:
     if isinstance(value, int) and set(style) == {"0"}:
         return f"{value:0{len(style)}}"
     digits = str(value) if isinstance(value, int) else f"{value:.15g}"
-    currency = _CURRENCY.search(style)
-    return f"{digits} {currency[1] or currency[2]}" if currency else digits
+    if currency := _CURRENCY.search(style):
+        return f"{digits} {currency[1] or currency[2]}"
+    unit = _UNIT.fullmatch(style.partition(";")[0])
+    return f"{digits} {unit[1] or unit[2]}" if unit else digits

@@ -13,17 +13,14 @@ from bs4 import BeautifulSoup, Tag
 from dexter.agent.tool import ToolError
 from dexter.extensions.kit import addresses
 from dexter.extensions.kit.addresses import Address
-from dexter.extensions.kit.documents.html import markdown
+from dexter.extensions.kit.documents.html import flatten, markdown
 from dexter.extensions.kit.web.conversion import Content, Job
 
 MAX_LINKS = 2000
-MAX_NESTING = 100
 LITTLE_CHARS = 200
 """With less than this, the markup is not believed about what the main text is."""
 _MENU_TAGS = {"nav", "dialog"}
 _EDGE_TAGS = {"header", "footer", "aside"}
-_BLOCKS = [*_EDGE_TAGS, "nav", "main", "details", "summary", "address", "form", "center"]
-"""The converter would run these together with the words around them."""
 _MENU_ROLES = {"navigation", "banner", "contentinfo", "search", "dialog", "alertdialog"}
 _MENU_NAMES = re.compile(
     r"(site-|page-|top-?|sphinx)?(nav(bar|igation|header|footer)?|sidebar|footer|breadcrumbs?)"
@@ -41,7 +38,7 @@ def extract(job: Job) -> Content:
     scripted = bool(soup.script)
     for tag in soup(["script", "style", "template"]):
         tag.extract()
-    _flatten(soup)
+    flatten(soup)
     _show_forwarding(soup)
     every = [str(link["href"]) for link in soup("a", href=True)]
     for link in soup("a", href=True):
@@ -54,21 +51,10 @@ def extract(job: Job) -> Content:
     pages = list(dict.fromkeys(href.partition("#")[0] for href in hrefs))[:MAX_LINKS]
     links = tuple(found for href in pages if (found := _linked(href, base)))
     bare = _length(soup.body) - sum(map(_length, soup("noscript"))) < LITTLE_CHARS // 4
-    for tag in soup(_BLOCKS):
-        tag.name = "div"
     _mark(soup, unquote(address.fragment[1:]))
     text = markdown(str(soup), base.url)
     start = text.rfind("\n", 0, max(text.find(_MARK), 0)) + 1
     return Content(text.replace(_MARK, ""), links, start, scripted and bare)
-
-
-def _flatten(soup: BeautifulSoup) -> None:
-    """Tags that are never closed nest deeper than the converter can follow. Their words stay."""
-    level: list[Tag] = [soup]
-    for _ in range(MAX_NESTING):
-        level = [child for tag in level for child in tag.children if isinstance(child, Tag)]
-    for top in level:
-        top.string = top.get_text(" ")
 
 
 def _keep_main(soup: BeautifulSoup) -> None:
