@@ -146,3 +146,30 @@ def test_names_that_are_not_text_stay_on_their_line():
     path = Path(os.fsdecode(b"\xff.so"))
     path.write_bytes(real("c-elf").read_bytes().replace(b".rodata", b".r\n# \xff!"))
     assert lines(path, view="sections", filter="#")[0].startswith(r"'.r\n# \ufffd!': ")
+
+
+def test_a_library_that_can_be_run_as_the_c_library_can_is_a_library():
+    import lief  # loaded before the collector is frozen, it reports leaks at exit
+
+    binary = lief.ELF.parse(real("c-elf"))
+    binary.add(lief.ELF.DynamicSharedObject("liba.so"))
+    binary.get(lief.ELF.Segment.TYPE.GNU_EH_FRAME).type = lief.ELF.Segment.TYPE.INTERP
+    binary.write("a")
+    assert lief.ELF.parse("a").is_pie
+    assert ", shared library, " in lines("a")[3]
+
+
+@pytest.mark.parametrize(("kind", "exported"), [("EXEC", False), ("REL", True)])
+def test_without_dynamic_symbols_only_an_object_file_exports(kind, exported):
+    import lief  # loaded before the collector is frozen, it reports leaks at exit
+
+    binary = lief.ELF.parse(real("c-elf"))
+    data = bytearray(real("c-elf").read_bytes())
+    data[16] = getattr(lief.ELF.Header.FILE_TYPE, kind).value
+    data[56] = 0  # the number of segments
+    names = [section.name for section in binary.sections]
+    for name in (".dynsym", ".dynamic"):
+        at = binary.header.section_header_offset + 64 * names.index(name)
+        data[at : at + 64] = bytes(64)
+    Path("a").write_bytes(data)
+    assert ("PyInit__speedups" in lines("a", view="exports")) == exported

@@ -72,14 +72,16 @@ def _elf(binary: Any) -> Program:
     kind, architecture = _word(header.file_type), _architecture(header.machine_type)
     flags = binary.get(lief.ELF.DynamicEntry.TAG.FLAGS_1)
     pie = flags is not None and flags.has(lief.ELF.DynamicEntryFlags.FLAG.PIE)
+    # Old linkers set no flag, and the C library can be run too.
+    pie = pie or (binary.is_pie and not binary.has(lief.ELF.DynamicEntry.TAG.SONAME))
     facts = [
-        "executable" if pie or (kind == "dyn" and binary.is_pie) else _ELF_KINDS.get(kind, kind),
+        "executable" if pie else _ELF_KINDS.get(kind, kind),
         f"{_word(header.identity_class).removeprefix('elf')}-bit",
         "big-endian" if _word(header.identity_data) == "msb" else "little-endian",
         "with a symbol table" if binary.has_section(".symtab") else "stripped",
         *([f"loaded by {_text(binary.interpreter)}"] if binary.has_interpreter else []),
     ]
-    symbols = list(binary.dynamic_symbols) or list(binary.symtab_symbols)
+    symbols = list(binary.symtab_symbols if kind == "rel" else binary.dynamic_symbols)
     if (table := binary.get_section(".dynsym")) and table.entry_size:
         del symbols[table.size // table.entry_size :]  # LIEF reads past its end on s390x
     shared = [symbol for symbol in symbols if _word(symbol.binding) != "local"]
