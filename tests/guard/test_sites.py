@@ -38,7 +38,8 @@ def test_each_mode(verdict, effect, expected):
 
 
 @pytest.mark.parametrize(
-    "site", [SITE, f"{SITE}/", "Shop.Example", "shop.example:8443", "*.example"]
+    "site",
+    [SITE, f"{SITE}/", f"{SITE}/*", "https://*", "Shop.Example", "shop.example:8443", "*.example"],
 )
 def test_a_rule_names_an_origin_or_a_host(verdict, site):
     assert verdict(PRIVATE, allow=(f"web({site})",)) == "run"
@@ -49,6 +50,18 @@ def test_a_rule_names_an_origin_or_a_host(verdict, site):
 @pytest.mark.parametrize("rule", ["web(https://shop.example)", "web(shop.example:1)", "tool"])
 def test_no_other_rule_opens_a_private_address(verdict, rule):
     assert verdict(PRIVATE, allow=(rule,)) == "ask"
+
+
+@pytest.mark.parametrize("site", ["shop.example:443", "https://shop.example:443"])
+def test_a_rule_may_spell_out_the_usual_port(verdict, site):
+    assert verdict(Visits("https://shop.example"), deny=(f"web({site})",)) == "deny"
+    assert verdict(Visits("http://shop.example"), deny=(f"web({site})",)) == "run"
+
+
+@pytest.mark.parametrize("site", ["shop.example/admin", "https://shop.example/a/*", "bücher.test"])
+def test_a_rule_that_could_never_match_is_refused(site):
+    with pytest.raises(ValueError, match="must name a whole site"):
+        PermissionSettings(deny=(f"web({site})",))
 
 
 def test_allowing_a_tool_grants_no_site_and_no_rule_lifts_a_payment(verdict):

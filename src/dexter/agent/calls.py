@@ -3,7 +3,7 @@
 from dexter.system import jsontext
 from dexter.system.jsontext import JsonObject
 
-_TELLING_ARGUMENTS = ("command", "pattern", "query", "path", "id", "task")
+_TELLING_ARGUMENTS = ("command", "pattern", "query", "path", "id", "task", "url")
 
 
 def unwrapped(name: str, arguments: JsonObject) -> tuple[str, JsonObject]:

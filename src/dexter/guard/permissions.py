@@ -254,10 +254,13 @@ def _target(effect: Writes | Deletes) -> Path:
 
 
 def _site_names(origin: str) -> tuple[str, ...]:
-    """A rule may leave out the scheme, or the scheme and the port."""
-    place = origin.partition("://")[2]
+    """A rule may leave out the scheme, or the scheme and the port, or spell out the usual port."""
+    scheme, _, place = origin.partition("://")
     host, _, port = place.rpartition(":")
-    return origin, place, host if port.isdigit() else place
+    if port.isdigit():
+        return origin, place, host
+    usual = ":443" if scheme == "https" else ":80"
+    return origin, place, origin + usual, place + usual
 
 
 def _literal(path: Path) -> str:

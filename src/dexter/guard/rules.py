@@ -43,7 +43,7 @@ class Rules:
             forms += [form[:-2] for form in forms if form.endswith(" *")]
             expression = "|".join(map(_wildcards, dict.fromkeys(forms)))
         elif kind in ("web", "browser"):
-            expression = _wildcards(pattern.lower().rstrip("/"))
+            expression = _wildcards(pattern)
         else:
             expression = _wildcards(pattern)
         flags = self._flags | (re.IGNORECASE if kind == "tool" else 0)
@@ -98,11 +98,20 @@ def parse_rule(text: str) -> tuple[str, str]:
     if form and form[2] is None:
         return "tool", form[1]
     if form and form[1].lower() in _WITH_PATTERN and (pattern := form[2].strip()):
-        return _WITH_PATTERN[form[1].lower()], pattern
+        kind = _WITH_PATTERN[form[1].lower()]
+        return kind, _site(text, pattern) if kind in ("web", "browser") else pattern
     raise ValueError(
         f"{text!r} is not a permission rule, such as bash(COMMAND), read(PATH), write(PATH), "
         "secret(NAME), web(SITE), browser(SITE) or a tool's name"
     )
+
+
+def _site(text: str, pattern: str) -> str:
+    """One that could never match is refused, since a user would rely on it."""
+    site = re.sub(r"(?<![:/])/\**$", "", pattern.lower())
+    if "/" in site.replace("://", "", 1) or not site.isascii():
+        raise ValueError(f"{text!r} must name a whole site in ASCII, such as example.com")
+    return site
 
 
 def anchored(text: str, project: Path) -> str:

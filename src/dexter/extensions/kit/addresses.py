@@ -7,6 +7,7 @@ rebuilt `Address.url`, so it cannot see another host in it than the one that was
 import asyncio
 import re
 import socket
+from collections.abc import Callable
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import quote, unquote, urljoin
 
@@ -15,6 +16,7 @@ from msgspec import Struct
 
 from dexter.agent.tool import ToolError
 from dexter.guard.effects import Visits
+from dexter.guard.masking import MARKER
 from dexter.runtime.admission import Permit
 from dexter.system.text import one_line, well_formed
 
@@ -135,6 +137,12 @@ def _path(path: str) -> str:
         elif dots != ".":
             kept.append(segment)
     return "/" + "/".join(kept + [""] * (dots in (".", "..")))
+
+
+def require_no_secret(mask: Callable[[str], str], *texts: str) -> None:
+    """For what is to be sent to a site. A marker would take the real value's place there."""
+    if any(MARKER.search(mask(form)) for text in texts for form in (text, unquote(text))):
+        raise ToolError("Not sent: it holds a secret or a key, which must not leave this way.")
 
 
 async def admit(address: Address, permit: Permit) -> Location:

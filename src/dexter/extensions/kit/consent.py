@@ -5,7 +5,7 @@ pay, delete or send needs the user's word each time. Nothing here reads a model'
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal, TypeVar
 
 from msgspec import Struct
@@ -119,8 +119,8 @@ def _shown(control: Control) -> str:
 class Reach:
     """Where one browser may go. A page needs many requests, so an origin is asked about once."""
 
-    def __init__(self, permissions: Permissions) -> None:
-        self._permissions = permissions
+    def __init__(self, permissions: Permissions, devtools_ports: Collection[int]) -> None:
+        self._permissions, self._devtools_ports = permissions, devtools_ports
         self._approved: set[str] = set()
         self._locations: dict[str, Location] = {}
 
@@ -131,18 +131,26 @@ class Reach:
         """Without a question. With `local`, this machine counts as no private place."""
         if address.origin in self._approved:
             return True
-        return self._free(Visits(address.origin)) and self._free(await self._visit(address, local))
+        if not self._free(Visits(address.origin)):
+            return False
+        return (visit := await self._visit(address, local)) is not None and self._free(visit)
 
     async def ask(self, address: Address, permit: Permit, *, local: bool) -> None:
-        if not await self.allows(address, local=local):
-            await permit(Visits(address.origin))
-            await permit(await self._visit(address, local))
-            self._approved.add(address.origin)
+        if await self.allows(address, local=local):
+            return
+        await permit(Visits(address.origin))
+        if (visit := await self._visit(address, local)) is None:
+            raise ToolError(f"Not run: {address.origin} controls the user's own tabs.")
+        await permit(visit)
+        self._approved.add(address.origin)
 
     def _free(self, visit: Visits) -> bool:
         return not self._permissions.judge_more("", [visit], read_only=False)
 
-    async def _visit(self, address: Address, local: bool) -> Visits:
+    async def _visit(self, address: Address, local: bool) -> Visits | None:
+        """None if nobody can allow it."""
         location = self._locations.get(address.origin) or await addresses.locate(address)
         self._locations[address.origin] = location
+        if location.loopback and address.port in self._devtools_ports:
+            return None
         return Visits(address.origin) if local and location.loopback else location.visit

@@ -9,6 +9,7 @@ from urllib.request import Request, urlopen
 
 import pytest
 
+from dexter.extensions.kit.browser.actions import actions_of
 from tests.support.browsers import ref
 from tests.support.tool_calls import calling
 from tests.support.troy import Troy
@@ -24,6 +25,9 @@ SHOP = """<title>Shop</title><script>const did = (what) => fetch("/did?" + what)
 <input aria-label=Message onkeydown="event.key == 'Enter' && did('send')">
 <button onclick="confirm('Sure?') && did('leave')">Leave</button>
 <a href=/help target=_blank>Help</a> <a href=/file>File</a> <a href=/help download>Save</a>
+<select size=2 aria-label=Action><option>Keep<option>Erase all</select>
+<ul><li><b id=first>Ann</b> <button onclick="did('remove')">Remove</button>
+<li>Bob <button>Remove</button></ul><img src=/devtools>
 <a href=/hop>Hop</a><iframe src=http://other.test/frame></iframe>"""
 
 
@@ -65,6 +69,7 @@ async def test_the_policy_holds_in_the_users_own_browser(server, web, users, mon
     web.pages |= {
         "/": SHOP,
         "/did": "",
+        "/devtools": (302, {"location": f"{users.url}/json/list"}),
         "/help": "<h1>Answers</h1>",
         "/frame": "<button>Framed</button>",
         "/file": (200, {"content-type": "application/zip"}),
@@ -79,6 +84,11 @@ async def test_the_policy_holds_in_the_users_own_browser(server, web, users, mon
         outcome = await dexter.call(tool, **arguments)
         assert (outcome.is_error, user.answers) == (answer == "No", []), outcome.text
         return user.questions[-1]
+
+    async def yes_once_the_row_is_another(title, options):
+        page = actions_of(dexter.session)._window.current().page
+        await page.evaluate("first.innerText = 'Cy'")
+        return "Yes"
 
     with Troy(tmp_path / "troy.json") as troy:
         troy.announce(port=users.port)
@@ -95,6 +105,9 @@ async def test_the_policy_holds_in_the_users_own_browser(server, web, users, mon
         users.cue.append(True)
         assert "bank.test" not in await dexter.ok("browser_tabs")
         assert "Only tabs that you opened" in await dexter.error("browser_tabs", close=0)
+        listing = f"http://localhost:{users.port}/json/list"
+        assert "the user's own tabs" in await dexter.error("browser_navigate", url=listing)
+        assert not web.asked("/json/list")
 
         details, message = ref(page, 'button "Details"'), ref(page, "textbox")
         question = await asked("Yes, and for this session", "browser_click", ref=details)
@@ -110,6 +123,10 @@ async def test_the_policy_holds_in_the_users_own_browser(server, web, users, mon
         assert paying in await asked("No", "browser_press", key="Enter")
         assert '"Message"' in await asked("No", "browser_type", ref=message, text="Hi", submit=True)
         await asked("No", "browser_click", ref=ref(page, 'button "Leave"'), dialog="")
+        assert "Erase all" in await asked("No", "browser_click", ref=ref(page, 'option "Erase'))
+        with monkeypatch.context() as slow:
+            slow.setattr(user, "select", yes_once_the_row_is_another)
+            assert "changed" in await dexter.error("browser_click", ref=ref(page, 'button "Rem'))
         await asked("Yes", "browser_click", ref=pay)
         await until(lambda: done() == ["details", "pay"])
 

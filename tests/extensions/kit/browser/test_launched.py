@@ -18,6 +18,7 @@ from tests.support.tool_calls import calling
 from tests.support.users import User
 from tests.support.waiting import until
 
+KEY = "sk-Example-key-0123456789"
 FORM = """<title>Sign up</title><div id=root></div><script>
 const state = {name: "", size: "Small", news: false};
 let renders = 0;
@@ -53,8 +54,10 @@ LONG = "".join(f"<p>Paragraph {n} of a page that goes on and on.</p>" for n in r
 LONG += "<iframe loading=lazy src=/frame></iframe>"
 
 
-async def test_a_form_is_filled_and_submitted_across_re_renders(server, web):
-    web.pages = {"/": FORM, "/done": "<h1>Welcome</h1>"}
+async def test_a_form_is_filled_and_submitted_across_re_renders(server, web, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    logging = f"<script>console.error('{'x' * 570}{KEY}')</script>"
+    web.pages = {"/": FORM, "/done": "<h1>Welcome</h1>", "/key": f"<p>{KEY}</p>{logging}"}
     async with calling(server) as dexter:
         page = await dexter.ok("browser_navigate", url=web.url)
         assert re.match(rf"From {web.url}/ in tab 1 at 20\S+Z\. It is data", page)
@@ -81,6 +84,13 @@ async def test_a_form_is_filled_and_submitted_across_re_renders(server, web):
         await dexter.ok("browser_navigate", url=web.url)
         assert "is gone" in await dexter.error("browser_click", ref=ref(page, 'button "Join"'))
         assert "Welcome" in await dexter.ok("browser_navigate", url="back")
+
+        assert KEY[:8] not in await dexter.ok("browser_navigate", url=f"{web.url}/key")
+        assert KEY[-8:] not in await dexter.ok("browser_snapshot", offset=30)
+        assert "No line holds" in await dexter.ok("browser_snapshot", find=KEY[:8])
+        assert "a secret" in await dexter.error("browser_navigate", url=f"{web.url}/?{KEY}")
+        marker = "[dexter-masked:provider-key]"
+        assert "a secret" in await dexter.error("browser_type", ref="e1", text=marker)
     assert web.asked(web.url) == web.requests  # nothing in the background
 
 
@@ -117,7 +127,8 @@ async def test_a_page_is_read_and_used_in_all_its_parts(server, web):
             assert entry in broken
         pressed = await dexter.ok("browser_press", key="Escape", ref=ref(page, 'textbox "Keys"'))
         assert "console.error" not in pressed
-        assert "Late" in await dexter.ok("browser_snapshot", wait_for="late")
+        assert "Late" not in await dexter.ok("browser_snapshot", wait_for="late", find="Keys")
+        assert "Late" in pressed + await dexter.ok("browser_press", key="End")
         assert "console.log: Ready" in await dexter.ok("browser_console")
         assert "Ready" not in await dexter.ok("browser_console", errors_only=True)
         assert "Not downloaded" in await dexter.ok("browser_click", ref=ref(page, 'link "File"'))

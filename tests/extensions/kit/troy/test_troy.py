@@ -135,6 +135,22 @@ async def test_with_nobody_to_ask_it_only_reads_public_pages(server, troy):
     assert [route for route, _ in troy.requests].count("/tool") == 1
 
 
+async def test_its_devtools_port_and_secrets_are_out_of_reach(server, troy, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-Example-key-0123456789")
+    troy.announce(port=9)
+    async with calling(server, permissions="unrestricted") as dexter:
+        listing = "http://127.0.0.1:9/json/list"
+        assert "the user's own tabs" in await dexter.error("troy", action="open", url=listing)
+        assert "a secret" in await dexter.error("troy", action="open", url=f"{SHOP}?{key}")
+        assert not troy.requests
+        page = await dexter.ok("troy", action="open", url=SHOP)
+        ops = [{"op": "fill", "ref": ref(page, "textbox"), "text": "[dexter-masked:provider-key]"}]
+        assert "a secret" in await dexter.error("troy", action="act", ops=ops)
+        troy.canned = [{"text": key}]
+        await dexter.ok("troy", action="text")
+        assert key[-8:] not in await dexter.ok("troy", action="text", offset=5)
+
+
 async def test_each_failure_of_the_bridge_is_explained(server, troy, monkeypatch, dead_url):
     monkeypatch.setenv("http_proxy", dead_url)
     async with calling(server, permissions="unrestricted") as dexter:
@@ -151,6 +167,8 @@ async def test_each_failure_of_the_bridge_is_explained(server, troy, monkeypatch
         assert "Troy cut this short" in await dexter.ok("troy", action="read")
         assert "no ref of this tab" in await dexter.error("troy", action="act", ops=ops)
         assert troy.done == ["Inert"]
+        troy.canned = [{"content": '{"data": "iVBOR', "truncated": True}]
+        assert "no image" in await dexter.error("troy", action="screenshot")
         for answer, said in [
             ((500, {"ok": False, "error": f"bad {TOKEN}"}), "HTTP 500: bad [token]"),
             ((200, b"[1"), "no JSON object"),

@@ -45,7 +45,7 @@ def actions_of(session: Session) -> "Actions":
 class Actions:
     def __init__(self, session: Session) -> None:
         self._admission = session._parts.admission
-        self._window = Window(self._admission.permissions)
+        self._window = Window(self._admission.permissions, session._parts.secrets.mask)
         self._turn = asyncio.Lock()
         session._parts.setup.sources.push_async_callback(self._window.close)
 
@@ -124,7 +124,8 @@ class Actions:
 
     async def _page(self, tab: Tab, lines: list[str], call: Call, head: list[str]) -> str:
         tab.text = "\n".join(lines) or "The page is empty."
-        head = [*head, f"Title: {one_line(await timed(tab.page.title()))}"]
+        if title := await timed(tab.page.title()):
+            head = [*head, f"Title: {one_line(self._window.mask(title))}"]
         self._window.notes += report.stops(self._window.gate.stopped)
         self._window.gate.stopped.clear()
         return report.framed(tab, head, tab.text, 0, call.max_bytes, "browser_snapshot")
@@ -153,7 +154,7 @@ class Actions:
         if args.scroll:
             await timed(controls.scroll(tab.page, _SCROLLS[args.scroll]))
             await tab.settle()
-        loop = asyncio.get_running_loop()
+        loop, known = asyncio.get_running_loop(), tab.seen
         lines, deadline = await self._look(tab), loop.time() + COMMAND_SECONDS
         while (absent := args.wait_for and not _holding(lines, args.wait_for)) and (
             loop.time() < deadline
@@ -161,6 +162,7 @@ class Actions:
             await asyncio.sleep(_POLL_SECONDS)
             lines = await self._look(tab)
         if args.find:
+            tab.seen = known  # what changed in the other lines is yet to be told
             lines = outline.excerpt(lines, _holding(lines, args.find)) or ["No line holds that."]
         head = [f"The text did not appear in {COMMAND_SECONDS:g} s."] * bool(absent)
         return ToolOutput(await self._page(tab, lines, call, head), is_error=bool(absent))

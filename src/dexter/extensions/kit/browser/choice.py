@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from contextlib import suppress
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
@@ -37,6 +39,14 @@ class Launch(Struct, frozen=True):
 
     def __str__(self) -> str:
         return self.program
+
+
+def devtools_ports() -> set[int]:
+    """Of the user's own browsers. A page there lists all their tabs, and another closes one."""
+    ports = [troy.port for troy in endpoint.running()]
+    with suppress(ValueError):
+        ports.append(urlsplit(os.environ.get(CDP_VARIABLE, "").strip()).port)
+    return set(filter(None, ports))
 
 
 def choose() -> Attach | Launch | None:

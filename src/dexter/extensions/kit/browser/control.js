@@ -1,7 +1,8 @@
 // What a click on this element, or a key in it, would operate: the fields of `consent.Control`.
 (element, pointed) => {
-  const CONTROLS = "a[href], button, input, select, textarea, summary, label, [role=button], " +
-    "[role=link], [role=menuitem], [role=option], [role=tab], [role=checkbox], [role=switch]";
+  const CONTROLS = "a[href], button, input, select, option, textarea, summary, label, " +
+    "[role=button], [role=link], [role^=menuitem], [role=option], [role=tab], [role=checkbox], " +
+    "[role=switch]";
   const BUTTONS = ["submit", "image", "button", "reset"];
   const UNTYPED = [...BUTTONS, "checkbox", "radio", "file", "range", "color"];
   const SEARCHES = "search, [role=search], [role=searchbox], [type=search]";

@@ -67,6 +67,7 @@ class Hands:
         window = self._window
         if args.url in _HISTORY:
             return await self._retrace(window.current(), args.url)
+        addresses.require_no_secret(window.mask, args.url)
         address = addresses.parse(args.url)
         await window.start()
         await window.reach.ask(address, self._permit, local=True)
@@ -110,7 +111,11 @@ class Hands:
         return found[0]
 
     async def _approve(
-        self, element: ElementHandle, deed: Callable[[Control], str], pointed: bool = False
+        self,
+        ref: str,
+        element: ElementHandle,
+        deed: Callable[[Control], str],
+        pointed: bool = False,
     ) -> None:
         site = await timed(controls.site_of(element))
         if not self._window.users_own:
@@ -118,7 +123,9 @@ class Hands:
         control = await timed(controls.describe(element, pointed=pointed))
         if control.downloads:
             raise ToolError("Not run: it would download a file.")
-        await self._permit(consent.change(site, deed(control)))
+        await self._permit(change := consent.change(site, deed(control)))
+        if ref and change.deed:  # the same button may serve another row by now
+            await self.element(ref)
         if await timed(controls.describe(element, pointed=pointed)) != control:
             raise Failed("Not done: the control changed while the user was asked.")
         return None
@@ -129,15 +136,18 @@ class Hands:
             return await element.hover()
         if self._window.users_own:
             await element.scroll_into_view_if_needed()
-        await self._approve(element, _with_dialog(consent.clicking, args.dialog), pointed=True)
+        await self._approve(
+            args.ref, element, _with_dialog(consent.clicking, args.dialog), pointed=True
+        )
         self._window.current().answer = args.dialog
         if args.how == "double":
             return await element.dblclick()
         return await element.click(button="right" if args.how == "right" else "left")
 
     async def fill(self, args: tools.Type) -> None:
+        addresses.require_no_secret(self._window.mask, args.text)
         element = await self.element(args.ref)
-        await self._approve(element, lambda c: consent.pressing("Enter", c) * args.submit)
+        await self._approve(args.ref, element, lambda c: consent.pressing("Enter", c) * args.submit)
         await element.fill(args.text)
         if args.submit:  # the field may have been replaced as it was filled
             await (await self.element(args.ref)).press("Enter")
@@ -148,7 +158,7 @@ class Hands:
             raise ToolError(f"{args.ref} is no <select>. Click it, and then its option.")
         if None in labels:
             raise ToolError(f"{args.ref} has no option {args.options[labels.index(None)]!r}.")
-        await self._approve(element, lambda c: consent.choosing(", ".join(labels), c))
+        await self._approve(args.ref, element, lambda c: consent.choosing(", ".join(labels), c))
         await element.select_option(label=labels)
 
     async def press(self, args: tools.Press) -> None:
@@ -156,11 +166,11 @@ class Hands:
         if args.ref:
             element = await self.element(args.ref)
             if self._window.users_own:  # the key goes to the focus, which may not have moved
-                await self._approve(element, lambda control: "")
+                await self._approve(args.ref, element, lambda control: "")
             await timed(element.focus())
         element = await timed(controls.focused(tab.page))
         deed = _with_dialog(lambda control: consent.pressing(args.key, control), args.dialog)
-        await self._approve(element, deed)
+        await self._approve(args.ref, element, deed)
         tab.answer = args.dialog
         await element.press(args.key)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -43,7 +43,11 @@ class Entry(Struct):
 
 
 class Tab:
-    def __init__(self, name: str, page: Page, numbers: Iterator[int]) -> None:
+    def __init__(
+        self, name: str, page: Page, numbers: Iterator[int], mask: Callable[[str], str]
+    ) -> None:
+        """Secrets are masked before any text is cut or searched, or a part would get out."""
+        self._mask = mask
         self.name, self.page, self.outline = name, page, Outline(numbers)
         self.devtools: CDPSession
         self.frame = ""
@@ -85,7 +89,7 @@ class Tab:
         self.log = deque(entries, maxlen=MAX_ENTRIES)
 
     def note(self, text: str, *, error: bool = False, report: bool = True) -> None:
-        self.log.append(Entry(one_line(text, _ENTRY_CHARS), error, report))
+        self.log.append(Entry(one_line(self._mask(text), _ENTRY_CHARS), error, report))
 
     async def settle(self) -> None:
         """Until what an action set off has loaded. A request that stays open is waited for once."""
@@ -107,7 +111,8 @@ class Tab:
         tree = await self._tree()
         passwords += await self._passwords()
         await asyncio.to_thread(self.outline.update, tree, self.page.url, passwords)
-        return self.outline.lines()
+        text = await asyncio.to_thread(lambda: self._mask("\n".join(self.outline.lines())))
+        return text.split("\n") if text else []
 
     async def _tree(self) -> Any:
         """Playwright spends all its time waiting for a frame that has not loaded, as a lazy one

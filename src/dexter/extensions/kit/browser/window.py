@@ -2,11 +2,13 @@
 
 import asyncio
 import itertools
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
 from playwright.async_api import Error, Page
 
 from dexter.agent.tool import ToolError
+from dexter.extensions.kit.browser import choice
 from dexter.extensions.kit.browser.connection import COMMAND_SECONDS, Connection, briefly, connect
 from dexter.extensions.kit.browser.gate import Gate
 from dexter.extensions.kit.browser.tab import Tab
@@ -20,12 +22,12 @@ class Window:
     reach: Reach
     gate: Gate
 
-    def __init__(self, permissions: Permissions) -> None:
+    def __init__(self, permissions: Permissions, mask: Callable[[str], str]) -> None:
         self.tabs: dict[str, Tab] = {}
         """The current one comes last."""
         self.notes: list[str] = []
         """For the next result. They hold no page's words."""
-        self._permissions = permissions
+        self._permissions, self.mask = permissions, mask
         self._connection: Connection | None = None
         self._closing = AsyncExitStack()
         self._tab_numbers, self._ref_numbers = itertools.count(1), itertools.count(1)
@@ -68,7 +70,7 @@ class Window:
             return self._connection
         try:
             connection = await connect(self._closing)
-            self.reach = Reach(self._permissions)
+            self.reach = Reach(self._permissions, choice.devtools_ports())
             self.gate = Gate(
                 self.reach, lambda: [t.heading or t.page.url for t in self.tabs.values()]
             )
@@ -103,7 +105,7 @@ class Window:
         await self._closing.aclose()
 
     async def _adopt(self, page: Page) -> Tab:
-        tab = Tab(str(next(self._tab_numbers)), page, self._ref_numbers)
+        tab = Tab(str(next(self._tab_numbers)), page, self._ref_numbers, self.mask)
         page.set_default_timeout(COMMAND_SECONDS * 1000)
         page.on("popup", lambda popup: self._on_popup(tab, popup))
         self.tabs[tab.name] = tab

@@ -5,13 +5,16 @@ from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dexter.agent.tool import ToolContext, ToolError, ToolOutput
 from dexter.ai.messages import Image
 from dexter.extensions.kit import addresses, consent, quoting
+from dexter.extensions.kit.browser.choice import devtools_ports
 from dexter.extensions.kit.consent import Control, Reach
 from dexter.extensions.kit.troy import Op, Request, bridge, wording
 from dexter.extensions.kit.troy.bridge import Answer, Bridge
+from dexter.extensions.kit.troy.endpoint import Endpoint
 from dexter.runtime.admission import Permit
 from dexter.runtime.session import Session
 from dexter.system import clock
@@ -64,10 +67,11 @@ def troy_of(session: Session) -> "Troy":
 
 class Troy:
     _bridge: Bridge
+    _reach: Reach
 
     def __init__(self, session: Session) -> None:
-        self._admission = session._parts.admission
-        self._reach = Reach(self._admission.permissions)
+        self._admission, self._mask = session._parts.admission, session._parts.secrets.mask
+        self._endpoint: Endpoint | None = None
         self._tabs: dict[str, Tab] = {}
         """The last one used comes last."""
         self._last = Said(""), ""
@@ -78,18 +82,24 @@ class Troy:
         async with self._turn:
             if not args.offset:  # reading again would void the refs of the first part
                 _require_arguments(args)
-                found = bridge.find()
-                if self._tabs and found.endpoint != self._bridge.endpoint:
-                    self._tabs.clear()  # a new Troy gives the same ids to the user's tabs
-                self._bridge = found
-                permit = self._admission.permit_for("troy", args, context)
-                self._last = await self._act(args, permit), clock.iso_now()
+                texts = (op.text for op in args.ops)
+                addresses.require_no_secret(self._mask, args.url, args.text, *texts)
+                self._connect()
+                said = await self._act(args, self._admission.permit_for("troy", args, context))
+                self._last = replace(said, text=self._mask(said.text)), clock.iso_now()
             said, time = self._last
         most = min(context.max_bytes, MAX_RESULT_BYTES)
         part, rest = quoting.portion(said.text, args.offset, most)
         more = f"For the rest, call again with offset {rest}. " if rest else ""
         text = quoting.quoted(f"{said.source} at {time}", part, (more + said.note).strip())
         return ToolOutput(text, said.images, is_error=said.failed)
+
+    def _connect(self) -> None:
+        self._bridge = bridge.find()
+        if self._bridge.endpoint != self._endpoint:
+            self._tabs.clear()  # a new Troy gives the same ids to the user's tabs
+            self._endpoint = self._bridge.endpoint
+            self._reach = Reach(self._admission.permissions, devtools_ports())
 
     async def _act(self, args: Request, permit: Permit) -> Said:
         match args.action:
@@ -179,6 +189,8 @@ class Troy:
         if answer.failure:
             return Said(answer.failure, _source(tab), _advice(answer), failed=True)
         if tool == "page_screenshot":
+            if not answer.text("data"):
+                raise ToolError("Troy gave no image, or one too large. Try it with a ref.")
             image = Image(answer.text("data"), answer.text("mimeType") or "image/png")
             return Said(f"Title: {one_line(answer.text('title'))}", _source(tab), images=(image,))
         if tool == "page_read":

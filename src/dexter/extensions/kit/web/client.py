@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from urllib.parse import unquote
 
 from msgspec.structs import replace
 
@@ -11,7 +10,6 @@ from dexter.extensions.kit import addresses
 from dexter.extensions.kit.addresses import Address, Location
 from dexter.extensions.kit.web import Profile, sending
 from dexter.extensions.kit.web.sending import MAX_BODY_BYTES, Reply, Request
-from dexter.guard.masking import MARKER
 from dexter.runtime.admission import Permit
 from dexter.runtime.extension_api import ExtensionAPI
 
@@ -31,18 +29,14 @@ class Client:
     def address(self, url: str) -> Address:
         """Of a URL that the model gave."""
         address = addresses.parse("https://" * bool(_WITHOUT_SCHEME.match(url)) + url)
-        self.require_no_secret(url)  # as given, since a host loses its capitals
+        addresses.require_no_secret(self.mask, url)  # as given, since a host loses its capitals
         if address.has_user:
             raise ToolError("Not sent: these tools sign in nowhere, and the URL holds a user name.")
         return address
 
-    def require_no_secret(self, text: str) -> None:
-        if any(MARKER.search(self.mask(form)) for form in (text, unquote(text))):
-            raise ToolError("Not sent: it holds a secret or a key, which must not leave this way.")
-
     async def request(self, address: Address) -> Request:
         """One that may be sent."""
-        self.require_no_secret(address.url)
+        addresses.require_no_secret(self.mask, address.url)
         if address.origin not in self._admitted:
             try:
                 self._admitted[address.origin] = await addresses.admit(address, self._permit)

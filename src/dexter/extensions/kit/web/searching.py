@@ -74,7 +74,7 @@ async def search(
         raise ToolError(f"Not run, and only the user should set it up. {error}") from None
     if not _KEY.fullmatch(key):
         raise ToolError(f"Not run: the key holds a line break or an odd character. {_CHECK_KEY}")
-    client.require_no_secret(args.query)
+    addresses.require_no_secret(client.mask, args.query)
     reply = await sending.send(await _request(args, client, service, settings.base_url, key))
     source = f"{service.name} at {reply.address.origin}, asked {reply.time}"
     if not reply.ok:
