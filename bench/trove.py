@@ -21,6 +21,7 @@ from unittest.mock import patch
 import msgspec
 
 import dexter
+from bench.contenders import Contender
 from bench.report import Row
 from bench.trove_sources import source
 from dexter.ai.messages import text_of
@@ -106,7 +107,7 @@ async def ask(server: ScriptedServer, folder: Path, texts: Sequence[str]) -> lis
     return answers
 
 
-def measure(server: ScriptedServer, *contenders: object) -> Iterator[Row]:
+def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:
     folders = {name: source(name) for name in (*TUNED, *HELD_OUT, "sympy")}
     with _home(server) as project:
         for name, folder in folders.items():
