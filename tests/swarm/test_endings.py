@@ -8,6 +8,11 @@ from pathlib import Path
 import pytest
 
 import dexter as sdk
+from dexter.guard.ledger import Ledger
+from dexter.guard.spend import Reservation
+from dexter.swarm.batch import Batch, Row
+from dexter.swarm.scheduler import CHILD_MODULE, Swarm
+from dexter.system.forks import Forks
 from dexter.testing import Reply
 from tests.support.command import DEXTER, dexter, start
 from tests.support.pid_files import pid_in, running
@@ -83,6 +88,26 @@ def test_a_crashed_child_fails_alone_and_its_spend_counts(server, agent_dir, not
     assert out == b"## worker 1: done\nquick\n"
     assert b"5 requests" in err
     nothing_left([sleeper, *tree])
+
+
+async def test_a_killed_childs_request_counts_even_while_it_looks_alive(
+    server, agent_dir, monkeypatch
+):
+    monkeypatch.setattr(Reservation, "abandoned", False)
+    write(agent_dir / "extensions" / "pid.py", OWN_PID)
+
+    def kill(request):
+        os.kill(pid_in("child"), signal.SIGKILL)
+        return HANG
+
+    server.otherwise = kill
+    row, ledger = Row(1, sdk.Task("work")), Ledger.at(agent_dir / "l.jsonl", sdk.Limits(), Path())
+    swarm = Swarm(ledger, sdk.UI(), print, 1, forks := Forks(CHILD_MODULE))
+    await swarm.run(Batch([row], 1))
+    await swarm.idle()
+    await forks.close()
+    ledger.close()
+    assert (row.result.status, row.result.usage.requests) == ("failed", 1)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])

@@ -106,10 +106,12 @@ class Ledger:
         depths = (account.limits.max_depth for account in self._above)
         return min((depth for depth in depths if depth is not None), default=math.inf)
 
-    def spend_of(self, account: str) -> Spend:
+    def spend_of(self, account: str, *, left: bool = False) -> Spend:
+        """`left` says that its agent has gone. A killed one still looks alive for a moment."""
         if self._journal:
             self.refresh()
-        lost = (held.in_full() for held in self._books.under_way(account) if held.abandoned)
+        held = self._books.under_way(account)
+        lost = (one.in_full() for one in held if left or one.abandoned)
         return sum(lost, self._books.accounts[account].settled)
 
     def spend_by_lane(self) -> dict[str, Spend]:

@@ -183,17 +183,18 @@ class Swarm:
 
                 closed, notes = await tidy(row.branch, row.task), result.notes if own else ()
                 result = replace(result, branch=closed.branch, notes=(*notes, *closed.notes))
-            if (result := self._completed(row, result, account)) != row.result:
+            if (result := self._completed(row, result, account, left=True)) != row.result:
                 batch.settle(row, result)
         except Exception as error:
             self._pass_on(row, str(error))
         finally:
             self._ledger.close_account(account)
 
-    def _completed(self, row: Row, result: Result, account: str) -> Result:
+    def _completed(self, row: Row, result: Result, account: str, left: bool = False) -> Result:
         """The ledger knows what was spent, even if the child could not say."""
         duration = result.duration_ms or row.elapsed_ms
-        return replace(result, usage=self._ledger.spend_of(account), duration_ms=duration)
+        usage = self._ledger.spend_of(account, left=left)
+        return replace(result, usage=usage, duration_ms=duration)
 
     def _pass_on(self, row: Row, warning: str) -> None:
         if warning not in self._warned:  # what one child finds wrong with the settings, all do
