@@ -10,6 +10,7 @@ from dexter.system.errors import InputError
 
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
+_PIECE_BYTES = 256 * 1024
 # The folder is not ours to write, the owner is not ours to give, or the file is a mount point.
 _CANNOT_BE_SWAPPED = (errno.EACCES, errno.EPERM, errno.EBUSY, errno.EROFS)
 
@@ -99,7 +100,10 @@ def read_user_bytes(path: Path, limit: int) -> bytes:
     """A file that the user named, which may be a pipe."""
     try:
         with path.open("rb") as file:
-            return within_limit(file.read(limit + 1), limit, str(path))
+            data = bytearray()  # one `read` would allocate the whole limit
+            while len(data) <= limit and (piece := file.read(_PIECE_BYTES)):
+                data += piece
+            return within_limit(bytes(data), limit, str(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
