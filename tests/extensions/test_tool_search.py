@@ -18,7 +18,7 @@ def doubling(name, description):
 
 
 def specs(text):
-    return [json.loads(line) for line in text.split("\n")[1:]]
+    return [json.loads(line) for line in text.split("\n") if line.startswith("{")]
 
 
 async def test_each_unlisted_tool_is_found_by_name_and_by_purpose(server):
