@@ -30,11 +30,11 @@ async def answer(args: Query, context: ToolContext, session: Session) -> str:
     parts, stop = session._parts, threading.Event()
     checkout = Checkout(parts.setup.places, parts.admission.permissions.may_read)
     stamps = await off_loop(lambda: checkout.stamps(stop), stop)
-    path, trouble = location(checkout.root), ""
+    path, trouble, mask = location(checkout.root), "", parts.secrets.masker().mask
     for _ in range(_TRIES):
         try:
             async with _held(path):
-                return await _answer(args, context, checkout, stamps, parts.secrets.mask, stop)
+                return await _answer(args, context, checkout, stamps, mask, stop)
         except (OSError, *_DAMAGE) as error:
             trouble = str(error)
     raise ToolError(f"The index {path} cannot be kept ({trouble}); use grep and find.")
