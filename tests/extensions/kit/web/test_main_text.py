@@ -1,6 +1,9 @@
 import random
 
+import pytest
+
 from dexter.extensions.kit.addresses import parse
+from dexter.extensions.kit.documents.html import markdown
 from dexter.extensions.kit.web.conversion import Job
 from dexter.extensions.kit.web.main_text import extract
 from tests.support.web import PROSE
@@ -81,3 +84,10 @@ def test_no_tangle_of_tags_fails_or_loses_a_short_pages_words():
     for _ in range(150):
         html = "<p id=x>kept</p>" + "".join(chance.choices(pieces, k=15))
         assert "kept" in read(html, f"{HERE}#x").text, html
+
+
+@pytest.mark.parametrize("tag", ["main", "header", "article", "my-app"])
+@pytest.mark.parametrize("rest", ["", "<p>Last"])
+def test_a_page_that_leaves_out_its_body_tag_keeps_its_start(tag, rest):
+    html = f"<!doctype html><title>T</title><{tag}><h1>First</h1></{tag}>{rest}"
+    assert read(html).text == markdown(html) == "# First" + "\n\nLast" * bool(rest)

@@ -20,6 +20,7 @@ _BLOCKS = [
 ]
 """The converter would run these together with the words around them."""
 _UNSEEN = ["head", "script", "style", "template", "svg", "rp"]
+_OF_HEAD = {"base", "link", "meta", "noscript", "script", "style", "template", "title"}
 _ADDRESSES = {"a": "href", "img": "src", "video": "src", "source": "src"}
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight-source|highlight)-([\w+#-]+)")
 
@@ -37,7 +38,7 @@ def decoded(data: bytes) -> tuple[str, str | None]:
 
 def markdown(html: str, base_url: str = "", parser: str = "lxml") -> str:
     """Links are made absolute if there is a `base_url`."""
-    soup = BeautifulSoup(html, parser)
+    soup = with_body(BeautifulSoup(html, parser))
     title = soup.head.title.get_text(" ", strip=True) if soup.head and soup.head.title else ""
     for node in [
         *soup(_UNSEEN),
@@ -62,6 +63,16 @@ def markdown(html: str, base_url: str = "", parser: str = "lxml") -> str:
     )
     text: str = converter.convert_soup(soup).strip()
     return f"# {title}\n\n{text}" if title and text and not soup.h1 else text
+
+
+def with_body(soup: BeautifulSoup) -> BeautifulSoup:
+    """Where `<body>` is left out, lxml does not let `<main>` or its like end the head."""
+    head = soup.head
+    if head and (strays := head(lambda tag: tag.name not in _OF_HEAD, recursive=False)):
+        if not (body := soup.body):
+            head.insert_after(body := soup.new_tag("body"))
+        body.insert(0, *strays)
+    return soup
 
 
 def flatten(soup: BeautifulSoup) -> None:

@@ -13,7 +13,7 @@ from bs4 import BeautifulSoup, Tag
 from dexter.agent.tool import ToolError
 from dexter.extensions.kit import addresses
 from dexter.extensions.kit.addresses import Address
-from dexter.extensions.kit.documents.html import flatten, markdown
+from dexter.extensions.kit.documents.html import flatten, markdown, with_body
 from dexter.extensions.kit.web.conversion import Content, Job
 
 MAX_LINKS = 2000
@@ -32,7 +32,8 @@ _MARK = "\ufdd0"  # a noncharacter, which no page has a use for
 
 
 def extract(job: Job) -> Content:
-    soup, address = BeautifulSoup(job.body, "lxml", from_encoding=job.charset), job.address
+    soup = with_body(BeautifulSoup(job.body, "lxml", from_encoding=job.charset))
+    address = job.address
     declared = soup.find("base", href=True)
     base = (declared and _linked(str(declared["href"]), address)) or address
     scripted = bool(soup.script)
