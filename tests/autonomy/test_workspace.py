@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from dexter.autonomy import repository
 from tests.support.builds import FLAGS, Builder, build, checkpoints, goal
 from tests.support.command import start
 from tests.support.repos import commit, git, write
@@ -82,6 +83,14 @@ def test_a_stale_lock_is_removed_and_a_live_one_is_waited_for(server, ready, hel
             holder.stdin.close()
             assert b"Removed" not in process.communicate()[1]
     assert (holder.returncode, process.returncode, checkpoints()[-1]) == (0, PAUSED, "verify:1")
+
+
+async def test_a_lock_that_its_git_has_just_released_is_not_called_stale(project, monkeypatch):
+    (lock := project / "index.lock").touch()
+    monkeypatch.setattr(repository.pids, "working_in", lambda *_: lock.unlink())
+    told = []
+    await repository.clear_locks(project, [lock], told.append)
+    assert not told
 
 
 def test_a_change_between_attempts_pauses_the_run_and_stays(server, ready, held_git):

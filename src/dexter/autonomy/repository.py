@@ -6,7 +6,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -142,8 +142,9 @@ async def clear_locks(checkout: Path, locks: list[Path], tell: Callable[[str], N
     while present := [lock for lock in locks if lock.exists()]:
         if not pids.working_in(str(checkout), "git"):
             for lock in present:
-                lock.unlink(missing_ok=True)
-                tell(f"Removed {lock}, which a git that is no longer running had left.")
+                with suppress(FileNotFoundError):  # its git may have finished since we looked
+                    lock.unlink()
+                    tell(f"Removed {lock}, which a git that is no longer running had left.")
         elif time.monotonic() > deadline:
             raise DexterError(f"A running git holds {present[0]}; let it finish and try again.")
         else:
