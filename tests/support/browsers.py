@@ -2,31 +2,23 @@
 
 import re
 import shlex
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from ipaddress import ip_address
 
 from dexter.extensions.kit import addresses
+from tests.support.loopback import Loopback
 from tests.support.peers import program
 
 
-class Web(ThreadingHTTPServer):
+class Web(Loopback):
     """Chromium's proxy, which answers for every host itself and forwards nothing.
 
     A page is HTML, a status with headers, or a function of the request's body that gives either.
     """
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url, self.pages, self.requests = f"http://127.0.0.1:{self.server_port}", {}, []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.shutdown()
-        self.server_close()
 
     def handle_error(self, *request):
         """A browser hangs up when it likes."""

@@ -6,9 +6,10 @@ Like the real one, it lets a client do anything in any tab, the user's too.
 import itertools
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
+
+from tests.support.loopback import Loopback
 
 TOKEN = "5ec2e7" * 8
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
@@ -30,26 +31,18 @@ def origin_of(url):
     return "{}://{}".format(*urlsplit(url))
 
 
-class Troy(ThreadingHTTPServer):
+class Troy(Loopback):
     """`variant` is full, basic or advanced. `canned` holds the next answers of /tool, each a body
     or a status and a body. `done` has what was really clicked, filled, selected or pressed."""
 
     def __init__(self, file, variant="full"):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.file, self.variant, self.token = file, variant, TOKEN
         self.tabs, self.granted, self.refs = {1: dict(USERS_TAB)}, set(), {}
         self.requests, self.done, self.canned, self.forgotten = [], [], [], []
         self.redirects, self.on_open = {}, lambda url: None
         self._numbers = itertools.count(1)
         self.announce()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.shutdown()
-        self.server_close()
 
     def announce(self, **changes):
         fields = {"agentPort": self.server_port, "agentToken": self.token, "pid": os.getpid()}

@@ -1,4 +1,4 @@
-"""HTTP, through libcurl. Nothing else in Dexter knows which client we use."""
+"""HTTP, through libcurl. Only the kit's web tools also know which client we use."""
 
 import asyncio
 import io

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from dexter.doctor.finding import Finding, Visit
 from dexter.extensions.kit import readiness
-from dexter.runtime.loading import find_project
 from dexter.runtime.settings import Settings, load_settings
 from dexter.system.errors import InputError
 
@@ -14,6 +13,6 @@ async def tools(visit: Visit) -> AsyncIterator[Finding]:
     """One that is not ready is no fault."""
     settings = Settings()
     with suppress(InputError):  # the check of the settings says why
-        settings = load_settings(find_project(visit.cwd, None).folder)
+        settings = load_settings()  # a project's `webSearch` does not count
     for line in readiness.lines(settings):
         yield Finding("ok", line)

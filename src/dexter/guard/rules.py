@@ -42,8 +42,6 @@ class Rules:
             forms += [_as_meant(forms[0])] * self._forbidding
             forms += [form[:-2] for form in forms if form.endswith(" *")]
             expression = "|".join(map(_wildcards, dict.fromkeys(forms)))
-        elif kind in ("web", "browser"):
-            expression = _wildcards(pattern)
         else:
             expression = _wildcards(pattern)
         flags = self._flags | (re.IGNORECASE if kind == "tool" else 0)

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -45,6 +46,8 @@ LEAN_WINDOW_TOKENS = 16_384
 """A window of at most this size gets the lean prompt and tool list."""
 _ABORT_POLL_SECONDS = 0.01
 _Compose = Callable[[], Awaitable[UserMessage | CustomMessage | None]]
+
+T = TypeVar("T")
 
 
 class Parts(Struct, frozen=True, kw_only=True):
@@ -298,6 +301,14 @@ class Session:
                 f"The prompt takes about {tokens} tokens and the window of {self.model} holds "
                 f"{window}; name the files in the prompt instead, so that they are read in parts."
             )
+
+    def _one(self, kind: Callable[["Session"], T]) -> T:
+        """This session's own of that class, made at its first use."""
+        kept = self._parts.setup.kept
+        if kind not in kept:
+            kept[kind] = kind(self)
+        made: T = kept[kind]
+        return made
 
     async def _exec(
         self, argv: Sequence[str], cwd: Path | None, timeout: float

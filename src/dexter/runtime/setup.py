@@ -28,7 +28,7 @@ class Setup(Struct, frozen=True):
     """The project's skill folders outside `.dexter` that were loaded."""
     prompt_templates: list[Path] = []
     """Files and folders that pi's extensions have added."""
-    kept: dict[type, Any] = {}
+    kept: dict[object, Any] = {}
     """What built-in extensions share with each other, one of each type."""
     sources: AsyncExitStack = field(default_factory=AsyncExitStack)
     """What can start children. It is closed first."""

@@ -20,11 +20,8 @@ async def clarify(run: Run, auto: bool) -> None:
     survey = [] if run.position.started.new_project else [layout.SURVEY]
     facts = {"The goal": run.text_of(layout.GOAL)}
     owes = [*survey, layout.CLARIFICATIONS]
-    texts = (
-        ["survey", *["survey_trove"] * _has_trove(run.options), "clarify"]
-        if survey
-        else ["clarify"]
-    )
+    trove = ["survey_trove"] if survey and _has_trove(run.options) else []
+    texts = ["survey", *trove, "clarify"] if survey else ["clarify"]
     attempt = await run.attempt(
         Assignment(stage="clarify", prompts=texts, owes=owes, schema=schemas.QUESTIONS, facts=facts)
     )

@@ -22,9 +22,7 @@ _LEARNT = (
 
 
 def library_of(session: Session) -> "Library":
-    kept = session._parts.setup.kept
-    library: Library = kept.get(Library) or kept.setdefault(Library, Library(session))
-    return library
+    return session._one(Library)
 
 
 class Library:

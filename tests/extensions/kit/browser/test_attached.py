@@ -9,7 +9,7 @@ from urllib.request import Request, urlopen
 
 import pytest
 
-from dexter.extensions.kit.browser.actions import actions_of
+from dexter.extensions.kit.browser.actions import Actions
 from tests.support.browsers import ref
 from tests.support.tool_calls import calling
 from tests.support.troy import Troy
@@ -86,7 +86,7 @@ async def test_the_policy_holds_in_the_users_own_browser(server, web, users, mon
         return user.questions[-1]
 
     async def yes_once_the_row_is_another(title, options):
-        page = actions_of(dexter.session)._window.current().page
+        page = dexter.session._one(Actions)._window.current().page
         await page.evaluate("first.innerText = 'Cy'")
         return "Yes"
 

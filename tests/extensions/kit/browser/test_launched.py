@@ -208,7 +208,7 @@ async def test_the_profile_lasts_and_a_closed_or_hung_browser_recovers(server, w
         with monkeypatch.context() as hurried:
             hurried.setattr(connection, "COMMAND_SECONDS", 1.0)
             hurried.setattr(actions, "_PROBE_SECONDS", 0.2)
-            tab = actions.actions_of(dexter.session)._window.current()
+            tab = dexter.session._one(actions.Actions)._window.current()
             tab.page.set_default_timeout(1000)
             hung = await dexter.error("browser_click", ref=ref(page, 'button "Hang"'))
         assert "stopped answering, and was closed" in hung

@@ -100,9 +100,9 @@ def tools(api: ExtensionAPI) -> list[Tool]:
     async def run(name: str, args: Arguments, context: ToolContext) -> ToolOutput:
         extra.require("playwright")
         await asyncio.to_thread(import_module, "playwright.async_api")  # it takes a while
-        from dexter.extensions.kit.browser.actions import actions_of
+        from dexter.extensions.kit.browser.actions import Actions
 
-        return await actions_of(api.session).run(name, args, context)
+        return await api.session._one(Actions).run(name, args, context)
 
     # None is `read_only`, which would let the calls of one reply run out of their order.
     names = {shape: f"browser_{shape.__name__.lower()}" for shape in _DESCRIPTIONS}

@@ -36,12 +36,6 @@ class Call(Struct, frozen=True):
     max_bytes: int
 
 
-def actions_of(session: Session) -> "Actions":
-    kept = session._parts.setup.kept
-    actions: Actions = kept.get(Actions) or kept.setdefault(Actions, Actions(session))
-    return actions
-
-
 class Actions:
     def __init__(self, session: Session) -> None:
         self._admission = session._parts.admission

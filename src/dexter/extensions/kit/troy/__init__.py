@@ -47,9 +47,9 @@ class Request(Struct):
 
 def tools(api: ExtensionAPI) -> list[Tool]:
     async def run(args: Request, context: ToolContext) -> ToolOutput:
-        from dexter.extensions.kit.troy.actions import troy_of
+        from dexter.extensions.kit.troy.actions import Troy
 
-        return await troy_of(api.session).run(args, context)
+        return await api.session._one(Troy).run(args, context)
 
     return [Tool("troy", _DESCRIPTION, Request, run, effects=no_effects)]
 

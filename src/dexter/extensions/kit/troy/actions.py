@@ -59,12 +59,6 @@ class Said(Struct, frozen=True):
     images: tuple[Image, ...] = ()
 
 
-def troy_of(session: Session) -> "Troy":
-    kept = session._parts.setup.kept
-    troy: Troy = kept.get(Troy) or kept.setdefault(Troy, Troy(session))
-    return troy
-
-
 class Troy:
     _bridge: Bridge
     _reach: Reach
