@@ -32,9 +32,10 @@ COMMANDS = (
     "timeline",
     "usage",
     "vortex",
+    "web",
 )
 PACKAGE_COMMANDS = ("install", "list", "remove", "uninstall", "update")
-RESERVED = ("eval", "web", "worker")
+RESERVED = ("eval", "worker")
 """Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128
 _LAST_WORDS_SECONDS = 0.5

@@ -27,6 +27,7 @@ _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the ter
        dexter build [GOAL.md]                     build a goal unattended, and prove each feature
        dexter keepalive                           work through ROADMAP.md unattended, item by item
        dexter vortex --eval CMD [GOAL]            improve a score, and keep only real gains
+       dexter web                                 see what runs have done, and take it back
        dexter timeline                            see each stage, go back to one, or merge a build
        dexter demo                                watch a small build, with a scripted model
        dexter fanout [TASKS.json]                 run a list of tasks, many at once

@@ -1,0 +1,61 @@
+"""`dexter web`."""
+
+import argparse
+import asyncio
+from pathlib import Path
+
+from dexter.cli.parsing import Parser
+from dexter.cli.signals import interruptible
+from dexter.frontends.stdio import Stdout, tell
+from dexter.runtime.nesting import agent_above
+from dexter.system import browser
+from dexter.system.errors import InputError
+
+_USAGE = "dexter web [--port N] [--no-open]"
+_ABOUT = """See what unattended runs have done, watch and steer them, and take any of it back.
+
+It serves a page on this machine alone, and prints the address. Whoever has that address can run
+code as you. Runs that you start there go on after you have closed the page and this command."""
+_LAST_PORT = 65_535
+
+
+def build_parser() -> Parser:
+    parser = Parser("dexter web", _USAGE, _ABOUT)
+    add_flags(parser)
+    return parser
+
+
+def add_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--port", metavar="N", type=_port, default=0, help="by default any free one")
+    add("--no-open", action="store_true", help="only print the address")
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    parser = build_parser()
+    if (args := parser.parse_args(arguments)).help:
+        stdout.print(parser.format_help())
+        return 0
+    if agent_above():
+        raise InputError(
+            "The page starts runs and answers their questions; only the user opens it."
+        )
+    return asyncio.run(interruptible(show(Path.cwd(), args, stdout)))
+
+
+async def show(folder: Path, args: argparse.Namespace, stdout: Stdout) -> None:
+    from dexter.frontends.web.server import serve
+
+    def ready(address: str) -> None:
+        stdout.print(address)
+        opened = not args.no_open and browser.show(address)
+        first = "It is opening in your browser." if opened else "Open that address in a browser."
+        tell(f"{first} Ctrl+C ends the page, but no run.")
+
+    await serve(folder, args.port, ready)
+
+
+def _port(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text) <= _LAST_PORT):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number up to {_LAST_PORT}")
+    return int(text)

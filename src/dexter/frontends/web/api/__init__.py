@@ -1,0 +1,1 @@
+"""The page's routes, one module for each subject. Each has `ROUTES`."""

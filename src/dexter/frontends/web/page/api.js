@@ -1,0 +1,81 @@
+// Asking the server, and waiting for it while it cannot be reached.
+
+import { current, queryText } from "./address.js";
+
+const TOKEN = new URLSearchParams(location.search).get("token");
+const RETRY_MS = 1000;
+const LOST = "Dexter cannot be reached. Runs go on, and this page keeps trying.";
+const EXPIRED = "Dexter was started anew. Open the address that it printed.";
+
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** It is asked again until the server answers. Throws a `Refusal`, or the signal's reason. */
+export async function get(path, query = {}, signal = null) {
+  for (;;) {
+    try {
+      return await ask(path, query, { signal });
+    } catch (error) {
+      if (error.status !== 0) throw error;
+      await sleep(RETRY_MS, signal);
+    }
+  }
+}
+
+/** It is never sent twice. */
+export function post(path, body = {}, query = {}) {
+  return ask(path, query, { method: "POST", body: JSON.stringify(body) });
+}
+
+async function ask(path, query, options) {
+  const address = `/api/${path}?${queryText({ project: current().query.project, ...query })}`;
+  let response, text;
+  try {
+    response = await fetch(address, { ...options, headers: { authorization: `Bearer ${TOKEN}` } });
+    text = await response.text();
+  } catch {
+    options.signal?.throwIfAborted();
+    throw new Refusal(trouble(LOST), 0);
+  }
+  if (response.status === 401) throw new Refusal(trouble(EXPIRED), 0);
+  trouble("");
+  const isJson = response.headers.get("content-type") === "application/json";
+  const value = isJson ? JSON.parse(text) : { error: text };
+  if (!response.ok) throw new Refusal(value.error, response.status);
+  return value;
+}
+
+function trouble(text) {
+  const banner = document.getElementById("connection");
+  if (banner.textContent !== text) Object.assign(banner, { textContent: text, hidden: !text });
+  return text;
+}
+
+export function sleep(ms, signal) {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const stop = () => reject(signal.reason);
+    signal?.addEventListener("abort", stop, { once: true });
+    setTimeout(() => resolve(signal?.removeEventListener("abort", stop)), ms);
+  });
+}
+
+/** Repeat `step`, more slowly in a hidden tab, until it gives false or the signal aborts. */
+export async function every(ms, signal, step) {
+  while ((await step()) !== false) await sleep(document.hidden ? 5 * ms : ms, signal);
+}
+
+/** For `every`: a step that calls `draw` whenever the answer is another. */
+export function onChange(path, query, signal, draw) {
+  let last;
+  return async () => {
+    const value = await get(path, query, signal);
+    const text = JSON.stringify(value);
+    if (text !== last) await draw(value);
+    last = text;
+  };
+}

@@ -1,0 +1,31 @@
+// Numbers and times, as people read them.
+
+const LOCALE = "en-US";
+const relative = new Intl.RelativeTimeFormat(LOCALE, { numeric: "auto" });
+const UNITS = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000]];
+
+export const count = (number) => number.toLocaleString(LOCALE);
+export const compact = new Intl.NumberFormat(LOCALE, { notation: "compact", maximumFractionDigits: 1 }).format;
+export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
+export const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" }).format;
+
+/** A price that is not known is never shown as nothing. */
+export function dollars(cost) {
+  if (cost == null) return "unknown";
+  const digits = cost && cost < 0.1 ? 4 : 2;
+  return `$${cost.toLocaleString(LOCALE, { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+}
+
+/** From epoch milliseconds. */
+export function ago(time) {
+  const gap = Date.now() - time;
+  const [unit, size] = UNITS.find(([, size]) => gap >= size) ?? [];
+  return unit ? relative.format(-Math.floor(gap / size), unit) : "just now";
+}
+
+export function duration(ms) {
+  const seconds = Math.round(ms / 1000);
+  const minutes = Math.floor(seconds / 60);
+  if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  return minutes ? `${minutes} min ${seconds % 60} s` : `${seconds} s`;
+}

@@ -1,0 +1,76 @@
+// The bar, and showing the view that the address names.
+
+import { current, go, link } from "./address.js";
+import { get } from "./api.js";
+import { h, put } from "./dom.js";
+import { empty, failed, loading } from "./parts/states.js";
+import * as build from "./views/build.js";
+import * as learning from "./views/learning.js";
+import * as report from "./views/report.js";
+import * as run from "./views/run.js";
+import * as sessions from "./views/sessions.js";
+import * as spend from "./views/spend.js";
+import * as timeline from "./views/timeline.js";
+
+// A view has `title` and `show(root, query, signal)`, which may go on until the signal aborts.
+const VIEWS = { report, build, run, timeline, sessions, spend, learning };
+const TABS = { report: "Report", build: "Build", timeline: "Timeline", sessions: "Sessions", spend: "Spend", learning: "Learning" };
+const main = document.querySelector("main");
+const chooser = h("select", { "aria-label": "Project", hidden: true, onchange: choose });
+let showing;
+
+async function show() {
+  showing?.abort();
+  document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+  const { signal } = (showing = new AbortController());
+  const { view: name, query } = current();
+  const view = Object.hasOwn(VIEWS, name) ? VIEWS[name] : null;
+  const root = h(".view", { "data-view": name }, loading());
+  put(main, root);
+  drawTabs();
+  document.title = view ? `${view.title} · Dexter` : "Dexter";
+  if (!view) return put(root, empty("No such page", "Choose one from the bar above."));
+  try {
+    await Promise.all([drawProjects(query.project, signal), view.show(root, query, signal)]);
+  } catch (error) {
+    if (signal.aborted) return;
+    showing.abort();
+    put(root, failed(error, show));
+    if (!("status" in error)) reportError(error);
+  }
+}
+
+const tab = () => (Object.hasOwn(TABS, current().view) ? current().view : "report");
+
+function drawTabs() {
+  const draw = ([name, label]) => h("a", { href: link(name), "aria-current": name === tab() && "page" }, label);
+  put(document.querySelector("nav"), Object.entries(TABS).map(draw));
+  document.querySelector(".brand").href = link("report");
+}
+
+async function drawProjects(chosen, signal) {
+  const { projects } = await get("projects", {}, signal);
+  const option = ({ id, name, folder }) => h("option", { value: id, title: folder, selected: id === chosen }, name);
+  put(chooser, projects.map(option)).hidden = projects.length < 2;
+}
+
+function choose() {
+  go(tab(), { project: chooser.value });
+}
+
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  localStorage.theme = dataset.theme = dark ? "light" : "dark";
+}
+
+if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
+put(document.querySelector(".bar-end"), chooser,
+  h("button.button.quiet", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, h("span.theme-mark")));
+document.getElementById("skip").addEventListener("click", () => main.focus());
+addEventListener("hashchange", () => {
+  show();
+  main.focus();
+  scrollTo(0, 0);
+});
+show();

@@ -1,0 +1,43 @@
+// What a view shows in place of its content, and passing news.
+
+import { h } from "../dom.js";
+
+const TOAST_MS = 6000;
+
+export const loading = (what = "Loading") =>
+  h(".state", { role: "status" }, h("span.spinner", { "aria-hidden": "true" }), h("p", `${what}…`));
+
+export const empty = (title, text, ...actions) =>
+  h(".state", h("h2", title), h("p", text), actions.length > 0 && h(".actions", actions));
+
+export const failed = (error, retry) =>
+  h(".state", { role: "alert" }, h("h2", "That did not work"), h("p", error.message),
+    retry && h(".actions", h("button.button", { onclick: retry }, "Try again")));
+
+/** `tone` is good, bad, warn or busy. */
+export const badge = (text, tone) => h("span.badge", { "data-tone": tone }, text);
+
+/** An error stays until it is closed. */
+export function toast(text, tone = "good") {
+  const close = h("button.button.quiet", { onclick: () => note.remove(), "aria-label": "Close" }, "×");
+  const note = h(".toast", { "data-tone": tone }, h("p", text), close);
+  document.getElementById("toasts").append(note);
+  if (tone !== "bad") setTimeout(() => note.remove(), TOAST_MS);
+}
+
+/** A button that cannot be pressed again while its work goes on, and that shows a failure. */
+export function action(label, work, kind) {
+  async function onclick() {
+    if (button.ariaBusy) return;
+    button.ariaBusy = "true";
+    try {
+      await work();
+    } catch (error) {
+      if (error.name !== "AbortError") toast(error.message, "bad");
+    } finally {
+      button.ariaBusy = null;
+    }
+  }
+  const button = h(kind ? `button.button.${kind}` : "button.button", { type: "button", onclick }, label);
+  return button;
+}

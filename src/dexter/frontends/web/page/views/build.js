@@ -1,0 +1,2 @@
+export const title = "Build";
+export async function show() {}

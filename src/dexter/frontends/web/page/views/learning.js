@@ -1,0 +1,2 @@
+export const title = "Learning";
+export async function show() {}

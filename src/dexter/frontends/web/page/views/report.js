@@ -1,0 +1,2 @@
+export const title = "Report";
+export async function show() {}

@@ -1,0 +1,2 @@
+export const title = "Sessions";
+export async function show() {}

@@ -1,0 +1,2 @@
+export const title = "Spend";
+export async function show() {}

@@ -1,0 +1,2 @@
+export const title = "Timeline";
+export async function show() {}
