@@ -1,0 +1,1 @@
+"""Builds, keepalive, vortex and fanouts in one shape, wherever they were started."""
