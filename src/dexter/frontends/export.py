@@ -30,7 +30,7 @@ from dexter.system.files import replace_file
 from dexter.system.text import one_line, printable, well_formed
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
-_IMAGE_TYPE = re.compile(r"image/(png|jpeg|gif|webp)")
+IMAGE_TYPE = re.compile(r"image/(png|jpeg|gif|webp)")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#!~|]")
 _DIFF_CLASSES = {"+": "added", "-": "removed"}
 
@@ -66,7 +66,7 @@ def as_html(title: str, branch: Iterable[entries.Entry], mask: Mask = str) -> st
         pictures = "".join(
             f'<img alt="" src="data:{image.mime_type};base64,{escape(image.data)}">'
             for image in part.images
-            if _IMAGE_TYPE.fullmatch(image.mime_type)
+            if IMAGE_TYPE.fullmatch(image.mime_type)
         )
         if part.kind == "answer":
             body.append(f"<article>{markdown.render(text)}</article>")

@@ -36,11 +36,11 @@ def summaries(cwd: Path, folder: Path | None) -> list[Summary]:
     for path, header in itertools.islice(own, MAX_LISTED):
         with suppress(OSError, ValueError):
             modified, forked = path.stat().st_mtime, bool(header.parent_session)
-            found.append(Summary(path, modified, _name(path), _first_prompt(path), forked))
+            found.append(Summary(path, modified, _name(path), first_prompt(path), forked))
     return found
 
 
-def _first_prompt(path: Path) -> UserMessage | None:
+def first_prompt(path: Path) -> UserMessage | None:
     for line in itertools.islice(read_lines(path), 1, _OPENING_LINES):
         for entry in read_entries([line])[0].values():
             if isinstance(entry, MessageEntry) and isinstance(entry.message, UserMessage):

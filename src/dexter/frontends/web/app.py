@@ -9,10 +9,10 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from dexter.frontends.web.admission import FILES
-from dexter.frontends.web.api import projects
+from dexter.frontends.web.api import projects, transcripts
 
 PAGE = Path(__file__).with_name("page")
-ROUTES = (*projects.ROUTES,)
+ROUTES = (*projects.ROUTES, *transcripts.ROUTES)
 
 
 def application(here: Path, token: str) -> Starlette:

@@ -173,6 +173,16 @@ class SavedRun:
         self.spent_above = sum(above.values(), Spend())
 
 
+def transcripts() -> list[Path]:
+    """Those that the results of all saved runs name."""
+    found = []
+    for path in Place.RUNS.path.glob("*.jsonl"):
+        with suppress(OSError):
+            outcomes = (r for r in map(_parsed, read_lines(path)) if isinstance(r, _Outcome))
+            found += [each.result.transcript for each in outcomes if each.result.transcript]
+    return found
+
+
 def _parsed(line: bytes) -> _Record | None:
     """None for a torn line, whose task is then run again."""
     with suppress(ValueError):

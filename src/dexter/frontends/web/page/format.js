@@ -16,6 +16,12 @@ export function dollars(cost) {
   return `$${cost.toLocaleString(LOCALE, { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
 
+/** The cost of a `Spend`, in the words of `dexter usage`. A tilde marks an estimate. */
+export function spent({ requests, knownCost, unpriced, estimated }) {
+  const known = `${estimated ? "~" : ""}${dollars(knownCost)}`;
+  return !unpriced ? known : unpriced === requests ? "price unknown" : `${known} + unknown`;
+}
+
 /** From epoch milliseconds. */
 export function ago(time) {
   const gap = Date.now() - time;
