@@ -56,7 +56,7 @@ class Place(Enum):
     LEDGERS = "ledger/", "What each run reserved and spent."
     LOOPS = "loops/", "For each repository, its unattended runs' caps and the step in flight."
     TRAILS = "trails/", "What each process of a loop did, for `dexter web`. Can be deleted."
-    GOALS = "goals/", "The goal that `/goal` has pinned for each project."
+    GOALS = "goals/", "Each project's `/goal`, and any `GOAL.md` that the page replaced."
     MEMORIES = "memories/", "`USER.md`: what the agent remembers about you."
     PROJECTS = "projects/", "What the agent has learnt in each repository, such as `MEMORY.md`."
     CRON = "cron/", "The jobs of `/cron`, in one file for each checkout."

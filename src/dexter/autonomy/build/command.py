@@ -62,7 +62,7 @@ async def build(
         else:
             raise InputError(_NO_GOAL)
         site = await stack.enter_async_context(Site.open(repository, request.options, forks, voice))
-        found = None if request.new else await finding.resumable(site, goal)
+        found = None if request.new else await _resumable(site, goal)
         if not (found or goal):
             raise InputError(_NO_GOAL)
         id = found.started.run if found else new_run()
@@ -90,6 +90,11 @@ async def build(
                 )
             _greet(run, found, goal)
             await _go_on(run, request, site.folder, show)
+
+
+async def _resumable(site: Site, goal: Goal | None) -> Found | None:
+    current = (await site.checkout.status()).branch
+    return await finding.resumable(site.repository, site.checkout.git, current, site.folder, goal)
 
 
 async def _spot(site: Site, found: Found, goal: Goal | None, worktree: bool) -> Spot:

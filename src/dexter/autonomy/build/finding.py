@@ -9,7 +9,7 @@ from dexter.autonomy.build.events import LOOP, Event, Started
 from dexter.autonomy.flight import Flight
 from dexter.autonomy.goal import Goal
 from dexter.autonomy.records import Record
-from dexter.autonomy.site import Site
+from dexter.autonomy.repository import Repository
 from dexter.system.git_command import Git
 
 _RUN = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{6}")
@@ -35,9 +35,10 @@ async def start_of(git: Git, tip: str) -> Record[Event] | None:
     return next(good, None)
 
 
-async def resumable(site: Site, goal: Goal | None) -> Found | None:
-    """That of the branch that is checked out, else the newest for this goal and folder."""
-    git, current = site.checkout.git, (await site.checkout.status()).branch
+async def resumable(
+    repository: Repository, git: Git, current: str | None, folder: str, goal: Goal | None
+) -> Found | None:
+    """That of the `current` branch, else the newest for this goal and folder."""
     words = (
         "for-each-ref",
         "--sort=-committerdate",
@@ -46,13 +47,13 @@ async def resumable(site: Site, goal: Goal | None) -> Found | None:
     )
     branches = [current or "", *(await git.text(*words)).split("\n")]
     for branch in filter(_RESUMABLE.fullmatch, branches):
-        tip = await Flight(site.repository, branch).left_behind()
+        tip = await Flight(repository, branch).left_behind()
         if started := await start_of(
             git, (tip and await git.commit_of(tip)) or f"refs/heads/{branch}"
         ):
             event = started.event
             assert isinstance(event, Started)
-            same = event.folder == site.folder and (goal is None or goal.digest == event.goal)
+            same = event.folder == folder and (goal is None or goal.digest == event.goal)
             if same or branch == current:
                 return Found(branch, started)
     return None

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from dexter.autonomy import records
 from dexter.autonomy.flight import Flight
 from dexter.autonomy.goal import Goal
+from dexter.autonomy.repository import Repository
 from dexter.autonomy.site import Site, Spot
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.vortex import log
@@ -57,7 +58,9 @@ async def find(site: Site, request: Request) -> Found:
         raise InputError(f"{site.checkout.top} has no commit; commit the code and its eval.")
     if not (status.branch or request.worktree):
         raise InputError("HEAD is on no branch; check one out, or use --worktree.")
-    tip, lines = await _latest(site, status.branch, status.head, request.worktree)
+    tip, lines = await latest(
+        site.repository, git, site.folder, status.branch, status.head, request.worktree
+    )
     before = Position(lines).baseline if lines and not request.new else None
     goal = Goal.read(request.goal) if isinstance(request.goal, Path) else None
     text = request.goal if isinstance(request.goal, str) else ""
@@ -121,16 +124,15 @@ def _over(aim: Aim, request: Request) -> Aim:
     return replace(aim, **{name: value for name, value in named.items() if value is not None})
 
 
-async def _latest(
-    site: Site, current: str | None, head: str, worktree: bool
+async def latest(
+    repository: Repository, git: Git, folder: str, current: str | None, head: str, worktree: bool
 ) -> tuple[str, list[Line]]:
     """The last commit that counts, and the latest run in its log."""
-    git = site.checkout.git
 
     async def on(branch: str | None, otherwise: str) -> tuple[str, list[Line]]:
-        trusted = branch and await Flight(site.repository, branch).left_behind()
+        trusted = branch and await Flight(repository, branch).left_behind()
         tip = (trusted and await git.commit_of(trusted)) or otherwise
-        return tip, log.latest_run(await log.committed(git, tip, site.folder + log.LOG))
+        return tip, log.latest_run(await log.committed(git, tip, folder + log.LOG))
 
     if worktree:
         listing = ("for-each-ref", "--sort=-committerdate", "--format=%(refname:lstrip=2)")
