@@ -9,7 +9,12 @@ from dexter.system.errors import InputError
 from dexter.system.files import read_user_text
 from dexter.system.text import wording
 
+NAME = "GOAL.md"
 MAX_BYTES = 1024 * 1024
+
+
+def file_in(folder: Path) -> Path | None:
+    return next((p for p in sorted(folder.iterdir()) if p.name.lower() == NAME.lower()), None)
 
 
 class Goal(Struct, frozen=True):
@@ -24,8 +29,7 @@ class Goal(Struct, frozen=True):
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Goal | None":
-        found = (path for path in sorted(folder.iterdir()) if path.name.lower() == "goal.md")
-        return next(map(cls.read, found), None)
+        return cls.read(path) if (path := file_in(folder)) else None
 
     @property
     def digest(self) -> str:
