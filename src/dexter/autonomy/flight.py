@@ -19,6 +19,7 @@ from msgspec import Struct
 from dexter.autonomy.repository import Repository
 from dexter.system import pids, watcher
 from dexter.system.documents import read_document
+from dexter.system.errors import InputError
 from dexter.system.files import replace_file
 from dexter.system.git_command import Git
 
@@ -47,6 +48,14 @@ class Flight:
     @property
     def open(self) -> bool:
         return self._note.exists()
+
+    @property
+    def marked(self) -> str | None:
+        """For an onlooker, who does not wait for the run to end."""
+        try:
+            return read_document(self._note, Note).commit
+        except InputError:  # also if it is not open
+            return None
 
     def mark(self, commit: str) -> None:
         pid = watcher.pid()

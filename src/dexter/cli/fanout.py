@@ -96,8 +96,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         return code
     statuses = {row.result.status for row in batch.rows if row.result} - {"done"}
     if statuses and run:
-        cap = ", with a higher cap" * ("limit" in statuses)
-        tell(f"For the rest, run `dexter fanout --resume {run}`{cap}.")
+        tell(report.for_the_rest(run, "limit" in statuses))
     if not code:
         stdout.finish()
     ending = LimitReached if "limit" in statuses else DexterError

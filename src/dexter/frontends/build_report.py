@@ -16,10 +16,14 @@ def in_words(report: Report, again: Again) -> str:
     return printable("\n".join(_lines(report, again)))
 
 
-def _lines(report: Report, again: Again) -> Iterator[str]:
+def tally(report: Report) -> str:
     proven = sum(feature.status == "proven" for feature in report.features)
+    return f"{proven} of {len(report.features)} proven"
+
+
+def _lines(report: Report, again: Again) -> Iterator[str]:
     if report.status == "finished":
-        yield f"Finished on {report.branch}: {proven} of {len(report.features)} proven."
+        yield f"Finished on {report.branch}: {tally(report)}."
     else:
         word = "at" if report.status == "failed" else "before"
         where = f" {word} {report.next_step}" if report.next_step else ""
@@ -28,11 +32,22 @@ def _lines(report: Report, again: Again) -> Iterator[str]:
     width = max((len(feature.status) for feature in report.features), default=0)
     for number, feature in enumerate(report.features):
         yield "\n" * (not number) + f"  {feature.status:{width}}  {feature.id}: {feature.title}"
-        yield from (f"  {'':{width}}  {sentence(line)}" for line in _about(feature) if line)
+        yield from (f"  {'':{width}}  {sentence(line)}" for line in about(feature) if line)
     yield ""
+    yield from facts(report)
+    yield from warnings(report)
+    usage = report.usage
+    yield f"Cost: {usage.cost_text()}, {usage.tokens:,} tokens, under a cap of {report.cap}."
+    yield from _advice(report, again)
+
+
+def facts(report: Report) -> Iterator[str]:
     if report.check_passed is not None:
         passes = "has no new failures" if report.known_failures else "passes"
         yield f"The check `{report.check}` {passes if report.check_passed else 'fails'}."
+
+
+def warnings(report: Report) -> Iterator[str]:
     if report.known_failures:
         yield f"These failed before the build, and may still: {listed(report.known_failures)}."
     for what, names in (
@@ -43,12 +58,9 @@ def _lines(report: Report, again: Again) -> Iterator[str]:
         if names:
             yield f"{what}: {listed(names, len(names))}."
     yield from report.notes
-    usage = report.usage
-    yield f"Cost: {usage.cost_text()}, {usage.tokens:,} tokens, under a cap of {report.cap}."
-    yield from _advice(report, again)
 
 
-def _about(feature: Verdict) -> Iterator[str]:
+def about(feature: Verdict) -> Iterator[str]:
     if feature.status == "proven":
         yield f"`{feature.command}` failed before it was built, and passes now"
     yield feature.reason or _BUILT * (feature.status == "built")
@@ -71,5 +83,5 @@ def _advice(report: Report, again: Again) -> Iterator[str]:
     if report.succeeded(True) and "unproven" in statuses and _ALLOW not in shlex.split(again()):
         yield f"To accept what is unproven, and exit with 0: {again(_ALLOW)}"
     yield "To see each stage: dexter timeline"
-    if report.check_passed and "broken" not in statuses:
+    if report.fit_to_merge:
         yield to_merge(report.branch, again)

@@ -17,38 +17,54 @@ def in_words(report: Report, again: Again) -> str:
     return printable("\n".join(_lines(report, again)))
 
 
-def _lines(report: Report, again: Again) -> Iterator[str]:
+def tally(report: Report) -> str:
     statuses = [item.status for item in report.items]
     counts = [f"{statuses.count('done')} of {len(statuses)} done"]
     counts += (f"{n} {s}" for s in ("blocked", "waiting", "pending") if (n := statuses.count(s)))
+    return ", ".join(counts)
+
+
+def named(report: Report) -> list[Verdict]:
+    stuck = ("blocked", "waiting") if report.status == "finished" else ("blocked",)
+    return [item for item in report.items if item.run == report.run or item.status in stuck]
+
+
+def warnings(report: Report) -> Iterator[str]:
+    if report.known_failures:
+        yield f"These failed before, and still do: {listed(report.known_failures)}."
+
+
+def to_unblock(report: Report) -> str:
+    how = "reword it, or merge and then delete" if report.unpromoted else "delete"
+    return f"To try an item again, {how} its BLOCKED mark in {report.roadmap}."
+
+
+def _lines(report: Report, again: Again) -> Iterator[str]:
     word = report.status.capitalize() if report.cap else "Nothing to do"
-    yield f"{word} on {report.branch}: {', '.join(counts)}."
+    yield f"{word} on {report.branch}: {tally(report)}."
     if report.reason:
         yield sentence(report.reason)
-    stuck = ("blocked", "waiting") if report.status == "finished" else ("blocked",)
-    if shown := [item for item in report.items if item.run == report.run or item.status in stuck]:
+    if shown := named(report):
         yield ""
         for item in shown:
             yield f"  {item.status:{_WIDTH}}  {one_line(item.title, _TITLE_CHARS)}"
             yield from (
-                f"  {'':{_WIDTH}}  {sentence(line)}" for line in _about(item, report) if line
+                f"  {'':{_WIDTH}}  {sentence(line)}" for line in about(item, report) if line
             )
         yield ""
-    if report.known_failures:
-        yield f"These failed before, and still do: {listed(report.known_failures)}."
+    yield from warnings(report)
     if report.cap:
         usage = report.usage
         yield f"Cost: {usage.cost_text()}, {usage.tokens:,} tokens, under a cap of {report.cap}."
     if report.status != "finished":
         yield to_go_on(report.reason or "", again)
-    elif "blocked" in statuses:
-        how = "reword it, or merge and then delete" if report.unpromoted else "delete"
-        yield f"To try an item again, {how} its BLOCKED mark in {report.roadmap}."
+    elif any(item.status == "blocked" for item in report.items):
+        yield to_unblock(report)
     if report.unpromoted:
         yield to_merge(report.branch, again)
 
 
-def _about(item: Verdict, report: Report) -> Iterator[str]:
+def about(item: Verdict, report: Report) -> Iterator[str]:
     own = listed(f"`{check}`" for check in item.checks)
     if item.proof == "red-to-green":
         yield f"Its own check went from red to green: {own}"
@@ -59,6 +75,14 @@ def _about(item: Verdict, report: Report) -> Iterator[str]:
     yield item.reason or ""
     if item.attempts and item.attempts > 1:
         yield f"It took {plural(item.attempts, 'attempt')}"
+    yield from doubts(item)
+    if item.output:
+        yield f"The details are in {item.output}"
+    if item.branch:
+        yield f"Its attempts are on {item.branch}"
+
+
+def doubts(item: Verdict) -> Iterator[str]:
     for what, names in (
         ("Its worker wrote what its check runs", item.written_scripts),
         ("Existing tests that were changed", item.changed_tests),
@@ -67,7 +91,3 @@ def _about(item: Verdict, report: Report) -> Iterator[str]:
     ):
         if names:
             yield f"{what}: {listed(names, len(names))}"
-    if item.output:
-        yield f"The details are in {item.output}"
-    if item.branch:
-        yield f"Its attempts are on {item.branch}"

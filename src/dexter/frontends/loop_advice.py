@@ -13,12 +13,17 @@ _ALSO_FOR_PROMOTE = ("--sandbox", "--no-sandbox", "--approve", "--no-approve")
 """Its checks need what the run's did."""
 
 
-def to_go_on(reason: str, again: Again) -> str:
-    """A cap that the reason names is doubled."""
+def higher_cap(reason: str) -> tuple[str, str] | None:
+    """The flag of the cap that the reason names, and twice its value."""
     if not (cap := _CAP.search(reason)):
+        return None
+    return cap[1], f"{2 * float(cap[2]) or 1:f}".rstrip("0").rstrip(".")
+
+
+def to_go_on(reason: str, again: Again) -> str:
+    if not (cap := higher_cap(reason)):
         return f"To go on: {again()}"
-    higher = f"{2 * float(cap[2]) or 1:f}".rstrip("0").rstrip(".")
-    return f"To go on, with a higher cap: {again(cap[1], higher)}"
+    return f"To go on, with a higher cap: {again(*cap)}"
 
 
 def to_merge(branch: str, again: Again, *more: str) -> str:

@@ -9,7 +9,7 @@ from dexter.frontends.score_plot import plot
 from dexter.system.errors import sentence
 from dexter.system.text import listed, one_line, printable
 
-_HEADINGS = {"reached": "Done", "improved": "Improved", "short": "Ended short"}
+HEADINGS = {"reached": "Done", "improved": "Improved", "short": "Ended short"}
 _MOST_POINTS = 40
 
 
@@ -19,16 +19,20 @@ def in_words(report: Report, again: Again) -> str:
 
 
 def _summary(report: Report) -> Iterator[str]:
-    heading = _HEADINGS.get(report.status, report.status.capitalize())
+    heading = HEADINGS.get(report.status, report.status.capitalize())
     yield f"{heading} on {report.branch}. {sentence(report.reason)}"
+    yield f"The eval: {result(report)}."
+
+
+def result(report: Report) -> str:
     held = [point for point in report.points if point.verdict in ("baseline", "kept")]
     baselines = [point for point in held if point.verdict == "baseline"]
     first, best = baselines[-1], held[-1]
-    result = best.text if best is first else f"{first.text} → {best.text}"
+    scores = best.text if best is first else f"{first.text} → {best.text}"
     notes = ["lower is better"] * report.minimize
     notes += [] if report.target is None else [f"target {number(report.target)}{report.unit}"]
     notes += [f"the first baseline was {baselines[0].text}"] * (len(baselines) > 1)
-    yield f"The eval: {result}" + (f" ({'; '.join(notes)})." if notes else ".")
+    return f"{scores} ({'; '.join(notes)})" if notes else scores
 
 
 def _table(report: Report) -> Iterator[str]:
@@ -49,7 +53,7 @@ def _cells(point: Point) -> tuple[str, str, str]:
     return name, point.verdict, point.text if point.scores else "-"
 
 
-def _notes(report: Report, again: Again) -> Iterator[str]:
+def warnings(report: Report) -> Iterator[str]:
     for what, names in (
         ("Protected files that an agent changed, and that were put back", report.restored),
         ("Existing tests that were changed or deleted", report.changed_tests),
@@ -57,18 +61,27 @@ def _notes(report: Report, again: Again) -> Iterator[str]:
     ):
         if names:
             yield f"{what}: {listed(names, len(names))}."
+
+
+def more_iterations(report: Report) -> tuple[str, str] | None:
+    """The flag and its value, once they are used up."""
+    done = report.points[-1].iteration
+    return ("--iterations", str(2 * done)) if done >= report.max_iterations else None
+
+
+def _notes(report: Report, again: Again) -> Iterator[str]:
+    yield from warnings(report)
     if report.postmortem:
         yield f"What was tried is in {report.postmortem}."
     if report.status == "short" and report.output:
         yield f"The end of the eval's output is in {report.output}"
     usage = report.usage
     yield f"Cost: {usage.cost_text()}, {usage.tokens:,} tokens, under a cap of {report.cap}."
-    done = report.points[-1].iteration
     if report.status in ("paused", "failed"):
         yield to_go_on(report.reason, again)
-    elif report.status != "reached" and done >= report.max_iterations:
-        yield f"To go on: {again('--iterations', str(2 * done))}"
+    elif report.status != "reached" and (more := more_iterations(report)):
+        yield f"To go on: {again(*more)}"
     elif report.status != "reached":
         yield f"To try again: {again()}"
-    if report.worktree and any(point.verdict == "kept" for point in report.points):
+    if report.fit_to_merge:
         yield to_merge(report.branch, again, *(() if report.check else ("--check", "CMD")))

@@ -32,7 +32,7 @@ async def fails_as_written(run: Run, effort: Effort, latest: Effort) -> Failure 
         return None
     workspace, command = run.workspace, effort.acceptance.command
     back = await _support_before(workspace.git, latest.tests, workspace.tree)
-    back |= await edited_tests(run, effort)
+    back |= await edited_tests(workspace.git, effort, workspace.tree)
     if not back:
         return None
     work = Work(await trees.edited(workspace.git, workspace.tree, back), workspace.tip)
@@ -46,11 +46,11 @@ async def fails_as_written(run: Run, effort: Effort, latest: Effort) -> Failure 
     )
 
 
-async def edited_tests(run: Run, effort: Effort) -> dict[str, str]:
+async def edited_tests(git: Git, effort: Effort, tree: str) -> dict[str, str]:
     """Its acceptance files that have changed since their commit, as they were then."""
     if not effort.acceptance:
         return {}
-    before = await trees.differences(run.workspace.git, effort.tests, run.workspace.tree)
+    before = await trees.differences(git, effort.tests, tree)
     return {name: before[name] for name in effort.acceptance.files if name in before}
 
 

@@ -13,7 +13,7 @@ from dexter.autonomy.repository import Repository
 from dexter.system.git_command import Git
 
 _RUN = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{6}")
-_RESUMABLE = re.compile(rf"dex/{_RUN.pattern}|selected-(?!.*-aside-).*")
+RESUMABLE = re.compile(rf"dex/{_RUN.pattern}|selected-(?!.*-aside-).*")
 
 
 class Found(Struct, frozen=True):
@@ -46,7 +46,7 @@ async def resumable(
         "refs/heads/dex",
     )
     branches = [current or "", *(await git.text(*words)).split("\n")]
-    for branch in filter(_RESUMABLE.fullmatch, branches):
+    for branch in filter(RESUMABLE.fullmatch, branches):
         tip = await Flight(repository, branch).left_behind()
         if started := await start_of(
             git, (tip and await git.commit_of(tip)) or f"refs/heads/{branch}"

@@ -49,6 +49,10 @@ class Report(Struct, frozen=True, kw_only=True, rename="camel"):
     usage: Spend = Spend()
     cap: str = ""
 
+    @property
+    def fit_to_merge(self) -> bool:
+        return bool(self.check_passed) and all(f.status != "broken" for f in self.features)
+
     def succeeded(self, allow_unproven: bool) -> bool:
         good = ("proven", "unproven") if allow_unproven else ("proven",)
         return self.status == "finished" and all(f.status in good for f in self.features)

@@ -65,7 +65,7 @@ async def find(site: Site, worktree: bool) -> Found:
     if worktree:
         tip = await trusted_tip(site.repository, git, LASTING) or theirs
         tree = await merged(git, tip, theirs, users) or tip
-        path = await _committed(git, tree, site.folder, users)
+        path = await committed(git, tree, site.folder, users)
         if users != status.branch:
             site.voice.tell(f"{LASTING} follows {users}; promote and delete it to follow another.")
         elif path in status.changed:
@@ -76,7 +76,7 @@ async def find(site: Site, worktree: bool) -> Found:
     if await Flight(
         site.repository, users
     ).left_behind():  # the working files are not to be trusted
-        path = await _committed(git, theirs, site.folder, users)
+        path = await committed(git, theirs, site.folder, users)
         roadmap = await read(git, theirs, path)
     else:
         file = _in_the_checkout(site.cwd, checkout.top)
@@ -120,7 +120,7 @@ async def mode_of(git: Git, tree: str, path: str) -> str:
     return (await git.text("ls-tree", tree, "--", f":(literal){path}")).partition(" ")[0]
 
 
-async def _committed(git: Git, tree: str, folder: str, users: str) -> str:
+async def committed(git: Git, tree: str, folder: str, users: str) -> str:
     for place in dict.fromkeys((folder, "")):
         listing = await git.attempt("ls-tree", "-z", f"{tree}:{place}")
         for entry in os.fsdecode(listing.output).split("\0"):

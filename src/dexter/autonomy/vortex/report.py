@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dexter.autonomy import records
+from dexter.autonomy.memo import Memo
 from dexter.autonomy.vortex import log
 from dexter.autonomy.vortex.log import Baseline, Ended, Ending, Iteration, Verdict
 from dexter.autonomy.vortex.noise import mean, noise
 from dexter.autonomy.vortex.position import Position
 from dexter.autonomy.vortex.run import Run
 from dexter.guard.spend import Spend
+from dexter.system.git_command import Git
 from dexter.system.text import well_formed
 
 Status = Ending | Literal["paused", "failed"]
@@ -71,21 +74,41 @@ class Report(Struct, frozen=True, kw_only=True, rename="camel"):
     def succeeded(self) -> bool:
         return self.status in ("reached", "improved")
 
+    @property
+    def fit_to_merge(self) -> bool:
+        return self.worktree and any(point.verdict == "kept" for point in self.points)
+
 
 async def of(run: Run, status: Status, reason: str) -> Report:
-    position, workspace, budget = run.position, run.workspace, run.supervisor.budget
-    baseline, best, last = position.baseline, position.best, position.lines[-1]
-    own = ("--all-match", f'--grep="run":"{run.found.run}"', workspace.tip)
-    found: list[records.Record[log.Line]]
-    found = await records.read(workspace.git, log.LOOP, log.Line, *own)
-    output = run.supervisor.memo.detail_path(best.output) if best.output else None
-    return Report(
-        run=run.found.run,
-        branch=well_formed(workspace.branch),
+    workspace, budget = run.workspace, run.supervisor.budget
+    report = await recorded(
+        workspace.git, run.position, workspace.branch, workspace.tip, run.supervisor.memo
+    )
+    return replace(
+        report,
         worktree=run.found.spot.worktree,
-        commit=workspace.tip,
         status=status,
         reason=reason,
+        cost=budget.spend.cost,
+        usage=budget.spend,
+        cap=budget.describe(),
+    )
+
+
+async def recorded(git: Git, position: Position, branch: str, tip: str, memo: Memo) -> Report:
+    """By the log alone, as if paused in the user's checkout with nothing spent."""
+    baseline, best, last = position.baseline, position.best, position.lines[-1]
+    own = ("--all-match", f'--grep="run":"{memo.folder.name}"', tip)
+    found: list[records.Record[log.Line]]
+    found = await records.read(git, log.LOOP, log.Line, *own)
+    output = memo.detail_path(best.output) if best.output else None
+    return Report(
+        run=memo.folder.name,
+        branch=well_formed(branch),
+        worktree=False,
+        commit=tip,
+        status="paused",
+        reason="",
         eval=baseline.aim.eval,
         check=baseline.terms.check,
         pass_or_fail=baseline.pass_or_fail,
@@ -101,9 +124,9 @@ async def of(run: Run, status: Status, reason: str) -> Report:
         flaky=tuple({name: 0 for line in position.iterations for name in line.flaky}),
         postmortem=last.postmortem if isinstance(last, Ended) else None,
         output=well_formed(str(output)) if output and output.exists() else None,
-        cost=budget.spend.cost,
-        usage=budget.spend,
-        cap=budget.describe(),
+        cost=None,
+        usage=Spend(),
+        cap="",
     )
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from dexter.agent.events import Status
 from dexter.guard.spend import Spend
 from dexter.swarm.batch import Row
 from dexter.swarm.summary import answer_of, summary
@@ -30,9 +31,16 @@ def as_markdown(run: str | None, rows: Sequence[Row], spend: Spend) -> str:
 
 
 def tally(rows: Sequence[Row]) -> str:
-    counts = Counter(row.result.status for row in rows if row.result)
+    return counted(Counter(row.result.status for row in rows if row.result), len(rows))
+
+
+def counted(counts: Counter[Status], tasks: int) -> str:
     others = "".join(f", {n:,} {status}" for status, n in counts.items() if status != "done")
-    return f"{counts['done']:,} of {len(rows):,} done{others}"
+    return f"{counts['done']:,} of {tasks:,} done{others}"
+
+
+def for_the_rest(run: str, capped: bool) -> str:
+    return f"For the rest, run `dexter fanout --resume {run}`{', with a higher cap' * capped}."
 
 
 def spent(spend: Spend) -> str:

@@ -25,21 +25,23 @@ from dexter.system.locks import try_lock
 from dexter.system.paths import Place
 
 RUN_VERSION = 1
+_TRIES, _RETRY_SECONDS = 5, 0.01
+"""An onlooker holds a run's lock for an instant."""
 
 
 class _Record(Struct, frozen=True, tag_field="type"):
     pass
 
 
-class _Opening(_Record, frozen=True, tag="fanout"):
+class Opening(_Record, frozen=True, tag="fanout"):
     version: int
 
 
-class _Tasks(_Record, frozen=True, tag="tasks"):
+class Tasks(_Record, frozen=True, tag="tasks"):
     entries: list[Entry]
 
 
-class _Sitting(_Record, frozen=True, tag="sitting"):
+class Sitting(_Record, frozen=True, tag="sitting"):
     """The start, or a resume."""
 
     options: dict[str, Any]
@@ -56,7 +58,7 @@ class _Branched(_Record, frozen=True, tag="branch"):
     branch: str
 
 
-class _Outcome(_Record, frozen=True, tag="result"):
+class Outcome(_Record, frozen=True, tag="result"):
     number: int
     result: Result
     seconds: float
@@ -96,7 +98,11 @@ class SavedRun:
             raise InputError(f"{folder} has no run {given!r}; give the id that the run printed.")
         run = cls(found[0].name, [])
         run._journal = Journal(found[0])
-        if not try_lock(run._journal.fd):
+        for _ in range(_TRIES):
+            if try_lock(run._journal.fd):
+                break
+            time.sleep(_RETRY_SECONDS)
+        else:
             raise InputError(f"The run {id} is under way in another process; wait for it.")
         run._replay(found[0])
         return run
@@ -114,9 +120,9 @@ class SavedRun:
     def begin(self, *, handed_over: bool) -> None:
         """Raises `DexterError` if it cannot be written."""
         options = _set_fields(replace(self.options, api_key=None))
-        records: list[_Record] = [_Sitting(options, self.concurrency, handed_over)]
+        records: list[_Record] = [Sitting(options, self.concurrency, handed_over)]
         if not self._journal:
-            records[:0] = _Opening(RUN_VERSION), _Tasks(self.entries)
+            records[:0] = Opening(RUN_VERSION), Tasks(self.entries)
             self._journal = Journal(Place.RUNS.path / self.name)
             try_lock(self._journal.fd)
         self._write(*records)
@@ -125,7 +131,7 @@ class SavedRun:
     def keep(self, row: Row) -> None:
         if row.result and row.started is not None:
             seconds = self.seconds + time.monotonic() - self._started
-            self._write(_Outcome(row.number, row.result, seconds))
+            self._write(Outcome(row.number, row.result, seconds))
         elif row.branch:
             self._write(_Branched(row.number, row.branch))
 
@@ -144,20 +150,20 @@ class SavedRun:
             self._journal = journal
 
     def _replay(self, path: Path) -> None:
-        sitting: _Sitting | None = None
+        sitting: Sitting | None = None
         above: dict[tuple[int, int], Spend] = {}  # a stopped task's result comes twice
         sittings = 0
         for line in read_lines(path):
-            match _parsed(line):
-                case _Opening(version) if version != RUN_VERSION:
+            match parsed(line):
+                case Opening(version) if version != RUN_VERSION:
                     raise InputError(f"{path} is a version {version} run; update Dexter.")
-                case _Tasks(entries):
+                case Tasks(entries):
                     self.entries = entries
-                case _Sitting() as sitting:
+                case Sitting() as sitting:
                     sittings += 1
                 case _Branched(number, branch):
                     self.branches.setdefault(number, []).append(branch)
-                case _Outcome(number, result, seconds):
+                case Outcome(number, result, seconds):
                     self.seconds = seconds
                     if result.status == "done":
                         self.done[number] = result
@@ -178,15 +184,15 @@ def transcripts() -> list[Path]:
     found = []
     for path in Place.RUNS.path.glob("*.jsonl"):
         with suppress(OSError):
-            outcomes = (r for r in map(_parsed, read_lines(path)) if isinstance(r, _Outcome))
+            outcomes = (r for r in map(parsed, read_lines(path)) if isinstance(r, Outcome))
             found += [each.result.transcript for each in outcomes if each.result.transcript]
     return found
 
 
-def _parsed(line: bytes) -> _Record | None:
+def parsed(line: bytes) -> _Record | None:
     """None for a torn line, whose task is then run again."""
     with suppress(ValueError):
-        kinds = _Opening | _Tasks | _Sitting | _Branched | _Outcome
+        kinds = Opening | Tasks | Sitting | _Branched | Outcome
         record: _Record = from_plain(json.loads(line), kinds)
         return record
     return None

@@ -1,7 +1,6 @@
 """A run of any kind, summed up. Its sentences are the command line's, with commands in backticks.
 Times are epoch milliseconds."""
 
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -12,8 +11,9 @@ from dexter.guard.spend import Spend
 Kind = Literal["build", "keepalive", "vortex", "fanout"]
 Status = Literal["running", "waiting", "paused", "interrupted", "failed", "finished"]
 """`waiting` is for the user. `interrupted` ended with no report here, as after a kill."""
-Outcome = Literal["proven", "unproven", "failed", "open"]
-"""What all kinds' standings come to. `unproven` is finished, with nothing to show it right."""
+Outcome = Literal["proven", "unproven", "failed", "open", "kept", "reverted"]
+"""What all kinds' standings come to. `unproven` is finished, with nothing to show it right. The
+last two are of a vortex's changes."""
 Fate = Literal["moved", "merged", "removed"]
 
 
@@ -27,17 +27,19 @@ class Item(Struct, frozen=True, kw_only=True, rename="camel"):
     outcome: Outcome
     lines: tuple[str, ...] = ()
     """Its proof or its reason, and what else the report says of it."""
-    output: Path | None = None
-    """The file with the end of the output that failed it."""
+    output: str | None = None
+    """The end of the output that failed it."""
     branch: str | None = None
     """Where its work is, if that is not the run's branch."""
+    transcript: str | None = None
+    """Of a fanout's task, as `/api/transcript` takes it."""
 
 
 class Decision(Struct, frozen=True, kw_only=True, rename="camel"):
     """One that is still open."""
 
     kind: Literal["question", "cap", "resume", "retry", "repair", "blocked", "merge"]
-    """`question` is also an approval. `blocked` has no action but to edit a file."""
+    """`question` is also an approval. For `blocked`, the text says what to edit or type."""
     text: str
     flag: str | None = None
     """With `higher`, the cap that was reached and the value that the report suggests."""
@@ -54,7 +56,8 @@ class Scores(Struct, frozen=True, kw_only=True, rename="camel"):
 
 class Run(Struct, frozen=True, kw_only=True, rename="camel"):
     id: str
-    """`run`, and then `:` and the branch for a further version of a build."""
+    """`run`, and then `:` and the branch for a further version. A start that has come to no run
+    has its trail's."""
     run: str
     """As its records and its command name it."""
     kind: Kind
@@ -75,9 +78,14 @@ class Run(Struct, frozen=True, kw_only=True, rename="camel"):
     started: int = 0
     updated: int = 0
     items: tuple[Item, ...] = ()
+    """Of a fanout, only some."""
+    counts: dict[Outcome, int] = {}
+    """Of all its items."""
     facts: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     scores: Scores | None = None
+    output: str | None = None
+    """The end of the eval's, if a vortex ended short."""
     spend: Spend | None = None
     """Of all its versions together. None if this machine has no ledger of it."""
     cap: str | None = None
