@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct, structs
 from msgspec.structs import replace
@@ -12,6 +12,8 @@ from dexter.autonomy.budget import Budget
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.pause import Paused, check_not_paused
 from dexter.autonomy.repository import Repository
+from dexter.autonomy.trail import asking
+from dexter.autonomy.trail.activity import TrailedAgent
 from dexter.autonomy.voice import Voice
 from dexter.guard.books import ROOT
 from dexter.guard.ledger import Ledger
@@ -19,6 +21,7 @@ from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import Options
 from dexter.runtime.ui import UI
 from dexter.swarm.batch import Batch, Row
+from dexter.swarm.questions import Approver
 from dexter.swarm.scheduler import Swarm
 from dexter.swarm.task import Task
 from dexter.system.errors import DexterError
@@ -26,7 +29,7 @@ from dexter.system.forks import Forks
 from dexter.system.jsontext import JsonObject
 
 ATTEMPT_SECONDS = 2 * 3600
-"""Of work. Waiting for a provider does not count."""
+"""Of work. Waiting for a provider or a person does not count."""
 _TICK_SECONDS = 0.5
 
 
@@ -45,6 +48,9 @@ class Brief(Struct, frozen=True):
     model: str | None = None
     capped: Callable[[str, int], None] = lambda cap, until: None
     """Hears of a rolling cap for which it waits, and the epoch millisecond at which that ends."""
+    stage: str = ""
+    about: str = ""
+    """With `stage`, what the trail calls it."""
 
 
 class Ended(Struct, frozen=True):
@@ -62,11 +68,15 @@ class Agents:
         budget: Budget,
         forks: Forks,
         voice: Voice,
+        *,
+        may_ask: bool = False,
     ) -> None:
+        """With `may_ask`, calls wait for approval if the process is attended."""
         self._repository, self._budget, self._forks, self._voice = repository, budget, forks, voice
         self._options = replace(options, limits=budget.attempt, api_key=None)
         self._lineage = replace(lineage, patient=True)
         self._warned: set[str] = set()
+        self._may_ask, self._asking = may_ask, 0
 
     async def run(self, brief: Brief, cwd: str, variables: dict[str, str | None]) -> Ended:
         """Returns once nothing of the agent is left. Raises `Paused` at a cap of the run, and
@@ -77,9 +87,11 @@ class Agents:
             options = replace(options, model=brief.model, thinking=None)
         row = Row(1, Task(brief.prompt, **structs.asdict(options)))
         ledger = self._budget.ledger_for(brief.item.name, brief.item.among)
-        swarm = Swarm(ledger, UI(), self._warn, 1, self._forks)
+        trailed = TrailedAgent(row, brief.stage, brief.about, brief.item.name)
+        swarm = Swarm(ledger, self._ui(trailed.number), self._warn, 1, self._forks)
         batch = Batch([row], 1)
         batch.subscribe(self._view())
+        batch.subscribe(trailed.on_change)
         work = asyncio.create_task(swarm.run(batch, replace(self._lineage, variables=variables)))
         try:
             overdue = await self._watch(work, row, ledger, brief)
@@ -88,6 +100,7 @@ class Agents:
             await asyncio.wait([work])
             await swarm.idle()
             ledger.close()
+            trailed.end()
             self._voice.doing("")
         assert row.result
         if overdue:
@@ -104,12 +117,23 @@ class Agents:
             now, before, stall = time.monotonic(), stall, ledger.stall
             if stall and not before:
                 brief.capped(stall.cap, stall.until)
-            if row.progress.waiting or stall:
+            if row.progress.waiting or stall or self._asking:
                 check_not_paused(self._repository)
             elif (worked := worked + now - last) > ATTEMPT_SECONDS:
                 return True
             last = now
         return False
+
+    def _ui(self, agent: int) -> UI:
+        async def ask(title: str, options: Sequence[str]) -> str | None:
+            asked = asking.question("approval", title.partition("] ")[2], options, agent=agent)
+            self._asking += 1
+            try:
+                return await asking.answer_to(asked, self._voice.tell)
+            finally:
+                self._asking -= 1
+
+        return Approver(ask) if self._may_ask and asking.someone_answers() else UI()
 
     def _view(self) -> Callable[[Row], None]:
         waiting = False

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 
 from dexter.ai.model import Model
 from dexter.autonomy.memo import Memo
+from dexter.autonomy.trail.asking import work_clock
 from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.ledger import Ledger
 from dexter.guard.limits import Limits
@@ -63,7 +63,7 @@ class Budget:
         self.attempt = Limits(max_turns=turns, max_agents=self.caps.max_agents)
         self._root = replace(self.caps, max_turns=None, max_time=None, max_agents=named.max_agents)
         self.path = Place.LEDGERS.path / facts.ledger
-        self._whole, self._counted = Ledger.at(self.path, self._root, project), time.monotonic()
+        self._whole, self._counted = Ledger.at(self.path, self._root, project), work_clock()
         self._models = [*models, *fallbacks]
         self.roll((), [])
         facts.caps, facts.share = named, self._share
@@ -98,8 +98,8 @@ class Budget:
         return None if most is None else max(most - self._memo.facts.seconds, 0)
 
     def count_time(self) -> None:
-        """The monotonic clock stands still while the machine is suspended."""
-        now = time.monotonic()
+        """The clock stands still while the machine is suspended, too."""
+        now = work_clock()
         self._memo.facts.seconds, self._counted = (
             self._memo.facts.seconds + now - self._counted,
             now,
@@ -127,9 +127,7 @@ class Budget:
         return Ledger(replace(books, windows=self._windows, recent=list(self._earlier)))
 
     def describe(self) -> str:
-        cost, tokens = self.caps.max_cost, self.caps.max_tokens
-        parts = [] if cost is None else [f"${cost:g}"]
-        return " and ".join([*parts, *([] if tokens is None else [f"{tokens:,} tokens"])])
+        return in_words(self.caps)
 
     def standing(self) -> str:
         spend = self.spend
@@ -147,6 +145,12 @@ class Budget:
             max_cost=None if cost is None else max(round(cost * part, 2), LEAST_SHARE_DOLLARS),
             max_tokens=None if tokens is None else max(int(tokens * part), LEAST_SHARE_TOKENS),
         )
+
+
+def in_words(caps: Limits) -> str:
+    cost, tokens = caps.max_cost, caps.max_tokens
+    parts = [] if cost is None else [f"${cost:g}"]
+    return " and ".join([*parts, *([] if tokens is None else [f"{tokens:,} tokens"])])
 
 
 def _over(kept: Limits, named: Limits) -> Limits:

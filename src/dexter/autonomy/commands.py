@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.autonomy.failure import Failure
+from dexter.autonomy.trail.activity import TrailedCheck
 from dexter.guard.sandbox import Sandbox
 from dexter.guard.secrets import Secrets
 from dexter.guard.shell import scripts_of
@@ -70,11 +71,19 @@ class Commands(Struct, frozen=True):
         of the exact order between that and stderr."""
         shell = shutil.which("bash", path=os.defpath) or shutil.which("bash") or "/bin/sh"
         both, stdout, code = bytearray(), bytearray(), None
+        trailed = TrailedCheck(source, lambda: self._text(both))
+
+        def add(tails: list[bytearray], data: bytes) -> None:
+            for tail in tails:
+                tail[:] = (tail + data)[-2 * TAIL_BYTES :]  # masking needs to see across the cut
+            trailed.on_output()
+
         with ExitStack() as stack:
-            fds = [stack.enter_context(side_pipe(partial(_add, [both, stdout])))] if apart else []
+            stack.callback(lambda: trailed.end(code))
+            fds = [stack.enter_context(side_pipe(partial(add, [both, stdout])))] if apart else []
             command = processes.script(shell, "".join(f"exec >&{n} {n}>&-; " for n in fds) + source)
             command = self.sandbox.confine(command) if self.sandbox else command
-            hear = partial(_add, [both])
+            hear = partial(add, [both])
             process = processes.Process(command, cwd or self.cwd, self.environment, hear, fds)
             try:
                 with suppress(TimeoutError):
@@ -91,8 +100,3 @@ class Commands(Struct, frozen=True):
     def _text(self, tail: bytearray) -> str:
         text = re.sub(r"\r+\n?", "\n", tail.decode(errors="replace"))  # as a progress bar prints
         return self.secrets.mask(printable(text))[-TAIL_BYTES:]
-
-
-def _add(tails: list[bytearray], data: bytes) -> None:
-    for tail in tails:
-        tail[:] = (tail + data)[-2 * TAIL_BYTES :]  # masking needs to see across the cut

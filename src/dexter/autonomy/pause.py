@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from dexter.autonomy.repository import Repository
+from dexter.autonomy.trail.folder import Part
+from dexter.autonomy.trail.writing import current
 from dexter.system.errors import LimitReached
 from dexter.system.paths import Place
 
@@ -23,6 +25,8 @@ def pause_files() -> list[Path]:
 
 
 def check_not_paused(repository: Repository) -> None:
+    if current().has(Part.PAUSE):
+        raise Paused("It was paused, as you asked")
     for path, flag in ((pause_file(), " --all"), (pause_file(repository), "")):
         if path.exists():
             raise Paused(f"{path} exists, so no loop runs; run `dexter keepalive resume{flag}`")

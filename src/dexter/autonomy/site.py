@@ -22,6 +22,8 @@ from dexter.autonomy.pause import Paused
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.shelf import Shelf
 from dexter.autonomy.supervisor import Supervisor
+from dexter.autonomy.trail.activity import place
+from dexter.autonomy.trail.asking import work_clock
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.workspace import Workspace
 from dexter.guard.environment import command_environment
@@ -35,6 +37,8 @@ from dexter.runtime.preflight import Preflight
 from dexter.swarm.worktrees import Source, Worktree, furnish, recover, suggestion, sweep
 from dexter.system.errors import InputError
 from dexter.system.forks import Forks
+
+_LEAST_SLEEP_SECONDS = 0.05
 
 
 class Spot(Struct, frozen=True, kw_only=True):
@@ -128,6 +132,7 @@ class Site:
         """However the block ends, the branch is left at its last record with a clean checkout."""
         if not spot.trial:
             self.repository.exclude_clutter()
+            place(self.repository, spot.branch, run, budget.path, budget.caps)
         diary = Diary(self.repository, loop, run) if spot.trial else self.diary(loop, run)
         async with AsyncExitStack() as closing:
             workspace, variables = await self._workspace(spot, memo, closing)
@@ -146,7 +151,9 @@ class Site:
                 workspace=workspace,
                 folder=spot.folder,
                 variables=variables,
-                agents=Agents(self.repository, options, lineage, budget, self._forks, self.voice),
+                agents=Agents(
+                    self.repository, options, lineage, budget, self._forks, self.voice, may_ask=True
+                ),
                 checks=Checks(workspace, commands, self.voice),
                 budget=budget,
                 memo=memo,
@@ -220,9 +227,17 @@ class Site:
 @asynccontextmanager
 async def in_time(budget: Budget) -> AsyncIterator[None]:
     """Raises `Paused` when the run's time is up."""
-    timer = asyncio.timeout(budget.seconds_left)
+    timer, loop = asyncio.timeout(None), asyncio.get_running_loop()
+
+    async def expire(deadline: float) -> None:
+        while (rest := deadline - work_clock()) > 0:
+            await asyncio.sleep(max(rest, _LEAST_SLEEP_SECONDS))
+        timer.reschedule(loop.time())
+
     try:
-        async with timer:
+        async with timer, AsyncExitStack() as stack:
+            if (left := budget.seconds_left) is not None:
+                stack.callback(asyncio.create_task(expire(work_clock() + left)).cancel)
             yield
     except TimeoutError:
         if not timer.expired():

@@ -17,10 +17,11 @@ from dexter.autonomy.diary import Diary
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.records import Envelope, Record
+from dexter.autonomy.trail.activity import recorded
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.workspace import Work, Workspace
 from dexter.system.paths import PROJECT_DIR
-from dexter.system.text import listed, well_formed
+from dexter.system.text import listed, one_line, well_formed
 
 E = TypeVar("E")
 _RESTORED_NAMES = 20
@@ -105,6 +106,11 @@ class Supervisor(Struct, frozen=True, kw_only=True):
         """Commit the work with the event. All else in the checkout is saved to a ref."""
         encoded = Raw(msgspec.json.encode(event))
         envelope = Envelope(records.VERSION, self.loop, self.run, encoded, work.agent_commits)
-        await self.workspace.land(work, records.message(subject, marker, envelope))
+        before = self.workspace.tip
+        try:
+            await self.workspace.land(work, records.message(subject, marker, envelope))
+        finally:
+            if self.workspace.tip != before:  # from then on it counts, even if we are interrupted
+                recorded(self.workspace.tip, one_line(subject))
         self.budget.count_time()
         return Record(self.workspace.tip, self.run, event, work.agent_commits)

@@ -10,8 +10,8 @@ from dexter.autonomy.build.command import Request, build
 from dexter.autonomy.build.report import Report
 from dexter.cli import flags, loop_flags
 from dexter.cli.parsing import Parser, command, count
+from dexter.cli.trailing import trailed
 from dexter.frontends.build_report import in_words
-from dexter.frontends.loop_voice import LoopVoice
 from dexter.frontends.stdio import Stdout
 from dexter.system import jsontext
 from dexter.system.errors import InputError
@@ -40,6 +40,7 @@ def build_parser() -> Parser:
     return parser
 
 
+@trailed
 def main(arguments: list[str], stdout: Stdout) -> int:
     parser = build_parser()
     if flags.parse(parser, arguments, strict=False).help:
@@ -52,9 +53,14 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     def shown(report: Report) -> str:
         return jsontext.dumps(report) if args.json else in_words(report, again)
 
-    work = partial(build, _request(args), forks, LoopVoice())
+    work = partial(build, _request(args), forks)
     return loop_flags.reported(
-        work, shown, lambda report: report.succeeded(args.allow_unproven), stdout
+        "build",
+        arguments,
+        work,
+        shown,
+        lambda report: report.succeeded(args.allow_unproven),
+        stdout,
     )
 
 

@@ -8,8 +8,8 @@ from dexter.autonomy.keepalive.command import Request, keepalive
 from dexter.autonomy.keepalive.report import Report
 from dexter.cli import flags, loop_flags
 from dexter.cli.parsing import Parser, command, count, dollars
+from dexter.cli.trailing import trailed
 from dexter.frontends.keepalive_report import in_words
-from dexter.frontends.loop_voice import LoopVoice
 from dexter.frontends.stdio import Stdout
 from dexter.runtime.keepalive_settings import KeepaliveSettings
 from dexter.system import jsontext
@@ -45,6 +45,7 @@ def build_parser(parser: Parser | None = None) -> Parser:
     return parser
 
 
+@trailed
 def main(arguments: list[str], stdout: Stdout) -> int:
     if arguments and arguments[0] in VERBS:
         schedule = importlib.import_module("dexter.cli.keepalive_schedule")
@@ -60,8 +61,10 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     def shown(report: Report) -> str:
         return jsontext.dumps(report) if args.json else in_words(report, again)
 
-    work = partial(keepalive, _request(parser, args), forks, LoopVoice())
-    return loop_flags.reported(work, shown, lambda report: report.succeeded, stdout)
+    work = partial(keepalive, _request(parser, args), forks)
+    return loop_flags.reported(
+        "keepalive", arguments, work, shown, lambda report: report.succeeded, stdout
+    )
 
 
 def _request(parser: Parser, args: argparse.Namespace) -> Request:

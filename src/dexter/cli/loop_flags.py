@@ -5,14 +5,23 @@ import asyncio
 import os
 import shlex
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import Any, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy.terms import Terms
+from dexter.autonomy.trail import words
+from dexter.autonomy.trail.entries import Loop
+from dexter.autonomy.trail.lifetime import stoppable
+from dexter.autonomy.trail.voice import TrailedVoice
+from dexter.autonomy.trail.writing import current
+from dexter.autonomy.voice import Voice
 from dexter.cli import flags
 from dexter.cli.parsing import Parser, command, count, dollars, duration
 from dexter.cli.signals import interruptible
+from dexter.frontends.loop_voice import LoopVoice
 from dexter.frontends.stdio import Stdout
 from dexter.guard.limits import Limits
 from dexter.runtime.nesting import agent_above
@@ -22,11 +31,10 @@ from dexter.system import title
 from dexter.system.errors import DexterError, InputError
 from dexter.system.forks import Forks
 
-R = TypeVar("R")
+R = TypeVar("R", bound=Struct)
 EXIT_CODES = (
     "Exit codes: 0 done, 1 failed, 2 invalid input, 3 paused and resumable, 128+N signal N."
 )
-_NOT_REPEATED = ("--new", "--retry", "--json")
 
 
 def start_forks() -> Forks:
@@ -80,15 +88,23 @@ def share_from(args: argparse.Namespace) -> Limits:
 
 
 def reported(
-    work: Callable[[Callable[[R], None]], Coroutine[Any, Any, None]],
+    loop: Loop,
+    arguments: list[str],
+    work: Callable[[Voice, Callable[[R], None]], Coroutine[Any, Any, None]],
     shown: Callable[[R], str],
     succeeded: Callable[[R], bool],
     stdout: Stdout,
 ) -> int:
     """Run a loop and give the exit code. Its report is printed even if it then raises."""
     reports: list[R] = []
+    (trail := current()).open(loop, [loop, *arguments], Path.cwd())
+
+    def show(report: R) -> None:
+        reports.append(report)
+        trail.reported(report)
+
     try:
-        code = asyncio.run(interruptible(work(reports.append)))
+        code = asyncio.run(interruptible(stoppable(work(TrailedVoice(LoopVoice()), show))))
     finally:
         for report in reports:
             stdout.print(shown(report))
@@ -97,15 +113,13 @@ def reported(
 
 def again(loop: str, arguments: list[str], *more: str) -> str:
     """`more` is a switch, or a flag and the value that replaces its old one. No key is shown."""
-    words, replaced = ["dexter", loop], more[0] if len(more) > 1 else None
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    for before, word in zip(["", *arguments], arguments[:end], strict=False):
-        flag, joined, _ = word.partition("=")
-        if before == "--api-key" or (joined and flag == "--api-key"):
-            words.append(f"{flag}=KEY" if before != "--api-key" else "KEY")
-        elif word not in _NOT_REPEATED and replaced not in (before, flag):
-            words.append(word)
-    return shlex.join([*words, *more, *arguments[end:]])
+    shown = words.repeated(arguments, *more, without=more[:1] if len(more) > 1 else ())
+    for at, (before, word) in enumerate(zip(["", *shown], shown[:], strict=False)):
+        if before == words.KEY_FLAG:
+            shown[at] = "KEY"
+        elif word.startswith(f"{words.KEY_FLAG}="):
+            shown[at] = f"{words.KEY_FLAG}=KEY"
+    return shlex.join(["dexter", loop, *shown])
 
 
 def _absolute(path: str) -> str:

@@ -9,8 +9,11 @@ from typing import TypeVar
 
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import graph
+from dexter.autonomy.trail import writing
+from dexter.autonomy.trail.lifetime import stoppable
 from dexter.cli.parsing import Parser, command, count, dollars, duration
 from dexter.cli.signals import interruptible
+from dexter.cli.trailing import trailed
 from dexter.frontends import timeline_text
 from dexter.frontends.stdio import Stdout, drain, tell
 from dexter.frontends.tui.choices import Choice
@@ -72,6 +75,7 @@ def build_parser(verb: str | None = None) -> Parser:
     return parser
 
 
+@trailed
 def main(arguments: list[str], stdout: Stdout) -> int:
     parser = build_parser()
     args = parser.parse_intermixed_args(arguments)
@@ -86,14 +90,17 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         parser.error(f"`{verb}` takes one {'target' if verb == 'jump' else 'branch'}")
     if args.save and args.discard:
         raise InputError("--save and --discard exclude each other; keep one.")
-    chosen = _Command(Repository.at(Path.cwd()), args, stdout)
-    return asyncio.run(interruptible(chosen.run(verb, next(iter(targets), None))))
+    chosen = _Command(Repository.at(Path.cwd()), args, arguments, stdout)
+    return asyncio.run(interruptible(stoppable(chosen.run(verb, next(iter(targets), None)))))
 
 
 class _Command:
     """Each verb is imported when it is used, so that the graph is quick."""
 
-    def __init__(self, repository: Repository, args: argparse.Namespace, stdout: Stdout) -> None:
+    def __init__(
+        self, repository: Repository, args: argparse.Namespace, arguments: list[str], stdout: Stdout
+    ) -> None:
+        self._arguments = arguments
         self._repository, self._args, self._stdout = repository, args, stdout
         drawn = os.isatty(0) and os.isatty(stdout.fd) and os.environ.get("TERM", "dumb") != "dumb"
         self._terminal = Terminal(0, stdout.fd) if drawn else None
@@ -163,6 +170,7 @@ class _Command:
     async def _promote(self, branch: str | None, squash: bool) -> None:
         from dexter.autonomy.terms import Terms
         from dexter.autonomy.timeline.promoting import Request, promote
+        from dexter.autonomy.trail.voice import TrailedVoice
         from dexter.frontends.loop_voice import LoopVoice
         from dexter.guard.limits import Limits
         from dexter.runtime.nesting import agent_above
@@ -186,7 +194,10 @@ class _Command:
         request = Request(
             options=options, branch=branch, into=args.into, squash=squash, terms=terms
         )
-        promoted = await promote(self._repository, request, LoopVoice())
+        words = self._arguments if args.words else ["promote", branch or "", *["--squash"] * squash]
+        (trail := writing.current()).open("promote", ["timeline", *words], Path.cwd())
+        promoted = await promote(self._repository, request, TrailedVoice(LoopVoice()))
+        trail.reported(promoted)
         current = git.current_branch(self._repository.checkout)
         self._stdout.print(timeline_text.of_promotion(promoted, current))
 

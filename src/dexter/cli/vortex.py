@@ -13,7 +13,7 @@ from dexter.autonomy.vortex.report import Report
 from dexter.autonomy.vortex.scores import LARGEST, NUMBER
 from dexter.cli import flags, loop_flags
 from dexter.cli.parsing import Parser, command, count
-from dexter.frontends.loop_voice import LoopVoice
+from dexter.cli.trailing import trailed
 from dexter.frontends.stdio import Stdout
 from dexter.frontends.vortex_report import in_words
 from dexter.system import jsontext
@@ -47,6 +47,7 @@ def build_parser() -> Parser:
     return parser
 
 
+@trailed
 def main(arguments: list[str], stdout: Stdout) -> int:
     parser = build_parser()
     if flags.parse(parser, arguments, strict=False).help:
@@ -59,8 +60,10 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     def shown(report: Report) -> str:
         return jsontext.dumps(report) if args.json else in_words(report, again)
 
-    work = partial(vortex, _request(args), forks, LoopVoice())
-    return loop_flags.reported(work, shown, lambda report: report.succeeded, stdout)
+    work = partial(vortex, _request(args), forks)
+    return loop_flags.reported(
+        "vortex", arguments, work, shown, lambda report: report.succeeded, stdout
+    )
 
 
 def _request(args: argparse.Namespace) -> Request:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
 
+from dexter.autonomy.trail.starting import SERVICE_PREFIX as LOOP
 from dexter.doctor.finding import Finding, Visit
 from dexter.extensions.local import SERVICE as LOCAL_SERVER
 from dexter.rewind.ignoring import ALWAYS_IGNORED
@@ -21,7 +22,10 @@ STOPPED_BY = {LOCAL_SERVER: "dexter local stop"}
 
 async def processes(visit: Visit) -> AsyncIterator[Finding]:
     for name in (names := services.names()):
-        if service := services.find(name):
+        service = services.find(name)
+        if name.startswith(LOOP):
+            yield _loop(name, service)
+        elif service:
             stop = STOPPED_BY.get(name, f"kill {service.pid}")
             yield Finding("ok", f"{name} runs as process {service.pid}; `{stop}` ends it.")
         else:
@@ -30,6 +34,19 @@ async def processes(visit: Visit) -> AsyncIterator[Finding]:
             yield Finding("warning", f"{name} has a record but no longer runs.", remedy, forget)
     if not names:
         yield Finding("ok", "No detached process is running.")
+
+
+def _loop(name: str, service: services.Service | None) -> Finding:
+    if not service:
+        discard = partial(asyncio.to_thread, services.discard, name)
+        remedy = "Resume it from `dexter web`, or with its command."
+        return Finding("warning", f"{name} was killed, and left its record.", remedy, discard)
+    loop, cwd = (service.details.get(key, "?") for key in ("loop", "cwd"))
+    return Finding(
+        "ok",
+        f"{loop} runs in {cwd} as process {service.pid}; `kill {service.pid}` stops it, and it "
+        "can be resumed.",
+    )
 
 
 async def worktrees(visit: Visit) -> AsyncIterator[Finding]:

@@ -106,7 +106,7 @@ class Admission:
         if denied := [concern for concern in concerns if concern.denied]:
             raise ToolError(f"Not run. {_reasons(denied)} {_NO_DETOUR}")
         reasons = _reasons(concerns)
-        if not self._ui.interactive:
+        if not (self._ui.interactive or self._ui._attended):
             self._warn(visible(f"A call was refused. {reasons} {_remedy(concerns)}"))
             raise ToolError(f"Not run: nobody is here to approve it. {reasons} {_NO_DETOUR}")
         call = Approval(call_id, tool, arguments, visible(reasons))

@@ -21,6 +21,8 @@ class UI:
     """Without a user at a terminal, every question is declined and nothing is shown."""
 
     interactive = False
+    _attended = False
+    """Though nobody sits here, someone answers `_approve`."""
 
     async def select(self, title: str, options: Sequence[str]) -> str | None:
         """The option chosen, or None."""
@@ -63,4 +65,8 @@ class UI:
 
     async def _approve(self, call: Approval, title: str, options: Sequence[str]) -> str | None:
         """For a front end that shows the question with its call. The title says it all in text."""
+        return await self._put_choice(title, options)
+
+    async def _put_choice(self, title: str, options: Sequence[str]) -> str | None:
+        """An approval, or a child agent's `select`."""
         return await self.select(title, options)

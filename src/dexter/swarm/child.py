@@ -17,7 +17,7 @@ from dexter.runtime.extensions import BUILT_IN
 from dexter.runtime.options import ExtensionSource
 from dexter.runtime.ui import UI
 from dexter.swarm.protocol import Answer, Assignment, Down, Hello, Settled, Warned
-from dexter.swarm.questions import RelayedUI
+from dexter.swarm.questions import Approver, RelayedUI
 from dexter.swarm.reporter import Reporter
 from dexter.swarm.work import Audience, perform
 from dexter.system import debuglog
@@ -94,7 +94,8 @@ async def _work(
         reporter.flush()
         channel.send(settled)
 
-    audience = Audience(ui if assignment.interactive else UI(), on_event, reporter, on_settled)
+    remote = Approver(ui.select) if assignment.attended else UI()
+    audience = Audience(ui if assignment.interactive else remote, on_event, reporter, on_settled)
     try:
         task = assignment.task
         if own_process and task.cwd:

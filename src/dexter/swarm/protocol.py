@@ -19,6 +19,8 @@ class Assignment(Struct, frozen=True, tag="assignment"):
     environment: dict[str, str]
     interactive: bool
     watched: bool
+    attended: bool = False
+    """It may ask for approvals, though not `interactive`."""
 
     @property
     def task(self) -> Task:

@@ -2,11 +2,24 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal
 
 from dexter.runtime.ui import UI
 from dexter.swarm.protocol import Answer, Question, Withdrawn
+
+
+class Approver(UI):
+    """Has calls approved, and declines all else. To be interactive would also let MCP servers out
+    of the sandbox, and put questions of trust and logins."""
+
+    _attended = True
+
+    def __init__(self, ask: Callable[[str, Sequence[str]], Awaitable[str | None]]) -> None:
+        self._ask = ask
+
+    async def _put_choice(self, title: str, options: Sequence[str]) -> str | None:
+        return await self._ask(title, options)
 
 
 class RelayedUI(UI):
@@ -68,7 +81,7 @@ class Questions:
         value: str | bool | None = None
         try:
             if question.kind == "select":
-                value = await self._ui.select(title, details)
+                value = await self._ui._put_choice(title, details)
             elif question.kind == "confirm":
                 value = await self._ui.confirm(title, *details)
             else:

@@ -153,6 +153,7 @@ class Swarm:
             dict(os.environ),
             self._ui.interactive,
             run.batch.watched,
+            self._ui._attended,
         )
 
     def _start(self, task: Task) -> socket.socket:

@@ -3,8 +3,9 @@
 import os
 import signal
 import subprocess
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -34,6 +35,13 @@ class Service(Struct, frozen=True):
         return pids.birth(self.pid) == self.birth
 
 
+class Hooks(Struct, frozen=True):
+    before: Callable[[Service], None]
+    """It runs only once this has returned."""
+    after: Callable[[int], None]
+    """Hears its exit code in a thread, which reaps it, unless the starter has ended by then."""
+
+
 def log_path(name: str) -> Path:
     return Place.SERVICES.path / f"{name}.log"
 
@@ -58,7 +66,12 @@ def names() -> list[str]:
 
 @contextmanager
 def starting(
-    name: str, argv: Sequence[str], env: Mapping[str, str], details: dict[str, str]
+    name: str,
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    details: dict[str, str],
+    cwd: Path = Path("/"),
+    hooks: Hooks | None = None,
 ) -> Iterator[Service]:
     """Start a detached process, which stays only if the block ends without an error.
 
@@ -69,15 +82,19 @@ def starting(
         with locked_path(_record_path(name)):
             if find(name):
                 raise DexterError(f"The {name} service is already running; stop it first.")
-            process = _gated(argv, env, log_path(name))
+            process = _gated(argv, env, cwd, log_path(name))
             assert process.stdin
             with process.stdin as gate:
                 service = Service(
                     RECORD_VERSION, process.pid, pids.birth(process.pid) or "", details
                 )
                 replace_file(_record_path(name), msgspec.json.encode(service))
+                if hooks:
+                    hooks.before(service)
                 gate.write(b"\n")
         yield service
+        if hooks:
+            threading.Thread(target=lambda: hooks.after(process.wait()), daemon=True).start()
     except BaseException:
         if service:
             pids.kill_session(service.pid)
@@ -98,7 +115,9 @@ def stop(name: str) -> Service | None:
     return service
 
 
-def _gated(argv: Sequence[str], env: Mapping[str, str], log: Path) -> subprocess.Popen[bytes]:
+def _gated(
+    argv: Sequence[str], env: Mapping[str, str], cwd: Path, log: Path
+) -> subprocess.Popen[bytes]:
     """A process that becomes `argv` after a line on its stdin, and ends if none comes."""
     with open(open_private(log, os.O_WRONLY | os.O_TRUNC), "wb") as output:
         return subprocess.Popen(
@@ -106,10 +125,16 @@ def _gated(argv: Sequence[str], env: Mapping[str, str], log: Path) -> subprocess
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
-            cwd="/",
+            cwd=cwd,
             env=env,
             start_new_session=True,
         )
+
+
+def discard(name: str) -> None:
+    """Its log too. Only for a name that is never used again."""
+    log_path(name).unlink(missing_ok=True)
+    _record_path(name).unlink(missing_ok=True)
 
 
 def forget_unless_running(name: str) -> None:

@@ -89,7 +89,8 @@ class Run:
         """Raises `Setback` unless the agent has finished, and written what it owes."""
         supervisor, effort = self.supervisor, self.position.current
         item = Item(effort.start, len(self.features)) if effort else Item("opening")
-        brief = Brief(self._prompt(job), item, job.schema, self._models.get(job.stage))
+        model, about = self._models.get(job.stage), effort.feature if effort else ""
+        brief = Brief(self._prompt(job), item, job.schema, model, stage=job.stage, about=about)
 
         def own(result: Result) -> list[str]:
             named = job.names(result.output) if result.status == "done" else ()

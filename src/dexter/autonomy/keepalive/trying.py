@@ -101,8 +101,9 @@ async def _worked(run: Run, bench: Supervisor, item: Item, text: str) -> Attempt
         announcements.append(asyncio.create_task(run.pacing.announce(cap, until)))
 
     account = agents.Item(f"{item.key}/{run.history.rounds[item.key]}", len(run.roadmap.items))
+    brief = agents.Brief(text, account, capped=capped, stage="item", about=item.title)
     try:
-        return await bench.attempt(agents.Brief(text, account, capped=capped))
+        return await bench.attempt(brief)
     finally:
         await asyncio.gather(*announcements)
 

@@ -21,6 +21,7 @@ from dexter.autonomy.timeline import demands, landing, merging, moving, resolvin
 from dexter.autonomy.timeline.branches import HEADS, Branches, is_dexters
 from dexter.autonomy.timeline.demands import Demands
 from dexter.autonomy.timeline.landing import Line
+from dexter.autonomy.trail.activity import place, recorded
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.workspace import Work, Workspace
 from dexter.guard.environment import command_environment
@@ -59,23 +60,24 @@ class Promoted(Struct, frozen=True, kw_only=True):
     """The files that the agent edited."""
 
 
-class _Plan(Struct, frozen=True):
+class Plan(Struct, frozen=True):
     branch: str
     tip: str
     line: Line
     base: str | None
     """The main line's commit, here or else at `origin`."""
     demands: Demands
+    landed: bool
+    """The main line has all of it already."""
 
 
 async def promote(repository: Repository, request: Request, voice: Voice) -> Promoted:
     """If it raises, no ref and no working file has changed."""
     with repository.held(), repository.tidied():
         here = Checkout(repository, repository.checkout, voice.tell)
-        plan = await _plan(here, request)
-        if plan.base and await here.git.succeeds(
-            "merge-base", "--is-ancestor", plan.tip, plan.base
-        ):
+        plan = await plan_of(here, request)
+        place(repository, plan.branch)
+        if plan.landed:
             return Promoted(branch=plan.branch, into=plan.line.name)
         if not plan.demands.terms.check:
             raise InputError(
@@ -87,6 +89,7 @@ async def promote(repository: Repository, request: Request, voice: Voice) -> Pro
                 promoted = await _tried(here, plan, request, voice, closing)
             if promoted.commit:
                 await landing.land(here, plan.line, promoted.commit)
+                recorded(promoted.commit, f"Promote {plan.branch} into {plan.line.name}")
         except InputError:
             raise
         except DexterError as error:
@@ -95,7 +98,8 @@ async def promote(repository: Repository, request: Request, voice: Voice) -> Pro
         return promoted
 
 
-async def _plan(here: Checkout, request: Request) -> _Plan:
+async def plan_of(here: Checkout, request: Request) -> Plan:
+    """It changes nothing."""
     repository, branches = here.repository, await Branches.of(here.repository)
     branch = _default(branches) if request.branch is None else branches.named(request.branch)
     tip = await moving.trusted_tip(repository, branch) or branches.every[branch]
@@ -115,8 +119,9 @@ async def _plan(here: Checkout, request: Request) -> _Plan:
         raise InputError(
             f"A run on {into} was cut short; resume it, or run `dexter timeline jump {into}`."
         )
-    line = Line(into, branches.tips.get(into))
-    return _Plan(branch, tip, line, branches.every.get(into), wanted)
+    line, base = Line(into, branches.tips.get(into)), branches.every.get(into)
+    landed = bool(base and await here.git.succeeds("merge-base", "--is-ancestor", tip, base))
+    return Plan(branch, tip, line, base, wanted, landed)
 
 
 def _default(branches: Branches) -> str:
@@ -131,7 +136,7 @@ def _default(branches: Branches) -> str:
 
 
 async def _tried(
-    here: Checkout, plan: _Plan, request: Request, voice: Voice, closing: AsyncExitStack
+    here: Checkout, plan: Plan, request: Request, voice: Voice, closing: AsyncExitStack
 ) -> Promoted:
     """Its commit has passed, and is in the repository but on no branch."""
     options = replace(request.options, sandbox=request.options.sandbox is not False)
@@ -154,6 +159,7 @@ async def _tried(
     await workspace.stage(Work(merged.tree, workspace.tip))
     (cwd := copy.top / plan.demands.folder).mkdir(parents=True, exist_ok=True)
     sandbox = await start_sandbox(options, preflight.settings, Places(cwd), closing)
+    await (secrets := Secrets(preflight.credentials, voice.tell)).load()
     tree = merged.tree
     if merged.conflicts:
         tree = await resolving.resolve(workspace, merged, options, preflight, voice)
@@ -164,7 +170,6 @@ async def _tried(
     await workspace.stage(work := Work(tree, workspace.tip))
     usual = command_environment(credentials, here.top)
     variables, lacking = await trial.furnish(copy, here, wanted.copy, usual)
-    await (secrets := Secrets(credentials, voice.tell)).load()
     commands = Commands(cwd, command_environment(credentials, cwd, variables), sandbox, secrets)
     checks, terms = Checks(workspace, commands, voice), plan.demands.terms
     setup = wanted.setup.strip() and f"cd {shlex.quote(str(copy.top))} || exit\n{wanted.setup}"
@@ -173,7 +178,7 @@ async def _tried(
     return replace(promoted, commit=commit, passed=passed, resolved=tuple(merged.conflicts))
 
 
-async def _merged(copy: Checkout, plan: _Plan, tests: Mapping[str, Acceptance]) -> merging.Merged:
+async def _merged(copy: Checkout, plan: Plan, tests: Mapping[str, Acceptance]) -> merging.Merged:
     """An agent must not rewrite what the result is judged by, so there the branch wins."""
     if not plan.base:
         return merging.Merged(await trees.tree_of(copy.git, plan.tip), {}, [])
@@ -194,7 +199,7 @@ async def _bring_home(
     return commit
 
 
-def _message(plan: _Plan, squash: bool, tests: Mapping[str, Acceptance]) -> bytes:
+def _message(plan: Plan, squash: bool, tests: Mapping[str, Acceptance]) -> bytes:
     """Names come from outside, and must not make it read as a record."""
     verb = "Squash" if squash else "Merge"
     subject = one_line(well_formed(f"{verb} {plan.branch} into {plan.line.name}"))

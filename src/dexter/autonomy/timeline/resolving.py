@@ -56,7 +56,8 @@ async def resolve(
     rights = Rights(permissions, replace(settings.sandbox, enabled=bool(options.sandbox)), TOOLS)
     lineage = Lineage(rights=rights, origin=cwd, keys=preflight.credentials.keys())
     files = "\n".join(f"- {well_formed(path)}" for path in merged.conflicts)
-    brief = Brief(f"{_INSTRUCTIONS.read_text()}\n## Conflicted files\n{files}", Item(_NAME))
+    prompt = f"{_INSTRUCTIONS.read_text()}\n## Conflicted files\n{files}"
+    brief = Brief(prompt, Item(_NAME), stage="resolve")
     await workspace.stage(Work(merged.tree, workspace.tip))
     memo, forks = Memo(trial.repository, _NAME), Forks(CHILD_MODULE)
     with closing(Budget(memo, caps, Limits(), models, settings.subagents, cwd)) as budget:

@@ -35,7 +35,7 @@ class Opened(_Entry, frozen=True, kw_only=True, tag="opened"):
 
 
 class Placed(_Entry, frozen=True, kw_only=True, tag="placed"):
-    """Where it works. A start that fails early has none, and a later one replaces an earlier."""
+    """Where it works. A start that fails early has none."""
 
     run: str | None
     """None for a promotion."""

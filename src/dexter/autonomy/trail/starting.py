@@ -1,7 +1,33 @@
-"""Starting a loop as a registered process that outlives its starter."""
+"""Starting a loop as a registered process that outlives its starter.
 
-from collections.abc import Sequence
+The process finds its trail by its own id among the services, so there is nothing that its agents
+or checks could inherit.
+"""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from dexter.autonomy.trail import reading
+from dexter.autonomy.trail.entries import Loop
+from dexter.autonomy.trail.folder import new_id
+from dexter.autonomy.trail.state import Summary
+from dexter.autonomy.trail.writing import Trail, harmless, opening
+from dexter.system import services
+from dexter.system.errors import InputError
+from dexter.system.paths import AGENT_DIR_VARIABLE, agent_dir
+from dexter.system.text import one_line
+
+SERVICE_PREFIX = "loop-"
+MAX_WORDS_CHARS = 100_000
+_LOOPS: dict[tuple[str, ...], Loop] = {
+    ("build",): "build",
+    ("keepalive",): "keepalive",
+    ("vortex",): "vortex",
+    ("timeline", "promote"): "promote",
+}
 
 
 def start(words: Sequence[str], cwd: Path) -> str:
@@ -9,4 +35,51 @@ def start(words: Sequence[str], cwd: Path) -> str:
 
     The words begin with `build`, `keepalive`, `vortex` or `timeline promote`. Raises `InputError`
     for others, or if there is no such folder. Any later failure shows in the trail."""
-    raise NotImplementedError
+    if not (loop := _LOOPS.get(tuple(words[:1])) or _LOOPS.get(tuple(words[:2]))):
+        raise InputError("Only build, keepalive, vortex and timeline promote can be started.")
+    if len(line := "".join(words)) > MAX_WORDS_CHARS or "\0" in line:
+        raise InputError(f"A command has no NUL and at most {MAX_WORDS_CHARS:,} characters.")
+    if not os.path.isdir(cwd := cwd.absolute()):
+        raise InputError(f"{cwd} is not a folder; name one that exists.")
+    id, attended = new_id(), loop != "promote" and "--auto" not in words
+    moved = {AGENT_DIR_VARIABLE: str(agent_dir())} if AGENT_DIR_VARIABLE in os.environ else {}
+
+    def prepare(service: services.Service) -> None:
+        Trail().begin(id, opening(loop, words, cwd, service.pid, attended=attended))
+
+    # `-P` keeps a `dexter` folder in the project from being taken for ours.
+    argv, details = [sys.executable, "-P", "-m", "dexter", *words], {"loop": loop, "cwd": str(cwd)}
+    hooks = services.Hooks(prepare, lambda code: _see_off(id, code))
+    with services.starting(SERVICE_PREFIX + id, argv, os.environ | moved, details, cwd, hooks):
+        return id
+
+
+@contextmanager
+def claimed() -> Iterator[Summary | None]:
+    """The trail that `start` opened for this process, if it did. The process's record and log go
+    when the block ends, and those of loops that were killed go now."""
+    own, trail = None, None
+    with harmless():
+        for name in (name for name in services.names() if name.startswith(SERVICE_PREFIX)):
+            if not (service := services.find(name)):
+                services.discard(name)
+            elif service.pid == os.getpid():
+                own, trail = name, reading.summary(name.removeprefix(SERVICE_PREFIX))
+    try:
+        yield trail
+    finally:
+        with harmless():
+            if own:
+                services.discard(own)
+
+
+def _see_off(id: str, code: int) -> None:
+    """One that ended before it had claimed its trail has said why in its log alone."""
+    with harmless():
+        trail, said = Trail(), ""
+        trail.summary = reading.summary(id)
+        if code >= 0 and trail.is_open:
+            with suppress(OSError):
+                said = services.log_path(SERVICE_PREFIX + id).read_text("utf-8", "replace")
+            trail.close(code, one_line(said.strip().rpartition("\n")[2]) or None)
+        services.discard(SERVICE_PREFIX + id)

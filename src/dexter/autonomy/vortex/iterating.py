@@ -24,7 +24,8 @@ async def iterate(run: Run) -> None:
     supervisor, position, most = run.supervisor, run.position, run.found.aim.iterations
     number = len(position.iterations) + 1
     run.tell(f"Iteration {number} of {most} ({supervisor.budget.standing()})")
-    brief = Brief(prompt.compose(run), Item(f"i{number}", most), prompt.SCHEMA)
+    item = Item(f"i{number}", most)
+    brief = Brief(prompt.compose(run), item, prompt.SCHEMA, stage="iteration", about=str(number))
     attempt = await supervisor.protected(await supervisor.attempt(brief), run.protects)
     # The eval decides, so what an agent left unfinished is measured too.
     unfinished = attempt.failure

@@ -1,11 +1,14 @@
 """One call of the tool: a run with the session's flags, paid from its ledger."""
 
 from collections import deque
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from dexter.agent.tool import ToolContext, ToolError, ToolOutput
 from dexter.autonomy.terms import Terms
+from dexter.autonomy.trail.lifetime import stoppable, trailing
+from dexter.autonomy.trail.voice import TrailedVoice
 from dexter.autonomy.vortex.command import vortex
 from dexter.autonomy.vortex.finding import Request
 from dexter.autonomy.vortex.report import Report
@@ -34,11 +37,42 @@ async def run_loop(api: ExtensionAPI, args: Arguments, context: ToolContext) -> 
     try:
         parent.ledger.check_depth()
         request = _request(args, parent)
-        await vortex(request, Forks(CHILD_MODULE), voice, reports.append, parent.ledger)
+        await _trailed(request, parent, voice, reports)
     except DexterError as error:
         if not reports:
             raise ToolError(sentence(str(error))) from error
     return ToolOutput(jsontext.dumps(reports[-1]), is_error=reports[-1].status == "failed")
+
+
+async def _trailed(
+    request: Request, parent: Parent, voice: "_Voice", reports: list[Report]
+) -> None:
+    with trailing() as trail:
+        trail.open(
+            "vortex", _words(request), Path(request.options.cwd or ".").absolute(), hosted=True
+        )
+
+        def show(report: Report) -> None:
+            reports.append(report)
+            trail.reported(report)
+
+        forks = Forks(CHILD_MODULE)
+        await stoppable(vortex(request, forks, TrailedVoice(voice), show, parent.ledger))
+        trail.code = 0 if reports[-1].succeeded else DexterError.exit_code
+
+
+def _words(request: Request) -> list[str]:
+    """The run remembers its goal and caps, but not the model and rights that the session gave."""
+    options = request.options
+    values = {
+        "--eval": request.eval,
+        "--model": options.model,
+        "--permissions": options.permissions,
+        "--tools": None if options.tools is None else ",".join(options.tools),
+        "--exclude-tools": ",".join(options.exclude_tools) or None,
+    }
+    flags = [f"{flag}={value}" for flag, value in values.items() if value is not None]
+    return ["vortex", *flags, *["--no-sandbox"] * (options.sandbox is False)]
 
 
 def _request(args: Arguments, parent: Parent) -> Request:

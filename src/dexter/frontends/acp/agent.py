@@ -16,12 +16,12 @@ from dexter.frontends.acp import choices, history
 from dexter.frontends.acp.content import Block
 from dexter.frontends.acp.link import Link
 from dexter.frontends.acp.thread import Thread
-from dexter.frontends.failures import explained
 from dexter.runtime.desk import Desk
 from dexter.runtime.footing import SharedCaps
 from dexter.runtime.loading import load
 from dexter.runtime.options import Options
 from dexter.system.errors import InputError, sentence
+from dexter.system.failures import explained
 from dexter.system.jsontext import JsonObject
 from dexter.system.redaction import redacted
 from dexter.system.text import one_line

@@ -14,7 +14,6 @@ from typing import Any
 from dexter.agent import events
 from dexter.agent.result import Result
 from dexter.ai.messages import Image, UserMessage
-from dexter.frontends.failures import explained
 from dexter.frontends.rpc.dialogs import Dialogs
 from dexter.frontends.rpc.queues import Kind, Queues
 from dexter.frontends.rpc.records import Output, Request, present
@@ -22,6 +21,7 @@ from dexter.runtime.commands import split_command
 from dexter.runtime.controls import Controls, Ran
 from dexter.runtime.desk import Desk
 from dexter.system.errors import DexterError, InputError
+from dexter.system.failures import explained
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import printable
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from msgspec import UNSET, Raw
 
 from dexter.agent import events
-from dexter.frontends.failures import explained
 from dexter.frontends.rpc.commands import Commands
 from dexter.frontends.rpc.dialogs import Dialogs
 from dexter.frontends.rpc.records import Output, Request, present
@@ -14,6 +13,7 @@ from dexter.frontends.rpc.runs import Runs
 from dexter.frontends.stdio import Stdout, take_stdin
 from dexter.runtime.desk import Desk
 from dexter.system.errors import InputError
+from dexter.system.failures import explained
 from dexter.system.text import listed
 
 PATIENCE_AT_END_SECONDS = 20

@@ -11,10 +11,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.ai.messages import UserMessage
-from dexter.frontends.failures import explained
 from dexter.frontends.tui.activity import Activity
 from dexter.frontends.tui.editor.editor import Editor
 from dexter.frontends.tui.transcript.transcript import Transcript
+from dexter.system.failures import explained
 
 Job = Callable[[], Awaitable[object]]
 

@@ -1,4 +1,4 @@
-"""A failure that ends one job of a front end that stays, as a sentence for the user."""
+"""A failure that ends one job, as a sentence for the user."""
 
 from dexter.system import debuglog
 from dexter.system.errors import DexterError, sentence
