@@ -15,7 +15,7 @@ from dexter.system import git, pids
 from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.files import replace_file
 from dexter.system.git_command import Git, find_git
-from dexter.system.locks import showing, try_lock
+from dexter.system.locks import is_held, showing, try_lock
 from dexter.system.paths import Place, project_root
 
 BUSY_GIT_SECONDS = 30
@@ -106,11 +106,19 @@ class Repository(Struct, frozen=True):
         fd = os.open(self.shared, os.O_RDONLY)
         try:
             if not try_lock(fd):
-                raise Busy(f"Another Dexter is at work on {self.checkout}; wait for it, or end it.")
+                raise self._busy()
             with showing(self.sign):
                 yield
         finally:
             os.close(fd)
+
+    def require_free(self) -> None:
+        """For an onlooker. It turns no taker away."""
+        if is_held(self.sign):
+            raise self._busy()
+
+    def _busy(self) -> Busy:
+        return Busy(f"Another Dexter is at work on {self.checkout}; wait for it, or end it.")
 
     def require_room(self) -> None:
         for place in filter(Path.exists, (self.checkout, self.shared, self.state)):

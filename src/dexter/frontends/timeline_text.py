@@ -123,9 +123,7 @@ def of_jump(jumped: "Jumped") -> str:
 
 
 def of_loss(loss: "Loss") -> str:
-    """Stages by name. The rest is counted, unless it is all there is."""
-    named = [step for step in loss.steps if step.kind in ("stage", "commit")] or loss.steps
-    rest = len(loss.steps) - len(named)
+    rest = len(loss.steps) - len(named := loss.named)
     lines = [step.name for step in named] + [f"and {plural(rest, 'smaller step')}"] * bool(rest)
     return "\n  ".join([f"Only {one_line(loss.branch)} has:", *lines])
 

@@ -34,6 +34,7 @@ class Demands(Struct, frozen=True):
     mains: tuple[str | None, ...] = ()
     """The branches from which its runs were started, the latest first."""
     build: Position | None = None
+    run: str | None = None
 
     def acceptance(self, top: Path) -> dict[str, Acceptance]:
         """Of each built feature. `top` is a checkout of the branch."""
@@ -76,4 +77,4 @@ async def of(git: Git, tip: str, named: Terms, folder: str) -> Demands:
     folder = own[-1].folder or ""
     if folder.startswith("/") or {"..", ".git"} & set(folder.split("/")):
         raise InputError(f"The branch's records name the folder {folder!r}; merge it with git.")
-    return Demands(terms, folder, tuple(said.main for _, said in found), build)
+    return Demands(terms, folder, tuple(said.main for _, said in found), build, latest.run)

@@ -17,6 +17,11 @@ class Loss(Struct, frozen=True):
     steps: tuple[Step, ...]
     """Those on no other branch, tag or remote, the oldest first."""
 
+    @property
+    def named(self) -> tuple[Step, ...]:
+        """Stages and ordinary commits. The rest is only counted, unless it is all there is."""
+        return tuple(step for step in self.steps if step.kind in ("stage", "commit")) or self.steps
+
 
 class Removed(Struct, frozen=True):
     branch: str

@@ -9,10 +9,28 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from dexter.frontends.web.admission import FILES
-from dexter.frontends.web.api import projects, transcripts
+from dexter.frontends.web.api import (
+    learning,
+    projects,
+    promotion,
+    report,
+    sessions,
+    spend,
+    timeline,
+    transcripts,
+)
 
 PAGE = Path(__file__).with_name("page")
-ROUTES = (*projects.ROUTES, *transcripts.ROUTES)
+ROUTES = (
+    *projects.ROUTES,
+    *report.ROUTES,
+    *timeline.ROUTES,
+    *promotion.ROUTES,
+    *transcripts.ROUTES,
+    *sessions.ROUTES,
+    *spend.ROUTES,
+    *learning.ROUTES,
+)
 
 
 def application(here: Path, token: str) -> Starlette:

@@ -17,7 +17,7 @@ const HEADERS = [
   [/^new mode (.*)/, (mode) => ({ note: `Its mode is now ${mode}.` })],
   [/^rename from (.*)/s, (name) => ({ change: "renamed", note: `It was ${unquoted(name)}.` })],
   [/^(?:rename|copy) to (.*)/s, (name) => ({ name: unquoted(name) })],
-  [/^(Binary files |GIT binary patch)/, () => ({ change: "binary", note: "A binary file is not shown." })],
+  [/^(Binary files |GIT binary patch)/, () => ({ change: "not shown", note: "It is binary, or too large to show." })],
 ];
 
 /** Files that do not fit among the first lines are folded, and drawn when they are opened. */

@@ -1,2 +1,179 @@
+// Every version of the project, and going back to any step of one.
+
+import { link, remember } from "../address.js";
+import { every, get } from "../api.js";
+import { h, put, styled } from "../dom.js";
+import { count } from "../format.js";
+import { empty, toast } from "../parts/states.js";
+import { Graph } from "../parts/timeline_graph.js";
+import { layOut } from "../parts/timeline_layout.js";
+import { legend } from "../parts/timeline_marks.js";
+import { Panel } from "../parts/timeline_panel.js";
+import { propose, watch } from "../parts/timeline_promotion.js";
+import { explain, jump, linkToWork, remove, sentence } from "../parts/timeline_verbs.js";
+
+await styled(import.meta.url);
+
 export const title = "Timeline";
-export async function show() {}
+const POLL_MS = 1500;
+const ROWS_AROUND = 5;
+const LANES_WITHOUT_LIST = 3;
+
+export async function show(root, query, signal) {
+  const view = new View(root, signal);
+  await view.refresh();
+  view.open(query);
+  await every(POLL_MS, signal, () => view.refresh());
+}
+
+class View {
+  #about = h("p.muted");
+  #versions = h("select", { "aria-label": "Show a version", onchange: () => this.#showVersion() });
+  #working = h(".timeline-news");
+  #news = h(".timeline-news", { role: "status" });
+  #foot = h("footer");
+  #asked = Promise.resolve();
+  #acting = false;
+  #root; #signal; #graph; #panel; #page; #seen; #busy; #timeline; #layout; #chosen;
+
+  constructor(root, signal) {
+    [this.#root, this.#signal] = [root, signal];
+    const on = {
+      choose: (place) => this.#choose(place),
+      jump: ({ isTip, branch, node }) => this.#act(() => jump(isTip ? branch.name : node.commit)),
+      remove: (branch) => this.#act(() => remove(branch)),
+      promote: (branch) => this.#promote(branch),
+    };
+    [this.#graph, this.#panel] = [new Graph(on, signal), new Panel(on, signal)];
+    const here = h("button.button", { onclick: () => this.#show(this.#layout.here) }, "Where am I?");
+    this.#page = [
+      h(".heading", h("", h("h1", title), this.#about), h(".actions", this.#versions, here)),
+      this.#working,
+      this.#news,
+      h(".timeline-stage", h(".card.timeline-picture", this.#graph.element, this.#foot), this.#panel.element),
+    ];
+  }
+
+  /** One at a time, so that no older answer is drawn over a newer. */
+  refresh() {
+    const ask = async () => this.#draw(await get("timeline", { seen: this.#seen }, this.#signal));
+    return (this.#asked = this.#asked.then(ask, ask));
+  }
+
+  open({ commit, branch, promote }) {
+    if (!this.#layout) return;
+    const name = branch ?? promote;
+    const place = commit
+      ? this.#layout.places.values().find(({ id }) => id.startsWith(commit))
+      : this.#layout.lanes.find((lane) => name && lane.branch?.name === name)?.tip;
+    if (!place && (commit || name)) toast("That step or version is not in the timeline now.", "warn");
+    this.#show(place ?? this.#chosen);
+    if (this.#busy?.promoting) this.#watch(this.#busy.trail);
+    else if (promote && place) this.#promote(promote);
+  }
+
+  #draw({ stamp, timeline, busy, problem, mostCommits }) {
+    if (JSON.stringify(busy) !== JSON.stringify(this.#busy)) this.#drawBusy((this.#busy = busy));
+    if (stamp === this.#seen) return;
+    this.#seen = stamp;
+    if (!timeline?.nodes.length) return this.#drawNothing(problem);
+    const follows = !this.#chosen;
+    [this.#timeline, this.#layout] = [timeline, layOut(timeline)];
+    const { places, lanes, here } = this.#layout;
+    if (!this.#page[0].isConnected) put(this.#root, this.#page);
+    put(this.#about, timeline.nodes.some(({ kind }) => kind !== "commit")
+      ? h("span.timeline-hint", "Each column is a version. Choose any step to see what it did, or to go back to it.")
+      : ["No run has worked here yet. Each stage of ", h("a", { href: link("build") }, "a build"), " will show here."]);
+    put(this.#foot, legend(), timeline.truncated && h("span", `Only the newest ${count(mostCommits)} commits are read.`));
+    this.#drawVersions(lanes);
+    this.#graph.update(timeline, this.#layout);
+    this.#select(places.get(this.#chosen?.id) ?? here ?? lanes[0].tip);
+    if (follows) this.#graph.reveal(this.#chosen, ROWS_AROUND);
+  }
+
+  #drawNothing(problem) {
+    this.#layout = this.#chosen = null;
+    const start = h("a.button.primary", { href: link("build") }, "Start a build");
+    put(this.#root, h("h1", title), problem
+      ? empty("No repository here", `${problem} Or start a build, which makes one.`, start)
+      : empty("Nothing is saved yet", "A build saves each stage, and you can go back to any of them here.", start));
+  }
+
+  #drawVersions(lanes) {
+    const names = lanes.flatMap(({ branch }) => branch?.name ?? []);
+    if (String(names) === String([...this.#versions.options].slice(1).map(({ value }) => value))) return;
+    const options = names.map((value) => h("option", { value }, value));
+    put(this.#versions, h("option", { value: "", disabled: true }, "Show a version"), options);
+    this.#versions.hidden = names.length <= LANES_WITHOUT_LIST;
+  }
+
+  #drawBusy(busy) {
+    const [words, more] = busy?.promoting
+      ? ["A version is being merged into the main line.",
+        h("button.button", { onclick: () => this.#watch(busy.trail) }, "Show progress")]
+      : ["A run is at work, and its steps appear as they are saved. Pause it to go back.",
+        h("a.button", { href: linkToWork(busy ?? {}) }, "See the run")];
+    put(this.#working, busy && h(".notice", { "data-tone": "busy" }, h("span.spinner"), h("p", words), more));
+  }
+
+  #select(place) {
+    this.#graph.choose((this.#chosen = place));
+    this.#panel.show(place, this.#timeline);
+    this.#versions.value = place.branch?.name ?? "";
+  }
+
+  #choose(place) {
+    this.#select(place);
+    remember(place.bare ? { branch: place.branch.name } : { commit: place.id });
+  }
+
+  #show(place) {
+    if (!place) return;
+    this.#choose(place);
+    this.#graph.reveal(place, ROWS_AROUND);
+  }
+
+  #showVersion() {
+    this.#show(this.#layout.lanes.find(({ branch }) => branch?.name === this.#versions.value)?.tip);
+  }
+
+  /** Runs a verb, and says what it did. A second click meanwhile would fork twice. */
+  async #act(verb) {
+    if (this.#acting) return;
+    this.#acting = true;
+    try {
+      const done = await verb();
+      if (!done) return;
+      await this.refresh();
+      this.#tell(done);
+      this.#show(this.#layout?.here);
+      this.#graph.focus();
+    } catch (error) {
+      if (!this.#signal.aborted) explain(error);
+    } finally {
+      this.#acting = false;
+    }
+  }
+
+  #tell({ title, lines, next }) {
+    const close = h("button.button.quiet", { "aria-label": "Dismiss", onclick: () => this.#graph.focus(put(this.#news)) }, "×");
+    put(this.#news, h(".notice", { "data-tone": "good" }, h("", h("h3", title), lines.map(sentence)), next, close));
+  }
+
+  #promote(branch) {
+    return this.#act(async () => {
+      const trail = await propose(branch, this.#signal);
+      if (trail) this.#watch(trail);
+    });
+  }
+
+  async #watch(trail) {
+    const goTo = (branch) => this.#act(() => jump(branch));
+    try {
+      await watch(trail, this.#signal, goTo);
+      await this.refresh();
+    } catch (error) {
+      if (!this.#signal.aborted) explain(error);
+    }
+  }
+}

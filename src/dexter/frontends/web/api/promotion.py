@@ -1,0 +1,105 @@
+"""What promoting a branch would do, starting `dexter timeline promote`, and how that ended."""
+
+import argparse
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from dexter.autonomy.checkout import Checkout
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.timeline import promoting, resolving
+from dexter.autonomy.timeline.branches import HEADS
+from dexter.autonomy.trail import reading, starting
+from dexter.frontends.web.api.timeline import Branch
+from dexter.frontends.web.cleaning import exact, masker
+from dexter.frontends.web.routing import Missing, Where, get, post
+from dexter.runtime.options import Options
+from dexter.system import git
+from dexter.system.text import well_formed
+
+MAX_CHECK_CHARS = 10_000
+_MOST = 10**12
+
+
+class Promotion(Branch, frozen=True, rename="camel"):
+    squash: bool = False
+    check: Annotated[str, Meta(max_length=MAX_CHECK_CHARS, pattern=r"^[^\x00]*\Z")] = ""
+    max_cost: Annotated[float, Meta(gt=0, le=_MOST)] | None = None
+    max_tokens: Annotated[int, Meta(gt=0, le=_MOST)] | None = None
+
+
+class Trail(Struct, frozen=True):
+    trail: str
+
+
+async def promotion(where: Where, arguments: Branch) -> dict[str, object]:
+    plan, mask = await _plan(where, arguments.branch), (await masker()).mask
+    terms = plan.demands.terms
+    return {
+        "branch": well_formed(plan.branch),
+        "into": well_formed(plan.line.name),
+        "landed": plan.landed,
+        "check": terms.check and exact(mask(terms.check)),
+        "setup": terms.setup and exact(mask(terms.setup)),
+        "acceptance": bool(plan.demands.build),
+        "flags": _flags_of(plan.demands.run, where.repository),
+        "defaultCost": resolving.DEFAULT_DOLLARS,
+        "defaultTokens": resolving.DEFAULT_TOKENS,
+    }
+
+
+async def promote(where: Where, wanted: Promotion) -> Trail:
+    plan = await _plan(where, wanted.branch)
+    values = {
+        "--check": wanted.check.strip(),
+        "--max-cost": wanted.max_cost,
+        "--max-tokens": wanted.max_tokens,
+    }
+    # No word of ours can be read as a flag: a value follows `=`, and the branch its prefix.
+    words = ["timeline", "promote", HEADS + plan.branch, *["--squash"] * wanted.squash]
+    words += [f"{flag}={value}" for flag, value in values.items() if value]
+    words += _flags_of(plan.demands.run, where.repository)
+    return Trail(starting.start(words, where.folder))
+
+
+async def promoted(where: Where, arguments: Trail) -> dict[str, object]:
+    if not (trail := reading.summary(arguments.trail)) or trail.opened.loop != "promote":
+        raise Missing("There is no such promotion.")
+    closed = trail.closed
+    return {
+        "promoted": closed and closed.report,
+        "error": closed and closed.error,
+        "current": well_formed(git.current_branch(where.folder)),
+    }
+
+
+async def _plan(where: Where, branch: str) -> promoting.Plan:
+    (repository := where.repository).require_free()
+    request = promoting.Request(options=Options(cwd=str(where.folder)), branch=branch)
+    here = Checkout(repository, repository.checkout, lambda note: None)
+    return await promoting.plan_of(here, request)
+
+
+def _flags_of(run: str | None, repository: Repository) -> list[str]:
+    """The model, sandbox and trust with which the run last went on in this repository."""
+    trails = reading.of_run(run) if run else []
+    own = [t for t in trails if t.placed and t.placed.repository == str(repository.shared)]
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for name in ("model", "provider"):
+        parser.add_argument(f"--{name}", nargs="?")
+    for name in (switches := ("sandbox", "approve")):
+        parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction)
+    given = parser.parse_known_args(own[-1].opened.words if own else ())[0]
+    flags = [f"--{'no-' * (not on)}{n}" for n in switches if (on := getattr(given, n)) is not None]
+    if not (model := given.model):
+        return flags
+    if given.provider and not model.lower().startswith(f"{given.provider.lower()}/"):
+        model = f"{given.provider}/{model}"
+    return [f"--model={model}", *flags]
+
+
+ROUTES = (
+    get("timeline/promotion", Branch, promotion),
+    post("timeline/promote", Promotion, promote),
+    get("timeline/promoted", Trail, promoted),
+)

@@ -1,0 +1,180 @@
+"""The timeline's graph, one step of it, and jumping and removing."""
+
+import asyncio
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct, structs
+
+from dexter.autonomy import diary
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.timeline import changes, graph, jumping, removing
+from dexter.autonomy.timeline.branches import git_of
+from dexter.autonomy.trail import reading
+from dexter.frontends import timeline_text
+from dexter.frontends.web.cleaning import exact, masker, prose
+from dexter.frontends.web.markdown import tree
+from dexter.frontends.web.routing import Missing, Where, get, post
+from dexter.frontends.web.transcripts import id_of
+from dexter.system import git
+from dexter.system.errors import InputError
+from dexter.system.git_command import GitMissing
+from dexter.system.text import well_formed
+
+MAX_NAME_CHARS = 1024
+Name = Annotated[str, Meta(max_length=MAX_NAME_CHARS, pattern=r"^[^\x00]+\Z")]
+Mask = Callable[[str], str]
+
+
+class Seen(Struct, frozen=True):
+    seen: str = ""
+    """The `stamp` of the last answer. While it holds, the graph is neither read nor sent."""
+
+
+class Commit(Struct, frozen=True):
+    commit: Annotated[str, Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})\Z")]
+
+
+class Branch(Struct, frozen=True):
+    branch: Name
+
+
+class Removal(Branch, frozen=True):
+    commits: frozenset[str]
+    """Those whose loss the user was shown."""
+
+
+class Jump(Struct, frozen=True):
+    target: Name
+    changes: jumping.Changes | None = None
+
+
+async def timeline(where: Where, arguments: Seen) -> dict[str, object]:
+    try:
+        repository = where.repository
+    except (Missing, GitMissing):
+        raise
+    except InputError as error:
+        return {"stamp": "none", "problem": well_formed(str(error))}
+    stamp = await _stamp(repository)
+    answer: dict[str, object] = {"stamp": stamp, "busy": _at_work(repository)}
+    if stamp == arguments.seen:
+        return answer
+    found, mask = await graph.read(repository), (await masker()).mask
+    nodes = await asyncio.to_thread(lambda: tuple(_cleaned(node, mask) for node in found.nodes))
+    found = structs.replace(found, nodes=nodes)
+    return answer | {"timeline": found, "mostCommits": graph.MAX_COMMITS}
+
+
+async def _stamp(repository: Repository) -> str:
+    """Taken before the graph is read, so that a commit in between is not missed."""
+    refs = await git_of(repository).attempt("show-ref", "--head")
+    current = os.fsencode(git.current_branch(repository.checkout))
+    return hashlib.sha256(refs.output + current).hexdigest()
+
+
+def _cleaned(node: graph.Node, mask: Mask) -> graph.Node:
+    name, feature, reason = (t and prose(mask(t)) for t in (node.name, node.feature, node.reason))
+    return structs.replace(node, subject="", name=name or "", feature=feature, reason=reason)
+
+
+def _at_work(repository: Repository) -> dict[str, object] | None:
+    for trail in reading.summaries():
+        with suppress(InputError):
+            if trail.running and Repository.at(Path(trail.opened.cwd)).shared == repository.shared:
+                promoting = trail.opened.loop == "promote"
+                return {"run": trail.run, "trail": trail.id, "promoting": promoting}
+    return {} if (beat := diary.heartbeat(repository)) and beat.running else None
+
+
+async def step(where: Where, arguments: Commit) -> dict[str, object]:
+    if not (found := await changes.of(where.repository, arguments.commit)):
+        raise Missing("This repository has no such commit.")
+    return await asyncio.to_thread(_step, found, (await masker()).mask)
+
+
+def _step(found: changes.Changes, mask: Mask) -> dict[str, object]:
+    making = reading.making_of(found.run, found.sides[-1]) if found.run else None
+    command = " ".join(["git", "diff" if found.sides[1:] else "show", *found.sides])
+    return {
+        "patch": exact(mask(found.patch)),
+        "cut": command if found.cut else None,
+        "agentCommits": found.agent_commits,
+        "documents": [
+            {"name": exact(each.name), "tree": None if each.text is None else tree(mask(each.text))}
+            for each in found.documents
+        ],
+        "making": making and _making(making),
+    }
+
+
+def _making(making: reading.Making) -> dict[str, object]:
+    return {
+        "usage": making.usage,
+        "agents": [
+            {
+                "model": agent.started.model,
+                "transcript": agent.started.transcript and id_of(agent.started.transcript),
+                "durationMs": agent.ended.duration_ms if agent.ended else 0,
+            }
+            for agent in making.agents
+        ],
+        "checks": [
+            {
+                "command": exact(check.started.command),
+                "code": check.ended and check.ended.code,
+                "output": prose(check.ended.output) if check.ended else "",
+                "durationMs": check.ended.duration_ms if check.ended else 0,
+            }
+            for check in making.checks
+        ],
+    }
+
+
+async def jump(where: Where, arguments: Jump) -> dict[str, object]:
+    """With uncommitted changes and no word on them, it only names them."""
+    notes: list[str] = []
+    try:
+        jumped = await jumping.jump(
+            where.repository, arguments.target, arguments.changes, notes.append
+        )
+    except jumping.Dirty as dirty:
+        return {"dirty": [exact(well_formed(path)) for path in dirty.paths]}
+    return {
+        "branch": well_formed(jumped.branch),
+        "name": (await masker()).mask(jumped.name),
+        "forked": jumped.forked,
+        "inABuild": jumped.in_a_build,
+        "notes": list(map(well_formed, notes)),
+    }
+
+
+async def loss(where: Where, arguments: Branch) -> dict[str, object]:
+    found = await removing.loss_of(repository := where.repository, arguments.branch)
+    mask = (await masker()).mask
+    return {
+        "commits": [each.commit for each in found.steps],
+        "named": [prose(mask(each.name)) for each in found.named],
+        "checkedOut": git.current_branch(repository.checkout) == found.branch,
+    }
+
+
+async def remove(where: Where, arguments: Removal) -> dict[str, object]:
+    notes: list[str] = []
+    now = await removing.loss_of(repository := where.repository, arguments.branch)
+    shown = tuple(each for each in now.steps if each.commit in arguments.commits)
+    removed = await removing.remove(repository, structs.replace(now, steps=shown), notes.append)
+    return {"said": timeline_text.of_removal(removed), "notes": list(map(well_formed, notes))}
+
+
+ROUTES = (
+    get("timeline", Seen, timeline),
+    get("timeline/step", Commit, step),
+    post("timeline/jump", Jump, jump),
+    get("timeline/loss", Branch, loss),
+    post("timeline/remove", Removal, remove),
+)

@@ -1,0 +1,106 @@
+// "Make this the new main": its form, and the process that does it.
+
+import { get, post } from "../api.js";
+import { h, put } from "../dom.js";
+import { compact, plural } from "../format.js";
+import { follow } from "./progress.js";
+import { action } from "./states.js";
+import { ask } from "./dialog.js";
+
+const TITLE = "Make this the new main";
+
+/** Gives the trail of the promotion that the user has started, or null. */
+export async function propose(branch, signal) {
+  const plan = await get("timeline/promotion", { branch }, signal);
+  if (plan.landed) return ask(TITLE, h("p", `${plan.into} has all of ${plan.branch} already.`), [], "Close");
+  return new Promise((resolve) => {
+    let trail = null;
+    const problem = h("p.notice", { role: "alert", "data-tone": "bad", hidden: true });
+    async function onsubmit(event) {
+      event.preventDefault();
+      start.disabled = true;
+      try {
+        ({ trail } = await post("timeline/promote", { branch: plan.branch, ...valuesOf(event.target) }));
+        dialog.close();
+      } catch (error) {
+        Object.assign(problem, { textContent: error.message, hidden: false });
+        start.disabled = false;
+      }
+    }
+    const start = h("button.button.primary", "Check and merge");
+    const cancel = h("button.button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+    const dialog = modal(() => resolve(trail),
+      h("form.stack", { onsubmit }, fields(plan), problem, h(".actions", cancel, start)));
+  });
+}
+
+function valuesOf(form) {
+  const { way, check, cap, unit } = Object.fromEntries(new FormData(form));
+  return { squash: way === "squash", check, [unit]: cap ? Number(cap) : undefined };
+}
+
+function fields({ branch, into, check, setup, acceptance, flags, defaultCost, defaultTokens }) {
+  const way = (value, name, words) =>
+    h("label", h("input", { type: "radio", name: "way", value, checked: value === "merge" }),
+      h("span", h("strong", name), h("span.muted.small", words)));
+  return [
+    h("p", h("strong", branch), ", with all its steps, is merged into ", h("strong", into),
+      " in a copy of the project. ",
+      `${into} changes only if the checks pass on the result.`),
+    h(".timeline-ways", { role: "radiogroup", "aria-label": "How" },
+      way("merge", "Merge", "Keep each stage in the history"), way("squash", "Squash", "Make one commit of it")),
+    check
+      ? h(".field", h("span", "What must pass"), h("pre", setup && `${setup}\n`, check),
+        acceptance && h("span.muted.small", "And the acceptance test of each feature that was built."))
+      : h("label.field", h("span", "Check"), h("input", { name: "check", required: true, placeholder: "npm test" }),
+        h("span.muted.small", "This version records none. Name a command that succeeds when all is well.")),
+    h(".field", h("span", "If there are conflicts, an agent may spend"),
+      h(".timeline-cap",
+        h("input", { name: "cap", type: "number", min: 0, step: "any", "aria-label": "Cap", placeholder: "The default" }),
+        h("select", { name: "unit", "aria-label": "Unit" },
+          h("option", { value: "maxCost" }, "dollars"), h("option", { value: "maxTokens" }, "tokens"))),
+      h("span.muted.small", `By default $${defaultCost}, or ${compact(defaultTokens)} tokens if the price is unknown.`)),
+    flags.length > 0 && h("p.muted.small", "As its run did, it uses ", h("code", flags.join(" ")), "."),
+  ];
+}
+
+/** Follows it in a dialog, which may be closed meanwhile. `goTo` switches to a branch. */
+export async function watch(trail, signal, goTo) {
+  const closed = new AbortController();
+  const until = AbortSignal.any([signal, closed.signal]);
+  const progress = h(".timeline-progress", { tabindex: 0, role: "group", "aria-label": "Progress" });
+  const outcome = h("", { role: "status" },
+    h("p.muted", "The main line changes only once the checks pass. It goes on if you close this."));
+  const stop = action("Stop", () => post("trail/stop", { id: trail }), "danger");
+  const close = h("button.button", { onclick: () => dialog.close(), autofocus: true }, "Close");
+  const dialog = modal(() => closed.abort(), h(".stack", outcome, progress, h(".actions", stop, close)));
+  dialog.classList.add("wide");
+  await follow(progress, trail, until).catch((error) => {
+    dialog.close();
+    throw error;
+  });
+  const ended = await get("timeline/promoted", { trail }, until);
+  if (document.activeElement === stop) close.focus();
+  stop.remove();
+  put(outcome, verdict(ended));
+  const into = ended.promoted?.into;
+  if (into && into !== ended.current) close.after(action(`Switch to ${into}`, () => goTo(into, dialog.close()), "primary"));
+}
+
+function verdict({ promoted, error }) {
+  const notice = (tone, title, ...lines) =>
+    h(".notice", { "data-tone": tone }, h("h3", title), lines.map((line) => line && h("p", line)));
+  if (!promoted) return notice("bad", "It did not finish", error ?? "Its process was ended; see where the main line is.");
+  const { branch, into, commit, passed, resolved } = promoted;
+  if (!commit) return notice("good", `${into} has all of ${branch} already`);
+  return notice("good", `${into} now has this version`,
+    `${plural(passed.length, "check")} passed on the result.`,
+    resolved.length > 0 && `An agent resolved the conflicts in ${resolved.join(", ")}.`);
+}
+
+function modal(closed, body) {
+  const onclose = () => closed(dialog.remove());
+  const dialog = h("dialog.timeline-promotion", { "aria-label": TITLE, onclose }, h("h2", TITLE), body);
+  document.body.appendChild(dialog).showModal();
+  return dialog;
+}
