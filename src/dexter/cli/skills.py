@@ -7,15 +7,12 @@ import msgspec
 
 from dexter.cli.parsing import Parser
 from dexter.cli.table import table
-from dexter.extensions.skills import shared
-from dexter.extensions.skills.catalog import Catalog, Sources, scan
 from dexter.extensions.skills.index import slug
+from dexter.extensions.skills.library import catalog_at
 from dexter.extensions.skills.switching import switch
 from dexter.extensions.skills.usage import Usage, read_usage
 from dexter.frontends.stdio import Stdout, tell
-from dexter.runtime.loading import find_project
 from dexter.runtime.nesting import require_the_user
-from dexter.runtime.settings import load_settings
 from dexter.system import jsontext
 from dexter.system.errors import InputError
 from dexter.system.text import one_line, visible, well_formed
@@ -50,16 +47,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     return 0
 
 
-def _catalog() -> tuple[Catalog, list[str]]:
-    """And what is left out of it."""
-    project, folders = find_project(Path.cwd(), None), shared.projects_folders(Path.cwd(), None)
-    catalog = scan(Sources(load_settings(project.folder), project.folder, folders))
-    notices = [project.notice, *shared.notices(folders), *map(visible, catalog.problems)]
-    return catalog, list(filter(None, notices))
-
-
 def _list(stdout: Stdout, as_json: bool) -> None:
-    catalog, notices = _catalog()
+    catalog, notices = catalog_at(Path.cwd())
     try:
         usage = read_usage()
     except InputError as error:
@@ -80,12 +69,12 @@ def _list(stdout: Stdout, as_json: bool) -> None:
 
 def _switch(given: list[str], on: bool, local: bool, stdout: Stdout) -> None:
     require_the_user("turn skills on or off")
-    known = {skill.name for skill in _catalog()[0].found}
+    known = {skill.name for skill in catalog_at(Path.cwd())[0].found}
     for unknown in (name for name in given if slug(name) not in known):
         raise InputError(f"There is no skill {one_line(unknown)!r}; see `dexter skills list`.")
     names = list(dict.fromkeys(map(slug, given)))
     path = switch(names, on, Path.cwd() if local else None)
     stdout.print(visible(f"Turned {'on' if on else 'off'} in {path}: {', '.join(names)}."))
-    usable = _catalog()[0].usable
+    usable = catalog_at(Path.cwd())[0].usable
     for name in (name for name in names if (name in usable) != on):
         tell(f"warning: This project's settings overrule that for {name}; add -l to change them.")

@@ -28,7 +28,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         stdout.print(parser.format_help())
         return 0
     history = read(args.since, lambda message: tell(f"warning: {message}"))
-    total = sum(history.groups["day"].values(), Spend())
+    total = history.total
     shown = {name: group for name, group in history.groups.items() if args.by in (None, name)}
     misses = by_cause(missed.miss for missed in history.misses)
     if args.json:

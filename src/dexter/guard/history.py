@@ -20,6 +20,12 @@ class History(Struct, frozen=True):
     groups: dict[str, dict[str, Spend]]
     """For each of `GROUPINGS`: by local day, `provider/id`, folder, lane and purpose."""
     misses: list[Missed]
+    daily: dict[str, dict[str, Spend]]
+    """By day, and then by model."""
+
+    @property
+    def total(self) -> Spend:
+        return sum(self.groups["day"].values(), Spend())
 
 
 def read(since: date, warn: Callable[[str], None], ledgers: list[Path] | None = None) -> History:
@@ -37,11 +43,14 @@ def read(since: date, warn: Callable[[str], None], ledgers: list[Path] | None = 
         except OSError as error:
             warn(f"Not counted: {path} cannot be read ({error.strerror}).")
     groups: dict[str, dict[str, Spend]] = {name: defaultdict(Spend) for name in GROUPINGS}
+    daily: dict[str, dict[str, Spend]] = defaultdict(lambda: defaultdict(Spend))
     for keys, spend in cells.items():
+        daily[keys[0]][keys[1]] += spend
         for name, key in zip(GROUPINGS, keys, strict=True):
             groups[name][key] += spend
     ordered = {name: dict(sorted(group.items())) for name, group in groups.items()}
-    return History(ordered, [missed for missed in misses if _day(missed.time) >= since])
+    recent = [missed for missed in misses if _day(missed.time) >= since]
+    return History(ordered, recent, dict(sorted(daily.items())))
 
 
 def by_cause(misses: Iterable[Miss]) -> dict[str, Spend]:

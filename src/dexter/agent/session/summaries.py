@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.agent.session.entries import MessageEntry, SessionInfo
+from dexter.agent.session.entries import Header, MessageEntry, SessionInfo
 from dexter.agent.session.store import read_entries, sessions_in
 from dexter.ai.messages import UserMessage
 from dexter.system.journal import read_lines
@@ -35,9 +35,13 @@ def summaries(cwd: Path, folder: Path | None) -> list[Summary]:
     found = []
     for path, header in itertools.islice(own, MAX_LISTED):
         with suppress(OSError, ValueError):
-            modified, forked = path.stat().st_mtime, bool(header.parent_session)
-            found.append(Summary(path, modified, _name(path), first_prompt(path), forked))
+            found.append(summary_of(path, header))
     return found
+
+
+def summary_of(path: Path, header: Header) -> Summary:
+    modified, forked = path.stat().st_mtime, bool(header.parent_session)
+    return Summary(path, modified, _name(path), first_prompt(path), forked)
 
 
 def first_prompt(path: Path) -> UserMessage | None:

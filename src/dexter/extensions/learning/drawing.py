@@ -17,17 +17,24 @@ _KINDS: dict[NodeKind, tuple[str, str]] = {
 }
 
 
-def draw(graph: Graph) -> str:
+def telling(graph: Graph) -> Graph:
+    """Without the skills that have played no part."""
     nodes = {node.id: node for node in graph.nodes}
-    edges = [edge for edge in graph.edges if not _as_shipped(nodes[edge.source])]
-    leaving: defaultdict[str, list[Edge]] = defaultdict(list)
-    for edge in edges:
-        leaving[edge.source].append(edge)
+    edges = tuple(edge for edge in graph.edges if not _as_shipped(nodes[edge.source]))
     linked = {end for edge in edges for end in (edge.source, edge.target)}
+    kept = (n for n in graph.nodes if n.kind != "skill" or n.weight or n.id in linked or _learnt(n))
+    return Graph(tuple(kept), edges)
+
+
+def draw(graph: Graph) -> str:
+    nodes, told = {node.id: node for node in graph.nodes}, telling(graph)
+    leaving: defaultdict[str, list[Edge]] = defaultdict(list)
+    for edge in told.edges:
+        leaving[edge.source].append(edge)
     blocks = []
     for kind, (_, title) in _KINDS.items():
         every = [node for node in graph.nodes if node.kind == kind]
-        shown = [n for n in every if kind != "skill" or n.weight or n.id in linked or _learnt(n)]
+        shown = [node for node in told.nodes if node.kind == kind]
         if kind == "skill":
             shown.sort(key=lambda node: (not _learnt(node), -node.weight, not leaving[node.id]))
         lines = [f"{title} ({len(every)})"]

@@ -1,12 +1,14 @@
 """`/journey`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TypeVar
 
 from dexter.extensions.learning.drawing import draw
 from dexter.extensions.learning.graph import Graph, build
 from dexter.extensions.learning.store import Heals
 from dexter.extensions.memory.store import TARGETS, Contents, MemoryFile
+from dexter.extensions.skills.catalog import Skill
 from dexter.extensions.skills.library import library_of
 from dexter.extensions.skills.usage import read_usage
 from dexter.runtime.extension_api import ExtensionAPI
@@ -35,18 +37,21 @@ def answer(api: ExtensionAPI, text: str) -> str:
 
 
 def graph_of(session: Session) -> Graph:
+    return graph_at(session.cwd, library_of(session).skills().values(), session._parts.bus.warn)
+
+
+def graph_at(cwd: Path, skills: Iterable[Skill], warn: Callable[[str], None]) -> Graph:
     """As things are on disk now. One damaged file does not hide the rest."""
 
     def attempt(read: Callable[[], T], empty: T) -> T:
         try:
             return read()
         except InputError as error:
-            session._parts.bus.warn(f"A part of the graph is left out: {error}")
+            warn(f"A part of the graph is left out: {error}")
             return empty
 
-    cwd = session.cwd
     return build(
-        list(library_of(session).skills().values()),
+        list(skills),
         attempt(read_usage, {}),
         {target: attempt(MemoryFile(target, cwd).read, Contents()) for target in TARGETS},
         attempt(Heals(cwd).read, {}),

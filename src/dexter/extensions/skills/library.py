@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from dexter.agent import skill_text
 from dexter.extensions.skills import index, listing, shared, usage
-from dexter.extensions.skills.catalog import Skill, Sources, scan
+from dexter.extensions.skills.catalog import Catalog, Skill, Sources, scan
+from dexter.runtime.loading import find_project
 from dexter.runtime.session import Session
+from dexter.runtime.settings import load_settings
 from dexter.system.errors import InputError
 from dexter.system.text import visible, well_formed
 
@@ -23,6 +25,14 @@ _LEARNT = (
 
 def library_of(session: Session) -> "Library":
     return session._one(Library)
+
+
+def catalog_at(cwd: Path) -> tuple[Catalog, list[str]]:
+    """What a new session would find there, and what is left out of it."""
+    project, folders = find_project(cwd, None), shared.projects_folders(cwd, None)
+    catalog = scan(Sources(load_settings(project.folder), project.folder, folders))
+    notices = [project.notice, *shared.notices(folders), *map(visible, catalog.problems)]
+    return catalog, list(filter(None, notices))
 
 
 class Library:

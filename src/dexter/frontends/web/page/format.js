@@ -16,6 +16,14 @@ export function dollars(cost) {
   return `$${cost.toLocaleString(LOCALE, { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
 
+export const tokensOf = (spend) => spend.input + spend.output + spend.cacheRead + spend.cacheWrite;
+
+/** Several `Spend`s as one. */
+export function sumOf(spends) {
+  const names = ["requests", "input", "output", "cacheRead", "cacheWrite", "knownCost", "unpriced", "estimated"];
+  return Object.fromEntries(names.map((name) => [name, spends.reduce((sum, one) => sum + (one[name] ?? 0), 0)]));
+}
+
 /** The cost of a `Spend`, in the words of `dexter usage`. A tilde marks an estimate. */
 export function spent({ requests, knownCost, unpriced, estimated }) {
   const known = `${estimated ? "~" : ""}${dollars(knownCost)}`;

@@ -65,7 +65,7 @@ def at_work(
             if path:
                 del begun[path]
             name = f"{step.agent or request.agent or DEFAULT} {number}"
-            yield Child(line(name), line(step.task), transcript=path and id_of(path))
+            yield Child(line(name), line(step.task), transcript=id_of(path) if path else None)
 
 
 def _is_task(said: str, task: str) -> bool:

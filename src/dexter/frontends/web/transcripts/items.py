@@ -130,10 +130,8 @@ class Reader:
     def _code(self, value: object) -> str:
         if not isinstance(value, str):
             value = json.dumps(self._masks.mask_data(value), indent=2, ensure_ascii=False)
-        left_out = f"\n[… {len(value) - WHOLE_CHARS:,} more characters]"
-        return exact(masked(value, self._masks, WHOLE_CHARS)) + left_out * (
-            len(value) > WHOLE_CHARS
-        )
+        shown, more = exact(masked(value, self._masks, WHOLE_CHARS)), len(value) - WHOLE_CHARS
+        return f"{shown}\n[… {more:,} more characters]" if more > 0 else shown
 
 
 def _as_added(content: str) -> str:

@@ -2,7 +2,7 @@
 
 import { every, get } from "../api.js";
 import { h, put, styled } from "../dom.js";
-import { compact, plural, spent } from "../format.js";
+import { compact, plural, spent, sumOf, tokensOf } from "../format.js";
 import { action, failed, loading } from "./states.js";
 import { Rows } from "./transcript_rows.js";
 
@@ -107,7 +107,7 @@ class Transcript {
     if (items.some((item) => item.kind === "reply")) this.landed = this.drafted;
     stretch.end = end;
     stretch.models = [...new Set([...stretch.models, ...models])];
-    for (const [name, value] of Object.entries(spend)) stretch.spend[name] = (stretch.spend[name] ?? 0) + value;
+    stretch.spend = sumOf([stretch.spend, spend]);
     put(this.totals, totals(stretch)).hidden = !stretch.spend.requests;
     this.drawDraft();
   }
@@ -131,7 +131,7 @@ class Transcript {
 }
 
 function totals({ spend, models, earlier, later }) {
-  const tokens = spend.input + spend.output + spend.cacheRead + spend.cacheWrite;
-  const parts = [models.join(", "), plural(spend.requests, "request"), `${compact(tokens)} tokens`, spent(spend)];
+  const tokens = `${compact(tokensOf(spend))} tokens`;
+  const parts = [models.join(", "), plural(spend.requests, "request"), tokens, spent(spend)];
   return (earlier || later ? "In this part: " : "") + parts.join(" · ");
 }

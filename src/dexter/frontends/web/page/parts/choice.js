@@ -1,0 +1,12 @@
+// One of a few options, as a row of radio buttons.
+
+import { h, styled } from "../dom.js";
+
+await styled(import.meta.url);
+
+/** `options` are `[value, label]`. */
+export function choice(name, options, chosen, choose) {
+  const option = ([value, label]) =>
+    h("label", h("input", { type: "radio", name, checked: value === chosen, onchange: () => choose(value) }), label);
+  return h(".choice", { role: "radiogroup", "aria-label": name }, options.map(option));
+}
