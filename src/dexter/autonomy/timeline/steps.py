@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -23,6 +24,8 @@ _KINDS: dict[Kind, re.Pattern[str]] = {
     "failure": re.compile(r".* (failed|set aside)"),
 }
 _DETAIL_CHARS = 600
+_REMEMBERED_STEPS = 25_000
+"""More than a timeline holds, since the page has it read again after each commit."""
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -62,6 +65,7 @@ async def read(git: Git, revisions: Sequence[str], *options: str) -> list[Step]:
     return [_step(entry) for entry in output.decode(errors="replace").split("\0")[:-1]]
 
 
+@lru_cache(_REMEMBERED_STEPS)
 def _step(entry: str) -> Step:
     commit, parents, time, message = entry.split("\n", 3)
     subject = one_line(message.lstrip("\ufeff \r\n").partition("\n")[0])

@@ -89,7 +89,7 @@ function lines(file) {
 
 function row({ kind, numbers: [before, after] = [], text }) {
   const shown = text.length > MAX_LINE_CHARS ? `${text.slice(0, MAX_LINE_CHARS)}…` : text;
-  return h(`.diff-line.${kind}`, { "data-before": before, "data-after": after },
+  return h(".diff-line", { "data-line": kind, "data-before": before, "data-after": after },
     h({ added: "ins", removed: "del" }[kind] ?? "span", shown));
 }
 

@@ -95,7 +95,7 @@ export class Graph {
     const name = branch?.name ?? (tip.isHere ? "On no branch" : "Merged earlier");
     const stages = places.filter((place) => shapeOf(place) === "stage").length;
     const facts = [
-      branch?.name === this.#timeline.main && "The main line",
+      branch?.name === this.#timeline.main && "Main line",
       stages > 0 && plural(stages, "stage"),
       branch?.remote && "only at origin",
       branch?.name === this.#timeline.branch && "checked out",
@@ -167,7 +167,7 @@ export class Graph {
   /** From a column's name down to its newest step. */
   #guide(tip, first, last) {
     const [[x, top], [, bottom]] = [first, Math.min(last, tip.row)].map((row) => this.#point({ ...tip, row }));
-    return s("path.guide", { d: `M${x} ${top}V${bottom}`, style: { "--colour": tip.colour } });
+    return s("path.dag-guide", { d: `M${x} ${top}V${bottom}`, style: { "--colour": tip.colour } });
   }
 
   /** It changes column between two rows, where it crosses no words. */
@@ -176,7 +176,7 @@ export class Graph {
     const [y, side] = [merges ? y2 + ROW / 2 : y1 - ROW / 2, Math.sign(x2 - x1) * BEND];
     const across = `V${y + BEND}Q${x1} ${y} ${x1 + side} ${y}H${x2 - side}Q${x2} ${y} ${x2} ${y - BEND}`;
     const isDashed = !merges && (to.bare || to.node.folded > 0);
-    return s(isDashed ? "path.dashed" : "path", {
+    return s(isDashed ? "path.dag-dashed" : "path", {
       d: `M${x1} ${y1}${side ? across : ""}V${y2}`,
       style: { "--colour": (merges ? from : to).colour },
     });

@@ -15,8 +15,8 @@ export const shapeOf = ({ bare, node: { kind } }) => (bare ? "bare" : kind in SH
 export const kindOf = (place) => SHAPES[shapeOf(place)][0];
 
 export const mark = (shape) =>
-  s(`svg.dag-mark.${shape}`, { viewBox: "-10 -10 20 20", "aria-hidden": "true" },
-    s("circle.ground", { r: 9 }), SHAPES[shape][1]());
+  s("svg.dag-mark", { "data-shape": shape, viewBox: "-10 -10 20 20", "aria-hidden": "true" },
+    s("circle.dag-ground", { r: 9 }), SHAPES[shape][1]());
 
 export const legend = () =>
   h("ul.dag-legend", { "aria-label": "Marks" },

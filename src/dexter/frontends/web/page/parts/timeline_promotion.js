@@ -74,28 +74,32 @@ export async function watch(trail, signal, goTo) {
   const stop = action("Stop", () => post("trail/stop", { id: trail }), "danger");
   const close = h("button.button", { onclick: () => dialog.close(), autofocus: true }, "Close");
   const dialog = modal(() => closed.abort(), h(".stack", outcome, progress, h(".actions", stop, close)));
-  dialog.classList.add("wide");
+  dialog.classList.add("timeline-wide");
   await follow(progress, trail, until).catch((error) => {
     dialog.close();
     throw error;
   });
-  const ended = await get("timeline/promoted", { trail }, until);
+  const { tone, title, lines, away } = await outcomeOf(trail, until);
   if (document.activeElement === stop) close.focus();
   stop.remove();
-  put(outcome, verdict(ended));
-  const into = ended.promoted?.into;
-  if (into && into !== ended.current) close.after(action(`Switch to ${into}`, () => goTo(into, dialog.close()), "primary"));
+  put(outcome, h(".notice", { "data-tone": tone }, h("h3", title), lines.map((line) => h("p", line))));
+  if (away) close.after(action(`Switch to ${away}`, () => goTo(away, dialog.close()), "primary"));
 }
 
-function verdict({ promoted, error }) {
-  const notice = (tone, title, ...lines) =>
-    h(".notice", { "data-tone": tone }, h("h3", title), lines.map((line) => line && h("p", line)));
-  if (!promoted) return notice("bad", "It did not finish", error ?? "Its process was ended; see where the main line is.");
+/** Of one that has ended. `away` is the main line, if the checkout is elsewhere. */
+export async function outcomeOf(trail, signal) {
+  const { promoted, error, current } = await get("timeline/promoted", { trail }, signal);
+  if (!promoted) {
+    const why = error ?? "Its process was ended. The timeline shows where the main line is.";
+    return { tone: "bad", title: "The merge did not finish", lines: [why] };
+  }
   const { branch, into, commit, passed, resolved } = promoted;
-  if (!commit) return notice("good", `${into} has all of ${branch} already`);
-  return notice("good", `${into} now has this version`,
-    `${plural(passed.length, "check")} passed on the result.`,
-    resolved.length > 0 && `An agent resolved the conflicts in ${resolved.join(", ")}.`);
+  const lines = [
+    commit && `${plural(passed.length, "check")} passed on the result.`,
+    resolved.length > 0 && `An agent resolved the conflicts in ${resolved.join(", ")}.`,
+  ].filter(Boolean);
+  const title = commit ? `${into} now has ${branch}` : `${into} has all of ${branch} already`;
+  return { tone: "good", title, lines, away: into !== current && into };
 }
 
 function modal(closed, body) {

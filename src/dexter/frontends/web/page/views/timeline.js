@@ -9,7 +9,7 @@ import { Graph } from "../parts/timeline_graph.js";
 import { layOut } from "../parts/timeline_layout.js";
 import { legend } from "../parts/timeline_marks.js";
 import { Panel } from "../parts/timeline_panel.js";
-import { propose, watch } from "../parts/timeline_promotion.js";
+import { outcomeOf, propose, watch } from "../parts/timeline_promotion.js";
 import { explain, jump, linkToWork, remove, sentence } from "../parts/timeline_verbs.js";
 
 await styled(import.meta.url);
@@ -34,6 +34,7 @@ class View {
   #foot = h("footer");
   #asked = Promise.resolve();
   #acting = false;
+  #unwatched = null; // the trail of a promotion whose dialog was closed before its end
   #root; #signal; #graph; #panel; #page; #seen; #busy; #timeline; #layout; #chosen;
 
   constructor(root, signal) {
@@ -67,13 +68,14 @@ class View {
       ? this.#layout.places.values().find(({ id }) => id.startsWith(commit))
       : this.#layout.lanes.find((lane) => name && lane.branch?.name === name)?.tip;
     if (!place && (commit || name)) toast("That step or version is not in the timeline now.", "warn");
-    this.#show(place ?? this.#chosen);
+    if (place) this.#show(place);
     if (this.#busy?.promoting) this.#watch(this.#busy.trail);
     else if (promote && place) this.#promote(promote);
   }
 
   #draw({ stamp, timeline, busy, problem, mostCommits }) {
     if (JSON.stringify(busy) !== JSON.stringify(this.#busy)) this.#drawBusy((this.#busy = busy));
+    if (this.#unwatched && busy?.trail !== this.#unwatched) this.#tellOutcome(this.#unwatched);
     if (stamp === this.#seen) return;
     this.#seen = stamp;
     if (!timeline?.nodes.length) return this.#drawNothing(problem);
@@ -155,9 +157,9 @@ class View {
     }
   }
 
-  #tell({ title, lines, next }) {
+  #tell({ title, lines, next, tone = "good" }) {
     const close = h("button.button.quiet", { "aria-label": "Dismiss", onclick: () => this.#graph.focus(put(this.#news)) }, "×");
-    put(this.#news, h(".notice", { "data-tone": "good" }, h("", h("h3", title), lines.map(sentence)), next, close));
+    put(this.#news, h(".notice", { "data-tone": tone }, h("", h("h3", title), lines.map(sentence)), next, close));
   }
 
   #promote(branch) {
@@ -169,11 +171,19 @@ class View {
 
   async #watch(trail) {
     const goTo = (branch) => this.#act(() => jump(branch));
+    this.#unwatched = null;
+    put(this.#news);
     try {
       await watch(trail, this.#signal, goTo);
       await this.refresh();
     } catch (error) {
-      if (!this.#signal.aborted) explain(error);
+      if (error.name === "AbortError") this.#unwatched = trail;
+      else explain(error);
     }
+  }
+
+  #tellOutcome(trail) {
+    this.#unwatched = null;
+    outcomeOf(trail, this.#signal).then((outcome) => this.#tell(outcome), explain);
   }
 }
