@@ -84,7 +84,7 @@ class Batch:
         """Set it before the run, for `Progress.output`."""
         self._views: list[Callable[[Row], None]] = []
         self.keep: Callable[[Row], None] = lambda row: None
-        """Hears of each start and each result before any view. If it raises, the run ends."""
+        """Hears of each start, transcript and result before any view. Raising ends the run."""
 
     def subscribe(self, view: Callable[[Row], None]) -> None:
         """It hears when a row starts, reports or gets a result. The result of a task that was
@@ -104,7 +104,9 @@ class Batch:
 
     def report(self, row: Row, progress: Progress) -> None:
         if not row.result:
-            row.progress = progress
+            known, row.progress = row.progress.transcript, progress
+            if progress.transcript and not known:
+                self.keep(row)
             self._changed(row)
 
     def settle(self, row: Row, result: Result) -> None:

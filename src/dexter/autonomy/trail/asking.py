@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Literal
 from weakref import WeakKeyDictionary
 
@@ -98,8 +99,8 @@ async def answer_to(
             # Its reader sees the options masked, and so gives one back.
             options = dict(zip(masked(asked).options, asked.options, strict=True))
             while epoch_ms() < asked.until:
-                with suppress(OSError):
-                    answered(text := path.read_text("utf-8", "replace"))
+                if (text := _taken(path)) is not None:
+                    answered(text)
                     return options.get(text) if options else text
                 meanwhile()
                 await asyncio.sleep(_POLL_SECONDS)
@@ -112,3 +113,12 @@ async def answer_to(
             "get their assumptions, and calls that need approval are refused."
         )
     return None
+
+
+def _taken(path: Path) -> str | None:
+    """The file is emptied, since it is not masked, and stays, so that no second answer fits."""
+    text = None
+    with suppress(OSError):
+        text = path.read_text("utf-8", "replace")
+        os.truncate(path, 0)
+    return text

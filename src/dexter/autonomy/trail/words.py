@@ -27,11 +27,16 @@ def to_resume(trail: Summary, caps: Mapping[str, float] = {}, *, retry: bool = F
     and `retry` tries again what a build set aside. Raises `InputError`."""
     if retry and trail.opened.loop != "build":
         raise InputError("Only a build can try again what it set aside.")
-    more = ["--retry"] * retry
+    return repeated(trail.opened.words, *["--retry"] * retry, *cap_flags(caps), without=list(caps))
+
+
+def cap_flags(caps: Mapping[str, float]) -> list[str]:
+    """Raises `InputError`."""
+    more = []
     for flag, value in caps.items():
         if not (re.fullmatch(CAP_FLAG, flag) or flag == "--iterations"):
             raise InputError(f"{one_line(flag, 40)!r} is not a cap; name one such as --max-cost.")
         if not 0 < value < math.inf:
             raise InputError(f"{flag} must be a number above 0.")
         more += [flag, f"{value:f}".rstrip("0").rstrip(".")]
-    return repeated(trail.opened.words, *more, without=list(caps))
+    return more

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dexter.agent.result import Result
 from dexter.guard.limits import Limits
 from dexter.guard.spend import Spend
-from dexter.swarm.fanout.saved import RUN_VERSION, Opening, Outcome, Sitting, Tasks, parsed
+from dexter.swarm.fanout.saved import RUN_VERSION, Opening, Outcome, Sitting, Tasks, Working, parsed
 from dexter.system.locks import is_held
 from dexter.system.text import one_line
 
@@ -21,6 +21,8 @@ class Onlooker:
         self.titles: list[str] = []
         self.results: dict[int, Result] = {}
         """By task number, with only the start of each answer. A resume keeps the done ones."""
+        self.transcripts: dict[int, Path] = {}
+        """By task number, from when it starts."""
         self.cwd: str | None = None
         self.caps = Limits()
         self.spent_above = Spend()
@@ -57,6 +59,8 @@ class Onlooker:
                 self.caps = msgspec.convert(options.get("limits", {}), Limits)
                 self._sitting, self.cwd = record, msgspec.convert(options.get("cwd"), str | None)
                 self.results = {n: r for n, r in self.results.items() if r.status == "done"}
+            case Working(number, transcript):
+                self.transcripts[number] = transcript
             case Outcome(number, result) if 0 < number <= len(self.titles):
                 if self._sitting and self._sitting.handed_over:
                     before = self.results.get(number)  # a stopped task's result comes twice

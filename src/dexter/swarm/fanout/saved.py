@@ -19,7 +19,7 @@ from dexter.runtime.options import Options
 from dexter.swarm.batch import Row
 from dexter.swarm.fanout.entries import Entry
 from dexter.system.channel import as_plain, from_plain
-from dexter.system.errors import InputError
+from dexter.system.errors import DexterError, InputError
 from dexter.system.journal import Journal, read_lines
 from dexter.system.locks import try_lock
 from dexter.system.paths import Place
@@ -56,6 +56,13 @@ class _Branched(_Record, frozen=True, tag="branch"):
 
     number: int
     branch: str
+
+
+class Working(_Record, frozen=True, tag="working"):
+    """For onlookers, who can then follow a task before it has a result."""
+
+    number: int
+    transcript: Path
 
 
 class Outcome(_Record, frozen=True, tag="result"):
@@ -132,6 +139,12 @@ class SavedRun:
         if row.result and row.started is not None:
             seconds = self.seconds + time.monotonic() - self._started
             self._write(Outcome(row.number, row.result, seconds))
+        elif row.progress.transcript:
+            with suppress(DexterError):  # a result that cannot be written says so
+                if self._journal:
+                    self._journal.append_lines(
+                        [_line(Working(row.number, row.progress.transcript))]
+                    )
         elif row.branch:
             self._write(_Branched(row.number, row.branch))
 
@@ -145,8 +158,7 @@ class SavedRun:
         """Only the first failure is raised, so that the other tasks still reach the report."""
         journal, self._journal = self._journal, None
         if journal:
-            lines = [json.dumps(as_plain(record)).encode() for record in records]
-            journal.append_lines(lines, durable=True)
+            journal.append_lines(list(map(_line, records)), durable=True)
             self._journal = journal
 
     def _replay(self, path: Path) -> None:
@@ -180,19 +192,25 @@ class SavedRun:
 
 
 def transcripts() -> list[Path]:
-    """Those that the results of all saved runs name."""
+    """Those that the tasks of all saved runs have."""
     found = []
     for path in Place.RUNS.path.glob("*.jsonl"):
         with suppress(OSError):
-            outcomes = (r for r in map(parsed, read_lines(path)) if isinstance(r, Outcome))
-            found += [each.result.transcript for each in outcomes if each.result.transcript]
+            for record in map(parsed, read_lines(path)):
+                each = record.result if isinstance(record, Outcome) else record
+                if isinstance(each, Result | Working) and each.transcript:
+                    found.append(each.transcript)
     return found
+
+
+def _line(record: _Record) -> bytes:
+    return json.dumps(as_plain(record)).encode()
 
 
 def parsed(line: bytes) -> _Record | None:
     """None for a torn line, whose task is then run again."""
     with suppress(ValueError):
-        kinds = Opening | Tasks | Sitting | _Branched | Outcome
+        kinds = Opening | Tasks | Sitting | _Branched | Working | Outcome
         record: _Record = from_plain(json.loads(line), kinds)
         return record
     return None

@@ -102,6 +102,8 @@ def _items(seen: Onlooker) -> Iterator[Item]:
         item = Item(
             id=str(number), title=seen.titles[number - 1], standing="pending", outcome="open"
         )
+        if transcript := seen.transcripts.get(number):
+            item = replace(item, transcript=transcripts.id_of(transcript))
         yield _finished(item, result) if (result := seen.results.get(number)) else item
 
 
