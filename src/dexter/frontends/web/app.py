@@ -10,12 +10,15 @@ from starlette.staticfiles import StaticFiles
 
 from dexter.frontends.web.admission import FILES
 from dexter.frontends.web.api import (
+    building,
     learning,
+    live,
     projects,
     promotion,
     report,
     sessions,
     spend,
+    steering,
     timeline,
     transcripts,
 )
@@ -24,6 +27,9 @@ PAGE = Path(__file__).with_name("page")
 ROUTES = (
     *projects.ROUTES,
     *report.ROUTES,
+    *building.ROUTES,
+    *live.ROUTES,
+    *steering.ROUTES,
     *timeline.ROUTES,
     *promotion.ROUTES,
     *transcripts.ROUTES,

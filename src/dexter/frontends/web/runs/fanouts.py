@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from dexter.agent.result import Result
 from dexter.frontends.web import transcripts
-from dexter.frontends.web.runs.loops import capped
-from dexter.frontends.web.runs.run import Decision, Item, Outcome, Run, Status
+from dexter.frontends.web.runs.loops import capped, to_go_on
+from dexter.frontends.web.runs.run import Item, Outcome, Run, Status
 from dexter.frontends.web.runs.spending import spent
 from dexter.swarm.fanout import report
 from dexter.swarm.fanout.onlooker import Onlooker
@@ -79,8 +79,7 @@ def _summed(seen: Onlooker, running: bool) -> Run:
         items=tuple(_items(seen)),
         counts=dict(+counts),
         facts=(rest,) if status == "finished" and statuses["failed"] else (),
-        decisions=(Decision(kind="blocked", text=f"{reason or 'It was interrupted.'} {rest}"),)
-        * stopped,
+        decisions=(to_go_on(reason or "It was interrupted."),) * stopped,
     )
     return capped(run, seen.caps)
 

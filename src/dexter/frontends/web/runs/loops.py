@@ -158,7 +158,7 @@ async def _still_open(
                     await recorded.still_blocked(version.repository, report, tip)
                 )
     if run.status != "finished":
-        return (_to_go_on(run.reason or "It has stopped."), *left)
+        return (to_go_on(run.reason or "It has stopped."), *left)
     return tuple(left) if version.trails else (Decision(kind="resume", text=_TO_PROVE),)
 
 
@@ -166,7 +166,7 @@ def questions_of(trail: Summary) -> Iterator[Decision]:
     return (Decision(kind="question", text=asked.text) for asked in trail.questions)
 
 
-def _to_go_on(reason: str) -> Decision:
+def to_go_on(reason: str) -> Decision:
     if cap := higher_cap(reason):
         return Decision(kind="cap", text=reason, flag=cap[0], higher=cap[1])
     return Decision(kind="resume", text=reason)

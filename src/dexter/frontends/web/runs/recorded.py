@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from dexter.autonomy import trees
 from dexter.autonomy.build import finding, layout, manifest, standing
-from dexter.autonomy.build.events import Started
+from dexter.autonomy.build.events import Event, Started
 from dexter.autonomy.build.position import Position
 from dexter.autonomy.keepalive import finding as roadmaps
 from dexter.autonomy.keepalive import report as keepalive
 from dexter.autonomy.keepalive.memory import Memory
 from dexter.autonomy.keepalive.run import History
 from dexter.autonomy.memo import Memo
+from dexter.autonomy.records import Record
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.timeline.branches import git_of
@@ -24,6 +25,7 @@ from dexter.frontends.web.runs.summing import Report
 from dexter.frontends.web.runs.versions import Version
 from dexter.system.documents import parse_document
 from dexter.system.files import as_text
+from dexter.system.git_command import Git
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line
 
@@ -59,15 +61,23 @@ async def still_blocked(
     return replace(report, items=tuple(item for item in report.items if item.title in marked))
 
 
+async def build_at(
+    git: Git, started: Record[Event], tip: str
+) -> tuple[list[Record[Event]], tuple[manifest.Feature, ...]]:
+    """Its records and its features. Raises as `report_at` does."""
+    position = Position(records := await finding.history(git, started, tip))
+    if "manifest_extraction" in position.once:
+        return records, ()
+    content = await log.committed(git, tip, path := position.started.folder + layout.MANIFEST)
+    return records, manifest.features_in(parse_document(as_text(content, path), path, JsonObject))
+
+
 async def _build(version: Version, tip: str) -> Report | None:
     git = git_of(version.repository)
     if not (started := await finding.start_of(git, tip)) or started.run != version.run:
         return None
-    position = Position(await finding.history(git, started, tip))
-    features: tuple[manifest.Feature, ...] = ()
-    if "manifest_extraction" not in position.once:
-        content = await log.committed(git, tip, path := position.started.folder + layout.MANIFEST)
-        features = manifest.features_in(parse_document(as_text(content, path), path, JsonObject))
+    records, features = await build_at(git, started, tip)
+    position = Position(records)
     memo, tree = Memo(version.repository, version.run), await trees.tree_of(git, tip)
     recorded = standing.Recorded(git, position, features, tree, memo)
     return await recorded.report(version.branch, tip, position.terms or Terms())

@@ -1,2 +1,106 @@
+// Writing a goal, and starting its build.
+
+import { current, go, link } from "../address.js";
+import { get, post } from "../api.js";
+import { h, put, styled } from "../dom.js";
+import { fields } from "../parts/build_fields.js";
+import { goalField } from "../parts/build_goal.js";
+import { toast } from "../parts/states.js";
+import { INVALID, underWay } from "../parts/trail.js";
+import { stageName, withCode } from "../parts/wording.js";
+
+await styled(import.meta.url);
+
 export const title = "Build";
-export async function show() {}
+
+export async function show(root, query, signal) {
+  const plan = await get("build", {}, signal);
+  if (plan.trail) return location.replace(link("run", { trail: plan.trail }));
+  const form = new Form(plan, await draftOf(plan, signal), signal);
+  put(root, h(".stack.build-title", h("h1", "Build"), h("p.muted", "In ", plan.folder)), form.element);
+  form.fields.offer(await get("build/models", {}, signal).catch((error) => ({ warnings: [error.message] })));
+}
+
+const draftKey = () => `build ${current().query.project}`;
+
+/** What was typed in this tab, unless a build has taken it. */
+async function draftOf({ branch }, signal) {
+  const draft = JSON.parse(sessionStorage.getItem(draftKey())) ?? {};
+  const trail = draft.trail && (await get("trail", { id: draft.trail }, signal).catch(() => null));
+  if (trail?.placed && trail.ending?.code !== INVALID) return {};
+  return draft.branch === branch ? draft : { goal: draft.goal };
+}
+
+class Form {
+  constructor(plan, draft, signal) {
+    Object.assign(this, { plan, signal });
+    const { earlier } = plan;
+    this.goesOn = Boolean(earlier) && (draft.goesOn ?? (Boolean(earlier.next) && !draft.goal));
+    this.goal = goalField(plan.goal, draft.goal, () => this.keep());
+    this.fields = fields(draft.choices ?? earlier?.choices ?? {}, plan.defaults);
+    this.old = earlier && h(".field", h("span", "Its goal"), h("pre.old-goal", { tabindex: 0 }, earlier.goal));
+    this.problem = h("p.notice", { role: "alert", "data-tone": "bad", hidden: true });
+    this.says = h("p.muted", { id: "start-does" });
+    this.button = h("button.button.primary", { "aria-describedby": "start-does" }, "Start");
+    this.element = h("form.card.build", { onsubmit: (event) => this.submit(event), oninput: () => this.keep() },
+      earlier && this.ways(), this.old, this.goal, this.fields, this.problem, h(".start", this.button, this.says));
+    this.draw();
+  }
+
+  ways() {
+    const { branch, next } = this.plan.earlier;
+    const way = (goesOn, name, words) => h("label.choice",
+      h("input", { type: "radio", name: "way", checked: goesOn === this.goesOn, oninput: () => this.draw(goesOn) }),
+      h("span", name, h("span.muted.small", words)));
+    const where = branch === this.plan.branch ? "this branch" : branch;
+    return h(".ways", { role: "radiogroup", "aria-label": "What to build" },
+      way(true, `Go on with the build on ${where}`, next ? `Next: ${stageName(next)}.` : "It is finished, so its checks run again."),
+      way(false, "Start another", "A new build, on a branch of its own."));
+  }
+
+  draw(goesOn = this.goesOn) {
+    const { earlier, branch, hasRepository } = this.plan;
+    this.goesOn = goesOn;
+    this.goal.hidden = this.goal.disabled = goesOn;
+    if (this.old) this.old.hidden = !goesOn;
+    this.fields.earlierSpend(goesOn && earlier.spend);
+    const first = hasRepository ? "Begins" : "Makes a git repository here, and begins";
+    put(this.says, goesOn
+      ? ["Goes on with the build on ", h("code", earlier.branch),
+        earlier.flags.length > 0 && [", as before with ", h("code", earlier.flags.join(" "))], "."]
+      : [`${first} a build on a new branch`, branch && [", from the files of ", h("code", branch)], "."],
+    " It keeps working if you close this page.");
+  }
+
+  keep(trail) {
+    const { goesOn, goal, fields, plan } = this;
+    const draft = { branch: plan.branch, goesOn, goal: goal.draft(), choices: fields.values(), trail };
+    sessionStorage.setItem(draftKey(), JSON.stringify(draft));
+  }
+
+  async submit(event) {
+    event.preventDefault();
+    const { button, problem } = this;
+    if (button.ariaBusy) return;
+    [button.ariaBusy, button.textContent, problem.hidden] = ["true", "Starting…", true];
+    try {
+      go("run", { trail: await this.start() });
+    } catch (error) {
+      if (this.signal.aborted) return;
+      put(problem, withCode(error.message)).hidden = false;
+      [button.ariaBusy, button.textContent] = [null, "Start"];
+      if (!this.goesOn) this.goal.compare((await get("build", {}, this.signal)).goal);
+    }
+  }
+
+  async start() {
+    const choices = this.fields.values();
+    const { trail, copy } = this.goesOn
+      ? await post("build/resume", { branch: this.plan.earlier.branch, choices })
+      : await post("build/start", { ...this.goal.values(), branch: this.plan.branch, choices });
+    if (copy) toast(`The earlier goal is kept in ${copy}`);
+    this.keep(trail);
+    await underWay(trail, this.signal);
+    return trail;
+  }
+}

@@ -1,0 +1,106 @@
+"""Following a run: the trails of its processes, and a build's stages."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from dexter.autonomy.build import finding
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.timeline.branches import git_of
+from dexter.autonomy.trail import reading, steering
+from dexter.autonomy.trail.entries import (
+    AgentEnded,
+    AgentStarted,
+    CheckEnded,
+    CheckStarted,
+    Entry,
+    Recorded,
+    Told,
+)
+from dexter.autonomy.trail.state import Now
+from dexter.frontends.web import stages, transcripts
+from dexter.frontends.web.cleaning import exact, prose
+from dexter.frontends.web.routing import Missing, Where, get
+from dexter.frontends.web.runs import recorded, versions
+from dexter.frontends.web.runs.finding import one_run
+from dexter.system.errors import DexterError
+
+
+class Look(Struct, frozen=True):
+    id: str
+    offset: Annotated[int, Meta(ge=0)] | None = None
+    """That of the last answer, or 0. Without it, no entries are given."""
+
+
+class OfRun(Struct, frozen=True):
+    id: str
+
+
+async def trail(where: Where, wanted: Look) -> object:
+    """It is asked whether it runs before its entries are read, so an ending comes with them all."""
+    first = reading.summary(wanted.id)
+    running = bool(first and first.running)
+    if not (found := first if running else reading.summary(wanted.id)):
+        raise Missing("There is no such process; its trail may have been deleted.")
+    page, closed = reading.Page([], 0), found.closed
+    if wanted.offset is not None:
+        page = await asyncio.to_thread(reading.entries, found.id, wanted.offset)
+    ending = {"code": closed and closed.code, "error": closed and closed.error}
+    return {
+        "id": found.id,
+        "loop": found.opened.loop,
+        "hosted": found.opened.hosted,
+        "placed": found.placed is not None,
+        "run": versions.id_of(found),
+        "askedTo": steering.asked_to(found),
+        "questions": found.questions if running else (),
+        "now": _readable(reading.now(found)),
+        "ending": None if running else ending,
+        "entries": list(filter(None, map(_shown, page.entries))),
+        "offset": page.offset,
+        "more": page.more,
+    }
+
+
+async def rows(where: Where, wanted: OfRun) -> object:
+    """There are none for another kind, or if its records are gone or damaged, as the run says."""
+    run = await one_run(where.here, wanted.id, where.project)
+    if run.kind != "build" or not run.commit or not run.commit.isalnum():
+        return {"rows": []}
+    try:
+        git = git_of(Repository.at(Path(run.folder)))
+        started = await finding.start_of(git, run.commit)
+        if not started or started.run != run.run:
+            return {"rows": []}
+        return {"rows": stages.rows(*await recorded.build_at(git, started, run.commit))}
+    except (DexterError, ValueError):
+        return {"rows": []}
+
+
+def _shown(entry: Entry) -> Entry | None:
+    match entry:
+        case AgentStarted():
+            transcript = entry.transcript and transcripts.id_of(entry.transcript)
+            return replace(entry, item=prose(entry.item), transcript=transcript)
+        case CheckStarted():
+            return replace(entry, command=exact(entry.command))
+        case CheckEnded():
+            return replace(entry, output=prose(entry.output))
+        case Told():
+            return replace(entry, text=prose(entry.text))
+        case AgentEnded() | Recorded():
+            return entry
+        case _:
+            return None
+
+
+def _readable(now: Now) -> Now:
+    agents = tuple(replace(agent, writing=prose(agent.writing)) for agent in now.agents)
+    checks = tuple(replace(check, output=prose(check.output)) for check in now.checks)
+    return Now(agents=agents, checks=checks)
+
+
+ROUTES = (get("trail", Look, trail), get("run/stages", OfRun, rows))

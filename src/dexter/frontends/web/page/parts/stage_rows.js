@@ -1,0 +1,41 @@
+// A build's features, each with its row of stages.
+
+import { h, put, styled } from "../dom.js";
+import { stageName } from "./wording.js";
+
+await styled(import.meta.url);
+
+const TONES = { done: "good", failed: "bad", current: "busy" };
+
+/** An element with `.update(rows, running)`. `choose` gets the cell that the user presses. */
+export function stageRows(choose) {
+  const element = h("ol.stage-rows.card", { "aria-label": "Stages", hidden: true });
+  function update(rows, running) {
+    element.hidden = !rows.length;
+    while (element.childElementCount > rows.length) element.lastChild.remove();
+    rows.forEach((row, n) => draw(element.children[n] ?? element.appendChild(blank(row)), row, running));
+  }
+  function blank({ cells }) {
+    const cell = () => h("button.stage", { onclick: ({ currentTarget }) => choose(currentTarget.cell) });
+    return h("li", h("p"), h(".stages", { role: "group" }, cells.map(cell)));
+  }
+  return Object.assign(element, { update });
+}
+
+/** The buttons stay, so that none loses the focus. */
+function draw(item, row, running) {
+  if (item.drawn === (item.drawn = JSON.stringify([row, running]))) return;
+  const [name, stages] = item.children;
+  put(name, row.title, row.note && h("span.muted.small", row.note));
+  stages.ariaLabel = row.title;
+  row.cells.forEach((cell, n) => {
+    const button = stages.children[n];
+    const state = cell.state === "current" && !running ? "next" : cell.state;
+    const note = state === "failed" || state === "next" ? cell.note || state : cell.note;
+    button.cell = { ...cell, item: row.id };
+    button.disabled = !cell.commit && state !== "current";
+    button.ariaLabel = [stageName(cell.stage), state, cell.note].filter(Boolean).join(", ");
+    Object.assign(button.dataset, { state, tone: TONES[state] ?? "" });
+    put(button, h("span.clipped", stageName(cell.stage), note && h("span.muted", ` · ${note}`)));
+  });
+}

@@ -1,0 +1,11 @@
+// A run's words, as the page shows them.
+
+import { h } from "../dom.js";
+
+const STAGES = { manifest_extraction: "List features", gap_analysis: "Gap analysis", item: "Item" };
+
+export const stageName = (stage) =>
+  Object.hasOwn(STAGES, stage) ? STAGES[stage] : stage.charAt(0).toUpperCase() + stage.slice(1);
+
+/** One of the command line's sentences, whose commands are in backticks. */
+export const withCode = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? h("code", part) : part));

@@ -1,0 +1,1 @@
+"""Starting and resuming runs from the page, always by the real command."""

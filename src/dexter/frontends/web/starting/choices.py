@@ -1,0 +1,67 @@
+"""The fields of the build form, and the flags of `dexter build` that they stand for."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import Annotated
+
+from msgspec import Meta, Struct, structs
+
+from dexter.guard.settings import Mode
+
+MAX_FIELD_CHARS = 10_000
+_Text = Annotated[str, Meta(max_length=MAX_FIELD_CHARS, pattern=r"\A[^\x00]*\Z")]
+_TAKES_A_VALUE = re.compile(r"(?!--(no-.*|approve|allow-unproven|new|retry|json)$|-n)-[^=]+")
+
+
+class Choices(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
+    """Each is named like its flag. The command judges the values, so they are text."""
+
+    check: _Text = ""
+    setup: _Text = ""
+    model: _Text = ""
+    max_cost: _Text = ""
+    max_tokens: _Text = ""
+    permissions: Mode | None = None
+    auto: bool = False
+    worktree: bool = False
+    step: bool = False
+    no_sandbox: bool = False
+
+    @property
+    def flags(self) -> list[str]:
+        """A value is joined to its flag, so that none can be taken for another."""
+        given = ((_flag(name), value) for name, value in structs.asdict(self).items())
+        chosen = ((f, v.strip() if isinstance(v, str) else v) for f, v in given if v)
+        return [flag if value is True else f"{flag}={value}" for flag, value in chosen if value]
+
+
+def chosen_in(words: Sequence[str]) -> tuple[Choices, list[str]]:
+    """For the words of a `dexter build` that got under way. Also gives those that no field has."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    for name, default in structs.asdict(Choices()).items():
+        action = "store_true" if default is False else "store"
+        parser.add_argument(_flag(name), action=action, default=default)
+    parser.add_argument("--provider")
+    parser.add_argument("--sandbox", dest="no_sandbox", action="store_false")
+    known, rest = parser.parse_known_args(words[1:])
+    fields = vars(known)
+    if (provider := fields.pop("provider")) and not known.model.startswith(f"{provider}/"):
+        fields["model"] = f"{provider}/{known.model}"
+    fields["permissions"] = known.permissions and known.permissions.lower()
+    return Choices(**fields), rest
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def goal_in(words: Sequence[str]) -> str | None:
+    """The file that the words of a `dexter build` name, if any."""
+    rest = chosen_in(words)[1]
+    if "--" in rest[:-1]:
+        return rest[-1]
+    for before, word in zip(["", *rest], rest, strict=False):
+        if not (word.startswith("-") or _TAKES_A_VALUE.fullmatch(before)):
+            return word
+    return None
