@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -86,13 +86,12 @@ async def _loops(
             continue
         shared, folder = well_formed(str(repository.shared)), well_formed(str(repository.checkout))
         survey, versions = await loops.versions(repository, by_repository[shared])
-        superseded = loops.superseded(versions)
+        superseded, forks = loops.superseded(versions), Counter(each.run for each in versions)
         for version in (version for version in versions if wanted(version.run)):
-            run = await loops.run_of(version, survey, by_run[shared, version.run])
-            decisions = () if run.id in superseded else run.decisions
-            yield Found(
-                replace(run, project=project.id, folder=folder, decisions=decisions), version
-            )
+            run = await loops.run_of(version, survey, version.id not in superseded)
+            run = loops.with_spend(run, version, by_run[shared, version.run])
+            run = replace(run, project=project.id, folder=folder, versions=forks[run.run])
+            yield Found(run, version)
             await asyncio.sleep(0)  # the first look reads every ledger
 
 

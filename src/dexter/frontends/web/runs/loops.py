@@ -33,7 +33,7 @@ MAX_UNREPORTED_BUILDS = 50
 """Of those that only git knows, as after a clone, the newest are listed."""
 _SHAPES = {"build": build.Report, "keepalive": keepalive.Report, "vortex": vortex.Report}
 _KILLED = "Its process ended without a report, as after a kill or a power cut."
-_UNREPORTED = "This machine has no report of it, so nothing is called proven."
+_UNREPORTED = "This machine has no report of this version, so nothing is called proven."
 _TO_PROVE = "All its stages are done. A resume runs every command on the final tree."
 
 _summed: dict[tuple[Repository, str], tuple[object, Run]] = {}
@@ -60,29 +60,33 @@ def superseded(every: Sequence[Version]) -> set[str]:
     return {version.id for version in ordered} - set(latest.values())
 
 
-async def run_of(version: Version, found: Survey, siblings: Sequence[Summary]) -> Run:
-    """`siblings` are the trails of all versions of its run. The title is left to `titled`."""
+async def run_of(version: Version, found: Survey, current: bool) -> Run:
+    """Without its title and its spend. Only one that is `current` can leave a decision."""
     last = version.trails[-1] if version.trails else None
     running, tip = bool(last and last.running), found.tips.get(version.branch)
-    if tip and not (last and last.closed and last.closed.report):
+    reported = bool(last and last.closed and last.closed.report)
+    if tip and not reported:
         tip = Flight(version.repository, version.branch).marked or tip  # the rest is an agent's
-    ended = last and last.closed and last.closed.report
-    fate = found.fate(version.branch, str(ended.get("commit")) if ended else tip)
-    main = found.main if version.kind == "keepalive" and fate == "merged" else None
-    sign = tip, fate, main, running, last and (last.id, last.closed is None, last.questions)
-    if (known := _summed.get(key := (version.repository, version.id))) and known[0] == sign:
-        run = known[1]
-    else:
-        run = await _sum_up(version, found, tip, running)
-        _summed[key] = sign, run
-    return _with_spend(replace(run, updated=_updated(last)) if last else run, version, siblings)
+
+    def sign(run: Run) -> object:
+        fates = (found.fate(version.branch, commit) for commit in (run.commit, None))
+        refs = (tip, found.main if run.fate else None) if current or not reported else None
+        return *fates, refs, running, last and (last.id, last.closed is None, last.questions)
+
+    known = _summed.get(key := (version.repository, version.id))
+    if not known or known[0] != sign(known[1]):
+        run, report = await _sum_up(version, found, tip, running)
+        decisions = await _still_open(run, version, found, report) if current else ()
+        known = _summed[key] = sign(run), replace(run, decisions=decisions)
+    return replace(known[1], updated=_updated(last)) if last else known[1]
 
 
-async def _sum_up(version: Version, found: Survey, tip: str | None, running: bool) -> Run:
+async def _sum_up(
+    version: Version, found: Survey, tip: str | None, running: bool
+) -> tuple[Run, Report | None]:
     trails, warnings = _without_false_starts(version.trails)
-    report = None if running else _printed(version, trails)
-    printed = report is not None
-    if tip and not report:
+    report = printed = None if running else _printed(version, trails)
+    if tip and not printed:
         try:
             report = await recorded.report_at(version, tip)
         except (DexterError, ValueError, OSError) as error:
@@ -92,18 +96,20 @@ async def _sum_up(version: Version, found: Survey, tip: str | None, running: boo
     if not printed:
         status, reason = state_of(trails[-1]) if trails else _unreported(report)
         run = replace(run, status=status, reason=reason)
-    time = found.times.get(found.tips.get(version.branch, ""), 0)
-    run = replace(
+    latest = found.tips.get(version.branch)
+    nothing_to_merge = isinstance(report, keepalive.Report) and not report.unpromoted
+    fate = found.fate(version.branch, run.commit if printed else latest, not nothing_to_merge)
+    time = found.times.get(latest or "", 0)
+    return replace(
         run,
         id=version.id,
         branch=well_formed(version.branch),
-        fate=None if running else found.fate(version.branch, run.commit),
+        fate=None if running else fate,
         started=version.trails[0].opened.time if trails else time,
         updated=time,
         warnings=(*run.warnings, *warnings),
         trails=tuple(trail.id for trail in version.trails),
-    )
-    return replace(run, decisions=await _still_open(run, version, found, report))
+    ), report
 
 
 def _without_false_starts(trails: list[Summary]) -> tuple[list[Summary], list[str]]:
@@ -136,8 +142,11 @@ def state_of(trail: Summary) -> tuple[Status, str | None]:
 
 
 def _unreported(report: Report | None) -> tuple[Status, str]:
-    done = isinstance(report, build.Report) and not report.next_step
-    return "finished" if done else "paused", _UNREPORTED
+    if not isinstance(report, build.Report):
+        return "failed", _UNREPORTED
+    if report.next_step:
+        return "paused", f"Its next stage is {report.next_step}. {_UNREPORTED}"
+    return "finished", _UNREPORTED
 
 
 async def _still_open(
@@ -145,10 +154,13 @@ async def _still_open(
 ) -> tuple[Decision, ...]:
     if run.status in ("running", "waiting"):
         return tuple(questions_of(version.trails[-1]))
-    if run.fate == "removed" or (run.fate == "merged" and run.kind == "build"):
+    if run.fate == "merged" and run.kind == "build":
+        return ()
+    if run.fate == "removed" or not (report or version.trails):
         return ()
     left = [d for d in run.decisions if not (d.kind == "merge" and run.fate == "merged")]
-    if isinstance(report, keepalive.Report) and run.fate:
+    blocked = any(decision.kind == "blocked" for decision in left)
+    if isinstance(report, keepalive.Report) and blocked and run.fate:
         left = [decision for decision in left if decision.kind != "blocked"]
         merged = run.fate == "merged"
         if tip := found.main if merged else found.tips[version.branch]:
@@ -157,6 +169,8 @@ async def _still_open(
                 left += summing.to_unblock(
                     await recorded.still_blocked(version.repository, report, tip)
                 )
+    if version.branch not in found.tips:
+        return tuple(decision for decision in left if decision.kind == "blocked")
     if run.status != "finished":
         return (to_go_on(run.reason or "It has stopped."), *left)
     return tuple(left) if version.trails else (Decision(kind="resume", text=_TO_PROVE),)
@@ -181,8 +195,8 @@ def _updated(trail: Summary) -> int:
         return trail.opened.time
 
 
-def _with_spend(run: Run, version: Version, siblings: Sequence[Summary]) -> Run:
-    """The latest process names the caps, which hold for every version."""
+def with_spend(run: Run, version: Version, siblings: Sequence[Summary]) -> Run:
+    """`siblings` are the trails of all versions. The latest names the caps, which hold for all."""
     ledger, caps = None, Limits()
     if siblings and (placed := siblings[-1].placed):
         ledger, caps = placed.ledger, placed.caps

@@ -88,6 +88,7 @@ class Run(Struct, frozen=True, kw_only=True, rename="camel"):
     """The end of the eval's, if a vortex ended short."""
     spend: Spend | None = None
     """Of all its versions together. None if this machine has no ledger of it."""
+    versions: int = 1
     cap: str | None = None
     """In words."""
     max_cost: float | None = None

@@ -32,8 +32,8 @@ class Survey(Struct, frozen=True):
     squashed: dict[str, int]
     """When each branch was last promoted as one commit."""
 
-    def fate(self, branch: str, commit: str | None) -> Fate | None:
-        if is_dexters(branch) and commit in self.times:
+    def fate(self, branch: str, commit: str | None, may_merge: bool = True) -> Fate | None:
+        if may_merge and is_dexters(branch) and commit in self.times:
             squashed = self.squashed.get(branch, -1) >= self.times[commit]
             if squashed or commit not in self.unmerged:
                 return "merged"
