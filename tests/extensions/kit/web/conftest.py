@@ -1,7 +1,7 @@
 import pytest
 
+from tests.support.fenced_web import parse_here, serving
 from tests.support.tool_calls import calling
-from tests.support.web import parse_here, serving
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import pytest
 
 from dexter.agent.truncation import MAX_RESULT_BYTES
 from dexter.extensions.kit.web import crawling, robots
-from tests.support.web import answer, page, redirect
+from tests.support.fenced_web import answer, page, redirect
 
 
 async def test_a_crawl_goes_two_links_deep_and_says_what_it_left(agent, web):

@@ -8,7 +8,7 @@ from dexter.extensions.kit.web import conversion, shelf
 from dexter.extensions.kit.web.sending import MAX_BODY_BYTES
 from dexter.testing import Call, Reply
 from tests.support.command import dexter
-from tests.support.web import LOOPBACK, answer, page, pdf, redirect
+from tests.support.fenced_web import LOOPBACK, answer, page, pdf, redirect
 
 LINES = "".join(f"Line {n} of the café's log\n" for n in range(5000))
 

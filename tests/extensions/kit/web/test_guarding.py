@@ -3,9 +3,9 @@
 from urllib.parse import quote
 
 from dexter.guard.sandbox import Sandbox
+from tests.support.fenced_web import PUBLIC, answer, page, redirect
 from tests.support.tool_calls import calling
 from tests.support.users import User
-from tests.support.web import PUBLIC, answer, page, redirect
 
 KEY = "sk-Example/key-0123456789"
 

@@ -6,7 +6,7 @@ from dexter.extensions.kit.addresses import parse
 from dexter.extensions.kit.documents.html import markdown
 from dexter.extensions.kit.web.conversion import Job
 from dexter.extensions.kit.web.main_text import extract
-from tests.support.web import PROSE
+from tests.support.fenced_web import PROSE
 
 HERE = "https://a.test/docs/page"
 

@@ -9,8 +9,8 @@ import pytest
 from dexter.extensions.kit.web import readiness
 from dexter.runtime.search_settings import SearchSettings
 from dexter.runtime.settings import Settings, load_settings
+from tests.support.fenced_web import answer, redirect
 from tests.support.tool_calls import calling
-from tests.support.web import answer, redirect
 
 KEY = "search-0123456789abcdef"
 HIT = {"url": "https://a.test/x", "title": "A <T>"}

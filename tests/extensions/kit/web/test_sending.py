@@ -13,7 +13,7 @@ from dexter.extensions.kit.addresses import Location, parse
 from dexter.extensions.kit.web import sending
 from dexter.extensions.kit.web.sending import Request, send
 from dexter.guard.effects import Visits
-from tests.support.web import LOOPBACK, answer, serving
+from tests.support.fenced_web import LOOPBACK, answer, serving
 
 
 def request(url, ips=(LOOPBACK,), profile="chrome", **more):
