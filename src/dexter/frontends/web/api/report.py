@@ -2,13 +2,15 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
+from dexter.frontends.web.cleaning import masked, masker, prose
 from dexter.frontends.web.routing import Where, get
 from dexter.frontends.web.runs.figures import figures
 from dexter.frontends.web.runs.finding import Found, every_run, one_run
 from dexter.frontends.web.runs.run import Run
+from dexter.guard.masking import Masker
 from dexter.system.clock import epoch_ms
 
 MAX_RUNS = 1000
@@ -20,7 +22,7 @@ _DAY_MS = 86_400_000
 _Count = Annotated[int, Meta(ge=0, le=MAX_RUNS)]
 
 
-class _Overview(Struct, frozen=True):
+class Overview(Struct, frozen=True):
     days: Annotated[int, Meta(ge=1, le=MAX_DAYS)] = 1
     """The figures are of the runs that were at work in so many."""
     open: _Count = 5
@@ -33,7 +35,7 @@ class _One(Struct, frozen=True):
     id: str
 
 
-async def overview(where: Where, wanted: _Overview) -> object:
+async def overview(where: Where, wanted: Overview) -> object:
     """`open` are the runs that need a decision: questions first, and then this project's."""
     where.folder  # noqa: B018 - raises if the project is gone
     every, since = await every_run(where.here), epoch_ms() - wanted.days * _DAY_MS
@@ -44,12 +46,13 @@ async def overview(where: Where, wanted: _Overview) -> object:
     open.sort(key=lambda each: each.run.status != "waiting")
     runs = (each.run for each in every)
     recent = [run for run in runs if run.updated >= since or run.status in ("running", "waiting")]
-    return {
+    answer = {
         "figures": figures(recent),
         "open": await _first(open, wanted.open),
         "own": await _first(own, wanted.own),
         "others": await _first(others, wanted.others),
     }
+    return _cleaned(to_builtins(answer), await masker())
 
 
 async def _first(found: list[Found], most: int) -> object:
@@ -65,8 +68,24 @@ def _brief(run: Run) -> Run:
     return replace(run, items=items, facts=(), warnings=warnings, scores=None, output=None)
 
 
-async def _run(where: Where, wanted: _One) -> Run:
-    return await one_run(where.here, wanted.id, where.project)
+async def _run(where: Where, wanted: _One) -> object:
+    run = await one_run(where.here, wanted.id, where.project)
+    return _cleaned(to_builtins(run), await masker())
 
 
-ROUTES = (get("report", _Overview, overview), get("run", _One, _run))
+def _cleaned(value: object, masks: Masker) -> object:
+    """A goal or a task may hold a key, or the start of one where it was cut short."""
+    match value:
+        case str() if value.endswith("…"):
+            return prose(masked(value, masks, len(value) - 1)) + "…"
+        case str():
+            return prose(masks.mask(value))
+        case dict():
+            return {name: _cleaned(each, masks) for name, each in value.items()}
+        case list() | tuple():
+            return [_cleaned(each, masks) for each in value]
+        case _:
+            return value
+
+
+ROUTES = (get("report", Overview, overview), get("run", _One, _run))

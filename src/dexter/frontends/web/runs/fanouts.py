@@ -70,7 +70,7 @@ def _summed(seen: Onlooker, running: bool) -> Run:
         id=seen.id,
         run=seen.id,
         kind="fanout",
-        title=seen.titles[0] + f" (and {tasks - 1:,} more)" * (tasks > 1),
+        title=f"{tasks:,} tasks, such as: " * (tasks > 1) + seen.titles[0],
         folder=well_formed(seen.cwd or ""),
         status=status,
         headline=report.counted(statuses, tasks),
