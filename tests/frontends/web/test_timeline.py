@@ -14,7 +14,7 @@ from dexter.frontends.web.api import promotion, timeline
 from dexter.frontends.web.api.timeline import Branch, Commit, Jump, Removal, Seen
 from dexter.frontends.web.routing import Missing, Where
 from dexter.guard.spend import Spend
-from dexter.system.errors import InputError
+from dexter.system.errors import DexterError, InputError
 from tests.autonomy.timeline.using import branch, here, type_advice
 from tests.support.repos import commit, git, write
 from tests.support.waiting import until
@@ -106,6 +106,16 @@ async def test_a_step_has_the_cost_and_the_checks_of_its_trail(stages):
     assert (await timeline.timeline(where(), Seen()))["busy"] is None
 
 
+async def test_a_jump_that_fails_still_says_where_the_changes_are(stages):
+    write("draft.txt")
+    git("branch", "selected-1", stages[0])
+    git("config", "filter.broken.required", "true")
+    git("config", "filter.broken.clean", "cat")
+    write(".git/info/attributes", "app.txt filter=broken\n")
+    with pytest.raises(DexterError, match=r"failed.*To get them back: git cherry-pick"):
+        await timeline.jump(where(), Jump("selected-1", "discard"))
+
+
 async def test_only_what_was_shown_is_removed_and_it_can_be_restored(stages):
     git("branch", "selected-1", stages[0])
     shown = await timeline.loss(where(), Branch(VERSION))
@@ -136,6 +146,8 @@ async def test_a_promotion_takes_the_flags_of_its_run_and_any_name(stages, serve
     ended = await promotion.promoted(where(), started)
     assert ended["promoted"]["passed"] == ["test -f plan.md"], ended
     assert git("rev-parse", "main^2") == stages[1]
+    merge = await timeline.step(where(), Commit(git("rev-parse", "main")))
+    assert [check["command"] for check in merge["making"]["checks"]] == ["test -f plan.md"]
     assert (await timeline.jump(where(), Jump("--squash")))["branch"] == branch() == "--squash"
 
 

@@ -37,6 +37,7 @@ class Changes(Struct, frozen=True):
     cut: bool
     documents: tuple[Document, ...]
     """The Markdown files that it added or changed."""
+    more_documents: int
 
 
 async def of(repository: Repository, commit: str) -> Changes | None:
@@ -60,16 +61,21 @@ async def of(repository: Repository, commit: str) -> Changes | None:
         patch = file.read(MAX_PATCH_BYTES + 1)
     if cut := len(patch) > MAX_PATCH_BYTES:
         patch = patch[: patch.rfind(b"\n") + 1]
-    run, documents = envelope.run if envelope else None, await _documents(git, sides)
-    return Changes(sides, run, own, patch.decode(errors="replace"), cut, documents)
+    run, files = envelope.run if envelope else None, await _markdown_files(git, sides)
+    documents, more = await _documents(git, files[:MAX_DOCUMENTS]), len(files[MAX_DOCUMENTS:])
+    return Changes(sides, run, own, patch.decode(errors="replace"), cut, documents, more)
 
 
-async def _documents(git: Git, sides: tuple[str, ...]) -> tuple[Document, ...]:
+async def _markdown_files(git: Git, sides: tuple[str, ...]) -> list[tuple[str, str]]:
+    """The blob and the name of each. Links are left out."""
     wanted = ("-z", "--no-renames", "--diff-filter=AM", *sides, "--", ":(icase)*.md")
     fields = await git.names(*_COMPARE, *wanted)
     entries = ((line.split(), name) for line, name in zip(fields[::2], fields[1::2], strict=True))
-    files = [(entry[3], name) for entry, name in entries if entry[1].startswith("100")]
-    if not (files := files[:MAX_DOCUMENTS]):
+    return [(entry[3], name) for entry, name in entries if entry[1].startswith("100")]
+
+
+async def _documents(git: Git, files: list[tuple[str, str]]) -> tuple[Document, ...]:
+    if not files:
         return ()
     blobs = "".join(f"{blob}\n" for blob, _ in files).encode()
     sizes = await git.text("cat-file", "--batch-check=%(objectsize)", given=blobs)

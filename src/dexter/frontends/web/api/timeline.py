@@ -3,8 +3,8 @@
 import asyncio
 import hashlib
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +21,7 @@ from dexter.frontends.web.markdown import tree
 from dexter.frontends.web.routing import Missing, Where, get, post
 from dexter.frontends.web.transcripts import id_of
 from dexter.system import git
-from dexter.system.errors import InputError
+from dexter.system.errors import DexterError, InputError
 from dexter.system.git_command import GitMissing
 from dexter.system.text import well_formed
 
@@ -98,7 +98,8 @@ async def step(where: Where, arguments: Commit) -> dict[str, object]:
 
 
 def _step(found: changes.Changes, mask: Mask) -> dict[str, object]:
-    making = reading.making_of(found.run, found.sides[-1]) if found.run else None
+    commit = found.sides[-1]
+    making = reading.making_of(found.run, commit) if found.run else _promotion_of(commit)
     command = " ".join(["git", "diff" if found.sides[1:] else "show", *found.sides])
     return {
         "patch": exact(mask(found.patch)),
@@ -108,8 +109,14 @@ def _step(found: changes.Changes, mask: Mask) -> dict[str, object]:
             {"name": exact(each.name), "tree": None if each.text is None else tree(mask(each.text))}
             for each in found.documents
         ],
+        "moreDocuments": found.more_documents,
         "making": making and _making(making),
     }
+
+
+def _promotion_of(commit: str) -> reading.Making | None:
+    trails = (t for t in reading.summaries() if t.opened.loop == "promote" and t.records)
+    return next(filter(None, (reading.work(t.id).commits.get(commit) for t in trails)), None)
 
 
 def _making(making: reading.Making) -> dict[str, object]:
@@ -117,7 +124,6 @@ def _making(making: reading.Making) -> dict[str, object]:
         "usage": making.usage,
         "agents": [
             {
-                "model": agent.started.model,
                 "transcript": agent.started.transcript and id_of(agent.started.transcript),
                 "durationMs": agent.ended.duration_ms if agent.ended else 0,
             }
@@ -137,11 +143,10 @@ def _making(making: reading.Making) -> dict[str, object]:
 
 async def jump(where: Where, arguments: Jump) -> dict[str, object]:
     """With uncommitted changes and no word on them, it only names them."""
-    notes: list[str] = []
     try:
-        jumped = await jumping.jump(
-            where.repository, arguments.target, arguments.changes, notes.append
-        )
+        with _noting() as notes:
+            target, way = arguments.target, arguments.changes
+            jumped = await jumping.jump(where.repository, target, way, notes.append)
     except jumping.Dirty as dirty:
         return {"dirty": [exact(well_formed(path)) for path in dirty.paths]}
     return {
@@ -164,11 +169,22 @@ async def loss(where: Where, arguments: Branch) -> dict[str, object]:
 
 
 async def remove(where: Where, arguments: Removal) -> dict[str, object]:
-    notes: list[str] = []
     now = await removing.loss_of(repository := where.repository, arguments.branch)
     shown = tuple(each for each in now.steps if each.commit in arguments.commits)
-    removed = await removing.remove(repository, structs.replace(now, steps=shown), notes.append)
+    with _noting() as notes:
+        removed = await removing.remove(repository, structs.replace(now, steps=shown), notes.append)
     return {"said": timeline_text.of_removal(removed), "notes": list(map(well_formed, notes))}
+
+
+@contextmanager
+def _noting() -> Iterator[list[str]]:
+    """A verb that fails may have set changes aside already, so its error repeats what it told."""
+    notes: list[str] = []
+    try:
+        yield notes
+    except DexterError as error:
+        error.args = (" ".join([str(error), *notes]),)
+        raise
 
 
 ROUTES = (

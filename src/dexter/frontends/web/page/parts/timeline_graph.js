@@ -139,8 +139,9 @@ export class Graph {
     const { node, bare, isHere } = place;
     const jump = jumpOf(place, this.#timeline);
     const go = () => jump && this.#on.jump(place);
-    const caption = bare ? [] : [...contextOf(node), ...foldedOf(node)];
-    const label = [bare ? kindOf(place) : node.name, place.branch && `on ${place.branch.name}`, isHere && "you are here"];
+    const caption = bare ? [] : [...contextOf(node), ...(isHere ? [] : foldedOf(node))];
+    const owner = place.branch && `on ${place.branch.name}`;
+    const label = [bare ? kindOf(place) : node.name, owner, isHere && "you are here"];
     return h(".dag-node", {
       id: `step-${place.lane}-${place.row}`,
       role: "option",

@@ -34,5 +34,6 @@ export const foldedOf = ({ folded }) => (folded ? [`after ${plural(folded, "othe
 /** What a jump to it is called, or null if the checkout is there already. */
 export function jumpOf(place, timeline) {
   if (place.isHere || (!place.isTip && place.node.commit === timeline.head)) return null;
-  return place.isTip ? { long: "Switch to this version", short: "Switch" } : { long: "Go back to here", short: "Go back" };
+  if (place.isTip) return { long: "Switch to this version", short: "Switch" };
+  return { long: "Go back to here", short: "Go back" };
 }

@@ -9,6 +9,7 @@ import { markdown } from "./markdown.js";
 import { action, badge, failed, loading } from "./states.js";
 import { contextOf, jumpOf, kindOf, mark, shapeOf, titleOf } from "./timeline_marks.js";
 import { transcript } from "./transcript.js";
+import { withCode } from "./wording.js";
 
 const SETTLE_MS = 80; // so that a held arrow key asks for nothing
 const SHORT_CHARS = 8;
@@ -50,7 +51,7 @@ export class Panel {
         jump
           ? action(jump.long, () => this.#on.jump(place), "primary")
           : [badge("You are here", "busy"), h("a", { href: link("build") }, "Build on from here")]),
-      node.reason && h("p.notice", { "data-tone": node.kind === "failure" && "bad" }, node.reason),
+      node.reason && h("p.notice", { "data-tone": node.kind === "failure" && "bad" }, withCode(node.reason)),
       branch && !isMain && h(".timeline-version",
         h("p.small", h("span.muted", "Part of the version "), h("strong", branch.name)),
         h(".actions",
@@ -77,16 +78,21 @@ export class Panel {
     const shown = h(".stack", { role: "tabpanel" });
     const open = (tab) => {
       for (const { button } of tabs) {
-        Object.assign(button, { ariaSelected: String(button === tab.button), tabIndex: button === tab.button ? 0 : -1 });
+        const isOpen = button === tab.button;
+        Object.assign(button, { ariaSelected: String(isOpen), tabIndex: isOpen ? 0 : -1 });
       }
       put(shown, (tab.content ??= tab.draw())).ariaLabel = tab.name;
     };
     tabs.forEach((tab, at) => {
-      const onclick = () => open(tab, (this.#tab = tab.name));
+      const onclick = () => {
+        this.#tab = tab.name;
+        open(tab);
+      };
       const onkeydown = ({ key }) => {
         const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
         const next = by && tabs.at((at + by) % tabs.length).button;
-        if (next) next.focus(next.click());
+        next?.click();
+        next?.focus();
       };
       tab.button = h("button", { type: "button", role: "tab", onclick, onkeydown }, tab.name);
     });
@@ -96,8 +102,8 @@ export class Panel {
 }
 
 function facts({ run }, { making }) {
-  if (!run) return null;
-  const toRun = h("a", { href: link("run", { id: run }) }, "See its run");
+  if (!run && !making) return null;
+  const toRun = run && h("a", { href: link("run", { id: run }) }, "See its run");
   if (!making) return h("p.muted.small", "This machine has no record of its cost or checks. ", toRun);
   const { agents, usage } = making;
   if (!agents.length) return h("p.muted.small", "No agent worked on it, so it cost nothing. ", toRun);
@@ -109,13 +115,17 @@ function facts({ run }, { making }) {
     toRun);
 }
 
-function tabsOf({ run, kind }, step, signal) {
-  const { documents, making } = step;
-  return [
-    documents.length > 0 && { name: "Documents", draw: () => documents.map(paper) },
+function tabsOf({ run, kind, stage }, step, signal) {
+  const { documents, moreDocuments, making } = step;
+  const more = moreDocuments > 0 && h("p.muted.small", `And ${plural(moreDocuments, "other")}, under Changes.`);
+  const made = [
     { name: "Changes", draw: () => changes(step) },
+    documents.length > 0 && { name: "Documents", draw: () => [documents.map(paper), more] },
+  ];
+  return [
+    ...(stage && stage !== "implement" ? made.toReversed() : made),
     making?.checks.length > 0 && { name: "Checks", draw: () => checks(making.checks, kind === "failure") },
-    run && { name: "Transcript", draw: () => transcripts(making, signal) },
+    (run || making) && { name: "Transcript", draw: () => transcripts(making, signal) },
   ].filter(Boolean);
 }
 
@@ -146,11 +156,12 @@ function check({ command, code, output, durationMs }, isFailure) {
 }
 
 function transcripts(making, signal) {
-  const missing = () => h("p.muted", "This machine has no transcript of it. Transcripts stay where a run took place.");
+  const missing = () =>
+    h("p.muted", "This machine has no transcript of it. Transcripts stay where a run took place.");
   if (!making) return missing();
   if (!making.agents.length) return h("p.muted", "No agent worked on this step.");
-  return making.agents.map(({ transcript: id, model }, at, { length }) => [
-    h("p.muted.small", [length > 1 && `Agent ${at + 1} of ${length}`, model].filter(Boolean).join(" · ")),
+  return making.agents.map(({ transcript: id }, at, { length }) => [
+    length > 1 && h("h3", `Agent ${at + 1} of ${length}`),
     id ? transcript(id, { signal, live: false }) : missing(),
   ]);
 }

@@ -3,9 +3,10 @@
 import { get, post } from "../api.js";
 import { h, put } from "../dom.js";
 import { compact, plural } from "../format.js";
+import { ask } from "./dialog.js";
 import { follow } from "./progress.js";
 import { action } from "./states.js";
-import { ask } from "./dialog.js";
+import { withCode } from "./wording.js";
 
 const TITLE = "Make this the new main";
 
@@ -46,17 +47,19 @@ function fields({ branch, into, check, setup, acceptance, flags, defaultCost, de
   return [
     h("p", h("strong", branch), ", with all its steps, is merged into ", h("strong", into),
       " in a copy of the project. ",
-      `${into} changes only if the checks pass on the result.`),
+      "The main line changes only if the checks pass on the result."),
     h(".timeline-ways", { role: "radiogroup", "aria-label": "How" },
       way("merge", "Merge", "Keep each stage in the history"), way("squash", "Squash", "Make one commit of it")),
     check
       ? h(".field", h("span", "What must pass"), h("pre", setup && `${setup}\n`, check),
         acceptance && h("span.muted.small", "And the acceptance test of each feature that was built."))
-      : h("label.field", h("span", "Check"), h("input", { name: "check", required: true, placeholder: "npm test" }),
+      : h("label.field", h("span", "Check"),
+        h("input", { name: "check", required: true, placeholder: "npm test" }),
         h("span.muted.small", "This version records none. Name a command that succeeds when all is well.")),
     h(".field", h("span", "If there are conflicts, an agent may spend"),
       h(".timeline-cap",
-        h("input", { name: "cap", type: "number", min: 0, step: "any", "aria-label": "Cap", placeholder: "The default" }),
+        h("input", { name: "cap", type: "number", min: 0, step: "any", "aria-label": "Cap",
+          placeholder: "The default" }),
         h("select", { name: "unit", "aria-label": "Unit" },
           h("option", { value: "maxCost" }, "dollars"), h("option", { value: "maxTokens" }, "tokens"))),
       h("span.muted.small", `By default $${defaultCost}, or ${compact(defaultTokens)} tokens if the price is unknown.`)),
@@ -82,8 +85,12 @@ export async function watch(trail, signal, goTo) {
   const { tone, title, lines, away } = await outcomeOf(trail, until);
   if (document.activeElement === stop) close.focus();
   stop.remove();
-  put(outcome, h(".notice", { "data-tone": tone }, h("h3", title), lines.map((line) => h("p", line))));
-  if (away) close.after(action(`Switch to ${away}`, () => goTo(away, dialog.close()), "primary"));
+  put(outcome, h(".notice", { "data-tone": tone }, h("h3", title), lines.map((line) => h("p", withCode(line)))));
+  const go = () => {
+    dialog.close();
+    return goTo(away);
+  };
+  if (away) close.after(action(`Switch to ${away}`, go, "primary"));
 }
 
 /** Of one that has ended. `away` is the main line, if the checkout is elsewhere. */
@@ -103,7 +110,10 @@ export async function outcomeOf(trail, signal) {
 }
 
 function modal(closed, body) {
-  const onclose = () => closed(dialog.remove());
+  const onclose = () => {
+    dialog.remove();
+    closed();
+  };
   const dialog = h("dialog.timeline-promotion", { "aria-label": TITLE, onclose }, h("h2", TITLE), body);
   document.body.appendChild(dialog).showModal();
   return dialog;

@@ -6,6 +6,7 @@ import { h } from "../dom.js";
 import { plural } from "../format.js";
 import { ask } from "./dialog.js";
 import { action, toast } from "./states.js";
+import { withCode } from "./wording.js";
 
 const BUSY = 409;
 const NAMED_AT_MOST = 200;
@@ -68,12 +69,13 @@ export function sentence(text) {
   return h("p", `${words} `, h("code", command), " ", action("Copy", copy, "quiet"));
 }
 
-export const linkToWork = ({ run, trail }) => (run || trail ? link("run", run ? { id: run } : { trail }) : link("report"));
+export const linkToWork = ({ run, trail }) =>
+  run || trail ? link("run", run ? { id: run } : { trail }) : link("report");
 
 /** Why a verb was refused. */
 export async function explain(error) {
   if (error.name === "AbortError") return;
-  if (error.status !== BUSY) return ask("That did not work", h("p", error.message), [], "Close");
+  if (error.status !== BUSY) return ask("That did not work", h("p", withCode(error.message)), [], "Close");
   const { busy } = await get("timeline");
   return ask("Dexter is at work here", [
     h("p", "Nothing was changed. Versions can be switched, removed and merged once the run has ended or is paused."),

@@ -11,11 +11,13 @@ import { legend } from "../parts/timeline_marks.js";
 import { Panel } from "../parts/timeline_panel.js";
 import { outcomeOf, propose, watch } from "../parts/timeline_promotion.js";
 import { explain, jump, linkToWork, remove, sentence } from "../parts/timeline_verbs.js";
+import { withCode } from "../parts/wording.js";
 
 await styled(import.meta.url);
 
 export const title = "Timeline";
 const POLL_MS = 1500;
+const REMEMBER_MS = 300; // browsers refuse to change the address as fast as a key repeats
 const ROWS_AROUND = 5;
 const LANES_WITHOUT_LIST = 3;
 
@@ -79,25 +81,27 @@ class View {
     if (stamp === this.#seen) return;
     this.#seen = stamp;
     if (!timeline?.nodes.length) return this.#drawNothing(problem);
-    const follows = !this.#chosen;
+    const isFirst = !this.#chosen;
     [this.#timeline, this.#layout] = [timeline, layOut(timeline)];
     const { places, lanes, here } = this.#layout;
     if (!this.#page[0].isConnected) put(this.#root, this.#page);
     put(this.#about, timeline.nodes.some(({ kind }) => kind !== "commit")
       ? h("span.timeline-hint", "Each column is a version. Choose any step to see what it did, or to go back to it.")
-      : ["No run has worked here yet. Each stage of ", h("a", { href: link("build") }, "a build"), " will show here."]);
-    put(this.#foot, legend(), timeline.truncated && h("span", `Only the newest ${count(mostCommits)} commits are read.`));
+      : ["No run has worked here yet. Each stage of ", h("a", { href: link("build") }, "a build"),
+        " will show here."]);
+    const older = timeline.truncated && h("span", `Only the newest ${count(mostCommits)} commits are read.`);
+    put(this.#foot, legend(), older);
     this.#drawVersions(lanes);
     this.#graph.update(timeline, this.#layout);
     this.#select(places.get(this.#chosen?.id) ?? here ?? lanes[0].tip);
-    if (follows) this.#graph.reveal(this.#chosen, ROWS_AROUND);
+    if (isFirst) this.#graph.reveal(this.#chosen, ROWS_AROUND);
   }
 
   #drawNothing(problem) {
     this.#layout = this.#chosen = null;
     const start = h("a.button.primary", { href: link("build") }, "Start a build");
     put(this.#root, h("h1", title), problem
-      ? empty("No repository here", `${problem} Or start a build, which makes one.`, start)
+      ? empty("No repository here", withCode(`${problem} Or start a build, which makes one.`), start)
       : empty("Nothing is saved yet", "A build saves each stage, and you can go back to any of them here.", start));
   }
 
@@ -126,7 +130,8 @@ class View {
 
   #choose(place) {
     this.#select(place);
-    remember(place.bare ? { branch: place.branch.name } : { commit: place.id });
+    const query = place.bare ? { branch: place.branch.name } : { commit: place.id };
+    setTimeout(() => this.#signal.aborted || this.#chosen?.id !== place.id || remember(query), REMEMBER_MS);
   }
 
   #show(place) {
@@ -158,8 +163,13 @@ class View {
   }
 
   #tell({ title, lines, next, tone = "good" }) {
-    const close = h("button.button.quiet", { "aria-label": "Dismiss", onclick: () => this.#graph.focus(put(this.#news)) }, "×");
+    const onclick = () => {
+      put(this.#news);
+      this.#graph.focus();
+    };
+    const close = h("button.button.quiet", { "aria-label": "Dismiss", onclick }, "×");
     put(this.#news, h(".notice", { "data-tone": tone }, h("", h("h3", title), lines.map(sentence)), next, close));
+    this.#news.scrollIntoView({ block: "nearest" });
   }
 
   #promote(branch) {
