@@ -127,7 +127,7 @@ async def _search(paths: list[Path], query: past.Query) -> tuple[_Hits, int]:
             return found, len(paths) - number
         with suppress(OSError):
             hits, left = await past.hits_in(path, query, left) if path.is_file() else ([], left)
-            if hits:
+            if hits := [h for h in hits if all(word in h.text.lower() for word in query.words)]:
                 found[path] = hits
     return found, 0
 
@@ -141,7 +141,8 @@ def _match(hit: past.Hit, query: past.Query, masks: Masker) -> Match:
 def _listed(path: Path, masks: Masker) -> Listed:
     summary = summary_of(path, header := read_header(path))
     said = skill_text.folded(text_of(blocks_of(summary.first))) if summary.first else ""
-    title = one_line(masked(summary.name or said, masks, 8 * _TITLE_CHARS), _TITLE_CHARS)
+    opening = masked(summary.name or said, masks, 8 * _TITLE_CHARS)
+    title = one_line(opening.strip().partition("\n")[0], _TITLE_CHARS)
     by_id = path.parent.parent == Place.SESSIONS.path and _UUID.fullmatch(header.id)
     flag = "--session" if Path(header.cwd).is_dir() else "--fork"
     command = shlex.join(["dexter", flag, header.id if by_id else str(path)])

@@ -19,7 +19,7 @@ from dexter.frontends.web.routing import Missing, Where, get
 from dexter.frontends.web.transcripts import path_of
 from dexter.frontends.web.transcripts.children import at_work
 from dexter.frontends.web.transcripts.items import Item, Reader
-from dexter.frontends.web.transcripts.lines import MAX_BYTES, Lines, lines_of
+from dexter.frontends.web.transcripts.lines import Lines, lines_of
 from dexter.guard.masking import Masker
 from dexter.guard.spend import Spend
 from dexter.runtime.toolbox import SUBAGENT
@@ -132,7 +132,7 @@ def _parsed(item: Item) -> Item:
 
 def _unread(lines: Lines, at: int, end: int) -> list[Item]:
     head = lines.text(at, min(end, at + _HEAD_BYTES))
-    if end - at <= MAX_BYTES:
+    if lines.fits(at, end):
         return [Item(at, "mark", "A damaged line is left out")] if head.strip() else []
     text = f"An entry of {(end - at) >> 20} MB is too large to show"
     if call := _CALL_ID.search(head):

@@ -42,17 +42,20 @@ class Lines:
         at = start
         for _ in range(MAX_LINES):
             end = self._data.find(b"\n", at, self.end) + 1
-            if not end or (at > start and end - start > MAX_BYTES):
+            if not end or (at > start and not self.fits(start, end)):
                 return
             yield at, end
             at = end
+
+    def fits(self, start: int, end: int) -> bool:
+        return end - start <= MAX_BYTES
 
     def text(self, start: int, end: int) -> bytes:
         return self._data[start:end]
 
     def entry(self, start: int, end: int) -> Entry | None:
         """None if the line is damaged or too long."""
-        line = self.text(start, end).strip(b"\0") if end - start <= MAX_BYTES else b""
+        line = self.text(start, end).strip(b"\0") if self.fits(start, end) else b""
         return next(iter(read_entries([line])[0].values()), None)
 
 

@@ -7,7 +7,8 @@ await styled(import.meta.url);
 
 export const KINDS = {
   heal: { one: "Fix", many: "Fixes", about: "a command failed, and passed after this change." },
-  memory: { one: "Project note", many: "Notes on this project", about: "something to remember in this repository." },
+  memory: { one: "Project note", many: "Notes on this project",
+    about: "something to remember in this repository." },
   user: { one: "Note about you", many: "Notes about you", about: "something to remember everywhere." },
   skill: { one: "Skill", many: "Skills", about: "instructions for one kind of task." },
 };
@@ -19,7 +20,8 @@ export const mark = (kind) => h("span.kind-mark", { "data-kind": kind });
 export function learningGraph(nodes, edges, choose) {
   const others = nodes.filter((node) => node.kind !== "skill");
   const skills = facing(nodes.filter((node) => node.kind === "skill"), others);
-  const order = [...Object.keys(KINDS).flatMap((kind) => others.filter((node) => node.kind === kind)), ...skills];
+  const order = [...Object.keys(KINDS).flatMap((kind) => others.filter((node) => node.kind === kind)),
+    ...skills];
   const buttons = new Map(order.map((node) => [node.id, button(node, choose)]));
   const group = (kind) => {
     const own = order.filter((node) => node.kind === kind).map((node) => buttons.get(node.id));
@@ -28,13 +30,16 @@ export function learningGraph(nodes, edges, choose) {
   const lines = edges.map((edge) => s("path", { "stroke-width": Math.min(0.5 + edge.weight * 0.35, 3) }));
   const columns = [["heal", "memory", "user"], ["skill"]].map((kinds) => kinds.map(group).filter(Boolean));
   const element = h(".learning-graph", { role: "group", "aria-label": "What was learnt", onkeydown },
-    s("svg", { "aria-hidden": "true" }, lines), columns.map((groups) => groups.length > 0 && h(".column", groups)));
+    s("svg", { "aria-hidden": "true" }, lines),
+    columns.map((groups) => groups.length > 0 && h(".column", groups)));
   const graph = { element, select, focus: (node) => buttons.get(node.id).focus() };
 
   function onkeydown(event) {
     const at = order.findIndex((node) => buttons.get(node.id) === event.target);
-    const across = order[at]?.links.find(({ other }) => (other.kind === "skill") !== (order[at].kind === "skill"));
-    const [ArrowLeft, ArrowRight] = order[at]?.kind === "skill" ? [across?.other ?? order[0]] : [null, across?.other];
+    const across = order[at]?.links.find(({ other }) =>
+      (other.kind === "skill") !== (order[at].kind === "skill"));
+    const [ArrowLeft, ArrowRight] =
+      order[at]?.kind === "skill" ? [across?.other ?? order[0]] : [null, across?.other];
     const moves = { ArrowUp: order[at - 1], ArrowDown: order[at + 1], Home: order[0], End: order.at(-1) };
     const next = { ...moves, ArrowLeft, ArrowRight }[event.key];
     if (!next || event.altKey) return;
@@ -52,7 +57,8 @@ export function learningGraph(nodes, edges, choose) {
       Object.assign(one, { ariaPressed: String(id === chosen?.id), tabIndex: id === stop.id ? 0 : -1 });
       one.classList.toggle("near", near.has(id));
     }
-    edges.forEach((edge, at) => lines[at].classList.toggle("near", [edge.source, edge.target].includes(chosen?.id)));
+    edges.forEach((edge, at) =>
+      lines[at].classList.toggle("near", [edge.source, edge.target].includes(chosen?.id)));
   }
 
   fitted(element, () => {

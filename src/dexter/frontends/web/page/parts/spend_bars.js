@@ -9,7 +9,8 @@ await styled(import.meta.url);
 const DAY_MS = 86_400_000;
 const [HEIGHT, TOP, BOTTOM] = [260, 16, 26];
 const [MAX_BAR_PX, LABEL_PX, LEAST_DAYS] = [44, 84, 7];
-const money = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", maximumSignificantDigits: 4 });
+const money = new Intl.NumberFormat("en-US",
+  { style: "currency", currency: "USD", maximumSignificantDigits: 4 });
 const UNITS = {
   dollars: { value: (spend) => spend.knownCost, label: money.format, words: spent, least: 0 },
   tokens: { value: tokensOf, label: compact, words: (spend) => `${compact(tokensOf(spend))} tokens`, least: 1 },
@@ -26,7 +27,8 @@ export const dayName = (day, withYear) =>
 export function spendBars(past, series, unitName) {
   const unit = UNITS[unitName];
   const split = (models) => series.map((one) => sumOf(one.models.map((model) => models[model] ?? {})));
-  const days = Object.entries(past.days).map(([day, models]) => ({ day, at: numberOf(day), parts: split(models) }));
+  const days = Object.entries(past.days).map(([day, models]) =>
+    ({ day, at: numberOf(day), parts: split(models) }));
   const last = Math.max(numberOf(past.today), days.at(-1).at);
   const span = [past.since ? numberOf(past.since) : Math.min(days[0].at, last - LEAST_DAYS + 1), last];
   const legend = h(".spend-legend", { "aria-live": "polite" });
@@ -34,7 +36,8 @@ export function spendBars(past, series, unitName) {
 
   function point(index) {
     chosen = index;
-    plot.querySelectorAll(".day").forEach((bar, at) => bar.classList.toggle("faint", index != null && at !== index));
+    plot.querySelectorAll(".day").forEach((bar, at) =>
+      bar.classList.toggle("faint", index != null && at !== index));
     const parts = days[index]?.parts ?? split(past.models);
     const entry = ({ name, colour }, at) => parts[at].requests > 0 &&
       h("span", swatch(colour), name, " ", h("span.muted", unit.words(parts[at])));

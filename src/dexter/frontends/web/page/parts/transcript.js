@@ -46,7 +46,9 @@ class Transcript {
       this.pinned = near || (this.pinned && scroller.scrollTop >= last);
       last = scroller.scrollTop;
     });
-    scroller.addEventListener("click", (event) => event.target.closest("summary, button") && (this.pinned = false));
+    scroller.addEventListener("click", ({ target }) => {
+      if (target.closest("summary, button")) this.pinned = false;
+    });
     new ResizeObserver(() => this.pinned && (scroller.scrollTop = scroller.scrollHeight)).observe(this.content);
   }
 
@@ -76,19 +78,22 @@ class Transcript {
       else if (more.end !== stretch.end) this.add(more);
     }
     if (!live) this.drafted = "";
-    this.element.toggleAttribute("data-live", live);
+    this.element.toggleAttribute("data-live", live && !this.stretch.later);
     this.drawDraft();
     return live;
   }
 
   show(stretch) {
     const { id, signal } = this;
-    this.rows = new Rows({ id, signal, transcript, isLive: () => this.live && !signal?.aborted });
+    // It is live until the last poll after `finish`, which may still bring a result.
+    const isLive = () => this.element.hasAttribute("data-live") && !signal?.aborted;
+    this.rows = new Rows({ id, signal, transcript, isLive });
     this.stretch = { ...stretch, spend: {}, models: [] };
     this.element.toggleAttribute("data-live", this.live && !stretch.later);
     this.nothing = h("p.muted", this.live ? "Waiting for the first message…" : "Nothing is on record.");
     put(this.content,
-      stretch.earlier && action("Show earlier messages", () => this.turn({ before: stretch.start }, stretch.start - 1)),
+      stretch.earlier &&
+        action("Show earlier messages", () => this.turn({ before: stretch.start }, stretch.start - 1)),
       this.nothing, this.rows.element, this.draft,
       stretch.later && action("Show later messages", () => this.turn({ after: stretch.end }, stretch.end)));
     this.add(stretch);
@@ -106,6 +111,7 @@ class Transcript {
     if (items.length) this.nothing.remove();
     if (items.some((item) => item.kind === "reply")) this.landed = this.drafted;
     stretch.end = end;
+    stretch.delegates ||= items.some((item) => item.title === "subagent");
     stretch.models = [...new Set([...stretch.models, ...models])];
     stretch.spend = sumOf([stretch.spend, spend]);
     put(this.totals, totals(stretch)).hidden = !stretch.spend.requests;
@@ -130,8 +136,9 @@ class Transcript {
   }
 }
 
-function totals({ spend, models, earlier, later }) {
+function totals({ spend, models, earlier, later, delegates }) {
   const tokens = `${compact(tokensOf(spend))} tokens`;
   const parts = [models.join(", "), plural(spend.requests, "request"), tokens, spent(spend)];
-  return (earlier || later ? "In this part: " : "") + parts.join(" · ");
+  const scope = earlier || later ? "In this part: " : "";
+  return scope + parts.join(" · ") + (delegates ? ", without subagents" : "");
 }

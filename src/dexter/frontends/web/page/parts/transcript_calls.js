@@ -8,7 +8,8 @@ import { badge } from "./states.js";
 
 const CHILDREN_POLL_MS = 1500;
 const STATUSES = {
-  done: ["Done", "good"], failed: ["Failed", "bad"], limit: ["Reached a limit", "warn"], aborted: ["Stopped", "warn"],
+  done: ["Done", "good"], failed: ["Failed", "bad"], limit: ["Reached a limit", "warn"],
+  aborted: ["Stopped", "warn"],
 };
 
 /** `fill(body)` is called when it is first opened, and again at the next opening if it failed. */
@@ -28,7 +29,8 @@ export function folded(kind, summary, fill) {
   return element;
 }
 
-export const pictures = ({ images = [] }) => images.map((src) => h("img", { src, alt: "An image in the session" }));
+export const pictures = ({ images = [] }) =>
+  images.map((src) => h("img", { src, alt: "An image in the session" }));
 
 export const output = (item) => [
   item.text && h("pre", { tabindex: 0, "data-tone": item.failed && "bad" }, item.text),
@@ -82,7 +84,8 @@ export class Call {
 function parameters(call) {
   if (!call?.arguments || call.children) return null;
   const pair = ([name, value]) => [h("dt", name), h("dd", h("pre", value))];
-  return [h("dl", call.arguments.map(pair)), call.cut && h("p.muted.small", "It has too many arguments to show.")];
+  return [h("dl", call.arguments.map(pair)),
+    call.cut && h("p.muted.small", "It has too many arguments to show.")];
 }
 
 class Child {
@@ -97,7 +100,7 @@ class Child {
   update(child) {
     if (JSON.stringify(child) === JSON.stringify(this.child)) return;
     this.child = child;
-    const waiting = this.source.isLive() ? [child.transcript ? "Working" : "Waiting", "busy"] : ["No result"];
+    const waiting = this.source.isLive() ? [child.transcript ? "Started" : "Waiting", "busy"] : ["No result"];
     const cost = child.cost == null ? "price unknown" : `${child.estimated ? "~" : ""}${dollars(child.cost)}`;
     put(this.summary, h("span.tool", child.name), h("span.clipped", child.task),
       child.status && h("span.facts", `${duration(child.durationMs)} · ${cost}`),
@@ -109,7 +112,8 @@ class Child {
   drawTranscript() {
     const { transcript: id, status } = this.child;
     const { transcript, signal, isLive } = this.source;
-    if (!id) return put(this.place, h("p.muted", status ? "It left no transcript." : "It has no transcript yet."));
+    if (!id) return put(this.place,
+      h("p.muted", status ? "It left no transcript." : "It has no transcript yet."));
     if (id !== this.id) put(this.place, (this.shown = transcript(id, { signal, live: !status && isLive() })));
     this.id = id;
     if (status) this.shown.finish();

@@ -7,6 +7,8 @@ import { toast } from "./states.js";
 import { Call, folded, output, pictures } from "./transcript_calls.js";
 
 const FOLDED = { chars: 500, lines: 7 };
+const BLOCK_ROWS = 60;
+const SIGHT = { rootMargin: "600px", scrollMargin: "600px" };
 
 export class Rows {
   /** `source` is `{id, signal, transcript, isLive}`. */
@@ -14,20 +16,27 @@ export class Rows {
     this.source = { ...source, whole: (item) => this.whole(item) };
     this.element = h(".rows");
     this.calls = new Map();
-    this.completions = new Map();
-    this.sight = new IntersectionObserver((seen) => this.complete(seen), { rootMargin: "600px", scrollMargin: "600px" });
+    this.all = [];
+    this.sight = new IntersectionObserver((seen) => this.complete(seen), SIGHT);
   }
 
   add(items) {
-    const fragment = new DocumentFragment();
     let previous;
     for (const item of items) {
       item.index = previous?.at === item.at ? previous.index + 1 : 0;
+      item.text ??= "";
       previous = item;
       const row = this[item.kind](item);
-      if (row) fragment.append(Object.assign(row, { at: item.at }));
+      if (row) this.place(Object.assign(row, { at: item.at }));
     }
-    this.element.append(fragment);
+  }
+
+  /** The browser lays out only the blocks that are near the screen. */
+  place(row) {
+    if (this.all.length % BLOCK_ROWS === 0) this.element.append((this.block = h(".block")));
+    this.all.push(row);
+    this.block.append(row);
+    if (row.completion) this.sight.observe(this.block);
   }
 
   async whole({ at, index }) {
@@ -37,7 +46,7 @@ export class Rows {
 
   /** Go to the entry that holds this offset. */
   reveal(at, { quietly = false } = {}) {
-    const all = [...this.element.children];
+    const { all } = this;
     const own = all.filter((row) => row.at === at || row.resultAt === at);
     const row = own[0] ?? all.findLast((row) => row.at <= at) ?? all[0];
     for (const one of quietly ? [] : own) {
@@ -51,21 +60,24 @@ export class Rows {
   }
 
   inSight(row, item, draw) {
-    this.completions.set(row, async () => draw(await this.whole(item)));
-    this.sight.observe(row);
+    row.completion = async () => draw(await this.whole(item));
   }
 
   complete(seen) {
     for (const { target } of seen.filter((one) => one.isIntersecting)) {
       this.sight.unobserve(target);
-      this.completions.get(target)().catch((error) => error.name === "AbortError" || toast(error.message, "bad"));
+      const rows = target.matches(".block") ? [...target.children] : [];
+      for (const row of rows) if (row.completion) this.sight.observe(row);
+      target.completion?.().catch((error) => error.name === "AbortError" || toast(error.message, "bad"));
+      target.completion = null;
     }
   }
 
   user(item) {
     const [text, images] = [h("p.said", item.text), h(".pictures")];
     const row = h(".prompt", h("span.unseen", "Prompt: "), text, images);
-    if (item.text.length > FOLDED.chars || item.text.split("\n").length > FOLDED.lines) images.before(unfolder());
+    const long = item.text.length > FOLDED.chars || item.text.split("\n").length > FOLDED.lines;
+    if (long) images.before(unfolder());
     if (item.cut) {
       this.inSight(row, item, (whole) => {
         put(text, whole.text, whole.cut && "…");
@@ -79,15 +91,16 @@ export class Rows {
     this.lastReply = item;
     const row = h(".reply", item.tree ? markdown(item.tree) : h("p.said", item.text));
     const draw = (whole) => {
-      Object.assign(item, { text: whole.text, cut: whole.cut });
-      put(row, markdown(whole.tree), whole.cut && "…");
+      Object.assign(item, { text: whole.text ?? "", cut: whole.cut });
+      put(row, markdown(whole.tree ?? []), whole.cut && "…");
     };
     if (!item.tree) this.inSight(row, item, draw);
     return row;
   }
 
   aside(item) {
-    return folded("aside", h("span.clipped", item.title), async (body) => put(body, output(await this.whole(item))));
+    return folded("aside", h("span.clipped", item.title), async (body) =>
+      put(body, output(await this.whole(item))));
   }
 
   mark(item) {
@@ -97,7 +110,8 @@ export class Rows {
   }
 
   failure(item) {
-    return h(".notice", { "data-tone": "bad" }, h("strong", item.title), h("p.said", item.text, item.cut && "…"));
+    return h(".notice", { "data-tone": "bad" }, h("strong", item.title),
+      h("p.said", item.text, item.cut && "…"));
   }
 
   call(item) {

@@ -25,7 +25,8 @@ const STATES = {
 
 export async function show(root, query, signal) {
   const { nodes, edges, unusedSkills, warnings } = await get("learning", {}, signal);
-  const notice = warnings.length > 0 && h(".notice", { "data-tone": "warn" }, warnings.map((text) => h("p", text)));
+  const notice = warnings.length > 0 &&
+    h(".notice", { "data-tone": "warn" }, warnings.map((text) => h("p", text)));
   if (!nodes.length) {
     const text = "When Dexter fixes a failing command, remembers something or uses a skill, it shows here.";
     return put(root, h("h1", title), notice, empty("Nothing learnt yet", text));
@@ -52,22 +53,27 @@ export async function show(root, query, signal) {
   }
 
   const graph = learningGraph(nodes, edges, select);
-  const unused = unusedSkills > 0 && h("p.muted.small", `Not shown: ${plural(unusedSkills, "skill")} not used yet.`);
+  const unused = unusedSkills > 0 &&
+    h("p.muted.small", `Not shown: ${plural(unusedSkills, "skill")} not used yet.`);
   const onkeydown = (event) => event.key === "Escape" && graph.chosen && close(graph.chosen);
-  put(root, h("h1", title), notice, h(".learning", { onkeydown }, h(".card.stack", graph.element, unused), panel));
+  put(root, h("h1", title), notice,
+    h(".learning", { onkeydown }, h(".card.stack", graph.element, unused), panel));
   select(byId.get(query.node));
 }
 
 const guide = () => [
   h("p", "Choose anything in the drawing to read it. A line joins two things that are about the same."),
-  Object.entries(KINDS).map(([kind, { one, about }]) => h("p.small", mark(kind), h("strong", one), `: ${about}`)),
+  Object.entries(KINDS).map(([kind, { one, about }]) =>
+    h("p.small", mark(kind), h("strong", one), `: ${about}`)),
 ];
 
 function detail(node, visit, close) {
   const state = Object.hasOwn(STATES, node.state) && badge(...STATES[node.state]);
-  const weight = { skill: `Used ${plural(node.weight, "time")}`, heal: `Rank ${Number(node.weight.toPrecision(3))}` };
+  const weight = { skill: `Used ${plural(node.weight, "time")}`,
+    heal: `Rank ${Number(node.weight.toPrecision(3))}` };
   const joined = ({ edge, other }) => h("li",
-    h("button", { type: "button", onclick: () => visit(other) }, mark(other.kind), h("span.clipped", other.label)),
+    h("button", { type: "button", onclick: () => visit(other) }, mark(other.kind),
+      h("span.clipped", other.label)),
     h("p.muted.small", edge.words.length ? `Both say: ${edge.words.join(", ")}` : "One names the other"));
   return [
     h(".heading", h("span.muted.small", mark(node.kind), KINDS[node.kind].one),

@@ -54,13 +54,15 @@ async function showList(root, query, signal) {
   });
   const scope = choice("Whose sessions", [[null, "This project"], [1, "All projects"]], wanted.everywhere,
     (everywhere) => load({ everywhere }));
-  put(root, h("h1", title), h(".session-search", { role: "search" }, search, scope), h(".stack", status, results));
+  put(root, h("h1", title), h(".session-search", { role: "search" }, search, scope),
+    h(".stack", status, results));
   await load();
 }
 
 function counted({ total, unsearched }, { search }) {
   const found = search ? `${plural(total, "session")} found, the best match first.` : plural(total, "session");
-  return [total > 0 && found, unsearched > 0 && ` The oldest ${plural(unsearched, "session")} could not be searched.`];
+  return [total > 0 && found,
+    unsearched > 0 && ` The oldest ${plural(unsearched, "session")} could not be searched.`];
 }
 
 function nothing({ search, everywhere }) {

@@ -43,7 +43,8 @@ export async function show(root, query, signal) {
 
 function report(past, unit) {
   const { total, warnings } = past;
-  const notice = warnings.length > 0 && h(".notice", { "data-tone": "warn" }, warnings.map((text) => h("p", text)));
+  const notice = warnings.length > 0 &&
+    h(".notice", { "data-tone": "warn" }, warnings.map((text) => h("p", text)));
   if (!total.requests) {
     return [notice, empty("Nothing was spent", `No model was asked${past.since ? " in these days" : " yet"}.`)];
   }
@@ -74,11 +75,12 @@ function seriesOf(models) {
 }
 
 const byDay = (days) => Object.entries(days).reverse().flatMap(([day, models]) =>
-  Object.entries(models).map(([model, spend]) => [[dayName(day, true), h("span.muted", ` · ${model}`)], spend]));
+  Object.entries(models).map(([model, spend]) =>
+    [[dayName(day, true), h("span.muted", ` · ${model}`)], spend]));
 
 function notes({ unpriced, estimated }) {
   return h(".muted.small.spend-notes",
-    unpriced > 0 && h("p", `No price is known for ${plural(unpriced, "request")}, so dollars leave them out.`),
+    unpriced > 0 && h("p", `? marks unknown prices: the dollars leave out ${plural(unpriced, "request")}.`),
     estimated > 0 && h("p", `~ includes ${plural(estimated, "request")} whose usage had to be estimated.`));
 }
 
@@ -88,7 +90,8 @@ function table(heading, rows, total) {
       .map((number) => h("td.number.wide", count(number))),
     h("td.number.narrow", compact(tokensOf(spend))), h("td.number", spent(spend)));
   return h("table",
-    h("thead", h("tr", h("th", heading), ["Requests", "Input", "Cached", "Output"].map((t) => h("th.number.wide", t)),
+    h("thead", h("tr", h("th", heading),
+      ["Requests", "Input", "Cached", "Output"].map((t) => h("th.number.wide", t)),
       h("th.number.narrow", "Tokens"), h("th.number", "Cost"))),
     h("tbody", rows.map(row)), h("tfoot", row(["Total", total])));
 }
