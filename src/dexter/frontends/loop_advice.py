@@ -4,11 +4,11 @@ import re
 import shlex
 from collections.abc import Callable
 
+from dexter.autonomy.trail.words import CAP_FLAG
+
 Again = Callable[..., str]
 """The command that resumes the run, with these further words."""
-_CAP = re.compile(
-    r"(--max-(?:item-)?(?:cost|tokens|time|cycles|agents)(?:-per-\w+)?) (\d[\d.]*(?:e[-+]\d+)?)"
-)
+_CAP = re.compile(rf"({CAP_FLAG}) (\d[\d.]*(?:e[-+]\d+)?)")
 _ALSO_FOR_PROMOTE = ("--sandbox", "--no-sandbox", "--approve", "--no-approve")
 """Its checks need what the run's did."""
 
