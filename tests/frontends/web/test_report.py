@@ -8,8 +8,11 @@ import pytest
 
 from dexter.agent.result import Result
 from dexter.autonomy.build import report as build_reports
+from dexter.autonomy.repository import Repository
+from dexter.autonomy.timeline.promoting import Request, promote
 from dexter.autonomy.trail.folder import Part
 from dexter.frontends import build_report
+from dexter.frontends.loop_voice import LoopVoice
 from dexter.frontends.web.api.report import Overview, overview
 from dexter.frontends.web.routing import Missing, Where
 from dexter.frontends.web.runs.fanouts import MAX_TASKS
@@ -21,7 +24,6 @@ from dexter.swarm.fanout.entries import Entry
 from dexter.swarm.fanout.saved import SavedRun
 from dexter.system.paths import Place
 from tests.support import builds, roadmaps, vortices
-from tests.support.command import dexter
 from tests.support.repos import commit, git
 from tests.support.swarms import bash
 from tests.support.web import chromium, page_of, served
@@ -76,7 +78,8 @@ def test_each_version_of_a_build_is_shown_as_it_stands_and_paid_for_once(server,
     commit(".", {"mine.txt": "mine"})
     moved = run_named(id)
     assert (moved.fate, moved.commit, offers(moved)) == ("moved", printed["commit"], ["merge"])
-    assert dexter("timeline", "promote", branch, "--squash", "--no-sandbox").returncode == 0
+    squash = Request(options=Options(sandbox=False), branch=branch, squash=True)
+    asyncio.run(promote(Repository.at(Path.cwd()), squash, LoopVoice()))
     assert (run_named(id).fate, offers(run_named(id))) == ("merged", [])
 
     git("switch", "-q", "selected-1")

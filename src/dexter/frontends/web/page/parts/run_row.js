@@ -76,7 +76,8 @@ function costOf({ spend, cap, versions }) {
 
 const troubleOf = ({ reason, items, warnings, more }) => [
   reason && h("p.muted", withCode(reason)),
-  items.map((item) => h("p", standing(item), " ", item.title, h("span.muted", " · ", withCode(item.lines[0] ?? "")))),
+  items.map((item) =>
+    h("p", standing(item), " ", item.title, h("span.muted", " · ", withCode(item.lines[0] ?? "")))),
   more > 0 && h("p.muted", `And ${count(more)} more that failed.`),
   warningsOf(warnings),
 ];

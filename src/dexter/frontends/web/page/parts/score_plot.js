@@ -94,7 +94,8 @@ function levelsOf({ points, target, passOrFail, unit }) {
   if (passOrFail) return { levels: [0, 1], label: (value) => (value ? "passes" : "fails") };
   const values = points.flatMap(({ score, noise }) => (score == null ? [] : [score - noise, score + noise]));
   if (target != null) values.push(target);
-  const levels = values.length ? ticks(Math.min(...values), Math.max(...values)) : [];
+  const most = points.length < 2 ? 2 : 5;
+  const levels = values.length ? ticks(Math.min(...values), Math.max(...values), most) : [];
   const [largest, step] = [Math.max(...levels.map(Math.abs)), levels[1] - levels[0]];
   const extreme = largest >= 1e15 || largest < 1e-4;
   const notation = extreme ? "scientific" : step >= 1e4 ? "compact" : "standard";
@@ -105,7 +106,7 @@ function levelsOf({ points, target, passOrFail, unit }) {
 function drawn(scores, width) {
   const { points, target, passOrFail } = scores;
   const { levels, label } = levelsOf(scores);
-  const height = passOrFail || points.length < 2 ? HEIGHT * 0.6 : HEIGHT;
+  const height = levels.length < 3 || points.length < 2 ? HEIGHT * 0.6 : HEIGHT;
   const unscored = points.some((point) => point.score == null);
   const [left, base] = [margin([unscored ? NONE : "", ...levels.map(label)]), height - BOTTOM];
   const floor = base - (unscored ? NO_SCORE_ROW : 0);
