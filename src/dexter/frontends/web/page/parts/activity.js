@@ -8,6 +8,7 @@ import { stageName } from "./wording.js";
 await styled(import.meta.url);
 
 const MAX_LINES = 2000;
+const EDGE_PX = 6;
 const ENDINGS = { done: "done", failed: "failed", limit: "stopped by a cap", aborted: "stopped" };
 let lists = 0;
 
@@ -28,7 +29,7 @@ export class Activity {
 
   /** Takes a page of a trail. */
   hear({ id, entries, more, now, ending }) {
-    const keys = new Set(this.open);
+    const changing = this.open.has(this.chosen);
     this.tell(entries.filter((entry) => entry.type === "told"));
     for (const entry of entries) this.enter(id, entry);
     if (more) return;
@@ -37,7 +38,7 @@ export class Activity {
       step.now = [...now.agents, ...now.checks].find((each) => (each.agent ?? each.check) === step.number);
       if (ending) this.end(step, { status: "aborted" });
     }
-    if (keys.has(this.chosen)) this.pane.update();
+    if (changing) this.pane.update();
     this.running = !ending;
   }
 
@@ -53,6 +54,7 @@ export class Activity {
       this.end(step, { status: over ? standing : "aborted" });
       if (step === this.chosen) this.pane.update();
     }
+    for (const step of running ? [] : this.open) this.end(step, { status: "aborted" });
     this.running = running;
   }
 
@@ -95,7 +97,10 @@ export class Activity {
   end(step, ended) {
     const { status, code } = ended;
     const state = status ? ENDINGS[status] ?? status : code === 0 ? "passed" : code ? `exit ${code}` : "cut short";
-    const tone = code === 0 ? "good" : code || status === "failed" ? "bad" : status === "done" ? null : "warn";
+    // A build runs tests without their code on purpose, and the trail does not say when.
+    step.mayBeMeant = Boolean(code && this.hasControls);
+    const plain = status === "done" || step.mayBeMeant;
+    const tone = plain ? null : code === 0 ? "good" : code || status === "failed" ? "bad" : "warn";
     this.open.delete(step);
     draw(Object.assign(step, { ended, state, tone, now: null }));
   }
@@ -152,7 +157,8 @@ export class Activity {
     // `scrollIntoView` would move the page too.
     requestAnimationFrame(() => {
       const { offsetTop, offsetHeight } = step.row;
-      list.scrollTop = Math.min(Math.max(list.scrollTop, offsetTop + offsetHeight - list.clientHeight + 6), offsetTop - 6);
+      const least = offsetTop + offsetHeight - list.clientHeight + EDGE_PX;
+      list.scrollTop = Math.min(Math.max(list.scrollTop, least), offsetTop - EDGE_PX);
     });
   }
 }

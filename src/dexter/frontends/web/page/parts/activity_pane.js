@@ -21,7 +21,8 @@ export function pane(step, signal) {
   }
   update();
   const name = stage ? [step.name, step.about].filter(Boolean).join(": ") : "Command";
-  return { update, element: h(".stack", h(".heading", h(".actions", h("h3", name), standing), facts), problem, body.element) };
+  const heading = h(".heading", h(".actions", h("h3", name), standing), facts);
+  return { update, element: h(".stack", heading, problem, body.element) };
 }
 
 function agent(step, signal) {
@@ -38,14 +39,16 @@ function agent(step, signal) {
 function check(step) {
   const output = h("pre.step-scroll", { tabindex: 0, role: "group", "aria-label": "Output" });
   const nothing = h("p.muted");
+  const meant = h("p.muted.small", "This can be as it should: a feature's tests must fail without its code.");
   function update() {
     const text = step.ended?.output ?? step.now?.output ?? output.textContent;
     const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 8;
     write(output, text).hidden = !text;
     write(nothing, step.ended ? "It printed nothing." : "No output yet.").hidden = Boolean(text);
+    meant.hidden = !step.mayBeMeant;
     if (atEnd) output.scrollTop = output.scrollHeight;
   }
-  return { update, element: h(".stack", h("pre.command", step.started.command), output, nothing) };
+  return { update, element: h(".stack", h("pre.command", step.started.command), output, nothing, meant) };
 }
 
 /** Appending keeps a selection. */

@@ -3,7 +3,7 @@
 import { h, put } from "../dom.js";
 import { compact, spent, tokensOf } from "../format.js";
 
-const MODES = [["", "As in your settings"], ["ask", "Ask: before each edit and command"],
+const MODES = [["", "As in your settings"], ["ask", "Ask: also before each edit"],
   ["auto", "Auto: ask only about what is risky"], ["unrestricted", "Unrestricted: never ask"]];
 const NO_MODEL = "No model has a key. Run “dexter login” in a terminal, and load this page again.";
 
@@ -24,14 +24,15 @@ export function fields(given, defaults) {
   const [check, setup] = [command(given.check, "Such as pytest -q"), command(given.setup, "Such as npm ci")];
   const permissions = h("select", MODES.map(([mode, name]) => option(mode, name, mode === given.permissions)));
   const boxes = {};
-  const box = (key, name, about, checked = given[key]) => h("label.choice",
+  const box = (key, name, about, checked = given[key]) => h("label.tick",
     (boxes[key] = h("input", { type: "checkbox", checked: Boolean(checked) })), h("span", name, hint(about)));
   const money = spending(given, defaults);
   const unusual = given.setup || given.permissions || given.worktree || given.step || given.noSandbox;
   const element = h(".build-fields",
     field("Check", check, hint("A command that succeeds when all is well. With none, the build chooses one.")),
     money.element,
-    box("asks", "Ask me questions and approvals", "Otherwise it notes what it assumes, and refuses what needs approval.", !given.auto),
+    box("asks", "Ask me questions and approvals",
+      "Otherwise it notes what it assumes, and refuses what needs approval.", !given.auto),
     h("details", { open: Boolean(unusual) }, h("summary", "More"), h(".build-fields",
       h(".pair", field("Set-up command", setup, hint("Installs what the check needs.")),
         field("Permissions", permissions, hint("What an agent may do without approval."))),
@@ -40,7 +41,8 @@ export function fields(given, defaults) {
       box("noSandbox", "Turn the sandbox off", "Agents and checks can then read and change all that you can."))));
   const values = () => ({
     check: check.value, setup: setup.value, permissions: permissions.value || null, ...money.values(),
-    auto: !boxes.asks.checked, worktree: boxes.worktree.checked, step: boxes.step.checked, noSandbox: boxes.noSandbox.checked,
+    auto: !boxes.asks.checked, worktree: boxes.worktree.checked, step: boxes.step.checked,
+    noSandbox: boxes.noSandbox.checked,
   });
   return Object.assign(element, { values, offer: money.offer, earlierSpend: money.earlierSpend });
 }
@@ -56,11 +58,12 @@ function spending(given, defaults) {
 
   function draw() {
     const dollars = (priced[model.value] ?? true) && Boolean(typed.maxCost || !given.maxTokens);
-    const used = spend && ` It has used ${dollars ? spent(spend) : `${compact(tokensOf(spend))} tokens`} of it.`;
+    const used = spend && ` It has used ${dollars ? spent(spend) : `${compact(tokensOf(spend))} tokens`} so far.`;
     unit = dollars ? "maxCost" : "maxTokens";
     Object.assign(cap, { value: typed[unit], placeholder: dollars ? defaults.maxCost : compact(defaults.maxTokens) });
     put(capField.firstChild, dollars ? "Cap, in dollars" : "Cap, in tokens");
-    put(aboutCap, priced[model.value] === false ? "This model is free, or its price is unknown." : "It pauses there.", used);
+    const unpriced = priced[model.value] === false;
+    put(aboutCap, unpriced ? "This model is free, or its price is unknown." : "The build pauses at this amount.", used);
   }
 
   function offer({ priced: known = {}, default: usual, warnings }) {

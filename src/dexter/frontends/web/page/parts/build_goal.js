@@ -25,14 +25,17 @@ export function goalField(file, draft, changed) {
     const choice = (label, text) => h("button.button", { type: "button", onclick: () => settle(text()) }, label);
     conflict.hidden = seen === file.seen;
     if (conflict.hidden) return;
-    put(conflict, h("p", `${file.name} has changed on disk. It now says:`), h("pre.old-goal", { tabindex: 0 }, file.text),
+    put(conflict, h("p", `${file.name} has changed on disk. It now says:`),
+      h("pre.old-goal", { tabindex: 0 }, file.text),
       h(".actions", choice("Keep my text", () => input.value), choice("Use the file", () => file.text)));
   }
 
   compare(file);
-  const hint = file.locked ?? (file.seen ? `This is ${file.name}. Start saves your changes to it.` : `Start saves it as ${file.name}.`);
+  const hint = file.locked ??
+    (file.seen ? `This is ${file.name}. Start saves your changes to it.` : `Start saves it as ${file.name}.`);
   const element = h("fieldset.stack",
-    h(".field", h("label", { for: (input.id = "goal") }, "Goal"), input, h("span.muted.small", { id: "goal-hint" }, hint)),
+    h(".field", h("label", { for: (input.id = "goal") }, "Goal"), input,
+      h("span.muted.small", { id: "goal-hint" }, hint)),
     conflict);
   const values = () => ({ goal: input.value, seen });
   const edited = () => input.value.trim() !== file.text.trim();

@@ -1,4 +1,4 @@
-// Pausing and stopping a run that is at work, and raising its cap meanwhile.
+// Pausing and stopping a run that is at work, and raising its cap.
 
 import { get, post, sleep } from "../api.js";
 import { h } from "../dom.js";
@@ -11,6 +11,7 @@ import { POLL_MS } from "./trail.js";
 const PAUSED = 3;
 const STOPPING = "The step that is under way is undone, and a resume pays for it again. " +
   "Pause finishes it first, so that nothing is lost.";
+const RESUMING = "The run goes on under the new cap.";
 const RAISING = "A run takes a new cap only when it starts. So it is paused after this step, and then resumed. " +
   "If you close this page before that, it stays paused.";
 
@@ -18,8 +19,10 @@ const RAISING = "A run takes a new cap only when it starts. So it is paused afte
 export function controls(changed = () => {}) {
   let run, trail;
   const raise = action("Raise the cap", async () => {
-    const caps = await askCap(run, { text: RAISING }, "Pause, raise and resume");
-    if (caps) await raiseMeanwhile(run, trail.id, caps).finally(changed);
+    const running = isRunning(run);
+    const [text, verb] = running ? [RAISING, "Pause, raise and resume"] : [RESUMING, "Raise and resume"];
+    const caps = await askCap(run, { text }, verb);
+    if (caps) await (running ? raiseMeanwhile(run, trail.id, caps) : resume(run, { caps })).finally(changed);
   }, "quiet");
   const pause = action("Pause", () => post("trail/pause", { id: trail.id }).then(changed));
   const stop = action("Stop now", async () => {
@@ -31,9 +34,12 @@ export function controls(changed = () => {}) {
   const element = h(".actions", { hidden: true }, raise, pause, stop);
   function update(...newer) {
     [run, trail] = newer;
-    element.hidden = trail ? Boolean(trail.ending) : !isRunning(run);
-    raise.hidden = !run || !trail || trail.hosted;
-    pause.hidden = !trail || trail.askedTo === "stop";
+    const running = trail ? !trail.ending : isRunning(run);
+    const resumable = run?.decisions.some(({ kind }) => kind === "resume");
+    raise.hidden = !run?.cap || !(running ? trail && !trail.hosted : resumable);
+    pause.hidden = !running || !trail || trail.askedTo === "stop";
+    stop.hidden = !running;
+    element.hidden = raise.hidden && stop.hidden;
     label(pause, trail?.askedTo ? "Pausing…" : "Pause");
     label(stop, trail?.askedTo === "stop" ? "Stopping…" : "Stop now");
   }

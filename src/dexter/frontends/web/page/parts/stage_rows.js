@@ -19,7 +19,11 @@ export function stageRows(choose) {
     const cell = () => h("button.stage", { onclick: ({ currentTarget }) => choose(currentTarget.cell) });
     return h("li", h("p"), h(".stages", { role: "group" }, cells.map(cell)));
   }
-  return Object.assign(element, { update });
+  function revealCurrent() {
+    const row = element.querySelector("li:has([data-state=current], [data-state=next])");
+    element.scrollTop = row ? row.offsetTop - element.clientHeight / 2 : 0;
+  }
+  return Object.assign(element, { update, revealCurrent });
 }
 
 /** The buttons stay, so that none loses the focus. */
@@ -36,6 +40,6 @@ function draw(item, row, running) {
     button.disabled = !cell.commit && state !== "current";
     button.ariaLabel = [stageName(cell.stage), state, cell.note].filter(Boolean).join(", ");
     Object.assign(button.dataset, { state, tone: TONES[state] ?? "" });
-    put(button, h("span.clipped", stageName(cell.stage), note && h("span.muted", ` · ${note}`)));
+    put(button, h("span.clipped", stageName(cell.stage), note && h("span.muted", ` · ${note.replaceAll(" ", "\u00a0")}`)));
   });
 }

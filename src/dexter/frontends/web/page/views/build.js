@@ -49,12 +49,13 @@ class Form {
 
   ways() {
     const { branch, next } = this.plan.earlier;
-    const way = (goesOn, name, words) => h("label.choice",
+    const way = (goesOn, name, words) => h("label.tick",
       h("input", { type: "radio", name: "way", checked: goesOn === this.goesOn, oninput: () => this.draw(goesOn) }),
       h("span", name, h("span.muted.small", words)));
     const where = branch === this.plan.branch ? "this branch" : branch;
     return h(".ways", { role: "radiogroup", "aria-label": "What to build" },
-      way(true, `Go on with the build on ${where}`, next ? `Next: ${stageName(next)}.` : "It is finished, so its checks run again."),
+      way(true, `Go on with the build on ${where}`,
+        next ? `Next: ${stageName(next)}.` : "It is finished, so its checks run again."),
       way(false, "Start another", "A new build, on a branch of its own."));
   }
 

@@ -64,7 +64,7 @@ class RunView {
     this.activity = new Activity(signal, (item, stage) => this.titleOf(item, stage));
     this.controls = controls(this.changed);
     this.stages = stageRows((cell) => this.chooseStage(cell));
-    this.name = redrawn(h("h1"), (text) => text);
+    this.name = redrawn(h("h1"), withCode);
     this.status = redrawn(h("span", { role: "status" }),
       ([status, asked]) => (asked ? badge(asked, "warn") : statusOf({ status })));
     this.facts = redrawn(h("p.muted"), factsOf);
@@ -78,9 +78,10 @@ class RunView {
     const log = h("details.run-log", { ontoggle: () => (activity.lines.scrollTop = activity.lines.scrollHeight) },
       h("summary", "What the run said"), activity.lines);
     put(root,
-      h(".run-head", h(".stack", h(".actions", this.name, this.status), this.facts),
+      h(".run-head", h(".stack", this.name, h(".actions", this.status, this.facts)),
         h(".run-side", this.spend, this.controls)),
       this.decisions, this.results, this.stages, activity.element, log);
+    this.stages.revealCurrent();
     await every(POLL_MS, this.signal, () => this.look());
   }
 
@@ -105,6 +106,7 @@ class RunView {
     const stale = run.kind === "build" && this.run?.commit !== run.commit;
     const { rows } = stale ? await get("run/stages", { id }, signal) : this;
     Object.assign(this, { run, rows });
+    this.activity.hasControls = run.kind === "build";
     this.stages.update(rows, isRunning(run));
     if (run.kind === "fanout") this.activity.hearTasks(run.items, isRunning(run));
     const something = run.items.length || run.warnings.length || run.scores;
