@@ -54,9 +54,15 @@ export class Rows {
       if (one.matches("details")) one.open = true;
       one.querySelector(":scope > [aria-expanded=false]")?.click();
     }
-    row?.setAttribute("tabindex", -1);
-    row?.focus({ preventScroll: true });
-    row?.scrollIntoView({ block: "center" });
+    if (!row) return;
+    // Blocks that took their true height only afterwards would move the row out of sight.
+    const block = row.parentNode;
+    for (const near of [block.previousSibling, block, block.nextSibling]) {
+      near?.style.setProperty("content-visibility", "visible");
+    }
+    row.tabIndex = -1;
+    row.focus({ preventScroll: true });
+    row.scrollIntoView({ block: "center" });
   }
 
   inSight(row, item, draw) {
