@@ -72,7 +72,7 @@ async def test_a_vortex_is_resumed_only_on_its_own_branch(where, server):
     vortices.vortex(*vortices.EVAL, "--eval-runs", 2, "--iterations", 1, "--max-tokens", 10)
     shown = Resume((await only_run(where)).id, "main", {"--max-tokens": 1e6})
     git("switch", "-qc", "other")
-    with pytest.raises(InputError, match="Check main out"):
+    with pytest.raises(InputError, match="Jump to main"):
         await steering.resume(where, shown)
     git("switch", "-q", "main")
     assert (await ended(await steering.resume(where, shown))).run == shown.id
@@ -93,7 +93,11 @@ def test_a_build_is_started_and_answered_in_the_browser_and_markup_stays_text(wh
     server.otherwise = builds.Builder(
         clarify=lambda ask: [builds.put(ask.owes[0], "-\n"), builds.submit(questions=[question])]
     )
-    with served() as web, chromium() as browser, page_of(browser, web, "#/build") as page:
+    with (
+        served() as web,
+        chromium() as browser,
+        page_of(browser, web, "#/build", reduced_motion="reduce") as page,
+    ):
 
         def press(name):
             page.get_by_role("button", name=name, exact=True).click()

@@ -20,7 +20,7 @@ from dexter.system.text import listed
 
 _REMEMBERED = ("--max-cost", "--max-tokens", "--max-item-cost", "--max-item-tokens")
 """The run keeps these for all its versions, and an old command would set them back."""
-_ELSEWHERE = "Check {} out on the timeline, and resume it then."
+_ELSEWHERE = "Jump to {} on the timeline, and resume it then."
 
 
 async def resume(run: Run, caps: Mapping[str, float], retry: bool) -> str:
@@ -28,7 +28,7 @@ async def resume(run: Run, caps: Mapping[str, float], retry: bool) -> str:
     repository = Repository.at(Path(run.folder))
     if not (trail := last_start(repository, run.run, run.branch)):
         raise InputError(
-            "This machine has no note of how that run was started. Check its branch out on the "
+            "This machine has no note of how that run was started. Jump to its branch on the "
             "timeline, and start it from Build or a terminal."
         )
     words = to_resume(trail, caps, retry=retry)
@@ -57,7 +57,10 @@ async def require_build(
     found = await resumed_in(cwd, goal)
     if not found or found.branch != branch or run not in (None, found.started.run):
         other = f"go on with the build on {found.branch}" if found else "begin another build"
-        raise InputError(f"As things are, that would {other}. {_ELSEWHERE.format(branch)}")
+        raise InputError(
+            f"With the goal and branch that are here now, that would {other}. "
+            + _ELSEWHERE.format(branch)
+        )
 
 
 async def _check_out(repository: Repository, kind: str, branch: str) -> None:

@@ -164,7 +164,9 @@ export class Activity {
 }
 
 function draw({ row, name, about, state, tone, ended }) {
-  const usual = ended?.status === "done" && ended.usage && (ended.usage.unpriced ? duration(ended.durationMs) : spent(ended.usage));
+  const usual = ended?.status === "done" && ended.usage &&
+    (ended.usage.unpriced ? duration(ended.durationMs) : spent(ended.usage));
   row.ariaLabel = [name, about, state].filter(Boolean).join(", ");
-  return put(row, h("span.dot", { "data-tone": tone }), h("span.clipped", name), h("span.muted.small", usual || state));
+  return put(row, h("span.dot", { "data-tone": tone }), h("span.clipped", name),
+    h("span.muted.small", usual || state));
 }

@@ -15,7 +15,8 @@ export function pane(step, signal) {
     const { ended, now, state, tone } = step;
     const trouble = ended?.error ?? (now?.waiting && `Waiting for the provider: ${now.waiting}`);
     if (standing.textContent !== state) put(standing, badge(state, tone));
-    write(facts, [time && moment(time), ended?.durationMs && duration(ended.durationMs)].filter(Boolean).join(" · "));
+    const took = ended?.durationMs >= 500 && duration(ended.durationMs);
+    write(facts, [time && moment(time), took].filter(Boolean).join(" · "));
     write(problem, trouble || "").hidden = !trouble;
     body.update();
   }

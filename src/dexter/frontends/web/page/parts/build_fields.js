@@ -63,7 +63,8 @@ function spending(given, defaults) {
     Object.assign(cap, { value: typed[unit], placeholder: dollars ? defaults.maxCost : compact(defaults.maxTokens) });
     put(capField.firstChild, dollars ? "Cap, in dollars" : "Cap, in tokens");
     const unpriced = priced[model.value] === false;
-    put(aboutCap, unpriced ? "This model is free, or its price is unknown." : "The build pauses at this amount.", used);
+    const why = unpriced ? "This model is free, or its price is unknown." : "The build pauses at this amount.";
+    put(aboutCap, why, used);
   }
 
   function offer({ priced: known = {}, default: usual, warnings }) {

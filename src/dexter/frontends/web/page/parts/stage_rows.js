@@ -40,6 +40,7 @@ function draw(item, row, running) {
     button.disabled = !cell.commit && state !== "current";
     button.ariaLabel = [stageName(cell.stage), state, cell.note].filter(Boolean).join(", ");
     Object.assign(button.dataset, { state, tone: TONES[state] ?? "" });
-    put(button, h("span.clipped", stageName(cell.stage), note && h("span.muted", ` · ${note.replaceAll(" ", "\u00a0")}`)));
+    put(button, h("span.clipped", stageName(cell.stage),
+      note && h("span.muted", ` · ${note.replaceAll(" ", "\u00a0")}`)));
   });
 }
