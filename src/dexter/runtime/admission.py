@@ -110,13 +110,16 @@ class Admission:
             self._warn(visible(f"A call was refused. {reasons} {_remedy(concerns)}"))
             raise ToolError(f"Not run: nobody is here to approve it. {reasons} {_NO_DETOUR}")
         call = Approval(call_id, tool, arguments, visible(reasons))
-        if not await self._approves(f"Allow {tool}?", call, concerns):
-            raise ToolError(f"Not run: the user declined. {reasons} {_NO_DETOUR}")
+        if not (approved := await self._approves(f"Allow {tool}?", call, concerns)):
+            unanswered = approved is None and not self._ui.interactive
+            why = "nobody answered the request for approval" if unanswered else "the user declined"
+            raise ToolError(f"Not run: {why}. {reasons} {_NO_DETOUR}")
 
     async def _approves(
         self, question: str, call: Approval | None, concerns: Sequence[Concern]
-    ) -> bool:
-        """`No` comes first, since the user may be about to press Enter for another reason."""
+    ) -> bool | None:
+        """None if there is no answer. `No` comes first, since the user may be about to press Enter
+        for another reason."""
         rules = _rules(concerns)
         listed = visible(", ".join(rules)).replace("\n", "\\n")
         lasting = [f"{FOR_SESSION} {listed}", f"{ALWAYS} {listed}"] if rules else []
@@ -133,7 +136,7 @@ class Admission:
                 save_allow_rules(rules)
             except (InputError, OSError) as error:
                 self._warn(f"The rule holds for this session only: {error}")
-        return answer in (YES, *lasting)
+        return None if answer is None else answer in (YES, *lasting)
 
 
 def _risky(verdict: Verdict) -> bool:

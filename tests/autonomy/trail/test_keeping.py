@@ -16,7 +16,9 @@ from dexter.autonomy.trail.folder import Part, folder_of, new_id
 from dexter.autonomy.trail.lifetime import trailing
 from dexter.autonomy.trail.writing import opening
 from dexter.guard.limits import Limits
+from dexter.swarm.questions import Approver
 from dexter.system.errors import InputError, LimitReached
+from tests.support.tool_calls import calling
 
 
 def leave(loop, *given, error=None):
@@ -100,6 +102,19 @@ async def test_waiting_for_a_person_is_not_work_time_and_ends_by_itself(monkeypa
             an_hour_passes()
             await asyncio.Event().wait()
     assert "Nobody has answered" in heard[0] and heard[1:] == [None, None]
+
+
+async def test_an_approval_that_nobody_answers_is_not_called_declined(server, settings):
+    settings(permissions={"mode": "ask"})
+    answers = [None, "No"]
+
+    async def ask(title, options):
+        return answers.pop(0)
+
+    async with calling(server, ui=Approver(ask), save=False) as agent:
+        assert "Not run: nobody answered" in await agent.error("bash", command="touch made")
+        assert "Not run: the user declined" in await agent.error("bash", command="touch made")
+    assert not Path("made").exists()
 
 
 def test_the_words_that_resume_have_no_key_start_nothing_new_and_take_higher_caps():
