@@ -57,6 +57,14 @@ async def test_a_detached_build_waits_for_answers_and_pauses_at_once_there(serve
     assert not [*agent_dir.rglob("PAUSE"), *agent_dir.glob("services/*")]
     assert not [path for path in agent_dir.glob("trails/*/*") if KEY in path.read_text()]
 
+    id = started("build", "--step", *flags)
+    assert (rest := question(id)).text == "Which size?"
+    steering.answer(id, rest.question, "Large")
+    assert ended(id).closed.code == 3 and server.otherwise.steps() == ["clarify"]
+    *_, colour, size = git("show", "HEAD:specs/clarifications.md").splitlines()
+    assert colour.startswith("- Which colour? The user says: Blue")
+    assert size == "- Which size? The user says: Large" and not git("status", "--porcelain")
+
 
 def test_approvals_wait_and_each_record_has_its_own_agent_and_checks(server, agent_dir):
     plan(item("alpha"), item("beta"), item("gamma"))

@@ -148,7 +148,7 @@ def _greet(run: Run, found: Found, goal: Goal | None) -> None:
 
 async def _prepare(run: Run, request: Request, folder: str) -> None:
     position, checks = run.position, run.checks
-    if "clarify" in position.once and not request.auto:
+    if not request.auto and ("clarify" in position.once or opening.has_open_questions(run)):
         run.supervisor.voice.require_answers()
     checks.terms = position.terms or Terms()
     wanted = checks.terms.under(request.terms.anchored(folder))

@@ -39,6 +39,9 @@ async def work_through(run: Run, pace: Pace) -> None:
         most = pace.max_cycles
         if step == "gap_analysis" and most is not None and run.position.cycle >= most:
             raise Paused(f"The run reached --max-cycles {most}")
+        if not pace.auto and opening.has_open_questions(run):
+            await opening.ask_the_rest(run)
+            continue
         run.supervisor.voice.tell(_progress(run, step))
         try:
             await _take(run, step, pace)

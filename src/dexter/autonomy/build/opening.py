@@ -1,10 +1,13 @@
 """The stages that run once: clarify, constitution and manifest_extraction."""
 
+import re
+
 from msgspec.structs import replace
 
 from dexter.autonomy.build import events, layout, manifest, schemas
 from dexter.autonomy.build.run import Assignment, Run, Setback
 from dexter.autonomy.failure import Failure
+from dexter.autonomy.pause import Paused
 from dexter.runtime.extensions import KIT
 from dexter.runtime.options import Options
 from dexter.runtime.tool_choice import ToolChoice
@@ -14,6 +17,8 @@ from dexter.system.text import one_line, well_formed
 
 MAX_QUESTIONS = 5
 _QUESTION_CHARS = 1000
+_OPEN = "(Not answered yet) "
+_OPEN_LINE = re.compile(rf"^- {re.escape(_OPEN)}(.*?) Assumed: (.*)$", re.M)
 
 
 async def clarify(run: Run, auto: bool) -> None:
@@ -25,23 +30,58 @@ async def clarify(run: Run, auto: bool) -> None:
     attempt = await run.attempt(
         Assignment(stage="clarify", prompts=texts, owes=owes, schema=schemas.QUESTIONS, facts=facts)
     )
-    lines, work = [], attempt.work
+    questions = []
     distinct = {asked["question"]: asked for asked in attempt.result.output.get("questions", [])}
     for asked in list(distinct.values())[:MAX_QUESTIONS]:
         question, assumed = (
             one_line(asked.get(key, ""), _QUESTION_CHARS) for key in ("question", "assumption")
         )
-        assumed = assumed or "The simplest reading."
-        answer = "" if auto else await run.supervisor.voice.ask(question, assumed)
-        lines.append(
-            f"- {question} " + (f"The user says: {answer}" if answer else f"Assumed: {assumed}")
-        )
+        questions.append((question, assumed or "The simplest reading."))
+    work = attempt.work
+    lines, pause = await _answers(run, questions, auto)
     if lines:
         text = run.text_of(layout.CLARIFICATIONS).rstrip()
         text += "\n\n## Questions\n\nWhat the user says here overrides all above.\n\n"
         content = well_formed(text + "\n".join(lines) + "\n").encode()
         work = await run.with_file(work, layout.CLARIFICATIONS, content)
     await run.record(events.Completed(stage="clarify"), work, attempt)
+    if pause:
+        raise pause
+
+
+def has_open_questions(run: Run) -> bool:
+    """Those that a pause cut off, until a later stage has built on their assumptions."""
+    is_next = run.next_step == "constitution"
+    return is_next and bool(_OPEN_LINE.search(run.text_of(layout.CLARIFICATIONS)))
+
+
+async def ask_the_rest(run: Run) -> None:
+    """No agent takes part, so it costs nothing."""
+    await run.workspace.begin()
+    before = run.text_of(layout.CLARIFICATIONS)
+    lines, pause = await _answers(run, _OPEN_LINE.findall(before), auto=False)
+    if (text := _OPEN_LINE.sub(lambda _: lines.pop(0), before)) != before:
+        content = well_formed(text).encode()
+        work = await run.with_file(run.workspace.unchanged, layout.CLARIFICATIONS, content)
+        await run.record(events.Completed(stage="clarify"), work)
+    if pause:
+        raise pause
+
+
+async def _answers(
+    run: Run, questions: list[tuple[str, str]], auto: bool
+) -> tuple[list[str], Paused | None]:
+    """A line for each question and its assumption. A pause is handed back, so that the answers
+    before it can be recorded."""
+    lines, pause = [], None
+    for question, assumed in questions:
+        try:
+            answer = "" if auto or pause else await run.supervisor.voice.ask(question, assumed)
+        except Paused as paused:
+            answer, pause = "", paused
+        said = f"The user says: {answer}" if answer else f"Assumed: {assumed}"
+        lines.append(f"- {_OPEN * bool(pause)}{question} {said}")
+    return lines, pause
 
 
 def _has_trove(options: Options) -> bool:
