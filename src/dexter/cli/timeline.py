@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from dexter.ai.model import THINKING_LEVELS
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import graph
 from dexter.autonomy.trail import writing
@@ -68,6 +69,8 @@ def build_parser(verb: str | None = None) -> Parser:
             "promote, for the agent that resolves conflicts"
         ).add_argument
         add("--model", metavar="[PROVIDER/]ID[:THINKING]", help="the model, or a short name")
+        levels = ", ".join(THINKING_LEVELS)
+        add("--thinking", metavar="LEVEL", type=str.lower, choices=THINKING_LEVELS, help=levels)
         add("--api-key", metavar="KEY", help="the key for --model")
         add("--max-cost", metavar="USD", type=dollars, help="never spend more (default 2)")
         add("--max-tokens", metavar="N", type=count, help="(default 2m if the price is unknown)")
@@ -183,6 +186,7 @@ class _Command:
         options = Options(
             cwd=os.getcwd(),
             model=args.model,
+            thinking=args.thinking,
             api_key=args.api_key,
             limits=Limits(
                 max_cost=args.max_cost, max_tokens=args.max_tokens, max_turns=args.max_turns

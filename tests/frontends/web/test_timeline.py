@@ -131,13 +131,15 @@ async def test_only_what_was_shown_is_removed_and_it_can_be_restored(stages):
 
 async def test_a_promotion_takes_the_flags_of_its_run_and_any_name(stages, server):
     flags = ("--provider", "scripted", "--model=model", "--sandbox", "--no-sandbox", "--no-approve")
-    trail_of("--check", "false", *flags).close(0, None)
+    trail_of("--check", "false", *flags, "--thinking", "off").close(0, None)
     git("update-ref", "refs/heads/--squash", stages[1])
     wanted = promotion.Promotion("--squash", check="test -f plan.md", max_cost=0.5)
     with here().held(), pytest.raises(Busy):
         await promotion.promote(where(), wanted)
     plan = await promotion.promotion(where(), wanted)
-    assert plan["flags"] == ["--model=scripted/model", "--no-sandbox", "--no-approve"]
+    assert (
+        " ".join(plan["flags"]) == "--model=scripted/model --no-sandbox --no-approve --thinking=off"
+    )
     assert (plan["into"], plan["check"]) == ("main", None)
     started = await promotion.promote(where(), wanted)
     assert (await timeline.timeline(where(), Seen()))["busy"]["promoting"]

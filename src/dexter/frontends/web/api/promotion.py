@@ -81,16 +81,17 @@ async def _plan(where: Where, branch: str) -> promoting.Plan:
 
 
 def _flags_of(run: str | None, repository: Repository) -> list[str]:
-    """The model, sandbox and trust with which the run last went on in this repository."""
+    """The model, thinking level, sandbox and trust with which the run last went on in this repository."""
     trails = reading.of_run(run) if run else []
     own = [t for t in trails if t.placed and t.placed.repository == str(repository.shared)]
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for name in ("model", "provider"):
+    for name in ("model", "provider", "thinking"):
         parser.add_argument(f"--{name}", nargs="?")
     for name in (switches := ("sandbox", "approve")):
         parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction)
     given = parser.parse_known_args(own[-1].opened.words if own else ())[0]
     flags = [f"--{'no-' * (not on)}{n}" for n in switches if (on := getattr(given, n)) is not None]
+    flags += [f"--thinking={given.thinking}"] * bool(given.thinking)
     if not (model := given.model):
         return flags
     if given.provider and not model.lower().startswith(f"{given.provider.lower()}/"):
