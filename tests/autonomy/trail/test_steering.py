@@ -58,7 +58,8 @@ async def test_a_detached_build_waits_for_answers_and_pauses_at_once_there(serve
     assert not [path for path in agent_dir.glob("trails/*/*") if KEY in path.read_text()]
 
     id = started("build", "--step", *flags)
-    assert (rest := question(id)).text == "Which size?"
+    rest = question(id)
+    assert rest.text == "Which size?"
     steering.answer(id, rest.question, "Large")
     assert ended(id).closed.code == 3 and server.otherwise.steps() == ["clarify"]
     *_, colour, size = git("show", "HEAD:specs/clarifications.md").splitlines()

@@ -81,7 +81,7 @@ async def _plan(where: Where, branch: str) -> promoting.Plan:
 
 
 def _flags_of(run: str | None, repository: Repository) -> list[str]:
-    """The model, thinking level, sandbox and trust with which the run last went on in this repository."""
+    """The model, thinking, sandbox and trust with which the run last went on here."""
     trails = reading.of_run(run) if run else []
     own = [t for t in trails if t.placed and t.placed.repository == str(repository.shared)]
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
