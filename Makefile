@@ -5,6 +5,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 UV := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python
+EVERY_CASE := $(BIN)/pytest -q -n auto -m 'not live'
 
 # uv compiles nothing, so each module is compiled when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
@@ -44,14 +45,14 @@ test-live: $(READY)
 	$(BIN)/python -m scripts.peers llama-server ollama
 	$(BIN)/pytest -m live -v
 
-test-long: $(READY)
-	DEXTER_INSTALLER=pip $(BIN)/pytest -q -n auto tests/test_install.py
-	DEXTER_KILL_ROUNDS=150 DEXTER_CAP_ROUNDS=250 $(BIN)/pytest -q -n auto tests/test_kill.py tests/guard/test_caps.py
-	$(BIN)/python -m scripts.peers pi rg
-	DEXTER_PI_EXAMPLES=all $(BIN)/pytest -q -n auto tests/extensions/pi_bridge/test_examples.py
-	DEXTER_REWIND_ROUNDS=100 $(BIN)/pytest -q -n auto tests/rewind/test_rewinding.py
-	DEXTER_BUILD_KILLS=100 $(BIN)/pytest -q -n auto tests/autonomy/test_kills.py
-	DEXTER_VORTEX_KILLS=30 $(BIN)/pytest -q -n auto tests/autonomy/vortex/test_resuming.py
+test-long: peers
+	$(BIN)/pytest -q -n auto --dist worksteal -m long
+	DEXTER_INSTALLER=pip $(EVERY_CASE) tests/test_install.py
+	DEXTER_KILL_ROUNDS=150 DEXTER_CAP_ROUNDS=250 $(EVERY_CASE) tests/test_kill.py tests/guard/test_caps.py
+	DEXTER_PI_EXAMPLES=all $(EVERY_CASE) tests/extensions/pi_bridge/test_examples.py
+	DEXTER_REWIND_ROUNDS=100 $(EVERY_CASE) tests/rewind/test_rewinding.py
+	DEXTER_BUILD_KILLS=100 $(EVERY_CASE) tests/autonomy/test_kills.py
+	DEXTER_VORTEX_KILLS=30 $(EVERY_CASE) tests/autonomy/vortex/test_resuming.py
 
 soak: $(READY)
 	$(BIN)/python -m scripts.peers bwrap

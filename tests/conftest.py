@@ -1,6 +1,7 @@
 """Every test gets a home, a project and an environment of its own."""
 
 import gc
+import itertools
 import json
 import os
 import socket
@@ -31,6 +32,16 @@ def pytest_collection():
         gc.freeze()
         gc.set_threshold(20_000)
         gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for _, group in itertools.groupby(items, lambda item: item.nodeid.partition("[")[0]):
+        cases = list(group)
+        if sampled := cases[0].get_closest_marker("sampled"):
+            kept = {n * len(cases) // sampled.args[0] for n in range(sampled.args[0])}
+            for number in set(range(len(cases))) - kept:
+                cases[number].add_marker("long")
 
 
 @pytest.fixture(scope="session")

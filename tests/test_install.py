@@ -54,6 +54,7 @@ def install(source, python):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.sampled(1)
 def test_an_installed_dexter_does_real_work(server, tmp_path, project, repository, source):
     tools = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", tools.parent)

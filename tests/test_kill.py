@@ -76,6 +76,7 @@ def left(project):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="processes are found through /proc")
 @pytest.mark.parametrize("seed", range(ROUNDS))
+@pytest.mark.sampled(2)
 def test_d12_after_any_kill_the_session_resumes_no_call_reruns_and_no_process_is_left(
     server, agent_dir, project, left, seed
 ):

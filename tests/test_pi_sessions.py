@@ -61,6 +61,7 @@ def assert_thinking_is_replayed(request, n):
     assert (signature_of(f"thought {n}.") if signed else f"thought {n}.").encode() in request.body
 
 
+@pytest.mark.sampled(1)
 async def test_pi_goes_on_with_a_session_of_ours_and_we_with_its_additions(
     server, pi_server, agent_dir, model
 ):
@@ -90,6 +91,7 @@ async def test_pi_goes_on_with_a_session_of_ours_and_we_with_its_additions(
     assert system_prompt(back) == system_prompt(ours) and back.json["tools"] == ours.json["tools"]
 
 
+@pytest.mark.sampled(1)
 async def test_we_go_on_with_a_session_of_pis_and_pi_with_our_additions(
     server, pi_server, agent_dir, pi_dir, model
 ):

@@ -192,6 +192,7 @@ def test_the_tour_has_every_pair():
 
 
 @pytest.mark.parametrize("first", range(0, len(tour()) - 1, 5))
+@pytest.mark.sampled(8)
 async def test_a7_a_session_switches_between_every_pair_in_a_tool_loop(server, first):
     """Each model inherits an open loop: the one before it failed after its calls were answered."""
     apis = tour()[first : first + 6]

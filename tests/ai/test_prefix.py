@@ -40,6 +40,7 @@ def work(number):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.sampled(2)
 async def test_a5_across_turns_prompts_and_resumes(server, agent_dir, project, model, dialect):
     fields = {"reasoning": True, "input": ["text", "image"], "compat": DIALECTS[dialect]}
     server.install(agent_dir, contextWindow=1_000_000, **fields)

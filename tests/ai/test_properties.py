@@ -222,6 +222,7 @@ SWITCHES = [
 
 
 @APIS
+@pytest.mark.sampled(3)
 async def test_a1_any_history_gives_a_request_that_the_strict_server_takes(server, api):
     server.otherwise, transport = "ok", Transport()
     for seed in range(100):

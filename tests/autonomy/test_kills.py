@@ -136,6 +136,7 @@ def disturbed(server, held_git, tmp_path, monkeypatch, agent_dir):
 
 @pytest.mark.timeout(120 + 10 * KILLS)
 @pytest.mark.parametrize("worktree", [False, True], ids=["checkout", "worktree"])
+@pytest.mark.sampled(1)
 def test_a_build_that_is_killed_again_and_again_ends_as_an_undisturbed_one(disturbed, worktree):
     disturbed([], worktree)
     chance, chosen = random.Random(6), IN_A_WORKTREE if worktree else IN_THE_CHECKOUT

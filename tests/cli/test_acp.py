@@ -31,6 +31,7 @@ def request(id, method, **params):
 
 
 @pytest.mark.parametrize(("policy", "allowed"), [("--approve-all", True), ("--deny-all", False)])
+@pytest.mark.sampled(1)
 def test_acpx_completes_a_turn_with_a_permission_request_and_decides_no_trust(
     server, project, policy, allowed
 ):
@@ -58,6 +59,7 @@ def test_acpx_completes_a_turn_with_a_permission_request_and_decides_no_trust(
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM], ids=["eof", "sigterm"])
+@pytest.mark.sampled(1)
 def test_an_ending_cancels_the_turn_and_saves_the_session(
     server, project, agent_dir, tmp_path, ending
 ):

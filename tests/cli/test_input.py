@@ -56,6 +56,7 @@ def test_c12_a_dash_waits_for_stdin_longer_than_a_run_without_it(server):
     ],
     ids=["empty", "blank", "utf-16", "too large", "larger than the window"],
 )
+@pytest.mark.sampled(2)
 def test_unusable_stdin_is_refused_before_anything_is_sent(server, piped, complaint):
     done = dexter("-p", stdin=piped)
     assert (done.returncode, server.requests) == (2, [])
@@ -78,6 +79,7 @@ def test_files_precede_the_prompt(server, project):
         ["/etc/x"],
     ],
 )
+@pytest.mark.sampled(2)
 def test_a_prompt_may_look_like_a_file_a_flag_or_a_command(server, arguments):
     assert dexter("-p", *arguments).stdout == "ok\n"
     assert sent(server) == arguments[-1]
@@ -126,6 +128,7 @@ def test_system_prompt_flags_take_text_or_a_file(server):
         (["-ne", "-e", "builtin:tool-search"], "read write edit bash tool_search use_tool"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_tool_flags(server, flags, expected):
     dexter("-p", "hi", *flags)
     assert tool_names(server.requests[0]) == expected.split()

@@ -152,6 +152,7 @@ async def test_a_login_keeps_the_variables_of_its_address(server, agent_dir, mon
         (["logout", "openai"], "", "none is stored"),
     ],
 )
+@pytest.mark.sampled(3)
 def test_bad_input_exits_2_and_shows_no_key(agent_dir, arguments, stdin, said):
     done = dexter(*arguments, stdin=stdin)
     assert done.returncode == 2 and said in done.stderr and KEY not in done.stderr
@@ -178,6 +179,7 @@ async def test_a_file_that_cannot_be_rewritten_is_left_alone(agent_dir, monkeypa
         (KEY, "is not an object"),
     ],
 )
+@pytest.mark.sampled(2)
 async def test_a_mistyped_entry_is_named_and_can_be_repaired(
     hosted, agent_dir, monkeypatch, entry, fault
 ):

@@ -52,6 +52,7 @@ def check(server, agent_dir, monkeypatch):
 
 
 @EVERY_PROTOCOL
+@pytest.mark.sampled(4)
 def test_an_able_endpoint_passes_all_five(server, check, api):
     server.script(*ABLE)
     done = check(model_of(api))

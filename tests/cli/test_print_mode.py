@@ -82,6 +82,7 @@ def test_a_cap_exits_with_3_and_the_hint_resumes_the_session(server):
         (["@~nobody-at-all/x"], "No such file"),
     ],
 )
+@pytest.mark.sampled(6)
 def test_invalid_input_is_one_line_and_exit_code_2(server, agent_dir, arguments, complaint):
     done = dexter("-p", "hello", *arguments)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)

@@ -111,6 +111,7 @@ def test_a_paste_is_never_stored_in_part(agent_dir, pasted):
         (["list", "A"], "", "too many arguments"),
     ],
 )
+@pytest.mark.sampled(5)
 def test_bad_input_is_refused_without_quoting_a_value(agent_dir, arguments, stdin, cause):
     done = dexter("secret", *arguments, stdin=stdin)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1) and cause in done.stderr

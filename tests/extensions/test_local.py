@@ -137,6 +137,7 @@ def test_a_port_in_use_is_refused_before_any_download(hub):
         (["start", "../tiny.checkpoint/config.json"], "not a GGUF file"),
     ],
 )
+@pytest.mark.sampled(4)
 def test_invalid_input_is_one_line_and_exit_code_2(tiny, arguments, complaint):
     Path("models/new").mkdir(parents=True)
     done = dexter("local", *arguments)

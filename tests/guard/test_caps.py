@@ -32,6 +32,7 @@ async def work_until_stopped(model, limits):
 
 @pytest.mark.timeout(10 * ROUNDS)
 @pytest.mark.parametrize("cap", ["max_cost", "max_tokens"])
+@pytest.mark.sampled(2)
 async def test_e2_a_cap_is_never_passed(server, small_model, model, cap):
     seen, shares = Counter(), []
     for seed in range(ROUNDS):

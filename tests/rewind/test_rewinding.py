@@ -162,6 +162,7 @@ async def test_a_rewind_that_is_cut_off_can_be_finished_or_undone(new, monkeypat
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("DEXTER_REWIND_ROUNDS", 3))))
+@pytest.mark.sampled(1)
 async def test_any_rewind_takes_back_the_agents_edits_alone_and_can_be_undone(new, seed):
     """In shared files the agent writes the upper lines and the user the lower. Each also has
     files of their own. So what a rewind must give is known without merging."""

@@ -52,6 +52,7 @@ def agents(server):
 
 
 @ways
+@pytest.mark.sampled(1)
 def test_e1_children_have_no_children_by_default(server, way):
     server.otherwise = always_delegating(way, 2)
     assert dexter("-p", "a").returncode == 0
@@ -60,6 +61,7 @@ def test_e1_children_have_no_children_by_default(server, way):
 
 
 @ways
+@pytest.mark.sampled(1)
 def test_e1_the_depth_is_what_the_user_sets(server, way):
     server.otherwise = always_delegating(way, 1)
     assert dexter("--max-depth", 3, "-p", "a").returncode == 0
@@ -67,6 +69,7 @@ def test_e1_the_depth_is_what_the_user_sets(server, way):
 
 
 @ways
+@pytest.mark.sampled(1)
 def test_e1_the_count_holds_for_the_whole_tree(server, way):
     server.otherwise = always_delegating(way, 2)
     assert dexter("--max-depth", 50, "--max-agents", 5, "-p", "a").returncode == 0

@@ -112,6 +112,7 @@ async def test_a_killed_childs_request_counts_even_while_it_looks_alive(
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 @pytest.mark.parametrize("below", [parallel("busy", "silent"), bash(f"{DEXTER} -p busy")])
+@pytest.mark.sampled(3)
 def test_the_whole_tree_ends_with_its_parent(server, nothing_left, how, below):
     server.otherwise = by_prompt(
         parent=[parallel("middle", "silent")], middle=[below], busy=BUSY, silent=[HANG]

@@ -107,6 +107,7 @@ def test_a_wrong_field_is_named(second, said):
         ({"task": "x", "harness": "codex"}, "Task 2, `harness`: "),
     ],
 )
+@pytest.mark.sampled(3)
 def test_an_invalid_task_is_named_before_anything_is_spent(server, agent_dir, second, said):
     done = dexter(
         "fanout",
@@ -135,6 +136,7 @@ def test_an_invalid_task_is_named_before_anything_is_spent(server, agent_dir, se
         (["--resume", "*"], "", "has no run '*'"),
     ],
 )
+@pytest.mark.sampled(3)
 def test_an_invalid_command_is_refused(server, flags, text, said):
     done = dexter("fanout", *flags, stdin=text)
     assert (done.returncode, done.stdout, server.requests) == (2, "", [])

@@ -140,6 +140,7 @@ async def test_the_time_cap_keeps_the_words_and_estimates_the_rest(theirs):
 
 
 @every_lane
+@pytest.mark.sampled(1)
 async def test_cancelling_ends_a_lanes_commands_and_keeps_its_words_and_spend(
     lane, theirs, server, settings, agent_dir
 ):
@@ -162,6 +163,7 @@ async def test_cancelling_ends_a_lanes_commands_and_keeps_its_words_and_spend(
 
 
 @every_lane
+@pytest.mark.sampled(1)
 def test_nothing_of_a_lane_outlives_a_killed_parent(lane, theirs, server, agent_dir):
     server.script(delegate(agent_dir, lane))
     theirs.script(shell(lane, SLEEP))

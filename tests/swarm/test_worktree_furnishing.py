@@ -160,6 +160,7 @@ async def test_settings_are_suggested_from_the_lock_files(server, project):
 
 
 @pytest.mark.parametrize(("layout", "where"), [("src", ".venv"), (".", "../a venv")])
+@pytest.mark.sampled(1)
 def test_an_editable_install_runs_the_worktrees_code(server, project, monkeypatch, layout, where):
     venv = (project / where).resolve()
     commit(

@@ -234,6 +234,7 @@ async def test_a_branch_that_was_there_goes_on_and_is_never_deleted(project, bas
 
 
 @pytest.mark.parametrize("flag", ["--sandbox", "--no-sandbox"])
+@pytest.mark.sampled(1)
 def test_a_subagent_in_a_worktree_can_start_another_from_its_own_commit(server, flag):
     first = bash(f"echo > one; git add one; {COMMIT} -m One")
     server.otherwise = by_prompt(

@@ -54,6 +54,7 @@ def case(rng):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.sampled(1)
 async def test_b1_b2_b7_b8_an_edit_changes_no_byte_outside_its_span(tools, project, seed):
     rng = random.Random(seed)
     cases = {str(number): case(rng) for number in range(FILES)}

@@ -89,6 +89,7 @@ async def test_d6_only_a_line_feed_ends_a_line(server, path):
     assert user_texts(server.requests[-1]) == [text, "go"]
 
 
+@pytest.mark.sampled(1)
 async def test_d6_a_session_cut_at_any_byte_resumes(server, path, model):
     server.script(Reply("text", [Call("ls"), Call("ls")], thinking="hm"), Call("ls"))
     whole = (await dexter.run(Task("漢字", model=model))).transcript.read_bytes()

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from dexter.testing import Reply
 from tests.autonomy.build.driving import build, only, prompts
 from tests.support.builds import FLAGS, Builder, checkpoints, goal, put, submit, undisturbed
@@ -24,6 +26,7 @@ def test_an_empty_folder_becomes_proven_features_with_a_commit_for_each_stage(se
     assert model.steps().count("implement") == 4
 
 
+@pytest.mark.long
 def test_stages_get_their_own_prompts_and_models_and_the_learnings(
     server, after, settings, agent_dir
 ):

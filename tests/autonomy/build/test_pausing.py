@@ -3,6 +3,8 @@
 import signal
 from pathlib import Path
 
+import pytest
+
 from dexter.testing import Reply
 from tests.autonomy.build.driving import (
     MANIFEST,
@@ -98,6 +100,7 @@ def test_edits_to_the_manifest_in_a_pause_decide_what_is_built(server, after):
     assert "beta" not in git("ls-files") and "aside-002-beta" in git("branch")
 
 
+@pytest.mark.long
 def test_a_finished_build_only_reports_and_its_report_follows_the_tree(server, after):
     after("learnings:2")
     tip, name = git("rev-parse", "HEAD"), branch()

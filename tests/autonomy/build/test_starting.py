@@ -21,6 +21,7 @@ def refused(done, words):
     assert words in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.long
 def test_bad_input_in_an_empty_folder_leaves_nothing(server, agent_dir):
     refused(build(), "There is no GOAL.md here")
     refused(build("make", "a", "game"), "takes one goal, as a file")

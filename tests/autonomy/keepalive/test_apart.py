@@ -54,6 +54,7 @@ def test_a_worktree_run_follows_the_users_branch_and_is_promoted(server):
     assert Path("A1.txt").exists()
 
 
+@pytest.mark.long
 def test_parallel_items_run_at_once_and_are_checked_again_after_merging(server):
     together = threading.Barrier(4, timeout=60)
 

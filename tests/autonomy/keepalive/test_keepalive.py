@@ -76,6 +76,7 @@ def test_liars_are_blocked_and_independent_items_go_on(server, agent_dir, tmp_pa
     assert "dex/item-a1" not in branches()
 
 
+@pytest.mark.long
 def test_a_retry_gets_the_output_and_the_files_and_is_counted_across_a_pause(server, agent_dir):
     pause = agent_dir / "PAUSE"
 

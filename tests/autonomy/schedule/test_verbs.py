@@ -45,6 +45,7 @@ def use_key(agent_dir, written):
     path.write_text(path.read_text().replace("scripted-key", written))
 
 
+@pytest.mark.long
 def test_real_cron_runs_it_from_an_odd_folder_and_stop_leaves_the_rest(
     tmp_path, schedulers, new_server, monkeypatch
 ):

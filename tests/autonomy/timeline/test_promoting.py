@@ -138,6 +138,7 @@ async def test_a_shallow_clone_is_enough(built, project, monkeypatch):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT], ids=["kill", "interrupt"])
+@pytest.mark.sampled(1)
 async def test_it_holds_the_lock_and_a_signal_leaves_everything_as_it_was(built, tmp_path, number):
     git("switch", "-q", "release")
     before, mark = everything(), tmp_path / "check.pid"
@@ -167,6 +168,7 @@ def test_a_kill_while_the_files_are_being_changed_lets_git_finish(built, held_gi
     assert (git("status", "-s"), Path("alpha.txt").exists()) == ("", True)
 
 
+@pytest.mark.long
 def test_a_reports_advice_works_as_typed_in_a_folder_that_was_empty(server):
     goal()
     server.otherwise = Builder()

@@ -25,6 +25,7 @@ KILLS = int(OUTER.get("DEXTER_VORTEX_KILLS", 0))
 WRITING = ("update-ref", "commit-tree", "read-tree", "write-tree", "update-index")
 
 
+@pytest.mark.long
 def test_a_pause_a_corrected_eval_a_cap_and_a_fresh_clone(server, agent_dir, tmp_path, monkeypatch):
     scored(5)
     pause = agent_dir / "PAUSE"
@@ -53,6 +54,7 @@ def test_a_pause_a_corrected_eval_a_cap_and_a_fresh_clone(server, agent_dir, tmp
     assert not Path("POSTMORTEM.md").exists()
 
 
+@pytest.mark.long
 def test_a_later_run_removes_an_old_postmortem_but_not_the_users(server):
     ours = ".dexter/vortex/POSTMORTEM.md"
     scored(5, **{"POSTMORTEM.md": "Mine\n"})

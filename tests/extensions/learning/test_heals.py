@@ -38,6 +38,7 @@ async def heal(model):
     return await model.ok("bash", **RUN)
 
 
+@pytest.mark.sampled(1)
 async def test_no_write_changes_the_prefix_and_the_next_session_has_each_lesson(server, model):
     async with calling(server, model=model) as first:
         assert "record_heal" in await heal(first)

@@ -47,6 +47,7 @@ class FormFiller(Typist):
         return "Answer" if "Answer" in options else options[0]
 
 
+@pytest.mark.sampled(1)
 async def test_tools_resources_prompts_and_questions_work(reference, server, agent_dir):
     server.install(agent_dir, input=["text", "image"])
     async with calling(server, ui=(user := FormFiller("Ada"))) as model:

@@ -516,6 +516,7 @@ async def with_deps(start, server):
 
 
 @pytest.mark.parametrize("name", sorted(CHECKS) if OUTER.get("DEXTER_PI_EXAMPLES") else SHORT)
+@pytest.mark.sampled(1)
 async def test_an_example_does_its_job(name, server, settings, monkeypatch):
     settings(compaction={"keepRecentTokens": 10})
     (Path.home() / "bin").mkdir()

@@ -2,12 +2,15 @@ import json
 import os
 import signal
 
+import pytest
+
 from tests.support.flows import Held, answered, words
 from tests.support.repos import commit, git
 from tests.support.swarms import bash, prompt_of, tree_of
 from tests.support.waiting import wait_until
 
 
+@pytest.mark.long
 def test_the_user_works_beside_a_job_that_goes_on_after_a_kill(tui, server, project, agent_dir):
     commit(project, {"a.txt": "bad\n"})
     server.script(bash("echo 1 > a.txt"), "Done.", bash("echo 2 > a.txt"), held := Held("Late."))

@@ -243,6 +243,7 @@ def test_unfinished_text_is_live_at_once():
 
 @pytest.mark.parametrize("start", ["", "- ", "> 12. "])
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.sampled(10)
 def test_a_long_paragraph_is_finished_row_by_row_and_reads_the_same(start, seed):
     chance = random.Random(seed)
     words = ["plain", "words,", "**in bold here**", "`a b`", "[a link](u)", "*it*", "2 * 3", "漢字"]

@@ -58,6 +58,7 @@ def test_a_folder_is_used_in_place_and_outlives_its_removal(server, agent_dir, t
     assert listed(agent_dir) == [] and (kit / "prompts/greet.md").exists()
 
 
+@pytest.mark.long
 def test_git_follows_a_branch_holds_a_pin_and_survives_a_failed_update(agent_dir, tmp_path):
     origin = tmp_path / "origin"
     first = commit(origin, {"skills/one/SKILL.md": skill_text("one")})
@@ -76,6 +77,7 @@ def test_git_follows_a_branch_holds_a_pin_and_survives_a_failed_update(agent_dir
     assert [path.name for path in (agent_dir / "packages").iterdir()] == [".lock"]
 
 
+@pytest.mark.long
 def test_npm_gives_pis_resources_and_runs_no_script(server, agent_dir, tmp_path, monkeypatch):
     peers.program("npm")
     hooks = ("preinstall", "install", "postinstall", "prepare", "prepack")

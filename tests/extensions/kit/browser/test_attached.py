@@ -65,6 +65,7 @@ def users(web, tmp_path):
             os.killpg(process.pid, signal.SIGKILL)
 
 
+@pytest.mark.long
 async def test_the_policy_holds_in_the_users_own_browser(server, web, users, monkeypatch, tmp_path):
     web.pages |= {
         "/": SHOP,

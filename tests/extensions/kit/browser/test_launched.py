@@ -9,6 +9,7 @@ import threading
 from contextlib import AsyncExitStack
 
 import PIL.Image
+import pytest
 
 from dexter.extensions.kit.browser import actions, connection, profiles
 from dexter.system.paths import Place
@@ -94,6 +95,7 @@ async def test_a_form_is_filled_and_submitted_across_re_renders(server, web, mon
     assert web.asked(web.url) == web.requests  # nothing in the background
 
 
+@pytest.mark.long
 async def test_a_page_is_read_and_used_in_all_its_parts(server, web):
     frame = "<button onclick=\"location = '/next'\">Framed</button>"
     file = 200, {"content-disposition": "attachment"}
@@ -188,6 +190,7 @@ async def test_private_addresses_ask_however_they_are_reached(server, web, setti
         assert not web.asked("169.254")
 
 
+@pytest.mark.long
 async def test_the_profile_lasts_and_a_closed_or_hung_browser_recovers(server, web, monkeypatch):
     counting = "<script>document.write('Visit ' + (localStorage.n = +(localStorage.n ?? 0) + 1))"
     hang = (

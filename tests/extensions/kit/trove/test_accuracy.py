@@ -11,6 +11,7 @@ from tests.support.environment import OUTER
 MOST_MISSED = 4
 
 
+@pytest.mark.long
 async def test_questions_on_scrapy_do_better_than_a_keyword_grep(server, project):
     if not (FOLDER / "scrapy").exists():
         (pytest.fail if OUTER.get("CI") else pytest.skip)("run `make peers`")
