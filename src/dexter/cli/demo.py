@@ -1,18 +1,24 @@
 """`dexter demo`."""
 
+import argparse
 import asyncio
+import os
 import shlex
+import shutil
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import graph
+from dexter.cli import web
 from dexter.cli.parsing import Parser
 from dexter.cli.signals import interruptible
 from dexter.demo import playing, project
 from dexter.frontends import timeline_text
 from dexter.frontends.stdio import Stdout, tell
 
+_USAGE = "dexter demo [--web [--port N] [--no-open]]"
 _ABOUT = """Watch `dexter build` make a small program in a scratch folder.
 
 The model is scripted, so it needs no key and no network. The tools, the checks and git are real."""
@@ -33,13 +39,22 @@ The timeline goes back to any stage, and `promote` merges the build into main. D
 {scratch} when you are done.
 
 For a real model, write a GOAL.md in a folder of your own and run `dexter build` there."""
+_ON_THE_PAGE = """The model is scripted, and its prices are made up. {opened}
+Ctrl+C ends the page and its runs, and deletes {scratch}."""
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter demo", "dexter demo", _ABOUT)
-    if parser.parse_args(arguments).help:
+    parser = Parser("dexter demo", _USAGE, _ABOUT)
+    parser.add_argument("--web", action="store_true", help="watch and steer it on a local page")
+    web.add_flags(parser)
+    if (args := parser.parse_args(arguments)).help:
         stdout.print(parser.format_help())
         return 0
+    if args.web:
+        own = dict(os.environ)
+        return asyncio.run(interruptible(_serve(playing.enter_scratch(), args, stdout, own)))
+    if args.port or args.no_open:
+        parser.error("--port and --no-open need --web")
     return asyncio.run(interruptible(_show(playing.enter_scratch(), stdout)))
 
 
@@ -51,3 +66,23 @@ async def _show(folder: Path, stdout: Stdout) -> None:
     closing = _CLOSING.format(folder=shlex.quote(str(folder)), flag=flag, scratch=folder.parent)
     tell("")
     stdout.print("\n\n".join([played.report.rstrip(), timeline, closing]))
+
+
+async def _serve(
+    folder: Path, args: argparse.Namespace, stdout: Stdout, own: Mapping[str, str]
+) -> None:
+    """`own` is the user's environment, which their browser needs and nothing else may have."""
+    from dexter.demo.hosting import hosted
+    from dexter.frontends.web.server import serve
+    from dexter.frontends.web.starting.launch import launch
+
+    def ready(address: str) -> None:
+        trail = launch(["build", *choices.flags], folder)
+        opened = web.announce(f"{address}#/run?trail={trail}", args, stdout, own)
+        tell(_ON_THE_PAGE.format(opened=opened, scratch=folder.parent))
+
+    try:
+        async with hosted(folder, tell) as choices:
+            await serve(folder, args.port, ready, choices)
+    finally:
+        shutil.rmtree(folder.parent, ignore_errors=True)

@@ -2,6 +2,8 @@
 
 import argparse
 import asyncio
+import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from dexter.cli.parsing import Parser
@@ -40,19 +42,23 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         raise InputError(
             "The page starts runs and answers their questions; only the user opens it."
         )
-    return asyncio.run(interruptible(show(Path.cwd(), args, stdout)))
+    return asyncio.run(interruptible(_show(Path.cwd(), args, stdout)))
 
 
-async def show(folder: Path, args: argparse.Namespace, stdout: Stdout) -> None:
+async def _show(folder: Path, args: argparse.Namespace, stdout: Stdout) -> None:
     from dexter.frontends.web.server import serve
 
     def ready(address: str) -> None:
-        stdout.print(address)
-        opened = not args.no_open and browser.show(address)
-        first = "It is opening in your browser." if opened else "Open that address in a browser."
-        tell(f"{first} Ctrl+C ends the page, but no run.")
+        tell(f"{announce(address, args, stdout, os.environ)} Ctrl+C ends the page, but no run.")
 
     await serve(folder, args.port, ready)
+
+
+def announce(address: str, args: argparse.Namespace, stdout: Stdout, env: Mapping[str, str]) -> str:
+    """Prints it, opens it in the browser that `env` names, and gives a sentence on that."""
+    stdout.print(address)
+    opened = not args.no_open and browser.show(address, env)
+    return "It is opening in your browser." if opened else "Open that address in a browser."
 
 
 def _port(text: str) -> int:

@@ -20,6 +20,7 @@ from dexter.system.git_command import Git, find_git
 from dexter.system.paths import agent_dir
 from dexter.testing import ScriptedServer
 
+MODEL = "scripted/model"
 _KEPT_VARIABLES = ("PATH", "LANG", "TZ", "TMPDIR", "PYTHONPATH", "DBUS_SYSTEM_BUS_ADDRESS")
 _FREE = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
 
@@ -43,16 +44,21 @@ def enter_scratch() -> Path:
     return scratch / project.NAME
 
 
-async def play(folder: Path, tell: Callable[[str], None]) -> Played:
-    """After `enter_scratch`."""
+async def lay_out(folder: Path, tell: Callable[[str], None]) -> bool:
+    """After `enter_scratch`. Says whether a sandbox can start there."""
     for name, text in project.FIRST_FILES.items():
         (folder / name).write_text(text)
     git = Git(folder)
     await git.run("init", "--quiet", "--initial-branch=main")
     await git.run("add", ".")
     await git.run("commit", "--quiet", "--no-gpg-sign", "-m", "Write down the goal")
-    confined, report = await _can_confine(folder, tell), folder.with_name("report.txt")
-    flags = ["--auto", "--check", project.CHECK, "--model", "scripted/model"]
+    return await _can_confine(folder, tell)
+
+
+async def play(folder: Path, tell: Callable[[str], None]) -> Played:
+    """After `enter_scratch`."""
+    confined, report = await lay_out(folder, tell), folder.with_name("report.txt")
+    flags = ["--auto", "--check", project.CHECK, "--model", MODEL]
     flags += ["--no-sandbox"] * (not confined)
     argv = [sys.executable, "-P", "-m", "dexter", "build", *flags]
     command = processes.program(["/bin/sh", "-c", 'exec "$@" >"$0"', str(report), *argv])

@@ -90,3 +90,60 @@ TOP_COMMAND = (
   *) echo""",
 )
 TOP_FIX = ("top) words |", "top) words | tr '[:upper:]' '[:lower:]' |")
+OTHER_TOP_COMMAND = (
+    "  *) echo",
+    """\
+  top) words | awk '{ seen[tolower($0)]++ } END { for (word in seen) print seen[word], word }' |
+    sort -k1,1nr -k2 | head -n "$2" ;;
+  *) echo""",
+)
+WORDS = {
+    "clarify": (
+        "I have read the goal. It leaves one thing open that changes every count, so I will note "
+        "what is here and then ask.",
+        "",
+    ),
+    "constitution": (
+        "The goal asks for POSIX sh, so that is the first rule for all later stages.",
+        "The project's rules are written down.",
+    ),
+    "manifest_extraction": (
+        "There are two features. Listing words needs the splitting that counting brings, so "
+        "counting comes first.",
+        "",
+    ),
+    "specify": (
+        "First, exactly what this command must print.",
+        "The specification is written, with its edge cases.",
+    ),
+    "plan": (
+        "The standard tools can do all of this, so the plan is short.",
+        "The plan is written.",
+    ),
+    "tasks": (
+        "I will list the tasks and write the test now. It must fail until the feature exists.",
+        "",
+    ),
+    "implement": (
+        "Now the code for this phase, as the plan has it.",
+        "This phase is done, and it should all work.",
+    ),
+    "again": (
+        "This time I will count in awk, which can ignore case as it goes.",
+        "`top` is added, and takes **The** and **the** for one word.",
+    ),
+    "fix": (
+        "I said it was done, but the check failed. Let me run the test and see why.",
+        "`top` counted **The** and **the** apart. It now folds the case, and the test passes.",
+    ),
+    "verify": ("I will read the code against each criterion.", ""),
+    "learnings": (
+        "One thing here is worth telling whoever builds the next feature.",
+        "It is noted.",
+    ),
+    "resolve": (
+        "Both sides changed the same lines. I will read them first.",
+        "Both did the same job, so I kept the lines of the version that is merged in.",
+    ),
+}
+"""What the model says on the page as each step begins, and as it ends unless it submits."""

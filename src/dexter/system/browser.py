@@ -5,16 +5,17 @@ import shlex
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
 
 _QUIET = subprocess.DEVNULL
 
 
-def show(url: str) -> bool:
+def show(url: str, env: Mapping[str, str] = os.environ) -> bool:
     """Say whether one was started. Not `webbrowser`, whose text browsers take the terminal."""
-    command = os.environ.get("BROWSER", "").split(os.pathsep)[0].strip()
-    if not command and sys.platform == "darwin" and "SSH_CONNECTION" not in os.environ:
+    command = env.get("BROWSER", "").split(os.pathsep)[0].strip()
+    if not command and sys.platform == "darwin" and "SSH_CONNECTION" not in env:
         command = "open"
-    elif not command and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+    elif not command and (env.get("DISPLAY") or env.get("WAYLAND_DISPLAY")):
         command = "xdg-open"
     if not command:
         return False
@@ -25,7 +26,7 @@ def show(url: str) -> bool:
             stdin=_QUIET,
             stdout=_QUIET,
             stderr=_QUIET,
-            env=dict(os.environ),
+            env=dict(env),
             start_new_session=True,
         )
     except (OSError, ValueError):

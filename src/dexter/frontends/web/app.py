@@ -1,5 +1,6 @@
 """All the routes, and the page's own files."""
 
+from html import escape
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -22,6 +23,8 @@ from dexter.frontends.web.api import (
     timeline,
     transcripts,
 )
+from dexter.frontends.web.starting.choices import Choices
+from dexter.system import jsontext
 
 PAGE = Path(__file__).with_name("page")
 ROUTES = (
@@ -39,9 +42,12 @@ ROUTES = (
 )
 
 
-def application(here: Path, token: str) -> Starlette:
-    """To be served behind `Admission`."""
+def application(here: Path, token: str, demo: Choices | None = None) -> Starlette:
+    """To be served behind `Admission`. With `demo`, the page says that its model is scripted, and
+    builds in no other way."""
     page = (PAGE / "index.html").read_text("utf-8").replace("{files}", FILES + token)
+    if demo:
+        page = page.replace("<html", f'<html data-demo="{escape(jsontext.encode(demo).decode())}"')
 
     async def index(request: Request) -> Response:
         return HTMLResponse(page)

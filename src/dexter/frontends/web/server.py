@@ -12,12 +12,15 @@ import uvicorn
 
 from dexter.frontends.web.admission import HOST, Admission
 from dexter.frontends.web.app import application
+from dexter.frontends.web.starting.choices import Choices
 from dexter.system.errors import InputError
 
 _TOKEN_BYTES = 24
 
 
-async def serve(here: Path, port: int, ready: Callable[[str], None]) -> None:
+async def serve(
+    here: Path, port: int, ready: Callable[[str], None], demo: Choices | None = None
+) -> None:
     """`ready` gets the address. Port 0 is any free one. Requests under way are finished."""
     try:
         listener = socket.create_server((HOST, port))
@@ -27,7 +30,7 @@ async def serve(here: Path, port: int, ready: Callable[[str], None]) -> None:
     with listener:
         token, port = secrets.token_hex(_TOKEN_BYTES), listener.getsockname()[1]
         config = uvicorn.Config(
-            Admission(application(here, token), token, port),
+            Admission(application(here, token, demo), token, port),
             lifespan="off",
             ws="none",
             log_config=None,

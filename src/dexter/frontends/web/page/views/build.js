@@ -12,12 +12,16 @@ import { stageName, withCode } from "../parts/wording.js";
 await styled(import.meta.url);
 
 export const title = "Build";
+/** In the demo, the choices of the one build that its script knows. */
+const DEMO = JSON.parse(document.documentElement.dataset.demo ?? null);
+const ONE_GOAL = "The scripted model can build no other goal. For a second version, go back on the timeline.";
 
 export async function show(root, query, signal) {
   const plan = await get("build", {}, signal);
   if (plan.trail) return location.replace(link("run", { trail: plan.trail }));
   const form = new Form(plan, await draftOf(plan, signal), signal);
   put(root, h(".stack.build-title", h("h1", "Build"), h("p.muted", "In ", plan.folder)), form.element);
+  if (DEMO) return;
   form.fields.offer(await get("build/models", {}, signal).catch((error) => ({ warnings: [error.message] })));
 }
 
@@ -35,15 +39,17 @@ class Form {
   constructor(plan, draft, signal) {
     Object.assign(this, { plan, signal });
     const { earlier } = plan;
-    this.goesOn = Boolean(earlier) && (draft.goesOn ?? (Boolean(earlier.next) && !draft.goal));
-    this.goal = goalField(plan.goal, draft.goal, () => this.keep());
+    this.goesOn = Boolean(earlier) && (DEMO ? true : draft.goesOn ?? (Boolean(earlier.next) && !draft.goal));
+    this.goal = goalField(DEMO ? { ...plan.goal, locked: ONE_GOAL } : plan.goal, draft.goal, () => this.keep());
     this.fields = fields(draft.choices ?? earlier?.choices ?? {}, plan.defaults);
-    this.old = earlier && h(".field", h("span", "Its goal"), h("pre.old-goal", { tabindex: 0 }, earlier.goal));
+    this.old = earlier && h(".field", h("span", "Its goal"), h("pre.old-goal", { tabindex: 0 }, earlier.goal),
+      DEMO && h("span.muted.small", ONE_GOAL));
     this.problem = h("p.notice", { role: "alert", "data-tone": "bad", hidden: true });
     this.says = h("p.muted", { id: "start-does" });
     this.button = h("button.button.primary", { "aria-describedby": "start-does" }, "Start");
     this.element = h("form.card.build", { onsubmit: (event) => this.submit(event), oninput: () => this.keep() },
-      earlier && this.ways(), this.old, this.goal, this.fields, this.problem, h(".start", this.button, this.says));
+      earlier && !DEMO && this.ways(), this.old, this.goal, !DEMO && this.fields, this.problem,
+      h(".start", this.button, this.says));
     this.draw();
   }
 
@@ -95,7 +101,7 @@ class Form {
   }
 
   async start() {
-    const choices = this.fields.values();
+    const choices = DEMO ? { ...DEMO, maxCost: this.goesOn ? "" : DEMO.maxCost } : this.fields.values();
     const { trail, copy } = this.goesOn
       ? await post("build/resume", { branch: this.plan.earlier.branch, choices })
       : await post("build/start", { ...this.goal.values(), branch: this.plan.branch, choices });
