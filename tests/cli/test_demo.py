@@ -56,7 +56,8 @@ def test_on_the_page_only_the_browser_is_the_users_and_no_run_outlives_it(
             assert "<html data-demo=" in web.request("GET", f"/?token={web.token}").text
             wait_until(lambda: "I have read" in str(web.get("trail", id=trail)))
             [record] = scratch.glob("*/home/.dexter/agent/services/loop-*.json")
-            assert running(pid := json.loads(record.read_bytes())["pid"])
+            pid = json.loads(record.read_bytes())["pid"]
+            assert running(pid)
         finally:
             demo.send_signal(ending)
         assert demo.communicate(timeout=30)[0] == b""
