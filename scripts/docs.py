@@ -4,11 +4,14 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec import structs
+
 from dexter.ai import catalog
 from dexter.ai.catalog.store import shipped_lists
 from dexter.cli.flags import build_parser
 from dexter.frontends.tui.commands import BY_NAME
 from dexter.frontends.tui.keymap import ACTIONS
+from dexter.frontends.web.app import ROUTES
 from dexter.system.paths import Place
 from scripts.peers import ROOT
 
@@ -44,6 +47,14 @@ def _keys() -> str:
         for name, (keys, does) in ACTIONS.items()
     )
     return "| Keys | Does | Action |\n|---|---|---|\n" + "".join(rows)
+
+
+def _routes() -> str:
+    rows = ["| Route | Arguments, with `?` if optional |\n|---|---|\n"]
+    for route in sorted(ROUTES, key=lambda route: route.path):
+        names = (f"`{f.encode_name}{'?' * (not f.required)}`" for f in structs.fields(route.shape))
+        rows.append(f"| `{route.method} {route.path}` | {', '.join(names)} |\n")
+    return "".join(rows)
 
 
 def _providers() -> str:
@@ -85,6 +96,7 @@ _PARTS: dict[str, Callable[[], str]] = {
     "flags": _flags,
     "commands": _commands,
     "keys": _keys,
+    "routes": _routes,
     "providers": _providers,
     "catalog": _catalog,
 }

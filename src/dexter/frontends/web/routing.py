@@ -48,20 +48,26 @@ class Where(Struct, frozen=True):
         return Repository.at(self.folder)
 
 
+class ApiRoute(Route):
+    method: str
+    shape: type[Struct]
+    """Of its arguments."""
+
+
 Handler = Callable[[Where, A], Awaitable[object]]
 _STATUSES = ((Missing, 404), (InputError, 400), (LimitReached, 409), (DexterError, 422))
 
 
-def get(path: str, shape: type[A], handler: Handler[A]) -> Route:
+def get(path: str, shape: type[A], handler: Handler[A]) -> ApiRoute:
     """It changes nothing. Its arguments are the query's."""
 
     async def read(request: Request) -> A:
         return msgspec.convert(dict(request.query_params), shape, strict=False)
 
-    return _route("GET", path, read, handler)
+    return _route("GET", path, shape, read, handler)
 
 
-def post(path: str, shape: type[A], handler: Handler[A]) -> Route:
+def post(path: str, shape: type[A], handler: Handler[A]) -> ApiRoute:
     """Its arguments are a JSON object."""
 
     async def read(request: Request) -> A:
@@ -72,12 +78,16 @@ def post(path: str, shape: type[A], handler: Handler[A]) -> Route:
             body += chunk
         return jsontext.decode(bytes(body) or b"{}", msgspec.json.Decoder(shape))
 
-    return _route("POST", path, read, handler)
+    return _route("POST", path, shape, read, handler)
 
 
 def _route(
-    method: str, path: str, read: Callable[[Request], Awaitable[A]], handler: Handler[A]
-) -> Route:
+    method: str,
+    path: str,
+    shape: type[A],
+    read: Callable[[Request], Awaitable[A]],
+    handler: Handler[A],
+) -> ApiRoute:
     async def answer(request: Request) -> Response:
         where = Where(request.app.state.here, request.query_params.get("project", HERE))
         try:
@@ -94,7 +104,9 @@ def _route(
             text = f"An internal error occurred ({fault}); see {Place.DEBUG_LOG.path}."
             return _json({"error": text}, 500)
 
-    return Route(f"/api/{path}", answer, methods=[method])
+    route = ApiRoute(f"/api/{path}", answer, methods=[method])
+    route.method, route.shape = method, shape
+    return route
 
 
 def _json(value: object, status: int = 200) -> Response:
