@@ -6,8 +6,7 @@ from pathlib import Path
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 
 from dexter.frontends.web.admission import FILES
 from dexter.frontends.web.api import (
@@ -40,19 +39,36 @@ ROUTES = (
     *spend.ROUTES,
     *learning.ROUTES,
 )
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_CASCADE = ("*.css", "parts/*.css", "views/*.css")
 
 
 def application(here: Path, token: str, demo: Choices | None = None) -> Starlette:
     """To be served behind `Admission`. With `demo`, the page says that its model is scripted, and
     builds in no other way."""
     page = (PAGE / "index.html").read_text("utf-8").replace("{files}", FILES + token)
+    contents = _contents()
     if demo:
         page = page.replace("<html", f'<html data-demo="{escape(jsontext.encode(demo).decode())}"')
 
     async def index(request: Request) -> Response:
         return HTMLResponse(page)
 
-    files = Mount(FILES + token, StaticFiles(directory=PAGE))
+    async def file(request: Request) -> Response:
+        if (name := request.path_params["name"]) not in contents:
+            return Response(status_code=404)
+        return Response(contents[name], media_type=_TYPES[Path(name).suffix])
+
+    files = Route(FILES + token + "/{name:path}", file)
     app = Starlette(routes=[Route("/", index), files, *ROUTES])
     app.state.here = here
     return app
+
+
+def _contents() -> dict[str, bytes]:
+    """Read at the start, so that an upgrade cannot mix two versions. The stylesheets go as one,
+    since each request delays the first frame."""
+    files = (path for path in PAGE.rglob("*") if path.suffix in _TYPES)
+    sheets = (path for pattern in _CASCADE for path in sorted(PAGE.glob(pattern)))
+    own = {path.relative_to(PAGE).as_posix(): path.read_bytes() for path in files}
+    return own | {"all.css": b"\n".join(map(Path.read_bytes, sheets))}

@@ -5,7 +5,13 @@ import { current, queryText } from "./address.js";
 const TOKEN = new URLSearchParams(location.search).get("token");
 const RETRY_MS = 1000;
 const LOST = "Dexter cannot be reached. Runs go on, and this page keeps trying.";
-const EXPIRED = "Dexter was started anew. Open the address that it printed.";
+const EXPIRED = "Dexter was started anew. Open the address that it printed, and this tab will follow.";
+let wasAway = false;
+
+// Only one server has this port, so the tab that was opened last has the token that holds.
+const tabs = new BroadcastChannel("token");
+tabs.onmessage = ({ data: token }) => token === TOKEN || location.replace(`/?${queryText({ token })}${location.hash}`);
+tabs.postMessage(TOKEN);
 
 export class Refusal extends Error {
   constructor(message, status) {
@@ -31,6 +37,17 @@ export function post(path, body = {}, query = {}) {
   return ask(path, query, { method: "POST", body: JSON.stringify(body) });
 }
 
+/** Takes an `import()`. A browser never asks again for a module that it missed, so that takes a reload. */
+export async function imported(loading, signal) {
+  const module = await loading.catch(async (error) => {
+    await get("projects", {}, signal);
+    if (!wasAway) throw error;
+    return new Promise(() => location.reload());
+  });
+  signal.throwIfAborted();
+  return module;
+}
+
 async function ask(path, query, options) {
   const address = `/api/${path}?${queryText({ project: current().query.project, ...query })}`;
   let response, text;
@@ -50,6 +67,7 @@ async function ask(path, query, options) {
 }
 
 function trouble(text) {
+  wasAway ||= Boolean(text);
   const banner = document.getElementById("connection");
   if (banner.textContent !== text) Object.assign(banner, { textContent: text, hidden: !text });
   return text;

@@ -34,16 +34,3 @@ export function put(element, ...children) {
   element.replaceChildren();
   return fill(element, [], [children]);
 }
-
-const sheets = new Map();
-
-/** `await styled(import.meta.url)` loads the stylesheet that is named like a module. */
-export function styled(module) {
-  const href = module.replace(/\.js$/, ".css");
-  if (!sheets.has(href)) {
-    const load = (done) =>
-      document.head.append(h("link", { rel: "stylesheet", href, onload: done, onerror: done }));
-    sheets.set(href, new Promise(load));
-  }
-  return sheets.get(href);
-}

@@ -1,19 +1,12 @@
 // The bar, and showing the view that the address names.
 
 import { current, go, link } from "./address.js";
-import { get } from "./api.js";
+import { Refusal, get, imported } from "./api.js";
 import { h, put } from "./dom.js";
 import { empty, failed, loading } from "./parts/states.js";
-import * as build from "./views/build.js";
-import * as learning from "./views/learning.js";
-import * as report from "./views/report.js";
-import * as run from "./views/run.js";
-import * as sessions from "./views/sessions.js";
-import * as spend from "./views/spend.js";
-import * as timeline from "./views/timeline.js";
 
 // A view has `title` and `show(root, query, signal)`, which may go on until the signal aborts.
-const VIEWS = { report, build, run, timeline, sessions, spend, learning };
+const VIEWS = ["report", "build", "run", "timeline", "sessions", "spend", "learning"];
 const TABS = { report: "Report", build: "Build", timeline: "Timeline", sessions: "Sessions", spend: "Spend", learning: "Learning" };
 const main = document.querySelector("main");
 const chooser = h("select", { "aria-label": "Project", hidden: true, onchange: choose });
@@ -24,20 +17,25 @@ async function show() {
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   const { signal } = (showing = new AbortController());
   const { view: name, query } = current();
-  const view = Object.hasOwn(VIEWS, name) ? VIEWS[name] : null;
   const root = h(".view", { "data-view": name }, loading());
   put(main, root);
   drawTabs();
-  document.title = view ? `${view.title} · Dexter` : "Dexter";
-  if (!view) return put(root, empty("No such page", "Choose one from the bar above."));
+  document.title = "Dexter";
+  if (!VIEWS.includes(name)) return put(root, empty("No such page", "Choose one from the bar above."));
   try {
-    await Promise.all([drawProjects(query.project, signal), view.show(root, query, signal)]);
+    await Promise.all([drawProjects(query.project, signal), drawView(name, root, query, signal)]);
   } catch (error) {
     if (signal.aborted) return;
     showing.abort();
-    put(root, failed(error, show));
-    if (!("status" in error)) reportError(error);
+    put(root, failed(error, error instanceof Refusal ? show : () => location.reload()));
+    if (!(error instanceof Refusal)) reportError(error);
   }
+}
+
+async function drawView(name, root, query, signal) {
+  const view = await imported(import(`./views/${name}.js`), signal);
+  document.title = `${view.title} · Dexter`;
+  await view.show(root, query, signal);
 }
 
 const tab = () => (Object.hasOwn(TABS, current().view) ? current().view : "report");

@@ -1,11 +1,9 @@
 // The agents and checks of a run in a list, and beside it the one that is chosen.
 
-import { h, put, styled } from "../dom.js";
+import { h, put } from "../dom.js";
 import { count, duration, spent } from "../format.js";
 import { pane } from "./activity_pane.js";
 import { stageName } from "./wording.js";
-
-await styled(import.meta.url);
 
 const MAX_LINES = 2000;
 const EDGE_PX = 6;

@@ -1,8 +1,6 @@
 // One of a few options, as a row of radio buttons.
 
-import { h, styled } from "../dom.js";
-
-await styled(import.meta.url);
+import { h } from "../dom.js";
 
 /** `options` are `[value, label]`. */
 export function choice(name, options, chosen, choose) {

@@ -1,10 +1,8 @@
 // A unified diff: git's, with its files, or the bare hunks of an edit.
 
-import { h, styled } from "../dom.js";
+import { h } from "../dom.js";
 import { count, plural } from "../format.js";
 import { badge } from "./states.js";
-
-await styled(import.meta.url);
 
 const LINES_AT_ONCE = 400;
 const FILES_AT_ONCE = 100;

@@ -1,9 +1,7 @@
 // Nodes in two columns, or in one on a phone. No line passes behind a node: within a column it is an arc.
 
-import { h, s, styled } from "../dom.js";
+import { h, s } from "../dom.js";
 import { fitted } from "./axes.js";
-
-await styled(import.meta.url);
 
 export const KINDS = {
   heal: { one: "Fix", many: "Fixes", about: "a command failed, and passed after this change." },

@@ -1,8 +1,6 @@
 // Markdown, from the tree that the server's `markdown.tree` makes of it.
 
-import { h, styled } from "../dom.js";
-
-await styled(import.meta.url);
+import { h } from "../dom.js";
 
 const TAGS = new Set("p strong em s code pre blockquote ul ol li br hr table thead tbody tr th td".split(" "));
 

@@ -1,10 +1,8 @@
 // A bar for each day, stacked by model. The legend shows the figures of the day that is pointed at.
 
-import { h, put, s, styled } from "../dom.js";
+import { h, put, s } from "../dom.js";
 import { compact, spent, sumOf, tokensOf } from "../format.js";
 import { fitted, margin, marks, rules, scale, ticks } from "./axes.js";
-
-await styled(import.meta.url);
 
 const DAY_MS = 86_400_000;
 const [HEIGHT, TOP, BOTTOM] = [260, 16, 26];

@@ -1,9 +1,7 @@
 // A build's features, each with its row of stages.
 
-import { h, put, styled } from "../dom.js";
+import { h, put } from "../dom.js";
 import { stageName } from "./wording.js";
-
-await styled(import.meta.url);
 
 const TONES = { done: "good", failed: "bad", current: "busy" };
 

@@ -1,13 +1,11 @@
 // What a run has proven, what failed and why.
 
-import { h, styled } from "../dom.js";
+import { h } from "../dom.js";
 import { count } from "../format.js";
 import { keyed, redrawn } from "./keyed.js";
 import { scorePlot } from "./score_plot.js";
 import { badge } from "./states.js";
 import { withCode } from "./wording.js";
-
-await styled(import.meta.url);
 
 const FIRST_ITEMS = 25;
 const TONES = { proven: "good", kept: "good", failed: "bad" };

@@ -2,14 +2,12 @@
 
 import { current, go, link } from "../address.js";
 import { get, post } from "../api.js";
-import { h, put, styled } from "../dom.js";
+import { h, put } from "../dom.js";
 import { fields } from "../parts/build_fields.js";
 import { goalField } from "../parts/build_goal.js";
 import { toast } from "../parts/states.js";
 import { INVALID, underWay } from "../parts/trail.js";
 import { stageName, withCode } from "../parts/wording.js";
-
-await styled(import.meta.url);
 
 export const title = "Build";
 /** In the demo, the choices of the one build that its script knows. */

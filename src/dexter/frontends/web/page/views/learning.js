@@ -2,12 +2,10 @@
 
 import { remember } from "../address.js";
 import { get } from "../api.js";
-import { h, put, styled } from "../dom.js";
+import { h, put } from "../dom.js";
 import { plural } from "../format.js";
 import { KINDS, learningGraph, mark } from "../parts/learning_graph.js";
 import { badge, empty } from "../parts/states.js";
-
-await styled(import.meta.url);
 
 export const title = "Learning";
 

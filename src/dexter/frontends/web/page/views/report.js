@@ -2,7 +2,7 @@
 
 import { link, remember } from "../address.js";
 import { every, get } from "../api.js";
-import { h, put, styled } from "../dom.js";
+import { h, put } from "../dom.js";
 import { compact, count, plural, spent, tokensOf } from "../format.js";
 import { choice } from "../parts/choice.js";
 import { keyed, redrawn } from "../parts/keyed.js";
@@ -18,7 +18,6 @@ const MAX_RUNS = 1000;
 const PERIODS = { 1: "24 hours", 7: "7 days", 30: "30 days" };
 
 export async function show(root, query, signal) {
-  await styled(import.meta.url);
   const wanted = { days: Object.hasOwn(PERIODS, query.days) ? query.days : "1", open: 4, own: 10, others: 5 };
   const elsewhere = (run) => run.project !== query.project;
   const more = (name) => () => refresh({ [name]: Math.min(wanted[name] + MORE_RUNS, MAX_RUNS) });

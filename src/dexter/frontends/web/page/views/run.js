@@ -2,7 +2,7 @@
 
 import { go, link, remember } from "../address.js";
 import { every, get } from "../api.js";
-import { h, put, styled } from "../dom.js";
+import { h, put } from "../dom.js";
 import { moment } from "../format.js";
 import { Activity } from "../parts/activity.js";
 import { meters } from "../parts/cap.js";
@@ -16,8 +16,6 @@ import { decisions, isRunning } from "../parts/steering.js";
 import { INVALID, POLL_MS, lastWords, reader } from "../parts/trail.js";
 import { verdicts } from "../parts/verdicts.js";
 import { withCode } from "../parts/wording.js";
-
-await styled(import.meta.url);
 
 export const title = "Run";
 const RUN_POLL_MS = 2000;

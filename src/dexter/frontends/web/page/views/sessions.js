@@ -2,13 +2,11 @@
 
 import { link, remember } from "../address.js";
 import { get, sleep } from "../api.js";
-import { h, put, styled } from "../dom.js";
+import { h, put } from "../dom.js";
 import { ago, moment, plural } from "../format.js";
 import { choice } from "../parts/choice.js";
 import { action, empty, failed, loading, toast } from "../parts/states.js";
 import { transcript } from "../parts/transcript.js";
-
-await styled(import.meta.url);
 
 export const title = "Sessions";
 

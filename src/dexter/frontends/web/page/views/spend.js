@@ -2,13 +2,11 @@
 
 import { remember } from "../address.js";
 import { get } from "../api.js";
-import { h, put, styled } from "../dom.js";
+import { h, put } from "../dom.js";
 import { compact, count, plural, spent, tokensOf } from "../format.js";
 import { choice } from "../parts/choice.js";
 import { dayName, spendBars, swatch } from "../parts/spend_bars.js";
 import { empty, failed } from "../parts/states.js";
-
-await styled(import.meta.url);
 
 export const title = "Spend";
 

@@ -2,7 +2,7 @@
 
 import { link, remember } from "../address.js";
 import { every, get } from "../api.js";
-import { h, put, styled } from "../dom.js";
+import { h, put } from "../dom.js";
 import { count } from "../format.js";
 import { empty, toast } from "../parts/states.js";
 import { Graph } from "../parts/timeline_graph.js";
@@ -12,8 +12,6 @@ import { Panel } from "../parts/timeline_panel.js";
 import { outcomeOf, propose, watch } from "../parts/timeline_promotion.js";
 import { explain, jump, linkToWork, remove, sentence } from "../parts/timeline_verbs.js";
 import { withCode } from "../parts/wording.js";
-
-await styled(import.meta.url);
 
 export const title = "Timeline";
 const POLL_MS = 1500;
