@@ -7,7 +7,11 @@ const UNITS = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000]];
 export const count = (number) => number.toLocaleString(LOCALE);
 export const compact = new Intl.NumberFormat(LOCALE, { notation: "compact", maximumFractionDigits: 1 }).format;
 export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
-export const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" }).format;
+
+const CLOCK = { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
+const [thisYear, otherYear] = [CLOCK, { ...CLOCK, year: "numeric" }].map((o) => new Intl.DateTimeFormat(undefined, o));
+export const moment = (time) =>
+  (new Date(time).getFullYear() === new Date().getFullYear() ? thisYear : otherYear).format(time);
 
 /** A price that is not known is never shown as nothing. */
 export function dollars(cost) {
@@ -41,5 +45,6 @@ export function duration(ms) {
   const seconds = Math.round(ms / 1000);
   const minutes = Math.floor(seconds / 60);
   if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
-  return minutes ? `${minutes} min ${seconds % 60} s` : `${seconds} s`;
+  if (minutes) return `${minutes} min ${seconds % 60} s`;
+  return seconds ? `${seconds} s` : "under 1 s";
 }

@@ -22,7 +22,7 @@ export function pane(step, signal) {
   }
   update();
   const name = stage ? [step.name, step.about].filter(Boolean).join(": ") : "Command";
-  const heading = h(".heading", h(".actions", h("h3", name), standing), facts);
+  const heading = h(".heading", h(".actions", h("h2", name), standing), facts);
   return { update, element: h(".stack", heading, problem, body.element) };
 }
 

@@ -15,7 +15,7 @@ export function meters({ spend, maxCost, maxTokens }) {
   return [
     maxCost != null && meter(spend.knownCost, maxCost, spent(spend), dollars(maxCost)),
     maxTokens != null && meter(tokens, maxTokens, compact(tokens), `${compact(maxTokens)} tokens`),
-    maxCost == null && h("p.muted.small", `Cost: ${spent(spend)}`),
+    maxCost == null && h("p", h("span.muted", "Cost: "), h("strong", spent(spend))),
   ];
 }
 
@@ -29,10 +29,10 @@ function meter(used, most, usedText, mostText) {
 }
 
 /** Gives the caps for `resume`, or null. The number is always one that the user has typed. */
-export async function askCap(run, { flag, higher, text }, verb) {
-  flag ??= run.maxCost == null ? "--max-tokens" : "--max-cost";
-  const present = { "--max-cost": run.maxCost, "--max-tokens": run.maxTokens }[flag];
-  const unit = UNITS.find(([name]) => name.test(flag))?.[1];
+export async function askCap(run, { cap, higher, text }, verb) {
+  cap ??= run.maxCost == null ? "maxTokens" : "maxCost";
+  const present = run[cap];
+  const unit = UNITS.find(([name]) => name.test(cap.toLowerCase()))?.[1];
   const suggested = higher ?? (present && 2 * present);
   const input = h("input", { type: "number", required: true, autofocus: true, min: 0,
     step: unit === "dollars" ? "any" : 1, placeholder: suggested ? `Such as ${suggested}` : null });
@@ -49,5 +49,5 @@ export async function askCap(run, { flag, higher, text }, verb) {
   input.addEventListener("keydown", (event) => {
     if (event.key === "Enter") confirm.click(event.preventDefault());
   });
-  return (await asking) && { [flag]: input.valueAsNumber };
+  return (await asking) && { [cap]: input.valueAsNumber };
 }

@@ -24,7 +24,7 @@ function card(asked, send) {
   const name = approval ? "An agent needs your approval" : "The build has a question";
   const after = approval ? "it is refused" : "the assumption holds";
   return h("section.notice.stack", { "data-tone": "warn", "aria-label": name },
-    h("h3", name),
+    h("h2", name),
     approval ? h("pre.asked", asked.text) : h("p.question", asked.text),
     asked.until == null
       ? h("p.muted", "This run was started in a terminal, so answer it there.")

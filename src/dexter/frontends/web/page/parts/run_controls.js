@@ -23,7 +23,7 @@ export function controls(changed = () => {}) {
     const [text, verb] = running ? [RAISING, "Pause, raise and resume"] : [RESUMING, "Raise and resume"];
     const caps = await askCap(run, { text }, verb);
     if (caps) await (running ? raiseMeanwhile(run, trail.id, caps) : resume(run, { caps })).finally(changed);
-  }, "quiet");
+  });
   const pause = action("Pause", () => post("trail/pause", { id: trail.id }).then(changed));
   const stop = action("Stop now", async () => {
     const text = trail ? STOPPING : "The tasks that are under way are ended, and a resume does them again.";

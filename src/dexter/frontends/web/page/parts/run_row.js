@@ -1,7 +1,7 @@
 // A run in a list: its name as a link, where it stands, and what it cost.
 
 import { link } from "../address.js";
-import { h, put } from "../dom.js";
+import { h } from "../dom.js";
 import { ago, compact, count, moment, spent, tokensOf } from "../format.js";
 import { redrawn } from "./keyed.js";
 import { badge } from "./states.js";
@@ -25,13 +25,14 @@ export const statusOf = (run) => badge(...STATUSES[run.status]);
 
 /** The link outlasts `.update(run)`, so that it keeps the focus. `elsewhere` names the project. */
 export function heading(run, elsewhere) {
-  const name = h("a", { href: link("run", { id: run.id, ...(run.project && { project: run.project }) }) });
+  const href = link("run", { id: run.id, ...(run.project && { project: run.project }) });
+  const name = redrawn(h("a", { href }), withCode);
   const badges = redrawn(h(".run-badges"), ([status, fate]) =>
     [statusOf({ status }), fate && badge(FATES[fate])]);
   const about = redrawn(h("p.run-about.small.muted"), ({ parts, when, updated }) =>
     [parts.map((part) => h("span", part)), h("time", { title: moment(updated) }, when)]);
   function update(run) {
-    if (name.textContent !== run.title) put(name, run.title);
+    name.update(run.title);
     badges.update([run.status, run.fate]);
     const project = elsewhere && run.folder.split("/").at(-1);
     const parts = [KINDS[run.kind], project, run.branch].filter(Boolean);

@@ -8,7 +8,7 @@ const DAY_MS = 86_400_000;
 const [HEIGHT, TOP, BOTTOM] = [260, 16, 26];
 const [MAX_BAR_PX, LABEL_PX, LEAST_DAYS] = [44, 84, 7];
 const money = new Intl.NumberFormat("en-US",
-  { style: "currency", currency: "USD", maximumSignificantDigits: 4 });
+  { style: "currency", currency: "USD", maximumFractionDigits: 6, trailingZeroDisplay: "stripIfInteger" });
 const UNITS = {
   dollars: { value: (spend) => spend.knownCost, label: money.format, words: spent, least: 0 },
   tokens: { value: tokensOf, label: compact, words: (spend) => `${compact(tokensOf(spend))} tokens`, least: 1 },

@@ -4,14 +4,31 @@ import { h, put } from "../dom.js";
 import { stageName } from "./wording.js";
 
 const TONES = { done: "good", failed: "bad", current: "busy" };
+const MOVES = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 
 /** An element with `.update(rows, running)`. `choose` gets the cell that the user presses. */
 export function stageRows(choose) {
-  const element = h("ol.stage-rows.card", { "aria-label": "Stages", hidden: true });
+  const element = h("ol.stage-rows.card", { "aria-label": "Stages", hidden: true, onkeydown: move,
+    "aria-description": "The arrow keys move", onfocusin: ({ target }) => rove(target) });
+  const enabled = () => [...element.querySelectorAll(".stage:enabled")];
+  let stop;
+  /** A night's build has hundreds of stages, so Tab stops at only one. */
+  function rove(wanted) {
+    const all = enabled();
+    stop = all.includes(wanted) ? wanted : all[0];
+    for (const button of all) button.tabIndex = button === stop ? 0 : -1;
+  }
+  function move(event) {
+    if (!Object.hasOwn(MOVES, event.key) || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    const all = enabled();
+    all[all.indexOf(stop) + MOVES[event.key]]?.focus();
+  }
   function update(rows, running) {
     element.hidden = !rows.length;
     while (element.childElementCount > rows.length) element.lastChild.remove();
     rows.forEach((row, n) => draw(element.children[n] ?? element.appendChild(blank(row)), row, running));
+    rove(stop);
   }
   function blank({ cells }) {
     const cell = () => h("button.stage", { onclick: ({ currentTarget }) => choose(currentTarget.cell) });

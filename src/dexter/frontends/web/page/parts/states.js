@@ -1,8 +1,15 @@
-// What a view shows in place of its content, and passing news.
+// A view's head, what it shows in place of its content, and passing news.
 
 import { h } from "../dom.js";
 
 const TOAST_MS = 6000;
+
+export const head = (title, about, ...controls) =>
+  h("header.heading", h(".titles", h("h1", title), h("p.muted", about)),
+    controls.length > 0 && h(".actions", controls));
+
+export const closer = (onclick, name = "Close") =>
+  h("button.button.quiet.close", { type: "button", "aria-label": name, onclick }, "×");
 
 export const loading = (what = "Loading") =>
   h(".state", { role: "status" }, h("span.spinner", { "aria-hidden": "true" }), h("p", `${what}…`));
@@ -19,8 +26,7 @@ export const badge = (text, tone) => h("span.badge", { "data-tone": tone }, text
 
 /** An error stays until it is closed. */
 export function toast(text, tone = "good") {
-  const close = h("button.button.quiet", { onclick: () => note.remove(), "aria-label": "Close" }, "×");
-  const note = h(".toast", { "data-tone": tone }, h("p", text), close);
+  const note = h(".toast", { "data-tone": tone }, h("p", text), closer(() => note.remove()));
   document.getElementById("toasts").append(note);
   if (tone !== "bad") setTimeout(() => note.remove(), TOAST_MS);
 }

@@ -10,7 +10,7 @@ const ROW = 46;
 const MARK_X = 26;
 const MARGIN = 10;
 const BEND = 14;
-const [NARROWEST, WIDEST] = [184, 340];
+const [NARROWEST, WIDEST] = [172, 340];
 const SPARE_ROWS = 8;
 
 export class Graph {

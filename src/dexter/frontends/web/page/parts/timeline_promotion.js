@@ -42,13 +42,13 @@ function valuesOf(form) {
 
 function fields({ branch, into, check, setup, acceptance, flags, defaultCost, defaultTokens }) {
   const way = (value, name, words) =>
-    h("label", h("input", { type: "radio", name: "way", value, checked: value === "merge" }),
-      h("span", h("strong", name), h("span.muted.small", words)));
+    h("label.tick", h("input", { type: "radio", name: "way", value, checked: value === "merge" }),
+      h("span", name, h("span.muted.small", words)));
   return [
     h("p", h("strong", branch), ", with all its steps, is merged into ", h("strong", into),
       " in a copy of the project. ",
       "The main line changes only if the checks pass on the result."),
-    h(".timeline-ways", { role: "radiogroup", "aria-label": "How" },
+    h(".ways", { role: "radiogroup", "aria-label": "How" },
       way("merge", "Merge", "Keep each stage in the history"), way("squash", "Squash", "Make one commit of it")),
     check
       ? h(".field", h("span", "What must pass"), h("pre", setup && `${setup}\n`, check),
@@ -57,7 +57,7 @@ function fields({ branch, into, check, setup, acceptance, flags, defaultCost, de
         h("input", { name: "check", required: true, placeholder: "npm test" }),
         h("span.muted.small", "This version records none. Name a command that succeeds when all is well.")),
     h(".field", h("span", "If there are conflicts, an agent may spend"),
-      h(".timeline-cap",
+      h(".pair",
         h("input", { name: "cap", type: "number", min: 0, step: "any", "aria-label": "Cap",
           placeholder: "The default" }),
         h("select", { name: "unit", "aria-label": "Unit" },

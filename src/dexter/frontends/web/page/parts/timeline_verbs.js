@@ -37,7 +37,7 @@ export async function jump(target) {
 }
 
 export async function remove(branch) {
-  const { commits, named, checkedOut } = await get("timeline/loss", { branch });
+  const { commits, named, checkedOut } = await get("timeline/removal", { branch });
   const rest = commits.length - named.length;
   const loss = commits.length > 0
     ? [h("p", "Only ", h("strong", branch), " has:"), list(named, "What only it has", "span"),

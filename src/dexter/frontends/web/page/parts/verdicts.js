@@ -22,7 +22,7 @@ export const itemsIn = (run) => Object.values(run.counts).reduce((sum, each) => 
 export function verdicts(run) {
   let most = FIRST_ITEMS;
   const plot = scorePlot();
-  const list = h("ul.verdict-list", { "aria-label": "Results" });
+  const list = h("ul.list.verdict-list", { "aria-label": "Results" });
   const showItems = keyed(list, (item) => item.key, row);
   const more = h("button.button.quiet", { type: "button", onclick: showAll });
   const warnings = redrawn(h(".notice", { "data-tone": "warn" }), warned);
@@ -52,7 +52,7 @@ export function verdicts(run) {
 
 const row = (item) =>
   h("li", h("div", standing(item)), h(".verdict",
-    h("h3", item.title),
+    h("h3", withCode(item.title)),
     item.lines.map((line) => h("p.muted", withCode(line))),
     item.output && ending("The end of the output", item.output)));
 

@@ -2,7 +2,8 @@
 
 import { h } from "../dom.js";
 
-const STAGES = { manifest_extraction: "List features", gap_analysis: "Gap analysis", item: "Attempt" };
+const STAGES = { manifest_extraction: "List features", gap_analysis: "Gap analysis", item: "Attempt",
+  iteration: "Attempt" };
 
 export const stageName = (stage) =>
   Object.hasOwn(STAGES, stage) ? STAGES[stage] : stage.charAt(0).toUpperCase() + stage.slice(1);

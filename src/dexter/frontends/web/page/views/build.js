@@ -5,7 +5,7 @@ import { get, post } from "../api.js";
 import { h, put } from "../dom.js";
 import { fields } from "../parts/build_fields.js";
 import { goalField } from "../parts/build_goal.js";
-import { toast } from "../parts/states.js";
+import { head, toast } from "../parts/states.js";
 import { INVALID, underWay } from "../parts/trail.js";
 import { stageName, withCode } from "../parts/wording.js";
 
@@ -18,7 +18,7 @@ export async function show(root, query, signal) {
   const plan = await get("build", {}, signal);
   if (plan.trail) return location.replace(link("run", { trail: plan.trail }));
   const form = new Form(plan, await draftOf(plan, signal), signal);
-  put(root, h(".stack.build-title", h("h1", "Build"), h("p.muted", "In ", plan.folder)), form.element);
+  put(root, head(title, `In ${plan.folder}`), form.element);
   if (DEMO) return;
   form.fields.offer(await get("build/models", {}, signal).catch((error) => ({ warnings: [error.message] })));
 }

@@ -5,10 +5,11 @@ import { get } from "../api.js";
 import { h, put } from "../dom.js";
 import { plural } from "../format.js";
 import { KINDS, learningGraph, mark } from "../parts/learning_graph.js";
-import { badge, empty } from "../parts/states.js";
+import { badge, closer, empty, head } from "../parts/states.js";
 
 export const title = "Learning";
 
+const ABOUT = "What Dexter has learnt in this project, and how it fits together.";
 const STATES = {
   proved: ["Has worked", "good"],
   unproved: ["Not yet seen to work", "warn"],
@@ -27,7 +28,7 @@ export async function show(root, query, signal) {
     h(".notice", { "data-tone": "warn" }, warnings.map((text) => h("p", text)));
   if (!nodes.length) {
     const text = "When Dexter fixes a failing command, remembers something or uses a skill, it shows here.";
-    return put(root, h("h1", title), notice, empty("Nothing learnt yet", text));
+    return put(root, head(title, ABOUT), notice, empty("Nothing learnt yet", text));
   }
   const byId = new Map(nodes.map((node) => [node.id, Object.assign(node, { links: [] })]));
   for (const edge of edges) {
@@ -54,7 +55,7 @@ export async function show(root, query, signal) {
   const unused = unusedSkills > 0 &&
     h("p.muted.small", `Not shown: ${plural(unusedSkills, "skill")} not used yet.`);
   const onkeydown = (event) => event.key === "Escape" && graph.chosen && close(graph.chosen);
-  put(root, h("h1", title), notice,
+  put(root, head(title, ABOUT), notice,
     h(".learning", { onkeydown }, h(".card.stack", graph.element, unused), panel));
   select(byId.get(query.node));
 }
@@ -67,17 +68,16 @@ const guide = () => [
 
 function detail(node, visit, close) {
   const state = Object.hasOwn(STATES, node.state) && badge(...STATES[node.state]);
-  const weight = { skill: `Used ${plural(node.weight, "time")}`,
-    heal: `Rank ${Number(node.weight.toPrecision(3))}` };
+  const uses = node.kind === "skill" && `Used ${plural(node.weight, "time")}`;
   const joined = ({ edge, other }) => h("li",
     h("button", { type: "button", onclick: () => visit(other) }, mark(other.kind),
       h("span.clipped", other.label)),
     h("p.muted.small", edge.words.length ? `Both say: ${edge.words.join(", ")}` : "One names the other"));
   return [
     h(".heading", h("span.muted.small", mark(node.kind), KINDS[node.kind].one),
-      h("button.button.quiet", { type: "button", "aria-label": "Close", onclick: () => close(node) }, "×")),
+      closer(() => close(node))),
     h("h2", node.label),
-    (state || weight[node.kind]) && h(".actions", state, h("span.muted.small", weight[node.kind])),
+    (state || uses) && h(".actions", state, h("span.muted.small", uses)),
     node.detail && h("p.learning-text", node.detail.replaceAll(/ (?=(Fix|Skill): )/g, "\n")),
     node.links.length > 0 && [h("h3", "Joined to"), h("ul", node.links.map(joined))],
   ];

@@ -7,11 +7,12 @@ import { compact, count, plural, spent, tokensOf } from "../format.js";
 import { choice } from "../parts/choice.js";
 import { keyed, redrawn } from "../parts/keyed.js";
 import { heading, keyOf, runRow, warningsOf } from "../parts/run_row.js";
-import { action, empty } from "../parts/states.js";
+import { action, empty, head } from "../parts/states.js";
 import { decisions } from "../parts/steering.js";
 
 export const title = "Report";
 
+const ABOUT = "What unattended runs have proven, what failed, and what needs you.";
 const POLL_MS = 2000;
 const MORE_RUNS = 25;
 const MAX_RUNS = 1000;
@@ -36,8 +37,8 @@ export async function show(root, query, signal) {
   const start = () => h("a.button.primary", { href: link("build") }, "Start a build");
   const none = h(".card.heading", h("p.muted", "Nothing has run in this project yet."), start());
   const { open, own, others } = sections;
-  const content = [h(".heading", h("h1", title), period), figures, open, own, none, others];
-  const nothing = [h("h1.unseen", title), empty("Nothing has run yet",
+  const content = [head(title, ABOUT, period), figures, open, own, none, others];
+  const nothing = [head(title, ABOUT), empty("Nothing has run yet",
     "Describe a goal and leave it. Come back here for what was proven, what failed and what it cost.", start())];
   let asked = 0;
 
@@ -55,7 +56,7 @@ export async function show(root, query, signal) {
 }
 
 function section(name, more, row) {
-  const list = h("ul.run-list.card");
+  const list = h("ul.list.card");
   const showRuns = keyed(list, keyOf, row);
   const number = h("span.muted");
   const button = action("Show more", async () => {
@@ -75,15 +76,15 @@ function section(name, more, row) {
 }
 
 function decisionRow(run, elsewhere, changed) {
-  const [head, offers] = [heading(run, elsewhere), decisions(run, changed)];
+  const [name, offers] = [heading(run, elsewhere), decisions(run, changed)];
   const warnings = redrawn(h("div"), warningsOf);
   const warn = (run) => warnings.update(run.decisions.some((d) => d.kind === "merge") ? run.warnings : []);
   function update(newer) {
-    [head, offers].forEach((part) => part.update(newer));
+    [name, offers].forEach((part) => part.update(newer));
     warn(newer);
   }
   warn(run);
-  return Object.assign(h("li.decision-row", head, h(".stack", offers, warnings)), { update });
+  return Object.assign(h("li.decision-row", name, h(".stack", offers, warnings)), { update });
 }
 
 function figuresOf({ runs, counts, failedRuns, spend, unmetered, days }) {
@@ -103,7 +104,7 @@ function figuresOf({ runs, counts, failedRuns, spend, unmetered, days }) {
       figure("Cost", known ? spent(spend) : "unknown",
         unmetered ? `without ${plural(unmetered, "run")} from elsewhere` : `${compact(tokensOf(spend))} tokens`)),
     h("p.small.muted", runs
-      ? `Of the ${plural(runs, "run")} at work ${when}, in all projects. A run counts from its start.`
+      ? `These cover the whole of ${plural(runs, "run")} at work ${when}, in all projects.`
       : `No run was at work ${when}.`),
   ];
 }

@@ -36,7 +36,7 @@ async function showTrail(root, id, signal) {
   let run;
   await follow(body, id, AbortSignal.any([signal, leaving.signal]), (trail) => {
     if ((run = trail.ending?.code !== INVALID && trail.run)) return false;
-    if (!body.isConnected) put(root, h(".heading", name, buttons), outcome, body);
+    if (!body.isConnected) put(root, h("header.heading", name, buttons), outcome, body);
     name.textContent ||= KINDS[trail.loop] ?? "Promotion";
     buttons.update(null, trail);
     if (trail.ending) put(outcome, ended(trail));
@@ -67,7 +67,7 @@ class RunView {
       ([status, asked]) => (asked ? badge(asked, "warn") : statusOf({ status })));
     this.facts = redrawn(h("p.muted"), factsOf);
     this.spend = redrawn(h(".run-spend"), meters);
-    this.results = h("section.card", { "aria-label": "Results" });
+    this.results = h("section.card", { "aria-label": "Results" }, h("h2.unseen", "Results"));
   }
 
   async watch(root) {
@@ -76,7 +76,7 @@ class RunView {
     const log = h("details.run-log", { ontoggle: () => (activity.lines.scrollTop = activity.lines.scrollHeight) },
       h("summary", "What the run said"), activity.lines);
     put(root,
-      h(".run-head", h(".stack", this.name, h(".actions", this.status, this.facts)),
+      h("header.run-head", this.name, h(".actions", this.status, this.facts),
         h(".run-side", this.spend, this.controls)),
       this.decisions, this.results, this.stages, activity.element, log);
     this.stages.revealCurrent();
@@ -149,6 +149,6 @@ class RunView {
 const factsOf = ({ kind, branch, project, started, headline }) => [
   KINDS[kind],
   branch && [" on ", h("a", { href: link("timeline", { project, branch }) }, branch)],
-  started > 0 && ` · started ${moment(started)}`,
+  started > 0 && ` · Started ${moment(started)}`,
   headline && ` · ${headline}`,
 ];

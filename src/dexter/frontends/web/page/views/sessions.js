@@ -5,8 +5,9 @@ import { get, sleep } from "../api.js";
 import { h, put } from "../dom.js";
 import { ago, moment, plural } from "../format.js";
 import { choice } from "../parts/choice.js";
-import { action, empty, failed, loading, toast } from "../parts/states.js";
+import { action, empty, failed, head, loading, toast } from "../parts/states.js";
 import { transcript } from "../parts/transcript.js";
+import { withCode } from "../parts/wording.js";
 
 export const title = "Sessions";
 
@@ -20,7 +21,7 @@ const SPEAKERS = {
 
 export const show = (root, query, signal) => (query.id ? showOne : showList)(root, query, signal);
 
-const titleOf = (session) => session.title || "A session without a prompt";
+const titleOf = (session) => withCode(session.title || "A session without a prompt");
 const when = ({ modified }) => h("time", { title: moment(modified) }, ago(modified));
 
 async function showList(root, query, signal) {
@@ -52,8 +53,8 @@ async function showList(root, query, signal) {
   });
   const scope = choice("Whose sessions", [[null, "This project"], [1, "All projects"]], wanted.everywhere,
     (everywhere) => load({ everywhere }));
-  put(root, h("h1", title), h(".session-search", { role: "search" }, search, scope),
-    h(".stack", status, results));
+  put(root, head(title, "Your past conversations with Dexter."),
+    h(".session-search", { role: "search" }, search, scope), h(".stack", status, results));
   await load();
 }
 
@@ -72,7 +73,7 @@ function nothing({ search, everywhere }) {
 
 function list(listing, wanted, signal) {
   const seen = new Set();
-  const rows = h("ul.card.sessions");
+  const rows = h("ul.card.list.sessions");
   function add({ sessions, next }) {
     // A session that was written to meanwhile moves the others down.
     const added = sessions.filter(({ id }) => !seen.has(id) && seen.add(id)).map((one) => row(one, wanted));
@@ -108,8 +109,8 @@ async function showOne(root, { id, at, search, everywhere }, signal) {
   });
   const live = Date.now() - session.modified < RECENT_MS;
   put(root,
-    h(".stack.session-head", h("a.small", { href: link("sessions", { search, everywhere }) }, "← Sessions"),
-      h("h1", titleOf(session)), h("p.muted.small", when(session), " · ", session.folder)),
+    head(titleOf(session), [when(session), " · ", session.folder],
+      h("a.button", { href: link("sessions", { search, everywhere }) }, "All sessions")),
     h(".session-resume", h("span.muted", "To go on with it, run"), h("code", session.command), copy),
     h(".card", transcript(id, { signal, live, at: /^\d+$/.test(at) ? Number(at) : null })));
 }

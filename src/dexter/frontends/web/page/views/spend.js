@@ -6,7 +6,7 @@ import { h, put } from "../dom.js";
 import { compact, count, plural, spent, tokensOf } from "../format.js";
 import { choice } from "../parts/choice.js";
 import { dayName, spendBars, swatch } from "../parts/spend_bars.js";
-import { empty, failed } from "../parts/states.js";
+import { empty, failed, head } from "../parts/states.js";
 
 export const title = "Spend";
 
@@ -34,9 +34,9 @@ export async function show(root, query, signal) {
     }
   }
 
-  put(root, h(".heading", h("h1", title), h(".actions",
+  put(root, head(title, "What the models have cost, in all projects.",
     choice("Range", RANGES, state.range, (range) => choose({ range })),
-    choice("Unit", UNITS, state.unit, (unit) => choose({ unit })))), body);
+    choice("Unit", UNITS, state.unit, (unit) => choose({ unit }))), body);
 }
 
 function report(past, unit) {
@@ -53,8 +53,8 @@ function report(past, unit) {
   return [
     notice,
     h("section.card.stack", { "aria-label": "By day" },
-      h(".spend-total", h("strong", unit === "tokens" ? `${compact(tokensOf(total))} tokens` : spent(total)),
-        h("span.muted", `${plural(total.requests, "request")}, in all projects`)),
+      h(".spend-total", h("p.figure", unit === "tokens" ? `${compact(tokensOf(total))} tokens` : spent(total)),
+        h("span.muted", plural(total.requests, "request"))),
       spendBars(past, series, unit), notes(total)),
     h("section.card.stack", h("h2", "By model"), table("Model", byModel, total)),
     h("details.card", h("summary", "Each day"), table("Day", byDay(past.days), total)),

@@ -4,7 +4,7 @@ import { link, remember } from "../address.js";
 import { every, get } from "../api.js";
 import { h, put } from "../dom.js";
 import { count } from "../format.js";
-import { empty, toast } from "../parts/states.js";
+import { closer, empty, head, toast } from "../parts/states.js";
 import { Graph } from "../parts/timeline_graph.js";
 import { layOut } from "../parts/timeline_layout.js";
 import { legend } from "../parts/timeline_marks.js";
@@ -27,7 +27,7 @@ export async function show(root, query, signal) {
 }
 
 class View {
-  #about = h("p.muted");
+  #about = h("span");
   #versions = h("select", { "aria-label": "Show a version", onchange: () => this.#showVersion() });
   #working = h(".timeline-news");
   #news = h(".timeline-news", { role: "status" });
@@ -48,7 +48,7 @@ class View {
     [this.#graph, this.#panel] = [new Graph(on, signal), new Panel(on, signal)];
     const here = h("button.button", { onclick: () => this.#show(this.#layout.here) }, "Where am I?");
     this.#page = [
-      h(".heading", h("", h("h1", title), this.#about), h(".actions", this.#versions, here)),
+      head(title, this.#about, this.#versions, here),
       this.#working,
       this.#news,
       h(".timeline-stage", h(".card.timeline-picture", this.#graph.element, this.#foot), this.#panel.element),
@@ -98,7 +98,7 @@ class View {
   #drawNothing(problem) {
     this.#layout = this.#chosen = null;
     const start = h("a.button.primary", { href: link("build") }, "Start a build");
-    put(this.#root, h("h1", title), problem
+    put(this.#root, head(title, "Every version of this project, step by step."), problem
       ? empty("No repository here", withCode(`${problem} Or start a build, which makes one.`), start)
       : empty("Nothing is saved yet", "A build saves each stage, and you can go back to any of them here.", start));
   }
@@ -165,8 +165,8 @@ class View {
       put(this.#news);
       this.#graph.focus();
     };
-    const close = h("button.button.quiet", { "aria-label": "Dismiss", onclick }, "×");
-    put(this.#news, h(".notice", { "data-tone": tone }, h("", h("h3", title), lines.map(sentence)), next, close));
+    const close = closer(onclick, "Dismiss");
+    put(this.#news, h(".notice", { "data-tone": tone }, h("", h("h2", title), lines.map(sentence)), next, close));
     this.#news.scrollIntoView({ block: "nearest" });
   }
 
