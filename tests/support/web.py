@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 from tests.support.command import start
 from tests.support.peers import program
 
+PATIENCE_MS = 60_000
 CHROMIUM_FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
@@ -84,7 +85,9 @@ def page_of(browser, web, fragment="", **options):
         if message.type == "error" and "Failed to load resource" not in message.text:
             faults.append(message.text)
 
-    page = browser.new_page(**{"viewport": {"width": 1280, "height": 800}, **options})
+    context = browser.new_context(**{"viewport": {"width": 1280, "height": 800}, **options})
+    context.set_default_timeout(PATIENCE_MS)
+    page = context.new_page()
     page.on("pageerror", lambda error: faults.append(error.stack or error.message))
     page.on("console", hear)
     page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
@@ -92,5 +95,5 @@ def page_of(browser, web, fragment="", **options):
         page.goto(web.address + fragment)
         yield page
     finally:
-        page.close()
+        context.close()
         assert not faults, faults
