@@ -22,7 +22,7 @@ from dexter.autonomy.pause import Paused
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.shelf import Shelf
 from dexter.autonomy.supervisor import Supervisor
-from dexter.autonomy.trail.activity import place
+from dexter.autonomy.trail.activity import place, require_meant
 from dexter.autonomy.trail.asking import work_clock
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.workspace import Workspace
@@ -118,6 +118,7 @@ class Site:
         self, memo: Memo, share: Limits, models: Iterable[str | None] = (None,)
     ) -> Budget:
         """For a run that will use these models, where None is the usual one. Close it."""
+        require_meant(memo.folder.name)
         options, found = self.options, []
         for name in dict.fromkeys(models):
             key = None if name else options.api_key
@@ -131,7 +132,9 @@ class Site:
     ) -> AsyncIterator[Supervisor]:
         """However the block ends, the branch is left at its last record with a clean checkout."""
         if not spot.trial:
+            require_meant(run, spot.branch)
             self.repository.exclude_clutter()
+            memo.save()  # the caps hold from here on, however soon it ends
             place(self.repository, spot.branch, run, budget.path, budget.caps)
         diary = Diary(self.repository, loop, run) if spot.trial else self.diary(loop, run)
         async with AsyncExitStack() as closing:

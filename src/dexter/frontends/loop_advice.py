@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 
-from dexter.autonomy.trail.words import CAP_FLAG
+from dexter.autonomy.trail.words import CAP_FLAG, as_value
 
 Again = Callable[..., str]
 """The command that resumes the run, with these further words."""
@@ -17,7 +17,7 @@ def higher_cap(reason: str) -> tuple[str, str] | None:
     """The flag of the cap that the reason names, and twice its value."""
     if not (cap := _CAP.search(reason)):
         return None
-    return cap[1], f"{2 * float(cap[2]) or 1:f}".rstrip("0").rstrip(".")
+    return cap[1], as_value(2 * float(cap[2]) or 1)
 
 
 def to_go_on(reason: str, again: Again) -> str:

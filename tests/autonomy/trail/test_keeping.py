@@ -42,8 +42,11 @@ def test_a_reader_goes_on_from_its_offset_past_torn_and_unknown_lines():
         trail.add(Told(text="lone \ud800"))
     told, closed = reading.entries(id, first.offset).entries
     assert (len(first.entries), told.text) == (1, "lone \ufffd")
-    (folder / Part.SUMMARY).write_bytes(b"\0\0")
-    assert reading.summary(id).closed == closed
+    shutil.copytree(folder, folder_of(copy := new_id()))
+    assert reading.summary(copy).id == copy
+    for damage in (b"\0\0", b'{"placed": {"caps": {"max_cost": -1}}}'):
+        (folder / Part.SUMMARY).write_bytes(damage)
+        assert reading.summary(id).closed == closed
     with pytest.raises(InputError, match="not the id"):
         reading.entries("../auth.json")
 
@@ -120,10 +123,10 @@ async def test_an_approval_that_nobody_answers_is_not_called_declined(server, se
 def test_the_words_that_resume_have_no_key_start_nothing_new_and_take_higher_caps():
     given = ["--api-key=k", "--max-cost=1", "--new", "--api-key", "k", "--step", "--", "--new"]
     trail = leave("build", *given)
-    assert words.to_resume(trail, {"--max-cost": 2.5, "--max-tokens": 4e7}, retry=True) == [
+    assert words.to_resume(trail, {"maxCost": 2.5, "maxTokens": 4e7}, retry=True) == [
         *("build", "--step", "--retry", "--max-cost", "2.5", "--max-tokens", "40000000"),
         *("--", "--new"),
     ]
-    for caps in ({"--check": 1}, {"--max-cost": float("nan")}, {"--max-cost": -1}):
+    for caps in ({"check": 1}, {"maxCost": float("nan")}, {"maxCost": -1}):
         with pytest.raises(InputError):
             words.to_resume(trail, caps)

@@ -12,7 +12,7 @@ from dexter.cli.build import build_parser
 from dexter.frontends.web.api import building
 from dexter.frontends.web.routing import Nothing, Where
 from dexter.frontends.web.starting import goal_file, models
-from dexter.frontends.web.starting.choices import Choices, chosen_in, goal_in
+from dexter.frontends.web.starting.choices import Choices, chosen_in
 from dexter.system.errors import InputError, LimitReached
 from tests.support.repos import commit, git, write
 
@@ -100,13 +100,6 @@ def test_each_field_reaches_the_command_as_a_value_and_comes_back():
     )
     with pytest.raises(msgspec.ValidationError):
         msgspec.convert({"check": "a\0"}, Choices)
-
-
-def test_the_goal_among_a_commands_words_is_found_after_any_flag():
-    for action in build_parser()._actions:
-        for flag in set(action.option_strings) - {"-h", "--help"}:
-            words = ["build", flag, *["ask"] * (action.nargs != 0)]
-            assert (goal_in(words), goal_in([*words, "my.md"])) == (None, "my.md"), flag
 
 
 async def test_the_models_are_those_with_a_key_and_say_which_cap_suits(project, server):

@@ -159,7 +159,7 @@ def test_a_huge_fanout_is_counted_whole_and_listed_in_part(project, agent_dir):
     (Place.RUNS.path / "damaged_00000000.jsonl").write_text('{"type": "tasks"}\n\0[')
     (listed,) = (seen := look())["own"]["runs"]
     assert listed["headline"] == "1 of 10,000 done, 1 failed, 1 limit"
-    assert [(d["flag"], d["higher"]) for d in listed["decisions"]] == [("--max-cost", "10")]
+    assert [(d["cap"], d["higher"]) for d in listed["decisions"]] == [("maxCost", "10")]
     assert listed["title"].endswith("…") and key[:12] not in listed["title"]
     assert len(json.dumps(seen)) < 5000 and "proven" not in seen["figures"]["counts"]
 

@@ -55,12 +55,12 @@ async def test_a_resume_goes_on_with_the_version_that_is_shown_or_refuses(where,
     assert (earlier.branch, earlier.next, earlier.choices) == ("selected-1", "clarify", choices)
     other, shown = git("rev-parse", "HEAD"), Resume(first.run, f"dex/{first.run}")
     with pytest.raises(InputError, match="name a higher one"):
-        await steering.resume(where, replace(shown, caps={"--max-cost": 0.5}))
+        await steering.resume(where, replace(shown, caps={"maxCost": 0.5}))
     write("mine.txt")
     with pytest.raises(InputError, match=r"uncommitted changes \(mine\.txt\)"):
         await steering.resume(where, shown)
     Path("mine.txt").unlink()
-    await ended(await steering.resume(where, replace(shown, caps={"--max-cost": 2})))
+    await ended(await steering.resume(where, replace(shown, caps={"maxCost": 2})))
     assert builds.checkpoints(shown.branch) == ["clarify:0", "constitution:0"]
     assert git("rev-parse", "selected-1") == other
     assert (await one_run(where.here, first.run)).max_cost == 2
@@ -70,7 +70,7 @@ async def test_a_vortex_is_resumed_only_on_its_own_branch(where, server):
     server.otherwise = vortices.Improver(vortices.scoring(6))
     vortices.scored()
     vortices.vortex(*vortices.EVAL, "--eval-runs", 2, "--iterations", 1, "--max-tokens", 10)
-    shown = Resume((await only_run(where)).id, "main", {"--max-tokens": 1e6})
+    shown = Resume((await only_run(where)).id, "main", {"maxTokens": 1e6})
     git("switch", "-qc", "other")
     with pytest.raises(InputError, match="Jump to main"):
         await steering.resume(where, shown)
@@ -83,7 +83,7 @@ async def test_a_fanout_is_resumed_under_a_higher_cap(where, server):
     server.otherwise = "Done."
     fanouts.fanout(["Say it"], "--max-tokens", 10)
     (decision,) = (run := await only_run(where)).decisions
-    await steering.resume(where, Resume(run.id, caps={decision.flag: 1e6}))
+    await steering.resume(where, Resume(run.id, caps={decision.cap: 1e6}))
     await until(lambda: not services.names())
     assert (await only_run(where)).status == "finished"
 

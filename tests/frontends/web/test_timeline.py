@@ -118,7 +118,7 @@ async def test_a_jump_that_fails_still_says_where_the_changes_are(stages):
 
 async def test_only_what_was_shown_is_removed_and_it_can_be_restored(stages):
     git("branch", "selected-1", stages[0])
-    shown = await timeline.loss(where(), Branch(VERSION))
+    shown = await timeline.removal(where(), Branch(VERSION))
     assert shown["named"] == [f"Cycle 1: Implement, {MARKUP}"]
     later = stage("verify")
     with pytest.raises(InputError, match="has changed since you were asked"):
@@ -142,6 +142,8 @@ async def test_a_promotion_takes_the_flags_of_its_run_and_any_name(stages, serve
     )
     assert (plan["into"], plan["check"]) == ("main", None)
     started = await promotion.promote(where(), wanted)
+    with pytest.raises(Busy):  # a double click
+        await promotion.promote(where(), wanted)
     assert (await timeline.timeline(where(), Seen()))["busy"]["promoting"]
     await until(lambda: not reading.summary(started.trail).running)
     assert {"--max-cost=0.5", *plan["flags"]} < set(reading.summary(started.trail).opened.words)

@@ -67,6 +67,8 @@ async def build(
             raise InputError(_NO_GOAL)
         id = found.started.run if found else new_run()
         memo, models = Memo(repository, id), map(site.settings.build.models.get, events.STAGES)
+        if request.max_cycles is not None:
+            memo.facts.policy[_MAX_CYCLES] = request.max_cycles
         budget = stack.enter_context(closing(await site.budget(memo, request.share, models)))
         if not found:
             assert goal
@@ -115,8 +117,6 @@ async def _spot(site: Site, found: Found, goal: Goal | None, worktree: bool) -> 
 
 async def _go_on(run: Run, request: Request, folder: str, show: Callable[[Report], None]) -> None:
     kept = run.supervisor.memo.facts.policy
-    if request.max_cycles is not None:
-        kept[_MAX_CYCLES] = request.max_cycles
     try:
         async with in_time(run.supervisor.budget):
             await _prepare(run, request, folder)

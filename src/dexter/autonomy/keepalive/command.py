@@ -146,6 +146,7 @@ class _Start:
             worktree=found.apart,
             may_be_dirty=lambda path: path == found.path,
         )
+        memory.save()  # with the caps that were named
         async with site.supervise(LOOP, memory.run, spot, memory.memo, budget) as supervisor:
             pacing = Pacing(site.repository, chosen, news)
             run = Run(site, supervisor, found, memory, history, news, pacing, chosen.heal_retries)

@@ -26,6 +26,7 @@ from dexter.autonomy.trail.writing import Trail, current, harmless, masked
 from dexter.guard.limits import Limits
 from dexter.swarm.batch import Row
 from dexter.system.coalescer import Coalescer
+from dexter.system.errors import InputError
 from dexter.system.redaction import redacted
 
 WRITING_CHARS = 16_000
@@ -139,6 +140,18 @@ class TrailedCheck:
         """Half a secret would not be masked."""
         whole = _WHOLE_WORDS.match(self._output())
         return CheckNow(check=self._number, output=whole[0] if whole else "")
+
+
+def require_meant(run: str, branch: str | None = None) -> None:
+    """A command finds its own run, by the goal and the branch. Another would have other caps."""
+    if not (trail := current().summary) or trail.placed or not (meant := trail.opened.resumes):
+        return
+    if run != meant.run or branch not in (None, meant.branch):
+        other = f"go on with {branch}" if run == meant.run else "take up or begin another run"
+        raise InputError(
+            f"With the goal and the branch that are here now, that would {other}. To resume, jump "
+            f"to {meant.branch} on the timeline, and leave its goal as it was."
+        )
 
 
 def place(

@@ -17,6 +17,11 @@ class _Entry(Struct, frozen=True, kw_only=True, tag_field="type", rename="camel"
     time: int = field(default_factory=epoch_ms)
 
 
+class Resumed(Struct, frozen=True):
+    run: str
+    branch: str
+
+
 class Opened(_Entry, frozen=True, kw_only=True, tag="opened"):
     """The first line."""
 
@@ -32,6 +37,8 @@ class Opened(_Entry, frozen=True, kw_only=True, tag="opened"):
     """It was started detached, and its questions wait here for an answer."""
     hosted: bool = False
     """The process is a session whose tool runs the loop, and whose ledger pays for it."""
+    resumes: Resumed | None = None
+    """Its starter meant this, and it refuses to work on anything else."""
 
 
 class Placed(_Entry, frozen=True, kw_only=True, tag="placed"):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dexter.autonomy.trail.entries import (
     VERSION,
@@ -22,11 +23,12 @@ from dexter.autonomy.trail.entries import (
 from dexter.autonomy.trail.folder import Part, folder_of, ids
 from dexter.autonomy.trail.state import Now, Summary
 from dexter.guard.spend import Spend
+from dexter.system.errors import InputError
 from dexter.system.paths import Place
 
 PAGE_BYTES = 1 << 20
 _REMEMBERED_WORKS = 64
-_UNREADABLE = (OSError, ValueError, RecursionError)
+_UNREADABLE = (OSError, ValueError, RecursionError, InputError)
 _decoder = msgspec.json.Decoder(Entry)
 _closed: dict[Path, dict[str, Summary]] = {}
 """For each folder of trails. A closed one never changes."""
@@ -89,7 +91,7 @@ def summary(id: str) -> Summary | None:
             if isinstance(entry, Opened):
                 found = Summary(id=id, opened=entry)
             found = found and found.after(entry)
-    return found if found and found.opened.version == VERSION else None
+    return replace(found, id=id) if found and found.opened.version == VERSION else None
 
 
 def entries(id: str, offset: int = 0) -> Page:

@@ -6,22 +6,24 @@ or checks could inherit.
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from dexter.autonomy.trail import reading
-from dexter.autonomy.trail.entries import Loop
+from dexter.autonomy.trail.entries import Loop, Resumed, Told
 from dexter.autonomy.trail.folder import new_id
 from dexter.autonomy.trail.state import Summary
 from dexter.autonomy.trail.writing import Trail, harmless, opening
 from dexter.system import services
 from dexter.system.errors import InputError
 from dexter.system.paths import AGENT_DIR_VARIABLE, agent_dir
-from dexter.system.text import one_line
+from dexter.system.text import one_line, printable
 
 SERVICE_PREFIX = "loop-"
 MAX_WORDS_CHARS = 100_000
+_LAST_LINE_CHARS = 600
 _LOOPS: dict[tuple[str, ...], Loop] = {
     ("build",): "build",
     ("keepalive",): "keepalive",
@@ -30,28 +32,53 @@ _LOOPS: dict[tuple[str, ...], Loop] = {
 }
 
 
-def start(words: Sequence[str], cwd: Path) -> str:
+def start(
+    words: Sequence[str], cwd: Path, resumes: Resumed | None = None, told: Sequence[str] = ()
+) -> str:
     """Run `dexter WORDS` there, attended, and give the id of its trail, which exists already.
 
     The words begin with `build`, `keepalive`, `vortex` or `timeline promote`. Raises `InputError`
-    for others, or if there is no such folder. Any later failure shows in the trail."""
-    if not (loop := _LOOPS.get(tuple(words[:1])) or _LOOPS.get(tuple(words[:2]))):
+    for others, or if there is no such folder. Any later failure shows in the trail, which begins
+    with the lines `told`."""
+    if not (loop := _loop_of(words)):
         raise InputError("Only build, keepalive, vortex and timeline promote can be started.")
     if len(line := "".join(words)) > MAX_WORDS_CHARS or "\0" in line:
         raise InputError(f"A command has no NUL and at most {MAX_WORDS_CHARS:,} characters.")
     if not os.path.isdir(cwd := cwd.absolute()):
         raise InputError(f"{cwd} is not a folder; name one that exists.")
     id, attended = new_id(), loop != "promote" and "--auto" not in words
-    moved = {AGENT_DIR_VARIABLE: str(agent_dir())} if AGENT_DIR_VARIABLE in os.environ else {}
 
     def prepare(service: services.Service) -> None:
-        Trail().begin(id, opening(loop, words, cwd, service.pid, attended=attended))
+        opened = opening(loop, words, cwd, service.pid, attended=attended, resumes=resumes)
+        (trail := Trail()).begin(id, opened)
+        for line in told:
+            trail.add(Told(text=printable(line)))
+
+    detach(SERVICE_PREFIX + id, words, cwd, partial(_see_off, id), prepare)
+    return id
+
+
+def detach(
+    name: str,
+    words: Sequence[str],
+    cwd: Path,
+    ended: Callable[[int, str], None],
+    prepare: Callable[[services.Service], None] = lambda service: None,
+) -> None:
+    """Run `dexter WORDS` as that service. A thread tells `ended` its exit code and last line."""
+
+    def after(code: int) -> None:
+        said = ""
+        with suppress(OSError):
+            said = services.log_path(name).read_text("utf-8", "replace")
+        ended(code, one_line(said.strip().rpartition("\n")[2], _LAST_LINE_CHARS))
 
     # `-P` keeps a `dexter` folder in the project from being taken for ours.
-    argv, details = [sys.executable, "-P", "-m", "dexter", *words], {"loop": loop, "cwd": str(cwd)}
-    hooks = services.Hooks(prepare, lambda code: _see_off(id, code))
-    with services.starting(SERVICE_PREFIX + id, argv, os.environ | moved, details, cwd, hooks):
-        return id
+    argv, hooks = [sys.executable, "-P", "-m", "dexter", *words], services.Hooks(prepare, after)
+    moved = {AGENT_DIR_VARIABLE: str(agent_dir())} if AGENT_DIR_VARIABLE in os.environ else {}
+    details = {"loop": _loop_of(words) or words[0], "cwd": str(cwd)}
+    with services.starting(name, argv, os.environ | moved, details, cwd, hooks):
+        pass
 
 
 @contextmanager
@@ -73,13 +100,15 @@ def claimed() -> Iterator[Summary | None]:
                 services.discard(own)
 
 
-def _see_off(id: str, code: int) -> None:
+def _loop_of(words: Sequence[str]) -> Loop | None:
+    return _LOOPS.get(tuple(words[:1])) or _LOOPS.get(tuple(words[:2]))
+
+
+def _see_off(id: str, code: int, said: str) -> None:
     """One that ended before it had claimed its trail has said why in its log alone."""
     with harmless():
-        trail, said = Trail(), ""
+        trail = Trail()
         trail.summary = reading.summary(id)
         if code >= 0 and trail.is_open:
-            with suppress(OSError):
-                said = services.log_path(SERVICE_PREFIX + id).read_text("utf-8", "replace")
-            trail.close(code, one_line(said.strip().rpartition("\n")[2]) or None)
+            trail.close(code, said or None)
         services.discard(SERVICE_PREFIX + id)

@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from typing import Any
 
 from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
@@ -37,6 +38,21 @@ def masked(text: str, masks: Masker, limit: int) -> str:
     plain = printable(shown := mask(text[:limit]))
     # Colours in the middle of a secret hide it, until they are taken out.
     return again if plain != shown and (again := mask(plain)) != plain else shown
+
+
+def cleaned(value: Any, masks: Masker) -> Any:
+    """All text in plain data. It may hold a key, or the start of one where it was cut short."""
+    match value:
+        case str() if value.endswith("…"):
+            return prose(masked(value, masks, len(value) - 1)) + "…"
+        case str():
+            return prose(masks.mask(value))
+        case dict():
+            return {name: cleaned(each, masks) for name, each in value.items()}
+        case list() | tuple():
+            return [cleaned(each, masks) for each in value]
+        case _:
+            return value
 
 
 def prose(text: str) -> str:

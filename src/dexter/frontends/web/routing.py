@@ -29,6 +29,12 @@ class Nothing(Struct, frozen=True):
     """The arguments of a route that takes none."""
 
 
+class Named(Struct, frozen=True):
+    """The arguments of one that takes only an id."""
+
+    id: str
+
+
 class Where(Struct, frozen=True):
     here: Path
     """Where `dexter web` was started."""

@@ -9,12 +9,12 @@ from dexter.autonomy.budget import DEFAULT_DOLLARS, DEFAULT_TOKENS
 from dexter.autonomy.goal import Goal
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline.branches import Branches
+from dexter.autonomy.trail.entries import Resumed
 from dexter.frontends.web.routing import Nothing, Where, get, post
 from dexter.frontends.web.starting import goal_file, models
 from dexter.frontends.web.starting.choices import Choices
 from dexter.frontends.web.starting.earlier import Earlier, earlier
 from dexter.frontends.web.starting.launch import at_work, launch, require_idle
-from dexter.frontends.web.starting.resuming import require_build
 from dexter.system.errors import InputError, LimitReached
 
 _MOVED = "Another branch has been checked out meanwhile; load this page again. Your text is kept."
@@ -28,7 +28,7 @@ class Start(Struct, frozen=True, kw_only=True):
     choices: Choices = Choices()
 
 
-class GoOn(Struct, frozen=True):
+class Resume(Struct, frozen=True):
     branch: str
     choices: Choices = Choices()
 
@@ -61,13 +61,13 @@ async def start(where: Where, wanted: Start) -> object:
     return {"trail": trail, "copy": copy and str(copy)}
 
 
-async def go_on(where: Where, wanted: GoOn) -> object:
+async def resume(where: Where, wanted: Resume) -> object:
     require_idle(where.folder)
     if not (found := await _earlier(where.folder)) or found.branch != wanted.branch:
         raise LimitReached(_MOVED)
     cwd = where.repository.checkout / found.folder
-    await require_build(words := ["build", *wanted.choices.flags, *found.flags], cwd, found.branch)
-    return {"trail": launch(words, cwd)}
+    words = ["build", *wanted.choices.flags, *found.flags]
+    return {"trail": launch(words, cwd, Resumed(found.run, found.branch))}
 
 
 async def _branches(folder: Path) -> Branches | None:
@@ -95,5 +95,5 @@ ROUTES = (
     get("build", Nothing, plan),
     get("build/models", Nothing, _models),
     post("build/start", Start, start),
-    post("build/resume", GoOn, go_on),
+    post("build/resume", Resume, resume),
 )

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
 from dexter.autonomy.build import finding
@@ -22,8 +22,8 @@ from dexter.autonomy.trail.entries import (
 )
 from dexter.autonomy.trail.state import Now
 from dexter.frontends.web import stages, transcripts
-from dexter.frontends.web.cleaning import exact, prose
-from dexter.frontends.web.routing import Missing, Where, get
+from dexter.frontends.web.cleaning import cleaned, exact, masker, prose
+from dexter.frontends.web.routing import Missing, Named, Where, get
 from dexter.frontends.web.runs import recorded, versions
 from dexter.frontends.web.runs.finding import one_run
 from dexter.system.errors import DexterError
@@ -35,10 +35,6 @@ class Look(Struct, frozen=True):
     """That of the last answer, or 0. Without it, no entries are given."""
 
 
-class OfRun(Struct, frozen=True):
-    id: str
-
-
 async def trail(where: Where, wanted: Look) -> object:
     """It is asked whether it runs before its entries are read, so an ending comes with them all."""
     first = reading.summary(wanted.id)
@@ -48,7 +44,8 @@ async def trail(where: Where, wanted: Look) -> object:
     page, closed = reading.Page([], 0), found.closed
     if wanted.offset is not None:
         page = await asyncio.to_thread(reading.entries, found.id, wanted.offset)
-    ending = {"code": closed and closed.code, "error": closed and closed.error}
+    error = cleaned(closed.error, await masker()) if closed else None
+    ending = {"code": closed and closed.code, "error": error}
     return {
         "id": found.id,
         "loop": found.opened.loop,
@@ -65,7 +62,7 @@ async def trail(where: Where, wanted: Look) -> object:
     }
 
 
-async def rows(where: Where, wanted: OfRun) -> object:
+async def rows(where: Where, wanted: Named) -> object:
     """There are none for another kind, or if its records are gone or damaged, as the run says."""
     run = await one_run(where.here, wanted.id, where.project)
     if run.kind != "build" or not run.commit or not run.commit.isalnum():
@@ -75,7 +72,8 @@ async def rows(where: Where, wanted: OfRun) -> object:
         started = await finding.start_of(git, run.commit)
         if not started or started.run != run.run:
             return {"rows": []}
-        return {"rows": stages.rows(*await recorded.build_at(git, started, run.commit))}
+        found = stages.rows(*await recorded.build_at(git, started, run.commit))
+        return {"rows": cleaned(to_builtins(found), await masker())}
     except (DexterError, ValueError):
         return {"rows": []}
 
@@ -103,4 +101,4 @@ def _readable(now: Now) -> Now:
     return Now(agents=agents, checks=checks)
 
 
-ROUTES = (get("trail", Look, trail), get("run/stages", OfRun, rows))
+ROUTES = (get("trail", Look, trail), get("run/stages", Named, rows))

@@ -9,10 +9,12 @@ from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import promoting, resolving
 from dexter.autonomy.timeline.branches import HEADS
-from dexter.autonomy.trail import reading, starting
+from dexter.autonomy.trail import reading
 from dexter.frontends.web.api.timeline import Branch
-from dexter.frontends.web.cleaning import exact, masker
+from dexter.frontends.web.cleaning import cleaned, exact, masker
 from dexter.frontends.web.routing import Missing, Where, get, post
+from dexter.frontends.web.starting.earlier import last_start
+from dexter.frontends.web.starting.launch import launch
 from dexter.runtime.options import Options
 from dexter.system import git
 from dexter.system.text import well_formed
@@ -42,7 +44,7 @@ async def promotion(where: Where, arguments: Branch) -> dict[str, object]:
         "check": terms.check and exact(mask(terms.check)),
         "setup": terms.setup and exact(mask(terms.setup)),
         "acceptance": bool(plan.demands.build),
-        "flags": _flags_of(plan.demands.run, where.repository),
+        "flags": _flags_of(plan, where.repository),
         "defaultCost": resolving.DEFAULT_DOLLARS,
         "defaultTokens": resolving.DEFAULT_TOKENS,
     }
@@ -58,8 +60,8 @@ async def promote(where: Where, wanted: Promotion) -> Trail:
     # No word of ours can be read as a flag: a value follows `=`, and the branch its prefix.
     words = ["timeline", "promote", HEADS + plan.branch, *["--squash"] * wanted.squash]
     words += [f"{flag}={value}" for flag, value in values.items() if value]
-    words += _flags_of(plan.demands.run, where.repository)
-    return Trail(starting.start(words, where.folder))
+    words += _flags_of(plan, where.repository)
+    return Trail(launch(words, where.folder))
 
 
 async def promoted(where: Where, arguments: Trail) -> dict[str, object]:
@@ -68,7 +70,7 @@ async def promoted(where: Where, arguments: Trail) -> dict[str, object]:
     closed = trail.closed
     return {
         "promoted": closed and closed.report,
-        "error": closed and closed.error,
+        "error": closed and cleaned(closed.error, await masker()),
         "current": well_formed(git.current_branch(where.folder)),
     }
 
@@ -80,16 +82,16 @@ async def _plan(where: Where, branch: str) -> promoting.Plan:
     return await promoting.plan_of(here, request)
 
 
-def _flags_of(run: str | None, repository: Repository) -> list[str]:
+def _flags_of(plan: promoting.Plan, repository: Repository) -> list[str]:
     """The model, thinking, sandbox and trust with which the run last went on here."""
-    trails = reading.of_run(run) if run else []
-    own = [t for t in trails if t.placed and t.placed.repository == str(repository.shared)]
+    run = plan.demands.run
+    trail = last_start(repository, run, plan.branch) if run else None
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for name in ("model", "provider", "thinking"):
         parser.add_argument(f"--{name}", nargs="?")
     for name in (switches := ("sandbox", "approve")):
         parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction)
-    given = parser.parse_known_args(own[-1].opened.words if own else ())[0]
+    given = parser.parse_known_args(trail.opened.words if trail else ())[0]
     flags = [f"--{'no-' * (not on)}{n}" for n in switches if (on := getattr(given, n)) is not None]
     flags += [f"--thinking={given.thinking}"] * bool(given.thinking)
     if not (model := given.model):

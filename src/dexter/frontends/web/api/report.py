@@ -5,12 +5,11 @@ from typing import Annotated
 from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
-from dexter.frontends.web.cleaning import masked, masker, prose
-from dexter.frontends.web.routing import Where, get
+from dexter.frontends.web.cleaning import cleaned, masker
+from dexter.frontends.web.routing import Named, Where, get
 from dexter.frontends.web.runs.figures import figures
 from dexter.frontends.web.runs.finding import Found, every_run, one_run
 from dexter.frontends.web.runs.run import Run
-from dexter.guard.masking import Masker
 from dexter.system.clock import epoch_ms
 
 MAX_RUNS = 1000
@@ -31,10 +30,6 @@ class Overview(Struct, frozen=True):
     others: _Count = 5
 
 
-class _One(Struct, frozen=True):
-    id: str
-
-
 async def overview(where: Where, wanted: Overview) -> object:
     """`open` are the runs that need a decision: questions first, and then this project's."""
     where.folder  # noqa: B018 - raises if the project is gone
@@ -52,7 +47,7 @@ async def overview(where: Where, wanted: Overview) -> object:
         "own": await _first(own, wanted.own),
         "others": await _first(others, wanted.others),
     }
-    return _cleaned(to_builtins(answer), await masker())
+    return cleaned(to_builtins(answer), await masker())
 
 
 async def _first(found: list[Found], most: int) -> object:
@@ -68,24 +63,9 @@ def _brief(run: Run) -> Run:
     return replace(run, items=items, facts=(), warnings=warnings, scores=None, output=None)
 
 
-async def _run(where: Where, wanted: _One) -> object:
+async def _run(where: Where, wanted: Named) -> object:
     run = await one_run(where.here, wanted.id, where.project)
-    return _cleaned(to_builtins(run), await masker())
+    return cleaned(to_builtins(run), await masker())
 
 
-def _cleaned(value: object, masks: Masker) -> object:
-    """A goal or a task may hold a key, or the start of one where it was cut short."""
-    match value:
-        case str() if value.endswith("…"):
-            return prose(masked(value, masks, len(value) - 1)) + "…"
-        case str():
-            return prose(masks.mask(value))
-        case dict():
-            return {name: _cleaned(each, masks) for name, each in value.items()}
-        case list() | tuple():
-            return [_cleaned(each, masks) for each in value]
-        case _:
-            return value
-
-
-ROUTES = (get("report", Overview, overview), get("run", _One, _run))
+ROUTES = (get("report", Overview, overview), get("run", Named, _run))

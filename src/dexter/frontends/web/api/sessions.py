@@ -19,7 +19,7 @@ from dexter.agent.tool import ToolError
 from dexter.ai.messages import blocks_of, text_of
 from dexter.extensions.memory import past
 from dexter.frontends.web.cleaning import exact, masked, masker, prose
-from dexter.frontends.web.routing import Missing, Where, get
+from dexter.frontends.web.routing import Missing, Named, Where, get
 from dexter.frontends.web.transcripts import chosen_folders, id_of, path_of
 from dexter.guard.masking import Masker
 from dexter.system.errors import InputError
@@ -36,10 +36,6 @@ class Wanted(Struct, frozen=True):
     search: Annotated[str, Meta(max_length=past.MAX_QUERY_CHARS)] = ""
     everywhere: bool = False
     skip: Annotated[int, Meta(ge=0, le=sys.maxsize)] = 0
-
-
-class Named(Struct, frozen=True):
-    id: str
 
 
 class Match(Struct, frozen=True):

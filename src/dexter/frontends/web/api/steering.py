@@ -6,17 +6,13 @@ from msgspec import Meta, Struct
 
 from dexter.autonomy.repository import Busy
 from dexter.autonomy.trail import steering
-from dexter.frontends.web.routing import Where, post
+from dexter.frontends.web.routing import Named, Where, post
 from dexter.frontends.web.runs.finding import one_run
 from dexter.frontends.web.starting import fanouts, resuming
 from dexter.system.errors import InputError, LimitReached
 
 MAX_CAPS = 8
 MAX_CAP = 1e14
-
-
-class One(Struct, frozen=True):
-    id: str
 
 
 class Answer(Struct, frozen=True):
@@ -30,7 +26,7 @@ class Resume(Struct, frozen=True):
     branch: str | None = None
     """That of the version which the page shows."""
     caps: Annotated[dict[str, Annotated[float, Meta(le=MAX_CAP)]], Meta(max_length=MAX_CAPS)] = {}
-    """By flag, such as `--max-cost`."""
+    """Such as `maxCost`."""
     retry: bool = False
 
 
@@ -39,12 +35,12 @@ async def _answer(where: Where, given: Answer) -> object:
     return {}
 
 
-async def _pause(where: Where, trail: One) -> object:
+async def _pause(where: Where, trail: Named) -> object:
     steering.pause(trail.id)
     return {}
 
 
-async def _stop(where: Where, trail: One) -> object:
+async def _stop(where: Where, trail: Named) -> object:
     steering.stop(trail.id)
     return {}
 
@@ -56,8 +52,8 @@ async def resume(where: Where, wanted: Resume) -> object:
         raise Busy("That run is at work already.")
     if run.branch != wanted.branch:
         raise LimitReached(f"That version is gone, and the run is now on {run.branch}; look again.")
-    for flag, present in (("--max-cost", run.max_cost), ("--max-tokens", run.max_tokens)):
-        if present is not None and flag in wanted.caps and wanted.caps[flag] <= present:
+    for name, present in (("maxCost", run.max_cost), ("maxTokens", run.max_tokens)):
+        if present is not None and name in wanted.caps and wanted.caps[name] <= present:
             raise InputError(f"The cap is {run.cap} already; name a higher one.")
     if run.kind == "fanout":
         await fanouts.resume(run.run, wanted.caps)
@@ -67,7 +63,7 @@ async def resume(where: Where, wanted: Resume) -> object:
     return {"trail": await resuming.resume(run, wanted.caps, wanted.retry)}
 
 
-async def _stop_fanout(where: Where, wanted: One) -> object:
+async def _stop_fanout(where: Where, wanted: Named) -> object:
     run = await one_run(where.here, wanted.id, where.project)
     if run.kind != "fanout":
         raise InputError("Only a fanout is stopped by its run; name the trail of any other.")
@@ -77,8 +73,8 @@ async def _stop_fanout(where: Where, wanted: One) -> object:
 
 ROUTES = (
     post("trail/answer", Answer, _answer),
-    post("trail/pause", One, _pause),
-    post("trail/stop", One, _stop),
+    post("trail/pause", Named, _pause),
+    post("trail/stop", Named, _stop),
     post("run/resume", Resume, resume),
-    post("run/stop", One, _stop_fanout),
+    post("run/stop", Named, _stop_fanout),
 )

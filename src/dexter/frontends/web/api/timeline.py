@@ -4,8 +4,7 @@ import asyncio
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Annotated
 
 from msgspec import Meta, Struct, structs
@@ -19,6 +18,7 @@ from dexter.frontends import timeline_text
 from dexter.frontends.web.cleaning import exact, masker, prose
 from dexter.frontends.web.markdown import tree
 from dexter.frontends.web.routing import Missing, Where, get, post
+from dexter.frontends.web.starting.launch import at_work
 from dexter.frontends.web.transcripts import id_of
 from dexter.system import git
 from dexter.system.errors import DexterError, InputError
@@ -83,11 +83,8 @@ def _cleaned(node: graph.Node, mask: Mask) -> graph.Node:
 
 
 def _at_work(repository: Repository) -> dict[str, object] | None:
-    for trail in reading.summaries():
-        with suppress(InputError):
-            if trail.running and Repository.at(Path(trail.opened.cwd)).shared == repository.shared:
-                promoting = trail.opened.loop == "promote"
-                return {"run": trail.run, "trail": trail.id, "promoting": promoting}
+    if trail := at_work(repository.checkout):
+        return {"run": trail.run, "trail": trail.id, "promoting": trail.opened.loop == "promote"}
     return {} if (beat := diary.heartbeat(repository)) and beat.running else None
 
 
@@ -158,7 +155,7 @@ async def jump(where: Where, arguments: Jump) -> dict[str, object]:
     }
 
 
-async def loss(where: Where, arguments: Branch) -> dict[str, object]:
+async def removal(where: Where, arguments: Branch) -> dict[str, object]:
     found = await removing.loss_of(repository := where.repository, arguments.branch)
     mask = (await masker()).mask
     return {
@@ -191,6 +188,6 @@ ROUTES = (
     get("timeline", Seen, timeline),
     get("timeline/step", Commit, step),
     post("timeline/jump", Jump, jump),
-    get("timeline/loss", Branch, loss),
+    get("timeline/removal", Branch, removal),
     post("timeline/remove", Removal, remove),
 )

@@ -15,6 +15,7 @@ from dexter.autonomy.memo import Memo
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.trail.folder import Part, folder_of
 from dexter.autonomy.trail.state import Summary
+from dexter.autonomy.trail.words import cap_named
 from dexter.autonomy.vortex import report as vortex
 from dexter.frontends.loop_advice import higher_cap
 from dexter.frontends.web.runs import recorded, summing
@@ -71,7 +72,8 @@ async def run_of(version: Version, found: Survey, current: bool) -> Run:
     def sign(run: Run) -> object:
         fates = (found.fate(version.branch, commit) for commit in (run.commit, None))
         refs = (tip, found.main if run.fate else None) if current or not reported else None
-        return *fates, refs, running, last and (last.id, last.closed is None, last.questions)
+        latest = last and (last.id, last.closed is None, last.questions)
+        return *fates, refs, running, current, len(version.trails), latest
 
     known = _summed.get(key := (version.repository, version.id))
     if not known or known[0] != sign(known[1]):
@@ -182,7 +184,7 @@ def questions_of(trail: Summary) -> Iterator[Decision]:
 
 def to_go_on(reason: str) -> Decision:
     if cap := higher_cap(reason):
-        return Decision(kind="cap", text=reason, flag=cap[0], higher=cap[1])
+        return Decision(kind="cap", text=reason, cap=cap_named(cap[0]), higher=cap[1])
     return Decision(kind="resume", text=reason)
 
 

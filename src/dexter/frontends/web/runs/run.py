@@ -41,8 +41,8 @@ class Decision(Struct, frozen=True, kw_only=True, rename="camel"):
     kind: Literal["question", "cap", "resume", "retry", "repair", "blocked", "merge"]
     """`question` is also an approval. For `blocked`, the text says what to edit or type."""
     text: str
-    flag: str | None = None
-    """With `higher`, the cap that was reached and the value that the report suggests."""
+    cap: str | None = None
+    """The one that was reached, such as `maxCost`. The report suggests the value `higher`."""
     higher: str | None = None
 
 

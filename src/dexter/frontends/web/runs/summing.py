@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from dexter.autonomy.build import report as build
 from dexter.autonomy.keepalive import report as keepalive
+from dexter.autonomy.trail.words import cap_named
 from dexter.autonomy.vortex import report as vortex
 from dexter.frontends import build_report, keepalive_report, vortex_report
 from dexter.frontends.web.runs.run import Decision, Item, Kind, Outcome, Run, Scores, Status
@@ -157,7 +158,8 @@ def _after_vortex(report: vortex.Report) -> Iterator[Decision]:
     if report.fit_to_merge:
         yield Decision(kind="merge", text="Its gains are not merged yet.")
     if report.status == "short" and (more := vortex_report.more_iterations(report)):
-        yield Decision(kind="cap", text=sentence(report.reason), flag=more[0], higher=more[1])
+        cap, higher = cap_named(more[0]), more[1]
+        yield Decision(kind="cap", text=sentence(report.reason), cap=cap, higher=higher)
 
 
 def _sentences(lines: Iterable[str]) -> tuple[str, ...]:

@@ -62,7 +62,10 @@ def id_of(trail: Summary) -> str | None:
     return next((each.id for each in found if each.branch == trail.placed.branch), None)
 
 
-@lru_cache(_REMEMBERED_FOLDERS)
-def _inside(cwd: str) -> str:
+def inside(cwd: Path | str) -> str:
+    """From the top of its checkout."""
     folder = Path(cwd).resolve()
     return "".join(f"{part}/" for part in folder.relative_to(project_root(folder)).parts)
+
+
+_inside = lru_cache(_REMEMBERED_FOLDERS)(inside)

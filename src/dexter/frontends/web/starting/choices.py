@@ -1,7 +1,6 @@
 """The fields of the build form, and the flags of `dexter build` that they stand for."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,7 +10,6 @@ from dexter.guard.settings import Mode
 
 MAX_FIELD_CHARS = 10_000
 _Text = Annotated[str, Meta(max_length=MAX_FIELD_CHARS, pattern=r"\A[^\x00]*\Z")]
-_TAKES_A_VALUE = re.compile(r"(?!--(no-.*|approve|allow-unproven|new|retry|json)$|-n)-[^=]+")
 
 
 class Choices(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
@@ -54,14 +52,3 @@ def chosen_in(words: Sequence[str]) -> tuple[Choices, list[str]]:
 
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
-
-
-def goal_in(words: Sequence[str]) -> str | None:
-    """The file that the words of a `dexter build` name, if any."""
-    rest = chosen_in(words)[1]
-    if "--" in rest[:-1]:
-        return rest[-1]
-    for before, word in zip(["", *rest], rest, strict=False):
-        if not (word.startswith("-") or _TAKES_A_VALUE.fullmatch(before)):
-            return word
-    return None

@@ -14,10 +14,12 @@ from dexter.autonomy.terms import Terms
 from dexter.autonomy.timeline.branches import Branches, git_of
 from dexter.autonomy.trail import reading
 from dexter.autonomy.trail.state import Summary
-from dexter.autonomy.trail.words import repeated
+from dexter.autonomy.trail.words import as_value, to_resume
 from dexter.autonomy.vortex import log
+from dexter.frontends.web.cleaning import cleaned, masker
 from dexter.frontends.web.runs import recorded
 from dexter.frontends.web.runs.spending import spent
+from dexter.frontends.web.runs.versions import inside
 from dexter.frontends.web.starting.choices import Choices, chosen_in
 from dexter.guard.spend import Spend
 from dexter.system.errors import InputError
@@ -27,6 +29,7 @@ from dexter.system.text import well_formed
 
 
 class Earlier(Struct, frozen=True, kw_only=True):
+    run: str
     branch: str
     folder: str
     """From the top of the checkout."""
@@ -39,25 +42,23 @@ class Earlier(Struct, frozen=True, kw_only=True):
     spend: Spend | None
 
 
-async def resumed_in(folder: Path, goal: Goal | None) -> finding.Found | None:
-    repository = Repository.at(folder)
-    current, git = (await Branches.of(repository)).current, git_of(repository)
-    return await finding.resumable(repository, git, current, inside(repository, folder), goal)
-
-
 async def earlier(folder: Path, goal: Goal | None) -> Earlier | None:
-    if not (found := await resumed_in(folder, goal)):
+    git = git_of(repository := Repository.at(folder))
+    current = (await Branches.of(repository)).current
+    if not (found := await finding.resumable(repository, git, current, inside(folder), goal)):
         return None
-    git, run = git_of(repository := Repository.at(folder)), found.started.run
+    run = found.started.run
     records, features = await recorded.build_at(git, found.started, f"refs/heads/{found.branch}")
     position, facts = Position(records), Memo(repository, run).facts
     trail, terms = last_start(repository, run, found.branch), position.terms or Terms()
-    choices, flags = chosen_in(repeated(trail.opened.words) if trail else ["build"])
+    choices, flags = chosen_in(to_resume(trail) if trail else ["build"])
     path = position.started.folder + layout.GOAL
+    text = as_text(await log.committed(git, records[-1].commit, path), path)
     return Earlier(
+        run=run,
         branch=found.branch,
         folder=position.started.folder,
-        goal=as_text(await log.committed(git, records[-1].commit, path), path).strip(),
+        goal=cleaned(text.strip(), await masker()),
         next=position.next_step(features),
         choices=replace(
             choices,
@@ -83,9 +84,5 @@ def last_start(repository: Repository, run: str, branch: str | None) -> Summary 
     return max(starts)[2] if starts else None
 
 
-def inside(repository: Repository, folder: Path) -> str:
-    return "".join(f"{part}/" for part in folder.resolve().relative_to(repository.checkout).parts)
-
-
 def _plain(number: float | None) -> str:
-    return "" if number is None else f"{number:f}".rstrip("0").rstrip(".")
+    return "" if number is None else as_value(number)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dexter.autonomy.repository import Busy, Repository
 from dexter.autonomy.trail import reading, starting
+from dexter.autonomy.trail.entries import Resumed
 from dexter.autonomy.trail.state import Summary
 from dexter.system import paths
 from dexter.system.locks import is_held
@@ -23,7 +24,9 @@ def require_idle(folder: Path) -> None:
         raise Busy(f"Another Dexter is at work on {folder}; wait for it, or pause it.")
 
 
-def launch(words: Sequence[str], folder: Path) -> str:
+def launch(
+    words: Sequence[str], folder: Path, resumes: Resumed | None = None, told: Sequence[str] = ()
+) -> str:
     """Gives its trail. It does not await, so that of two requests only one starts anything."""
     require_idle(folder)
-    return starting.start(words, folder)
+    return starting.start(words, folder, resumes, told)
