@@ -4,7 +4,9 @@ import { current, queryText } from "./address.js";
 
 const TOKEN = new URLSearchParams(location.search).get("token");
 const RETRY_MS = 1000;
-const LOST = "Dexter cannot be reached. Runs go on, and this page keeps trying.";
+const LOST = document.documentElement.dataset.demo
+  ? "The demo has ended, and its runs with it."
+  : "Dexter cannot be reached. Runs go on, and this page keeps trying.";
 const EXPIRED = "Dexter was started anew. Open the address that it printed, and this tab will follow.";
 let wasAway = false;
 

@@ -9,6 +9,7 @@ export function ask(title, body, choices, refusal = "Cancel") {
     const button = ({ value, label, kind }) =>
       h(kind ? `button.button.${kind}` : "button.button", {
         type: "button",
+        autofocus: value === null,
         onclick() {
           answer = value;
           dialog.close();

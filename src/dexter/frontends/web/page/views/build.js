@@ -12,7 +12,7 @@ import { stageName, withCode } from "../parts/wording.js";
 export const title = "Build";
 /** In the demo, the choices of the one build that its script knows. */
 const DEMO = JSON.parse(document.documentElement.dataset.demo ?? null);
-const ONE_GOAL = "The scripted model can build no other goal. For a second version, go back on the timeline.";
+const ONE_GOAL = "The scripted model can build no other goal. Other versions of it begin on the timeline.";
 
 export async function show(root, query, signal) {
   const plan = await get("build", {}, signal);
@@ -40,8 +40,8 @@ class Form {
     this.goesOn = Boolean(earlier) && (DEMO ? true : draft.goesOn ?? (Boolean(earlier.next) && !draft.goal));
     this.goal = goalField(DEMO ? { ...plan.goal, locked: ONE_GOAL } : plan.goal, draft.goal, () => this.keep());
     this.fields = fields(draft.choices ?? earlier?.choices ?? {}, plan.defaults);
-    this.old = earlier && h(".field", h("span", "Its goal"), h("pre.old-goal", { tabindex: 0 }, earlier.goal),
-      DEMO && h("span.muted.small", ONE_GOAL));
+    this.old = earlier && h(".field", h("span", DEMO ? "Goal" : "Its goal"),
+      h("pre.old-goal", { tabindex: 0 }, earlier.goal), DEMO && h("span.muted.small", ONE_GOAL));
     this.problem = h("p.notice", { role: "alert", "data-tone": "bad", hidden: true });
     this.says = h("p.muted", { id: "start-does" });
     this.button = h("button.button.primary", { "aria-describedby": "start-does" }, "Start");

@@ -104,7 +104,7 @@ function figuresOf({ runs, counts, failedRuns, spend, unmetered, days }) {
       figure("Cost", known ? spent(spend) : "unknown",
         unmetered ? `without ${plural(unmetered, "run")} from elsewhere` : `${compact(tokensOf(spend))} tokens`)),
     h("p.small.muted", runs
-      ? `These cover the whole of ${plural(runs, "run")} at work ${when}, in all projects.`
+      ? `Totals of the ${plural(runs, "run")} at work ${when} in all projects, each from its start.`
       : `No run was at work ${when}.`),
   ];
 }

@@ -107,7 +107,9 @@ class RunView {
     this.activity.hasControls = run.kind === "build";
     this.stages.update(rows, isRunning(run));
     if (run.kind === "fanout") this.activity.hearTasks(run.items, isRunning(run));
-    const something = run.items.length || run.warnings.length || run.scores;
+    // The rows of stages say all that there is to say of a build's open features.
+    const told = run.items.some(({ outcome }) => run.kind !== "build" || outcome !== "open");
+    const something = told || run.warnings.length || run.scores;
     this.results.hidden = !something || (run.kind === "build" && isRunning(run));
     (this.verdicts ??= this.results.appendChild(verdicts(run))).update(run);
   }
