@@ -2,10 +2,11 @@
 
 import { h, put } from "../dom.js";
 import { compact, spent, tokensOf } from "../format.js";
+import { withCode } from "./wording.js";
 
 const MODES = [["", "As in your settings"], ["ask", "Ask: also before each edit"],
   ["auto", "Auto: ask only about what is risky"], ["unrestricted", "Unrestricted: never ask"]];
-const NO_MODEL = "No model has a key. Run “dexter login” in a terminal, and load this page again.";
+const NO_MODEL = "No model has a key. Run `dexter login` in a terminal, and load this page again.";
 
 const hint = (...text) => h("span.muted.small", text);
 const option = (value, name, selected) => h("option", { value, selected }, name);
@@ -71,7 +72,7 @@ function spending(given, defaults) {
     const chosen = model.value || usual || "";
     const names = [...new Set([chosen, ...Object.keys((priced = known))])];
     put(model, names.map((name) => option(name, name || "The default", name === chosen)));
-    put(aboutModel, warnings[0] ?? (names.some(Boolean) ? "Those for which you have a key." : NO_MODEL));
+    put(aboutModel, withCode(warnings[0] ?? (names.some(Boolean) ? "Those for which you have a key." : NO_MODEL)));
     draw();
   }
 

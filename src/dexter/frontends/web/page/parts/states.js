@@ -1,6 +1,7 @@
 // A view's head, what it shows in place of its content, and passing news.
 
 import { h } from "../dom.js";
+import { withCode } from "./wording.js";
 
 const TOAST_MS = 6000;
 
@@ -18,7 +19,7 @@ export const empty = (title, text, ...actions) =>
   h(".state", h("h2", title), h("p", text), actions.length > 0 && h(".actions", actions));
 
 export const failed = (error, retry) =>
-  h(".state", { role: "alert" }, h("h2", "That did not work"), h("p", error.message),
+  h(".state", { role: "alert" }, h("h2", "That did not work"), h("p", withCode(error.message)),
     retry && h(".actions", h("button.button", { onclick: retry }, "Try again")));
 
 /** `tone` is good, bad, warn or busy. */
@@ -26,7 +27,7 @@ export const badge = (text, tone) => h("span.badge", { "data-tone": tone }, text
 
 /** An error stays until it is closed. */
 export function toast(text, tone = "good") {
-  const note = h(".toast", { "data-tone": tone }, h("p", text), closer(() => note.remove()));
+  const note = h(".toast", { "data-tone": tone }, h("p", withCode(text)), closer(() => note.remove()));
   document.getElementById("toasts").append(note);
   if (tone !== "bad") setTimeout(() => note.remove(), TOAST_MS);
 }

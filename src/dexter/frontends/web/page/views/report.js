@@ -39,7 +39,7 @@ export async function show(root, query, signal) {
   const { open, own, others } = sections;
   const content = [head(title, ABOUT, period), figures, open, own, none, others];
   const nothing = [head(title, ABOUT), empty("Nothing has run yet",
-    "Describe a goal and leave it. Come back here for what was proven, what failed and what it cost.", start())];
+    "Describe a goal and leave it. The results will be here when you come back.", start())];
   let asked = 0;
 
   async function refresh(change) {
