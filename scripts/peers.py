@@ -19,6 +19,18 @@ BIN = FOLDER / "bin"
 WHEELS = FOLDER / "wheels"
 PI_PACKAGE = "@earendil-works/pi-coding-agent@1.10.0"
 PI_OFFLINE = {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
+CHROMIUM_FLAGS = (
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--in-process-gpu",
+    # Each window would load its address bar's pop-ups, for over a second of CPU. This list replaces
+    # Playwright's own, of which the others are needed.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PaintHolding,MediaRouter,"
+    "OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch",
+)
+"""For driving `dexter web`. It can reach nothing but 127.0.0.1."""
 
 _NPM = {
     "pi": PI_PACKAGE,

@@ -6,16 +6,11 @@ import os
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+from scripts.peers import CHROMIUM_FLAGS
 from tests.support.command import start
 from tests.support.peers import program
 
 PATIENCE_MS = 60_000
-CHROMIUM_FLAGS = (
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--no-proxy-server",
-    "--disable-software-rasterizer",
-    "--in-process-gpu",
-)
 
 
 class Served:

@@ -19,6 +19,7 @@ from tests.support.web import chromium, page_of, served
 
 MARKUP = "<img/src=x/onerror=alert(1)>"
 STAGES = undisturbed(1)
+LOST = "Dexter cannot be reached"
 
 
 class Model:
@@ -73,6 +74,13 @@ class Story:
     def see(self, text):
         self.page.get_by_text(text).first.wait_for()
 
+    def lose_the_connection(self, meanwhile=lambda: None):
+        self.page.context.set_offline(True)
+        meanwhile()
+        self.see(LOST)
+        self.page.context.set_offline(False)
+        self.page.get_by_text(LOST).wait_for(state="hidden")
+
     def start_and_answer(self):
         self.press("Start a build", "link")
         self.page.get_by_role("textbox", name="Goal").fill("Make a file that says ok")
@@ -83,6 +91,7 @@ class Story:
         assert git("show", "HEAD:GOAL.md") == "Make a file that says ok"
 
         self.page.get_by_role("textbox", name="Your answer").fill("Blue")
+        self.lose_the_connection()
         self.press("Answer")
         self.see(f"I specify {MARKUP} now.")
         assert "Which colour? The user says: Blue" in git("show", "HEAD:specs/clarifications.md")
@@ -90,8 +99,8 @@ class Story:
 
     def end_the_server(self, web):
         web.process.terminate()
-        assert web.process.wait() is not None
-        self.see("Dexter cannot be reached")
+        web.process.wait()
+        self.see(LOST)
         self.model.gates["specify"].set()
         wait_until(lambda: "plan" in self.model.builder.steps(), 60)
         assert checkpoints() == STAGES[:5]
@@ -120,7 +129,7 @@ class Story:
     def jump_back_and_save(self, first):
         built, tasks = git("rev-parse", first), git("rev-parse", ":/checkpoint:tasks:1")
         write("draft.txt", "An idea")
-        self.press("Timeline", "link")
+        self.lose_the_connection(lambda: self.press("Timeline", "link"))  # its code is not here yet
         self.page.get_by_role("option", name="Cycle 1: Tasks").click()
         self.page.get_by_role("heading", name="Tasks", exact=True).wait_for()
         self.press("Go back to here")
