@@ -133,7 +133,7 @@ def test_the_views_in_a_browser(project, agent_dir):
         page.evaluate(
             """async ([module, id]) => document.querySelector("main").replaceChildren(
                 window.shown = (await import(module)).transcript(id, {live: true}))""",
-            [f"/files/{web.token}/parts/transcript.js", id_of(path)],
+            [f"/files/{web.token}/parts/transcript/transcript.js", id_of(path)],
         )
         body = page.locator(".transcript-body")
         expect(page.locator(".reply").last).to_have_text(MARKUP)

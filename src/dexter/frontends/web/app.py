@@ -40,7 +40,7 @@ ROUTES = (
     *learning.ROUTES,
 )
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-_CASCADE = ("*.css", "parts/*.css", "views/*.css")
+_CASCADE = ("*.css", "parts/**/*.css", "views/*.css")
 
 
 def application(here: Path, token: str, demo: Choices | None = None) -> Starlette:

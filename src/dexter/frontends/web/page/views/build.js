@@ -3,10 +3,10 @@
 import { current, go, link } from "../address.js";
 import { get, post } from "../api.js";
 import { h, put } from "../dom.js";
-import { fields } from "../parts/build_fields.js";
-import { goalField } from "../parts/build_goal.js";
+import { fields } from "../parts/build/fields.js";
+import { goalField } from "../parts/build/goal.js";
 import { head, toast } from "../parts/states.js";
-import { INVALID, underWay } from "../parts/trail.js";
+import { INVALID, underWay } from "../parts/run/trail.js";
 import { stageName, withCode } from "../parts/wording.js";
 
 export const title = "Build";

@@ -4,7 +4,7 @@ import { remember } from "../address.js";
 import { get } from "../api.js";
 import { h, put } from "../dom.js";
 import { plural } from "../format.js";
-import { KINDS, learningGraph, mark } from "../parts/learning_graph.js";
+import { KINDS, learningGraph, mark } from "../parts/charts/learning_graph.js";
 import { badge, closer, empty, head } from "../parts/states.js";
 
 export const title = "Learning";

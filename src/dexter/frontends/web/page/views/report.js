@@ -6,9 +6,9 @@ import { h, put } from "../dom.js";
 import { compact, count, plural, spent, tokensOf } from "../format.js";
 import { choice } from "../parts/choice.js";
 import { keyed, redrawn } from "../parts/keyed.js";
-import { heading, keyOf, runRow, warningsOf } from "../parts/run_row.js";
+import { heading, keyOf, runRow, warningsOf } from "../parts/run/row.js";
 import { action, empty, head } from "../parts/states.js";
-import { decisions } from "../parts/steering.js";
+import { decisions } from "../parts/run/steering.js";
 
 export const title = "Report";
 

@@ -6,7 +6,7 @@ import { h, put } from "../dom.js";
 import { ago, moment, plural } from "../format.js";
 import { choice } from "../parts/choice.js";
 import { action, empty, failed, head, loading, toast } from "../parts/states.js";
-import { transcript } from "../parts/transcript.js";
+import { transcript } from "../parts/transcript/transcript.js";
 import { withCode } from "../parts/wording.js";
 
 export const title = "Sessions";

@@ -5,7 +5,7 @@ import { get } from "../api.js";
 import { h, put } from "../dom.js";
 import { compact, count, plural, spent, tokensOf } from "../format.js";
 import { choice } from "../parts/choice.js";
-import { dayName, spendBars, swatch } from "../parts/spend_bars.js";
+import { dayName, spendBars, swatch } from "../parts/charts/spend_bars.js";
 import { empty, failed, head } from "../parts/states.js";
 
 export const title = "Spend";

@@ -5,12 +5,12 @@ import { every, get } from "../api.js";
 import { h, put } from "../dom.js";
 import { count } from "../format.js";
 import { closer, empty, head, toast } from "../parts/states.js";
-import { Graph } from "../parts/timeline_graph.js";
-import { layOut } from "../parts/timeline_layout.js";
-import { legend } from "../parts/timeline_marks.js";
-import { Panel } from "../parts/timeline_panel.js";
-import { outcomeOf, propose, watch } from "../parts/timeline_promotion.js";
-import { explain, jump, linkToWork, remove, sentence } from "../parts/timeline_verbs.js";
+import { Graph } from "../parts/timeline/graph.js";
+import { layOut } from "../parts/timeline/layout.js";
+import { legend } from "../parts/timeline/marks.js";
+import { Panel } from "../parts/timeline/panel.js";
+import { outcomeOf, propose, watch } from "../parts/timeline/promotion.js";
+import { explain, jump, linkToWork, remove, sentence } from "../parts/timeline/verbs.js";
 import { withCode } from "../parts/wording.js";
 
 export const title = "Timeline";

@@ -1,6 +1,6 @@
 // What the charts share: round ticks, scales, the frame, and drawing at the width that there is.
 
-import { s } from "../dom.js";
+import { s } from "../../dom.js";
 
 /** Round values, the first at most `low` and the last at least `high`. None is less than `least` apart. */
 export function ticks(low, high, most = 5, least = 0) {

@@ -1,7 +1,7 @@
 // A build's features, each with its row of stages.
 
-import { h, put } from "../dom.js";
-import { stageName } from "./wording.js";
+import { h, put } from "../../dom.js";
+import { stageName } from "../wording.js";
 
 const TONES = { done: "good", failed: "bad", current: "busy" };
 const MOVES = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };

@@ -1,10 +1,10 @@
 // A tool call as one line, which opens to its arguments and result, or to its subagents.
 
-import { every } from "../api.js";
-import { h, put } from "../dom.js";
-import { dollars, duration } from "../format.js";
-import { diff } from "./diff.js";
-import { badge } from "./states.js";
+import { every } from "../../api.js";
+import { h, put } from "../../dom.js";
+import { dollars, duration } from "../../format.js";
+import { diff } from "../diff.js";
+import { badge } from "../states.js";
 
 const CHILDREN_POLL_MS = 1500;
 const STATUSES = {

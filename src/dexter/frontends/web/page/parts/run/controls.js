@@ -1,10 +1,10 @@
 // Pausing and stopping a run that is at work, and raising its cap.
 
-import { get, post, sleep } from "../api.js";
-import { h } from "../dom.js";
+import { get, post, sleep } from "../../api.js";
+import { h } from "../../dom.js";
 import { askCap } from "./cap.js";
-import { ask } from "./dialog.js";
-import { action, toast } from "./states.js";
+import { ask } from "../dialog.js";
+import { action, toast } from "../states.js";
 import { isRunning, resume } from "./steering.js";
 import { POLL_MS } from "./trail.js";
 

@@ -1,14 +1,14 @@
 // What a run needs from the user, and the buttons that give it.
 
-import { link } from "../address.js";
-import { get, post } from "../api.js";
-import { h, put } from "../dom.js";
+import { link } from "../../address.js";
+import { get, post } from "../../api.js";
+import { h, put } from "../../dom.js";
 import { askCap } from "./cap.js";
-import { redrawn } from "./keyed.js";
+import { redrawn } from "../keyed.js";
 import { questions } from "./questions.js";
-import { action } from "./states.js";
+import { action } from "../states.js";
 import { underWay } from "./trail.js";
-import { withCode } from "./wording.js";
+import { withCode } from "../wording.js";
 
 export const isRunning = (run) => run.status === "running" || run.status === "waiting";
 

@@ -1,10 +1,10 @@
 // The rows of a transcript. Each comes in brief, and asks for the rest when that is wanted.
 
-import { get } from "../api.js";
-import { h, put } from "../dom.js";
-import { markdown } from "./markdown.js";
-import { toast } from "./states.js";
-import { Call, folded, output, pictures } from "./transcript_calls.js";
+import { get } from "../../api.js";
+import { h, put } from "../../dom.js";
+import { markdown } from "../markdown.js";
+import { toast } from "../states.js";
+import { Call, folded, output, pictures } from "./calls.js";
 
 const FOLDED = { chars: 500, lines: 7 };
 const BLOCK_ROWS = 60;

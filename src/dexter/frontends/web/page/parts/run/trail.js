@@ -1,6 +1,6 @@
 // Reading what one process of a loop has done.
 
-import { get, sleep } from "../api.js";
+import { get, sleep } from "../../api.js";
 
 export const POLL_MS = 400;
 export const INVALID = 2;

@@ -1,7 +1,7 @@
 // What the timeline calls a place, and the mark that it has. Shape tells the kinds apart.
 
-import { h, s } from "../dom.js";
-import { plural } from "../format.js";
+import { h, s } from "../../dom.js";
+import { plural } from "../../format.js";
 
 const SHAPES = {
   stage: ["Stage", () => s("circle", { r: 6 })],

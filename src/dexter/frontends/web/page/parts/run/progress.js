@@ -1,7 +1,7 @@
 // One process as it works: its lines, checks and agents.
 
-import { every } from "../api.js";
-import { h, put } from "../dom.js";
+import { every } from "../../api.js";
+import { h, put } from "../../dom.js";
 import { Activity } from "./activity.js";
 import { questions } from "./questions.js";
 import { POLL_MS, reader } from "./trail.js";

@@ -1,9 +1,9 @@
 // The questions and approvals for which a process waits.
 
-import { post } from "../api.js";
-import { h } from "../dom.js";
-import { keyed } from "./keyed.js";
-import { action } from "./states.js";
+import { post } from "../../api.js";
+import { h } from "../../dom.js";
+import { keyed } from "../keyed.js";
+import { action } from "../states.js";
 
 const MAX_ANSWER_CHARS = 10_000;
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" }).format;

@@ -1,9 +1,9 @@
 // The agents and checks of a run in a list, and beside it the one that is chosen.
 
-import { h, put } from "../dom.js";
-import { count, duration, spent } from "../format.js";
+import { h, put } from "../../dom.js";
+import { count, duration, spent } from "../../format.js";
 import { pane } from "./activity_pane.js";
-import { stageName } from "./wording.js";
+import { stageName } from "../wording.js";
 
 const MAX_LINES = 2000;
 const EDGE_PX = 6;

@@ -1,12 +1,12 @@
 // Jumping and removing, with the questions that each may ask. Each gives what happened, or null.
 
-import { link } from "../address.js";
-import { get, post } from "../api.js";
-import { h } from "../dom.js";
-import { plural } from "../format.js";
-import { ask } from "./dialog.js";
-import { action, toast } from "./states.js";
-import { withCode } from "./wording.js";
+import { link } from "../../address.js";
+import { get, post } from "../../api.js";
+import { h } from "../../dom.js";
+import { plural } from "../../format.js";
+import { ask } from "../dialog.js";
+import { action, toast } from "../states.js";
+import { withCode } from "../wording.js";
 
 const BUSY = 409;
 const NAMED_AT_MOST = 200;

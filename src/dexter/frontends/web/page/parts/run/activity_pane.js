@@ -1,9 +1,9 @@
 // One agent with its transcript, or one check with its output.
 
-import { h, put } from "../dom.js";
-import { duration, moment } from "../format.js";
-import { badge } from "./states.js";
-import { transcript } from "./transcript.js";
+import { h, put } from "../../dom.js";
+import { duration, moment } from "../../format.js";
+import { badge } from "../states.js";
+import { transcript } from "../transcript/transcript.js";
 
 /** Gives `{element, update}`. `update` draws what has become of the step since. */
 export function pane(step, signal) {

@@ -1,8 +1,8 @@
 // How a build is to run. Each field is a flag of `dexter build`.
 
-import { h, put } from "../dom.js";
-import { compact, spent, tokensOf } from "../format.js";
-import { withCode } from "./wording.js";
+import { h, put } from "../../dom.js";
+import { compact, spent, tokensOf } from "../../format.js";
+import { withCode } from "../wording.js";
 
 const MODES = [["", "As in your settings"], ["ask", "Ask: also before each edit"],
   ["auto", "Auto: ask only about what is risky"], ["unrestricted", "Unrestricted: never ask"]];

@@ -1,12 +1,12 @@
 // "Make this the new main": its form, and the process that does it.
 
-import { get, post } from "../api.js";
-import { h, put } from "../dom.js";
-import { compact, plural } from "../format.js";
-import { ask } from "./dialog.js";
-import { follow } from "./progress.js";
-import { action } from "./states.js";
-import { withCode } from "./wording.js";
+import { get, post } from "../../api.js";
+import { h, put } from "../../dom.js";
+import { compact, plural } from "../../format.js";
+import { ask } from "../dialog.js";
+import { follow } from "../run/progress.js";
+import { action } from "../states.js";
+import { withCode } from "../wording.js";
 
 const TITLE = "Make this the new main";
 

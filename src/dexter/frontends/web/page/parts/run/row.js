@@ -1,12 +1,12 @@
 // A run in a list: its name as a link, where it stands, and what it cost.
 
-import { link } from "../address.js";
-import { h } from "../dom.js";
-import { ago, compact, count, moment, spent, tokensOf } from "../format.js";
-import { redrawn } from "./keyed.js";
-import { badge } from "./states.js";
+import { link } from "../../address.js";
+import { h } from "../../dom.js";
+import { ago, compact, count, moment, spent, tokensOf } from "../../format.js";
+import { redrawn } from "../keyed.js";
+import { badge } from "../states.js";
 import { itemsIn, standing } from "./verdicts.js";
-import { withCode } from "./wording.js";
+import { withCode } from "../wording.js";
 
 export const KINDS = { build: "Build", keepalive: "Keepalive", vortex: "Vortex", fanout: "Fanout" };
 const STATUSES = {

@@ -1,8 +1,8 @@
 // A vortex's scores: each measurement with its noise, the best so far, and the target.
 
-import { h, put, s } from "../dom.js";
+import { h, put, s } from "../../dom.js";
 import { fitted, margin, marks, rules, scale, ticks } from "./axes.js";
-import { redrawn } from "./keyed.js";
+import { redrawn } from "../keyed.js";
 
 const [HEIGHT, TOP, BOTTOM, INSET] = [240, 12, 26, 14];
 const [NO_SCORE_ROW, NONE] = [30, "none"];

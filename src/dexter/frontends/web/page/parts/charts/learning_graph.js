@@ -1,6 +1,6 @@
 // Nodes in two columns, or in one on a phone. No line passes behind a node: within a column it is an arc.
 
-import { h, s } from "../dom.js";
+import { h, s } from "../../dom.js";
 import { fitted } from "./axes.js";
 
 export const KINDS = {

@@ -1,7 +1,7 @@
 // A bar for each day, stacked by model. The legend shows the figures of the day that is pointed at.
 
-import { h, put, s } from "../dom.js";
-import { compact, spent, sumOf, tokensOf } from "../format.js";
+import { h, put, s } from "../../dom.js";
+import { compact, spent, sumOf, tokensOf } from "../../format.js";
 import { fitted, margin, marks, rules, scale, ticks } from "./axes.js";
 
 const DAY_MS = 86_400_000;

@@ -1,6 +1,6 @@
 // The goal's text, and what to do when its file has changed meanwhile.
 
-import { h, put } from "../dom.js";
+import { h, put } from "../../dom.js";
 
 const EXAMPLE = "What should be built? Say what it must do, and how you would know that it works.";
 

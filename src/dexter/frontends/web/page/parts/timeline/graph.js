@@ -1,9 +1,9 @@
 // The timeline's picture. Only what is in view is drawn.
 
-import { h, put, s } from "../dom.js";
-import { plural } from "../format.js";
-import { neighbour } from "./timeline_layout.js";
-import { contextOf, foldedOf, jumpOf, kindOf, mark, shapeOf, titleOf } from "./timeline_marks.js";
+import { h, put, s } from "../../dom.js";
+import { plural } from "../../format.js";
+import { neighbour } from "./layout.js";
+import { contextOf, foldedOf, jumpOf, kindOf, mark, shapeOf, titleOf } from "./marks.js";
 
 // In pixels. The stylesheet takes the first two from here.
 const ROW = 46;

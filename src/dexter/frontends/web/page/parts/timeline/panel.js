@@ -1,15 +1,15 @@
 // One place of the timeline: what can be done with it, and what its step did.
 
-import { link } from "../address.js";
-import { get, sleep } from "../api.js";
-import { h, put } from "../dom.js";
-import { compact, duration, moment, plural, spent, tokensOf } from "../format.js";
-import { diff } from "./diff.js";
-import { markdown } from "./markdown.js";
-import { action, badge, failed, loading } from "./states.js";
-import { contextOf, jumpOf, kindOf, mark, shapeOf, titleOf } from "./timeline_marks.js";
-import { transcript } from "./transcript.js";
-import { withCode } from "./wording.js";
+import { link } from "../../address.js";
+import { get, sleep } from "../../api.js";
+import { h, put } from "../../dom.js";
+import { compact, duration, moment, plural, spent, tokensOf } from "../../format.js";
+import { diff } from "../diff.js";
+import { markdown } from "../markdown.js";
+import { action, badge, failed, loading } from "../states.js";
+import { contextOf, jumpOf, kindOf, mark, shapeOf, titleOf } from "./marks.js";
+import { transcript } from "../transcript/transcript.js";
+import { withCode } from "../wording.js";
 
 const SETTLE_MS = 80; // so that a held arrow key asks for nothing
 const SHORT_CHARS = 8;

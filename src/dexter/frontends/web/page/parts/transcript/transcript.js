@@ -1,10 +1,10 @@
 // An agent's transcript. A very long one is shown one stretch at a time.
 
-import { every, get } from "../api.js";
-import { h, put } from "../dom.js";
-import { compact, plural, spent, sumOf, tokensOf } from "../format.js";
-import { action, failed, loading } from "./states.js";
-import { Rows } from "./transcript_rows.js";
+import { every, get } from "../../api.js";
+import { h, put } from "../../dom.js";
+import { compact, plural, spent, sumOf, tokensOf } from "../../format.js";
+import { action, failed, loading } from "../states.js";
+import { Rows } from "./rows.js";
 
 const POLL_MS = 700;
 const END = Number.MAX_SAFE_INTEGER;

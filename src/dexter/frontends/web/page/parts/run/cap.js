@@ -1,8 +1,8 @@
 // A run's spend against its cap, and asking for a higher one.
 
-import { h } from "../dom.js";
-import { compact, dollars, spent, tokensOf } from "../format.js";
-import { ask } from "./dialog.js";
+import { h } from "../../dom.js";
+import { compact, dollars, spent, tokensOf } from "../../format.js";
+import { ask } from "../dialog.js";
 
 const NEARLY = 0.85;
 const UNITS = [[/cost/, "dollars"], [/tokens/, "tokens"], [/time/, "seconds"], [/cycles/, "cycles"],

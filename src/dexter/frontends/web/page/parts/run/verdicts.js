@@ -1,11 +1,11 @@
 // What a run has proven, what failed and why.
 
-import { h } from "../dom.js";
-import { count } from "../format.js";
-import { keyed, redrawn } from "./keyed.js";
-import { scorePlot } from "./score_plot.js";
-import { badge } from "./states.js";
-import { withCode } from "./wording.js";
+import { h } from "../../dom.js";
+import { count } from "../../format.js";
+import { keyed, redrawn } from "../keyed.js";
+import { scorePlot } from "../charts/score_plot.js";
+import { badge } from "../states.js";
+import { withCode } from "../wording.js";
 
 const FIRST_ITEMS = 25;
 const TONES = { proven: "good", kept: "good", failed: "bad" };
