@@ -1,14 +1,18 @@
 """A resume from the page works under the cap that the page shows, and on no other run."""
 
+from pathlib import Path
+
 import pytest
 
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.trail import reading
 from dexter.autonomy.trail.activity import place
+from dexter.autonomy.trail.folder import Part
 from dexter.autonomy.trail.lifetime import trailing
 from dexter.frontends.web.api import building, steering
-from dexter.frontends.web.routing import Nothing, Where
+from dexter.frontends.web.routing import Named, Nothing, Where
 from dexter.frontends.web.runs.finding import one_run
+from dexter.frontends.web.runs.spending import spent
 from dexter.system import services
 from dexter.system.errors import InputError
 from tests.support import builds, vortices
@@ -49,6 +53,10 @@ async def test_an_older_versions_command_sets_no_cap_back(where, server):
     assert "were on no branch are now on" in str(reading.entries(trail.id).entries)
     assert (await building.plan(where, Nothing()))["earlier"].flags == []
 
+    before, ledger = spent(trail.placed.ledger), Path(trail.placed.ledger)
+    ledger.write_text(ledger.read_text().partition("\n")[0] + "\n")
+    assert spent(str(ledger)).cost < before.cost
+
 
 async def test_a_resume_begins_no_new_run_with_a_fresh_cap(where, server):
     server.otherwise = vortices.Improver(vortices.scoring(6))
@@ -63,5 +71,7 @@ async def test_a_resume_begins_no_new_run_with_a_fresh_cap(where, server):
     with trailing() as hosted:
         hosted.open("vortex", ["vortex"], where.here, hosted=True)
         place(where.repository, "main", run)
+        await steering.stop(where, Named(run))
+        assert hosted.has(Part.STOP)
     with pytest.raises(InputError, match="A session paid"):
         await resumed(where, run, "main")

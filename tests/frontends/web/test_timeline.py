@@ -64,7 +64,7 @@ async def test_the_graph_is_sent_only_when_it_has_changed():
         change()
         answer = await timeline.timeline(where(), Seen(seen))
         assert len(answer["timeline"].nodes) == nodes
-        seen = answer["stamp"]
+        seen = answer["seen"]
         assert "timeline" not in await timeline.timeline(where(), Seen(seen))
 
 

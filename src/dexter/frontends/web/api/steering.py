@@ -40,7 +40,7 @@ async def _pause(where: Where, trail: Named) -> object:
     return {}
 
 
-async def _stop(where: Where, trail: Named) -> object:
+async def _stop_trail(where: Where, trail: Named) -> object:
     steering.stop(trail.id)
     return {}
 
@@ -63,18 +63,19 @@ async def resume(where: Where, wanted: Resume) -> object:
     return {"trail": await resuming.resume(run, wanted.caps, wanted.retry)}
 
 
-async def _stop_fanout(where: Where, wanted: Named) -> object:
+async def stop(where: Where, wanted: Named) -> object:
     run = await one_run(where.here, wanted.id, where.project)
-    if run.kind != "fanout":
-        raise InputError("Only a fanout is stopped by its run; name the trail of any other.")
-    await fanouts.stop(run.run)
+    if run.trails:
+        steering.stop(run.trails[-1])
+    else:
+        await fanouts.stop(run.run)
     return {}
 
 
 ROUTES = (
     post("trail/answer", Answer, _answer),
     post("trail/pause", Named, _pause),
-    post("trail/stop", Named, _stop),
+    post("trail/stop", Named, _stop_trail),
     post("run/resume", Resume, resume),
-    post("run/stop", Named, _stop_fanout),
+    post("run/stop", Named, stop),
 )

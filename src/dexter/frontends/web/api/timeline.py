@@ -32,7 +32,7 @@ Mask = Callable[[str], str]
 
 class Seen(Struct, frozen=True):
     seen: str = ""
-    """The `stamp` of the last answer. While it holds, the graph is neither read nor sent."""
+    """As in the last answer. While it holds, the graph is neither read nor sent."""
 
 
 class Commit(Struct, frozen=True):
@@ -59,9 +59,9 @@ async def timeline(where: Where, arguments: Seen) -> dict[str, object]:
     except (Missing, GitMissing):
         raise
     except InputError as error:
-        return {"stamp": "none", "problem": well_formed(str(error))}
+        return {"seen": "none", "problem": well_formed(str(error))}
     stamp = await _stamp(repository)
-    answer: dict[str, object] = {"stamp": stamp, "busy": _at_work(repository)}
+    answer: dict[str, object] = {"seen": stamp, "busy": _at_work(repository)}
     if stamp == arguments.seen:
         return answer
     found, mask = await graph.read(repository), (await masker()).mask

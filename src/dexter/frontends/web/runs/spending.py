@@ -13,16 +13,15 @@ _books: dict[str, Books] = {}
 
 def spent(ledger: str) -> Spend | None:
     """None if it cannot be read. One that is not written yet holds nothing."""
-    if not (books := _books.get(ledger)):
-        books = _books[ledger] = Books(Path(ledger), "", {ROOT: Account(ROOT, Limits())})
     try:
-        if os.path.getsize(ledger) > books.offset:
+        size, books = os.path.getsize(ledger), _books.get(ledger)
+        if not books or size < books.offset:  # it was deleted, and begun again
+            books = _books[ledger] = Books(Path(ledger), "", {ROOT: Account(ROOT, Limits())})
+        if size > books.offset:
             _catch_up(books)
-    except FileNotFoundError:
-        return Spend()
-    except (OSError, InputError):
-        del _books[ledger]
-        return None
+    except (OSError, InputError) as error:
+        _books.pop(ledger, None)
+        return Spend() if isinstance(error, FileNotFoundError) else None
     lost = (held.in_full() for held in books.under_way() if held.abandoned)
     return sum(lost, books.accounts[ROOT].settled)
 

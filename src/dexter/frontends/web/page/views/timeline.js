@@ -73,11 +73,11 @@ class View {
     else if (promote && place) this.#promote(promote);
   }
 
-  #draw({ stamp, timeline, busy, problem, mostCommits }) {
+  #draw({ seen, timeline, busy, problem, mostCommits }) {
     if (JSON.stringify(busy) !== JSON.stringify(this.#busy)) this.#drawBusy((this.#busy = busy));
     if (this.#unwatched && busy?.trail !== this.#unwatched) this.#tellOutcome(this.#unwatched);
-    if (stamp === this.#seen) return;
-    this.#seen = stamp;
+    if (seen === this.#seen) return;
+    this.#seen = seen;
     if (!timeline?.nodes.length) return this.#drawNothing(problem);
     const isFirst = !this.#chosen;
     [this.#timeline, this.#layout] = [timeline, layOut(timeline)];
