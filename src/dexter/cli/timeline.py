@@ -94,7 +94,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     if args.save and args.discard:
         raise InputError("--save and --discard exclude each other; keep one.")
     chosen = _Command(Repository.at(Path.cwd()), args, arguments, stdout)
-    return asyncio.run(interruptible(stoppable(chosen.run(verb, next(iter(targets), None)))))
+    work = chosen.run(verb, next(iter(targets), None))
+    return asyncio.run(interruptible(stoppable(work, resumable=False)))
 
 
 class _Command:

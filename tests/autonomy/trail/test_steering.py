@@ -8,7 +8,7 @@ import pytest
 
 import dexter
 from dexter.autonomy.trail import reading, starting, steering, words
-from dexter.autonomy.trail.entries import Answered, Told
+from dexter.autonomy.trail.entries import Answered, CheckStarted, Told
 from dexter.doctor import leftovers
 from dexter.swarm.fanout.onlooker import Onlooker
 from dexter.system.errors import InputError
@@ -16,7 +16,7 @@ from dexter.testing import Call
 from tests.support import fanouts
 from tests.support.builds import Builder, goal, put, submit
 from tests.support.command import start
-from tests.support.repos import git
+from tests.support.repos import commit, git
 from tests.support.roadmaps import FLAGS, Worker, item, plan
 from tests.support.swarms import HANG, bash, by_prompt, prompt_of
 from tests.support.trails import ended, entries_of, question, started
@@ -129,6 +129,16 @@ def test_a_run_in_a_terminal_is_paused_after_its_record_and_a_check_shows_as_it_
     assert trail.closed.report["items"][0]["status"] == "done"
     told = [line.text for line in entries_of(trail.id, Told)]
     assert said.splitlines() == [*told, f"dexter: {trail.closed.error}"]
+
+
+def test_a_promotion_that_is_stopped_moves_nothing_and_offers_no_resume():
+    main = commit(".")
+    git("switch", "-qc", "selected-1")
+    commit(".", {"new.txt": "new"})
+    id = started("timeline", "promote", "--no-sandbox", "--check", "sleep 600")
+    wait_until(lambda: entries_of(id, CheckStarted))
+    steering.stop(id)
+    assert ended(id).closed.error == "It was stopped." and git("rev-parse", "main") == main
 
 
 def test_a_terminal_keeps_its_question_and_can_be_stopped_from_elsewhere(server):

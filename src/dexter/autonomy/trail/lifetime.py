@@ -49,7 +49,7 @@ def trailing() -> Iterator[Trail]:
                     _prune(trail.summary, detached)
 
 
-async def stoppable(work: Coroutine[Any, Any, None]) -> None:
+async def stoppable(work: Coroutine[Any, Any, None], *, resumable: bool = True) -> None:
     """Cancels the work and raises `Stopped` once another process asks for that."""
     trail, task, asked = current(), asyncio.current_task(), False
     assert task
@@ -65,7 +65,7 @@ async def stoppable(work: Coroutine[Any, Any, None]) -> None:
         await work
     except asyncio.CancelledError:
         if asked and not task.uncancel():
-            raise Stopped("It was stopped, and can be resumed") from None
+            raise Stopped("It was stopped" + ", and can be resumed" * resumable) from None
         raise
     finally:
         watching.cancel()

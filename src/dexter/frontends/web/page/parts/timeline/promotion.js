@@ -1,14 +1,15 @@
 // "Make this the new main": its form, and the process that does it.
 
-import { get, post } from "../../api.js";
+import { get, imported, post } from "../../api.js";
 import { h, put } from "../../dom.js";
 import { compact, plural } from "../../format.js";
 import { ask } from "../dialog.js";
-import { follow } from "../run/progress.js";
 import { action } from "../states.js";
 import { withCode } from "../wording.js";
 
 const TITLE = "Make this the new main";
+const MAX_CAP = 1e12;
+const STEPS = { maxCost: { min: 0.01, step: "any" }, maxTokens: { min: 1, step: 1 } };
 
 /** Gives the trail of the promotion that the user has started, or null. */
 export async function propose(branch, signal) {
@@ -44,6 +45,9 @@ function fields({ branch, into, check, setup, acceptance, flags, defaultCost, de
   const way = (value, name, words) =>
     h("label.tick", h("input", { type: "radio", name: "way", value, checked: value === "merge" }),
       h("span", name, h("span.muted.small", words)));
+  const cap = h("input", { name: "cap", type: "number", ...STEPS.maxCost, max: MAX_CAP, "aria-label": "Cap",
+    placeholder: "The default" });
+  const onchange = ({ target }) => Object.assign(cap, STEPS[target.value]);
   return [
     h("p", h("strong", branch), ", with all its steps, is merged into ", h("strong", into),
       " in a copy of the project. ",
@@ -54,13 +58,12 @@ function fields({ branch, into, check, setup, acceptance, flags, defaultCost, de
       ? h(".field", h("span", "What must pass"), h("pre", setup && `${setup}\n`, check),
         acceptance && h("span.muted.small", "And the acceptance test of each feature that was built."))
       : h("label.field", h("span", "Check"),
-        h("input", { name: "check", required: true, placeholder: "npm test" }),
+        h("input", { name: "check", required: true, pattern: ".*\\S.*", placeholder: "npm test" }),
         h("span.muted.small", "This version records none. Name a command that succeeds when all is well.")),
     h(".field", h("span", "If there are conflicts, an agent may spend"),
       h(".pair",
-        h("input", { name: "cap", type: "number", min: 0, step: "any", "aria-label": "Cap",
-          placeholder: "The default" }),
-        h("select", { name: "unit", "aria-label": "Unit" },
+        cap,
+        h("select", { name: "unit", "aria-label": "Unit", onchange },
           h("option", { value: "maxCost" }, "dollars"), h("option", { value: "maxTokens" }, "tokens"))),
       h("span.muted.small", `By default $${defaultCost}, or ${compact(defaultTokens)} tokens if the price is unknown.`)),
     flags.length > 0 && h("p.muted.small", "As its run did, it uses ", h("code", flags.join(" ")), "."),
@@ -69,6 +72,7 @@ function fields({ branch, into, check, setup, acceptance, flags, defaultCost, de
 
 /** Follows it in a dialog, which may be closed meanwhile. `goTo` switches to a branch. */
 export async function watch(trail, signal, goTo) {
+  const { follow } = await imported(import("../run/progress.js"), signal); // so the graph need not wait
   const closed = new AbortController();
   const until = AbortSignal.any([signal, closed.signal]);
   const progress = h(".timeline-progress", { tabindex: 0, role: "group", "aria-label": "Progress" });
