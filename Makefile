@@ -72,8 +72,9 @@ catalog: $(READY)
 	$(BIN)/python -m scripts.docs
 
 screenshots: $(READY)
-	$(BIN)/python -m scripts.peers tmux
+	$(BIN)/python -m scripts.peers tmux chromium
 	$(BIN)/python -m scripts.screenshots
+	$(BIN)/python -m scripts.page_screenshots
 
 samples: $(READY)
 	$(BIN)/python -m scripts.document_samples
