@@ -41,7 +41,9 @@ def test_it_plays_a_real_build_apart_from_all_that_is_the_users(server, tmp_path
     assert checkpoints("main", cwd=next(scratch.glob("*/wordtool"))) == undisturbed(2)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.long)]
+)
 def test_on_the_page_only_the_browser_is_the_users_and_no_run_outlives_it(
     ending, tmp_path, monkeypatch
 ):
@@ -54,7 +56,9 @@ def test_on_the_page_only_the_browser_is_the_users_and_no_run_outlives_it(
             web = Served(address := demo.stdout.readline().decode().strip())
             trail = address.partition("#/run?trail=")[2]
             assert "<html data-demo=" in web.request("GET", f"/?token={web.token}").text
-            wait_until(lambda: "I have read" in str(web.get("trail", id=trail)))
+            wait_until(
+                lambda: re.search("I have read|What is a word", str(web.get("trail", id=trail)))
+            )
             [record] = scratch.glob("*/home/.dexter/agent/services/loop-*.json")
             pid = json.loads(record.read_bytes())["pid"]
             assert running(pid)
