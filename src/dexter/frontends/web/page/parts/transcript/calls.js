@@ -8,7 +8,7 @@ import { badge } from "../states.js";
 
 const CHILDREN_POLL_MS = 1500;
 const STATUSES = {
-  done: ["Done", "good"], failed: ["Failed", "bad"], limit: ["Reached a limit", "warn"],
+  done: ["Done"], failed: ["Failed", "bad"], limit: ["Reached a limit", "warn"],
   aborted: ["Stopped", "warn"],
 };
 
