@@ -20,6 +20,7 @@ from bench import (
     swarm,
     timeline,
     trove,
+    web,
 )
 from bench.contenders import install_dexter, install_pi
 from bench.report import HEADING
@@ -37,6 +38,7 @@ PARTS = {
     "swarm": swarm.measure,
     "build": build.measure,
     "timeline": timeline.measure,
+    "web": web.measure,
     "trove": trove.measure,
 }
 

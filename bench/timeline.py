@@ -22,15 +22,21 @@ _STAGES = ("gap_analysis", "specify", "plan", "tasks", "implement", "verify", "l
 
 def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:
     with dexter.home(server) as home:
-        _run(home, "git", "init", "--quiet", "--initial-branch=main")
-        _run(home, "git", "fast-import", "--quiet", given="".join(_history()))
-        merged = (f"dex/{build}" for build in range(BUILDS - KEPT_BUILDS))
-        _run(home, "git", "branch", "-D", *merged)
+        write_history(home)
         (text,), (data,) = in_turn(ROUNDS, partial(_draw, home), partial(_draw, home, "--json"))
     for form, took in (("text", text), ("JSON", data)):
         yield Row(
             f"Timeline of {COMMITS:,} commits, as {form}", "ms", took, ALLOWED_MS, "allowed", 1
         )
+
+
+def write_history(home: Home) -> str:
+    """Gives its first commit."""
+    _run(home, "git", "init", "--quiet", "--initial-branch=main")
+    _run(home, "git", "fast-import", "--quiet", given="".join(_history()))
+    merged = (f"dex/{build}" for build in range(BUILDS - KEPT_BUILDS))
+    _run(home, "git", "branch", "-D", *merged)
+    return _run(home, "git", "rev-list", "--max-parents=0", "main").decode().strip()
 
 
 def _draw(home: Home, *flags: str) -> tuple[float]:
