@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -47,6 +48,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
 
 async def _show(folder: Path, args: argparse.Namespace, stdout: Stdout) -> None:
     from dexter.frontends.web.server import serve
+
+    gc.freeze()  # or the first large answer would wait for a walk through all those modules
 
     def ready(address: str) -> None:
         tell(f"{announce(address, args, stdout, os.environ)} Ctrl+C ends the page, but no run.")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dexter.autonomy import records
 from dexter.system.errors import InputError
@@ -61,6 +61,8 @@ async def read(git: Git, revisions: Sequence[str], *options: str) -> list[Step]:
     if not revisions:
         return []
     words = ("log", "-z", "--no-show-signature", "--encoding=UTF-8", _FORMAT, *options, "--stdin")
+    # Into a pipe git would write each commit by itself, and wake us as often.
+    git = structs.replace(git, variables={**git.variables, "GIT_FLUSH": "0"})
     output = await git.run(*words, given="".join(f"{r}\n" for r in revisions).encode())
     return [_step(entry) for entry in output.decode(errors="replace").split("\0")[:-1]]
 
