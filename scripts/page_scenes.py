@@ -46,7 +46,7 @@ def play(home: Path, server: ScriptedServer) -> Path:
     _loops(home)
     server.otherwise = _stubborn
     _sh(_project(home / "drafts", project.FIRST_FILES), _BUILD)
-    server.otherwise = Performer(here := _project(home / project.NAME, project.FIRST_FILES), 0)
+    server.otherwise, here = Performer(0), _project(home / project.NAME, project.FIRST_FILES)
     _sh(here, f"{_BUILD}; dexter timeline jump tasks:2; {_BUILD}")
     server.otherwise = _answer
     tasks = json.dumps([{"task": f"List the callers of words() in part {n}"} for n in range(1, 9)])
@@ -56,7 +56,7 @@ def play(home: Path, server: ScriptedServer) -> Path:
     _sh(here, f"dexter -p '{SESSION}'")
     _learn(here)
     _spread_spend()
-    server.otherwise = Performer(asking := _project(home / "next", project.FIRST_FILES), 0)
+    server.otherwise, asking = Performer(0), _project(home / "next", project.FIRST_FILES)
     trail = starting.start(["build", "--no-sandbox", "--check", project.CHECK], asking)
     while (now := reading.summary(trail)) and now.running and not now.questions:
         time.sleep(0.1)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builds import checkpoints, undisturbed
-from tests.support.command import DEXTER, dexter, start
+from tests.support.command import DEXTER, dexter, json_lines, start
 from tests.support.pid_files import running
 from tests.support.repos import write
 from tests.support.waiting import wait_until
@@ -31,6 +31,10 @@ def test_it_plays_a_real_build_apart_from_all_that_is_the_users(server, tmp_path
     assert "`sh tests/top.sh` exited with 1" in done.stderr
     assert {path: path.stat().st_mtime_ns for path in Path.home().rglob("*")} == before
     assert (server.requests, os.listdir()) == ([], [])
+
+    [trail] = scratch.glob("*/home/.dexter/agent/trails/*/entries.jsonl")
+    meant = [entry.get("shouldFailFor") for entry in json_lines(trail.read_text())]
+    assert list(filter(None, meant)) == ["count", "count", "top", "top", "count", "top"]
 
     monkeypatch.delenv("GIT_DIR")
     shutil.rmtree(extension.parent)

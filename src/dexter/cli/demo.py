@@ -77,12 +77,12 @@ async def _serve(
     from dexter.frontends.web.starting.launch import launch
 
     def ready(address: str) -> None:
-        trail = launch(["build", *choices.flags], folder)
+        trail = launch(["build", *demo.choices.flags], folder)
         opened = web.announce(f"{address}#/run?trail={trail}", args, stdout, own)
         tell(_ON_THE_PAGE.format(opened=opened, scratch=folder.parent))
 
     try:
-        async with hosted(folder, tell) as choices:
-            await serve(folder, args.port, ready, choices)
+        async with hosted(folder, tell) as demo:
+            await serve(folder, args.port, ready, demo)
     finally:
         shutil.rmtree(folder.parent, ignore_errors=True)

@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from dexter.demo import playing, project
+from dexter.demo import model, playing, project
 from dexter.demo.performing import Performer
 from dexter.frontends.web.starting.choices import Choices
+from dexter.frontends.web.starting.demo import Demo
 from dexter.system import services, watcher
 from dexter.system.paths import agent_dir
 from dexter.testing import ScriptedServer
@@ -19,21 +20,22 @@ _LOOK_SECONDS = 0.2
 
 
 @asynccontextmanager
-async def hosted(folder: Path, tell: Callable[[str], None]) -> AsyncIterator[Choices]:
-    """After `playing.enter_scratch`, so every service is the demo's. Gives how a build must run."""
+async def hosted(folder: Path, tell: Callable[[str], None]) -> AsyncIterator[Demo]:
+    """After `playing.enter_scratch`, so every service is the demo's."""
     confined = await playing.lay_out(folder, tell)
-    with ScriptedServer(otherwise=Performer(folder)) as server:
+    with ScriptedServer(otherwise=Performer()) as server:
         server.install(agent_dir(), cost=MADE_UP_PRICE)
         # The page lists the models of local servers, and those would be the user's.
         os.environ.update(OLLAMA_HOST=server.url, LLAMA_BASE_URL=server.url)
         tying = asyncio.create_task(_tie_runs())
         try:
-            yield Choices(
+            choices = Choices(
                 check=project.CHECK,
                 model=playing.MODEL,
                 max_cost=_CAP_DOLLARS,
                 no_sandbox=not confined,
             )
+            yield Demo(choices, model.CODE)
         finally:
             for name in services.names():
                 services.stop(name)

@@ -2,24 +2,18 @@
 build the goal, so that two versions differ and their merge has a conflict to resolve."""
 
 import re
-from pathlib import Path
 
 from dexter.demo import model, project
-from dexter.testing import Call, Failure, Reply, Request, Step
+from dexter.testing import Call, Reply, Request, Step
 
 PIECE_CHARS = 12
 PAUSE_SECONDS = 0.1
-_BAD_REQUEST = 400
 _CONFLICT = re.compile(r"^<{7} .*?^={7}\n(.*?)^>{7} [^\n]*\n?", re.DOTALL | re.MULTILINE)
-_BUILT = (
-    f"The script cannot build its goal where {model.CODE} exists already. "
-    "Go back to an earlier step on the timeline, and build on from there"
-)
 
 
 class Performer:
-    def __init__(self, folder: Path, pause: float = PAUSE_SECONDS) -> None:
-        self._folder, self._pause = folder, pause
+    def __init__(self, pause: float = PAUSE_SECONDS) -> None:
+        self._pause = pause
         self._tops = 0
 
     def __call__(self, request: Request) -> Step:
@@ -27,8 +21,6 @@ class Performer:
         if prompt.startswith("Resolve the conflicts"):
             return self._paced(*_resolving(prompt, turn, request))
         stage, feature, phase = model.position(prompt)
-        if stage == "clarify" and (self._folder / model.CODE).exists():
-            return Failure(_BAD_REQUEST, _BUILT)
         steps, step = model.steps(prompt), "fix" if stage == "implement" and not phase else stage
         if (step, feature) == ("implement", "top"):
             self._tops += not turn

@@ -13,6 +13,7 @@ from dexter.frontends.web.api import building
 from dexter.frontends.web.routing import Nothing, Where
 from dexter.frontends.web.starting import goal_file, models
 from dexter.frontends.web.starting.choices import Choices, chosen_in
+from dexter.frontends.web.starting.demo import Demo
 from dexter.system.errors import InputError, LimitReached
 from tests.support.repos import commit, git, write
 
@@ -81,6 +82,8 @@ async def test_nothing_is_saved_in_a_busy_repository_or_on_another_branch(projec
     wanted = building.Start(goal="New", seen=plan["goal"].seen, branch=plan["branch"])
     with Repository.at(project).held(), pytest.raises(Busy):
         await building.start(where, wanted)
+    with pytest.raises(InputError, match="built already"):
+        await building.start(Where(project, "here", Demo(Choices(), "GOAL.md")), wanted)
     git("switch", "-qc", "other")
     with pytest.raises(LimitReached, match="Another branch"):
         await building.start(where, wanted)

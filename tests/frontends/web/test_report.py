@@ -173,6 +173,7 @@ def test_the_page_follows_a_vortex_and_shows_its_words_as_text(server):
         flags = ("--iterations", 2, "--eval-runs", 2, "--target", 9)
         vortices.vortex("--eval", f"sh eval.sh # {MARKUP}", *flags)
 
+        page.wait_for_event("request", lambda request: "&open=10&" in request.url)
         waiting = page.get_by_role("region", name="Needs your decision")
         waiting.get_by_role("button", name="Raise the cap").wait_for()
         assert page.evaluate("document.documentElement.scrollWidth") <= 375

@@ -20,6 +20,15 @@ from tests.support.waiting import until
 from tests.support.web import chromium, page_of, served
 
 MARKUP = "<img/src=x/onerror=alert(1)>"
+LIST_OF_CHECKS = """async (code) => {
+  const { Activity } = await import(new URL("parts/run/activity.js", document.scripts[0].src));
+  const activity = Object.assign(new Activity(), { checksBeginItems: true });
+  const entries = ["beta", null].flatMap((shouldFailFor, check) => [
+    { type: "checkStarted", check, command: "make ", shouldFailFor },
+    { type: "checkEnded", check, code }]);
+  activity.hear({ entries });
+  return [...activity.list.children].map((row) => row.textContent);
+}"""
 
 
 @pytest.fixture
@@ -115,10 +124,17 @@ def test_a_build_is_started_and_answered_in_the_browser_and_markup_stays_text(wh
         page.get_by_label("Your answer").fill("This one")
         page.get_by_role("option", name="echo").click()
         assert page.get_by_label("Output").inner_text().strip() == MARKUP
-        press("Answer")
+        page.get_by_role("button", name="Answer", exact=True).dblclick()
         page.get_by_role("button", name="Resume").wait_for()
+        assert page.locator("main :focus").count() == 1
+        assert page.locator(".toast[data-tone=bad]").count() == 0
         press("Clarify, done")
         page.get_by_role("option", name="Clarify", selected=True).wait_for()
         assert page.get_by_role("heading", level=1).inner_text() == f"Make {MARKUP}"
         assert page.locator("main img").count() == 0
+        page.goto(f"{web.address}#/run?id=gone")
+        page.get_by_text("That did not work").wait_for()
+        assert page.get_by_role("heading", level=1).inner_text() == "Run"
+        rows = page.evaluate(LIST_OF_CHECKS, 1)
+        assert rows == ["beta", "make fails, as it should", "make failed, exit 1"]
     assert "The user says: This one" in git("show", "HEAD:specs/clarifications.md")

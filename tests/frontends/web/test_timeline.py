@@ -100,7 +100,8 @@ async def test_a_step_has_the_cost_and_the_checks_of_its_trail(stages):
     trail.add(entries.Recorded(commit=stages[0], subject="", agents=(1,), checks=(2,)))
     making = (await timeline.step(where(), Commit(stages[0])))["making"]
     assert making["usage"] == usage
-    assert making["checks"] == [{"command": "make", "code": 0, "output": "ok", "durationMs": 0}]
+    check = {"command": "make", "shouldFail": False, "code": 0, "output": "ok", "durationMs": 0}
+    assert making["checks"] == [check]
     assert (await timeline.timeline(where(), Seen()))["busy"]["run"] == RUN
     trail.close(0, None)
     assert (await timeline.timeline(where(), Seen()))["busy"] is None

@@ -12,6 +12,7 @@ from dexter.autonomy.build.run import Run
 from dexter.autonomy.checking_files import configures_tests, is_test, steers_tests
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.supervisor import Attempt
+from dexter.autonomy.trail.activity import should_fail_for
 from dexter.guard.places import Places
 from dexter.system.paths import PROJECT_DIR
 from dexter.system.text import listed, well_formed
@@ -35,7 +36,9 @@ def named_files(run: Run, output: Any) -> list[str]:
     return [str(p.relative_to(run.workspace.top)) for p in found if not places.holds_keys(p)]
 
 
-async def seen_to_fail(run: Run, attempt: Attempt, old: Collection[str]) -> Acceptance | Failure:
+async def seen_to_fail(
+    run: Run, feature: str, attempt: Attempt, old: Collection[str]
+) -> Acceptance | Failure:
     """`old` are the files that were there before the attempt."""
     checks, work = run.checks, attempt.work
     command = well_formed(attempt.result.output["acceptance"]["command"]).strip()
@@ -44,7 +47,8 @@ async def seen_to_fail(run: Run, attempt: Attempt, old: Collection[str]) -> Acce
         return Failure(f"Its acceptance {fault}")
     if (failure := await checks.set_up(work)) and not run.position.started.new_project:
         return failure
-    outcome = await checks.once(command, work)
+    with should_fail_for(feature):
+        outcome = await checks.once(command, work)
     if outcome.code == 0:
         return Failure(f"Its acceptance command `{command}` passes before the feature is built")
     if why := outcome.obstacle or _missing_test(run, command, files, outcome.output):

@@ -6,6 +6,7 @@ from dexter.autonomy import checking_files, trees
 from dexter.autonomy.build.position import Effort
 from dexter.autonomy.build.run import Run
 from dexter.autonomy.failure import Failure
+from dexter.autonomy.trail.activity import should_fail_for
 from dexter.autonomy.workspace import Work
 from dexter.system.git_command import Git
 from dexter.system.text import listed
@@ -19,7 +20,9 @@ async def passes_without_code(run: Run, effort: Effort) -> Failure | None:
     changed = await trees.differences(git, run.workspace.tree, effort.tests)
     steering = {p: entry for p, entry in changed.items() if checking_files.steers_tests(p)}
     tree = await trees.edited(git, await trees.tree_of(git, effort.tests), steering)
-    if (await run.checks.once(command, Work(tree, run.workspace.tip), experiment=True)).code != 0:
+    with should_fail_for(effort.feature):
+        outcome = await run.checks.once(command, Work(tree, run.workspace.tip), experiment=True)
+    if outcome.code != 0:
         return None
     given = f", given the changes to {listed(steering)}" if steering else ""
     return Failure(f"`{command}` passes without the feature's code{given}, so it proves nothing")

@@ -44,7 +44,8 @@ async def tasks(run: Run, effort: Effort) -> None:
         guard = run.guard(job, new_files(attempt.result.output))
         # The new tests fail on purpose, so a hook may format them but not reject them.
         attempt = replace(await run.supervisor.hooked(attempt, guard), failure=None)
-        if isinstance(seen := await acceptance.seen_to_fail(run, attempt, old), Failure):
+        seen = await acceptance.seen_to_fail(run, effort.feature, attempt, old)
+        if isinstance(seen, Failure):
             raise Setback(attempt, seen)
         tests = seen
     await run.record(events.Completed(stage="tasks", phases=phases, acceptance=tests), by=attempt)

@@ -14,6 +14,7 @@ from dexter.autonomy.keepalive.roadmap import Item
 from dexter.autonomy.keepalive.run import Run
 from dexter.autonomy.keepalive.setbacks import Setback
 from dexter.autonomy.supervisor import Attempt, Supervisor
+from dexter.autonomy.trail.activity import should_fail_for
 from dexter.autonomy.workspace import Work
 from dexter.system.errors import DexterError
 
@@ -37,7 +38,8 @@ async def attempt(run: Run, bench: Supervisor, item: Item, setback: Setback | No
     hold_to_terms(run, bench)
     if failure := await bench.checks.set_up(workspace.unchanged):
         raise DexterError(f"{failure.reason} before any work on {item.name}; correct it.")
-    was_red, failure = await before_the_work(bench, item)
+    with should_fail_for(item.title):
+        was_red, failure = await before_the_work(bench, item)
     if failure:
         return Tried(work=workspace.unchanged, failure=failure, hopeless=True)
     start = workspace.tree

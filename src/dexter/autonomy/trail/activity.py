@@ -4,7 +4,9 @@ import asyncio
 import itertools
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -31,6 +33,7 @@ from dexter.system.redaction import redacted
 
 WRITING_CHARS = 16_000
 _WHOLE_WORDS = re.compile(r".*\s", re.DOTALL)
+_should_fail_for = ContextVar[str | None]("should_fail_for", default=None)
 
 
 class _Unrecorded(Struct):
@@ -123,7 +126,8 @@ class TrailedCheck:
         self._activity, self._output, self._started = _activity(), output, time.monotonic()
         self._number = next(self._activity.numbers)
         self._activity.own.checks.append(self._number)
-        current().add(CheckStarted(check=self._number, command=command))
+        item = _should_fail_for.get()
+        current().add(CheckStarted(check=self._number, command=command, should_fail_for=item))
 
     def on_output(self) -> None:
         self._activity.checks[self._number] = self._now
@@ -140,6 +144,16 @@ class TrailedCheck:
         """Half a secret would not be masked."""
         whole = _WHOLE_WORDS.match(self._output())
         return CheckNow(check=self._number, output=whole[0] if whole else "")
+
+
+@contextmanager
+def should_fail_for(item: str) -> Iterator[None]:
+    """The checks that this task runs meanwhile lack that item's work."""
+    token = _should_fail_for.set(item)
+    try:
+        yield
+    finally:
+        _should_fail_for.reset(token)
 
 
 def require_meant(run: str, branch: str | None = None) -> None:

@@ -88,6 +88,8 @@ class CheckStarted(_Entry, frozen=True, kw_only=True, tag="checkStarted"):
 
     check: int
     command: str
+    should_fail_for: str | None = None
+    """The item, as an agent's start names it, without whose work it is run."""
 
 
 class CheckEnded(_Entry, frozen=True, kw_only=True, tag="checkEnded"):

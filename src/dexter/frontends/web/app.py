@@ -22,7 +22,7 @@ from dexter.frontends.web.api import (
     timeline,
     transcripts,
 )
-from dexter.frontends.web.starting.choices import Choices
+from dexter.frontends.web.starting.demo import Demo
 from dexter.system import jsontext
 
 PAGE = Path(__file__).with_name("page")
@@ -43,13 +43,14 @@ _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _CASCADE = ("*.css", "parts/**/*.css", "views/*.css")
 
 
-def application(here: Path, token: str, demo: Choices | None = None) -> Starlette:
+def application(here: Path, token: str, demo: Demo | None = None) -> Starlette:
     """To be served behind `Admission`. With `demo`, the page says that its model is scripted, and
     builds in no other way."""
     page = (PAGE / "index.html").read_text("utf-8").replace("{files}", FILES + token)
     contents = _contents()
     if demo:
-        page = page.replace("<html", f'<html data-demo="{escape(jsontext.encode(demo).decode())}"')
+        choices = escape(jsontext.encode(demo.choices).decode())
+        page = page.replace("<html", f'<html data-demo="{choices}"')
 
     async def index(request: Request) -> Response:
         return HTMLResponse(page)
@@ -61,7 +62,7 @@ def application(here: Path, token: str, demo: Choices | None = None) -> Starlett
 
     files = Route(FILES + token + "/{name:path}", file)
     app = Starlette(routes=[Route("/", index), files, *ROUTES])
-    app.state.here = here
+    app.state.here, app.state.demo = here, demo
     return app
 
 

@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from dexter.autonomy.repository import Repository
 from dexter.frontends.web.projects import HERE, projects
+from dexter.frontends.web.starting.demo import Demo
 from dexter.system import debuglog, jsontext
 from dexter.system.errors import DexterError, InputError, LimitReached, sentence
 from dexter.system.paths import Place
@@ -39,6 +40,7 @@ class Where(Struct, frozen=True):
     here: Path
     """Where `dexter web` was started."""
     project: str
+    demo: Demo | None = None
 
     @property
     def folder(self) -> Path:
@@ -95,7 +97,8 @@ def _route(
     handler: Handler[A],
 ) -> ApiRoute:
     async def answer(request: Request) -> Response:
-        where = Where(request.app.state.here, request.query_params.get("project", HERE))
+        state = request.app.state
+        where = Where(state.here, request.query_params.get("project", HERE), state.demo)
         try:
             try:
                 arguments = await read(request)

@@ -12,14 +12,14 @@ import uvicorn
 
 from dexter.frontends.web.admission import HOST, Admission
 from dexter.frontends.web.app import application
-from dexter.frontends.web.starting.choices import Choices
+from dexter.frontends.web.starting.demo import Demo
 from dexter.system.errors import InputError
 
 _TOKEN_BYTES = 24
 
 
 async def serve(
-    here: Path, port: int, ready: Callable[[str], None], demo: Choices | None = None
+    here: Path, port: int, ready: Callable[[str], None], demo: Demo | None = None
 ) -> None:
     """`ready` gets the address. Port 0 is any free one. Requests under way are finished."""
     try:

@@ -56,6 +56,8 @@ async def start(where: Where, wanted: Start) -> object:
     if _current(await _branches(folder := where.folder)) != wanted.branch:
         raise LimitReached(_MOVED)
     require_idle(folder)  # an agent's step would take the goal for its own work
+    if where.demo:
+        where.demo.require_unbuilt(folder)
     copy = goal_file.save(folder, wanted.goal, wanted.seen)
     trail = launch(["build", "--new", *wanted.choices.flags], folder)
     return {"trail": trail, "copy": copy and str(copy)}

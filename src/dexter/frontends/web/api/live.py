@@ -84,7 +84,8 @@ def _shown(entry: Entry) -> Entry | None:
             transcript = entry.transcript and transcripts.id_of(entry.transcript)
             return replace(entry, item=prose(entry.item), transcript=transcript)
         case CheckStarted():
-            return replace(entry, command=exact(entry.command))
+            item = entry.should_fail_for and prose(entry.should_fail_for)
+            return replace(entry, command=exact(entry.command), should_fail_for=item)
         case CheckEnded():
             return replace(entry, output=prose(entry.output))
         case Told():

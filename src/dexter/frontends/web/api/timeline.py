@@ -129,6 +129,7 @@ def _making(making: reading.Making) -> dict[str, object]:
         "checks": [
             {
                 "command": exact(check.started.command),
+                "shouldFail": check.started.should_fail_for is not None,
                 "code": check.ended and check.ended.code,
                 "output": prose(check.ended.output) if check.ended else "",
                 "durationMs": check.ended.duration_ms if check.ended else 0,

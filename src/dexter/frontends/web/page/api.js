@@ -88,14 +88,3 @@ export function sleep(ms, signal) {
 export async function every(ms, signal, step) {
   while ((await step()) !== false) await sleep(document.hidden ? 5 * ms : ms, signal);
 }
-
-/** For `every`: a step that calls `draw` whenever the answer is another. */
-export function onChange(path, query, signal, draw) {
-  let last;
-  return async () => {
-    const value = await get(path, query, signal);
-    const text = JSON.stringify(value);
-    if (text !== last) await draw(value);
-    last = text;
-  };
-}

@@ -34,3 +34,11 @@ export function put(element, ...children) {
   element.replaceChildren();
   return fill(element, [], [children]);
 }
+
+/** Set a text that may only have grown. Appending keeps a selection. */
+export function write(element, text) {
+  const shown = element.textContent;
+  if (!text.startsWith(shown)) put(element, text);
+  else if (text !== shown) element.append(text.slice(shown.length));
+  return element;
+}

@@ -3,7 +3,8 @@
 import { current, go, link } from "./address.js";
 import { Refusal, get, imported } from "./api.js";
 import { h, put } from "./dom.js";
-import { empty, failed, loading } from "./parts/states.js";
+import { keepFocusWithin } from "./focus.js";
+import { empty, failed, head, loading } from "./parts/states.js";
 
 // A view has `title` and `show(root, query, signal)`, which may go on until the signal aborts.
 const VIEWS = ["report", "build", "run", "timeline", "sessions", "spend", "learning"];
@@ -17,17 +18,18 @@ async function show() {
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   const { signal } = (showing = new AbortController());
   const { view: name, query } = current();
-  const root = h(".view", { "data-view": name }, loading());
+  const title = Object.hasOwn(TABS, name) ? TABS[name] : name === "run" ? "Run" : "Not found";
+  const root = h(".view", { "data-view": name }, h("h1.unseen", title), loading());
   put(main, root);
   drawTabs();
   document.title = "Dexter";
-  if (!VIEWS.includes(name)) return put(root, empty("No such page", "Choose one from the bar above."));
+  if (!VIEWS.includes(name)) return put(root, head(title), empty("No such page", "Choose one from the bar above."));
   try {
     await Promise.all([drawProjects(query.project, signal), drawView(name, root, query, signal)]);
   } catch (error) {
     if (signal.aborted) return;
     showing.abort();
-    put(root, failed(error, error instanceof Refusal ? show : () => location.reload()));
+    put(root, head(title), failed(error, error instanceof Refusal ? show : () => location.reload()));
     if (!(error instanceof Refusal)) reportError(error);
   }
 }
@@ -66,6 +68,7 @@ if (localStorage.theme) document.documentElement.dataset.theme = localStorage.th
 put(document.querySelector(".bar-end"), chooser,
   h("button.button.quiet", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, h("span.theme-mark")));
 document.getElementById("skip").addEventListener("click", () => main.focus());
+keepFocusWithin(main);
 addEventListener("hashchange", () => {
   show();
   main.focus();

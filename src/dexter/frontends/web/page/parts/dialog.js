@@ -15,14 +15,18 @@ export function ask(title, body, choices, refusal = "Cancel") {
           dialog.close();
         },
       }, label);
-    const dialog = h("dialog", {
-      "aria-label": title,
-      onclose() {
-        dialog.remove();
-        resolve(answer);
-      },
-    }, h("h2", title), h(".stack", body), h(".actions", [{ value: null, label: refusal }, ...choices].map(button)));
-    document.body.append(dialog);
-    dialog.showModal();
+    const dialog = modal(title, () => resolve(answer), h(".stack", body),
+      h(".actions", [{ value: null, label: refusal }, ...choices].map(button)));
   });
+}
+
+/** Shows a dialog, which is gone once it is closed. */
+export function modal(title, closed, ...body) {
+  function onclose() {
+    dialog.remove();
+    closed();
+  }
+  const dialog = h("dialog", { "aria-label": title, onclose }, h("h2", title), body);
+  document.body.appendChild(dialog).showModal();
+  return dialog;
 }

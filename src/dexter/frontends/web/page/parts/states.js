@@ -1,12 +1,12 @@
 // A view's head, what it shows in place of its content, and passing news.
 
-import { h } from "../dom.js";
+import { h, put } from "../dom.js";
 import { withCode } from "./wording.js";
 
 const TOAST_MS = 6000;
 
 export const head = (title, about, ...controls) =>
-  h("header.heading", h(".titles", h("h1", title), h("p.muted", about)),
+  h("header.heading", h(".titles", h("h1", title), about && h("p.muted", about)),
     controls.length > 0 && h(".actions", controls));
 
 export const closer = (onclick, name = "Close") =>
@@ -21,6 +21,16 @@ export const empty = (title, text, ...actions) =>
 export const failed = (error, retry) =>
   h(".state", { role: "alert" }, h("h2", "That did not work"), h("p", withCode(error.message)),
     retry && h(".actions", h("button.button", { onclick: retry }, "Try again")));
+
+/** Where a form says why it was refused. `.say(error)` shows that, and `.say()` nothing. */
+export function complaint() {
+  const element = h("p.notice", { role: "alert", "data-tone": "bad", hidden: true });
+  const say = (error) => void (put(element, error && withCode(error.message)).hidden = !error);
+  return Object.assign(element, { say });
+}
+
+export const cautions = (lines) =>
+  lines.length > 0 && h(".notice", { "data-tone": "warn" }, lines.map((line) => h("p", withCode(line))));
 
 /** `tone` is good, bad, warn or busy. */
 export const badge = (text, tone) => h("span.badge", { "data-tone": tone }, text);

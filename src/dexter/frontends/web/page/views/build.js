@@ -5,9 +5,9 @@ import { get, post } from "../api.js";
 import { h, put } from "../dom.js";
 import { fields } from "../parts/build/fields.js";
 import { goalField } from "../parts/build/goal.js";
-import { head, toast } from "../parts/states.js";
+import { complaint, head, toast } from "../parts/states.js";
 import { INVALID, underWay } from "../parts/run/trail.js";
-import { stageName, withCode } from "../parts/wording.js";
+import { stageName } from "../parts/wording.js";
 
 export const title = "Build";
 /** In the demo, the choices of the one build that its script knows. */
@@ -42,7 +42,7 @@ class Form {
     this.fields = fields(draft.choices ?? earlier?.choices ?? {}, plan.defaults);
     this.old = earlier && h(".field", h("span", DEMO ? "Goal" : "Its goal"),
       h("pre.old-goal", { tabindex: 0 }, earlier.goal), DEMO && h("span.muted.small", ONE_GOAL));
-    this.problem = h("p.notice", { role: "alert", "data-tone": "bad", hidden: true });
+    this.problem = complaint();
     this.says = h("p.muted", { id: "start-does" });
     this.button = h("button.button.primary", { "aria-describedby": "start-does" }, "Start");
     this.element = h("form.card.build", { onsubmit: (event) => this.submit(event), oninput: () => this.keep() },
@@ -87,12 +87,13 @@ class Form {
     event.preventDefault();
     const { button, problem } = this;
     if (button.ariaBusy) return;
-    [button.ariaBusy, button.textContent, problem.hidden] = ["true", "Starting…", true];
+    [button.ariaBusy, button.textContent] = ["true", "Starting…"];
+    problem.say();
     try {
       go("run", { trail: await this.start() });
     } catch (error) {
       if (this.signal.aborted) return;
-      put(problem, withCode(error.message)).hidden = false;
+      problem.say(error);
       [button.ariaBusy, button.textContent] = [null, "Start"];
       if (!this.goesOn) this.goal.compare((await get("build", {}, this.signal)).goal);
     }

@@ -5,7 +5,7 @@ import { get } from "../api.js";
 import { h, put } from "../dom.js";
 import { plural } from "../format.js";
 import { KINDS, learningGraph, mark } from "../parts/charts/learning_graph.js";
-import { badge, closer, empty, head } from "../parts/states.js";
+import { badge, cautions, closer, empty, head } from "../parts/states.js";
 
 export const title = "Learning";
 
@@ -24,8 +24,7 @@ const STATES = {
 
 export async function show(root, query, signal) {
   const { nodes, edges, unusedSkills, warnings } = await get("learning", {}, signal);
-  const notice = warnings.length > 0 &&
-    h(".notice", { "data-tone": "warn" }, warnings.map((text) => h("p", text)));
+  const notice = cautions(warnings);
   if (!nodes.length) {
     const text = "When Dexter fixes a failing command, remembers something or uses a skill, it shows here.";
     return put(root, head(title, ABOUT), notice, empty("Nothing learnt yet", text));

@@ -19,13 +19,13 @@ const MAX_RUNS = 1000;
 const PERIODS = { 1: "24 hours", 7: "7 days", 30: "30 days" };
 
 export async function show(root, query, signal) {
-  const wanted = { days: Object.hasOwn(PERIODS, query.days) ? query.days : "1", open: 4, own: 10, others: 5 };
+  const wanted = { days: Object.hasOwn(PERIODS, query.days) ? query.days : "1", open: 10, own: 10, others: 5 };
   const elsewhere = (run) => run.project !== query.project;
   const more = (name) => () => refresh({ [name]: Math.min(wanted[name] + MORE_RUNS, MAX_RUNS) });
   const quietly = (change) => refresh(change).catch(() => {}); // the next poll shows what is wrong
   const sections = {
     open: section("Needs your decision", more("open"), (run) =>
-      decisionRow(run, elsewhere(run), () => quietly())),
+      decisionRow(run, elsewhere(run), () => quietly(), signal)),
     own: section("Runs", more("own"), (run) => runRow(run, false)),
     others: section("In other projects", more("others"), (run) => runRow(run, true)),
   };
@@ -75,8 +75,8 @@ function section(name, more, row) {
   return Object.assign(element, { update });
 }
 
-function decisionRow(run, elsewhere, changed) {
-  const [name, offers] = [heading(run, elsewhere), decisions(run, changed)];
+function decisionRow(run, elsewhere, changed, signal) {
+  const [name, offers] = [heading(run, elsewhere), decisions(run, changed, signal)];
   const warnings = redrawn(h("div"), warningsOf);
   const warn = (run) => warnings.update(run.decisions.some((d) => d.kind === "merge") ? run.warnings : []);
   function update(newer) {

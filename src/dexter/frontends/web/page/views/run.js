@@ -11,7 +11,7 @@ import { follow } from "../parts/run/progress.js";
 import { controls } from "../parts/run/controls.js";
 import { KINDS, statusOf } from "../parts/run/row.js";
 import { stageRows } from "../parts/run/stage_rows.js";
-import { badge, empty } from "../parts/states.js";
+import { badge, empty, head } from "../parts/states.js";
 import { decisions, isRunning } from "../parts/run/steering.js";
 import { INVALID, POLL_MS, lastWords, reader } from "../parts/run/trail.js";
 import { verdicts } from "../parts/run/verdicts.js";
@@ -22,7 +22,7 @@ const RUN_POLL_MS = 2000;
 const ASKED = { pause: "Pausing after this step", stop: "Stopping" };
 
 export async function show(root, { id, trail }, signal) {
-  if (!id && !trail) return put(root, empty("No run is named", "Choose one in the report.", toReport()));
+  if (!id && !trail) return put(root, head(title), empty("No run is named", "Choose one in the report.", toReport()));
   id ??= await showTrail(root, trail, signal);
   if (id) await new RunView(id, signal).watch(root);
 }
@@ -91,7 +91,7 @@ class RunView {
       location.replace(link("run", { trail: this.trail.id }));
     }
     this.activity.settle();
-    this.decisions ??= decisions(this.run, this.changed);
+    this.decisions ??= decisions(this.run, this.changed, this.signal);
     this.decisions.update(this.run, this.trail);
     this.controls.update(this.run, this.trail);
     this.drawHead();
@@ -104,7 +104,7 @@ class RunView {
     const stale = run.kind === "build" && this.run?.commit !== run.commit;
     const { rows } = stale ? await get("run/stages", { id }, signal) : this;
     Object.assign(this, { run, rows });
-    this.activity.hasControls = run.kind === "build";
+    this.activity.checksBeginItems = run.kind === "keepalive";
     this.stages.update(rows, isRunning(run));
     if (run.kind === "fanout") this.activity.hearTasks(run.items, isRunning(run));
     // The rows of stages say all that there is to say of a build's open features.
@@ -120,7 +120,8 @@ class RunView {
     if (!readers.get(id)) return;
     const trail = await readers.get(id)();
     if (trail.ending) readers.set(id, null);
-    if (trail.entries.length || trail.ending) this.changed();
+    const asksAnew = trail.questions.length !== this.trail?.questions.length;
+    if (trail.entries.length || trail.ending || asksAnew) this.changed();
     this.trail = trail;
   }
 

@@ -6,7 +6,7 @@ import { h, put } from "../dom.js";
 import { compact, count, plural, spent, tokensOf } from "../format.js";
 import { choice } from "../parts/choice.js";
 import { dayName, spendBars, swatch } from "../parts/charts/spend_bars.js";
-import { empty, failed, head } from "../parts/states.js";
+import { cautions, empty, failed, head } from "../parts/states.js";
 
 export const title = "Spend";
 
@@ -18,7 +18,7 @@ export async function show(root, query, signal) {
   const among = (options, value) => options.find(([known]) => known === value)?.[0];
   const state = { range: among(RANGES, query.range) ?? "30", unit: among(UNITS, query.unit) };
   const ask = (range) => get("spend", { days: range === "all" ? null : range }, signal);
-  let past = await ask(state.range);
+  let [past, loaded] = [await ask(state.range), state.range];
   // Where no price is known, a chart of dollars would be empty.
   state.unit ??= past.total.requests && !past.total.knownCost ? "tokens" : "dollars";
   const body = h(".spend", report(past, state.unit));
@@ -27,10 +27,12 @@ export async function show(root, query, signal) {
     remember(Object.assign(state, change));
     const { range } = state;
     try {
-      const fresh = change.range ? await ask(range) : past;
-      if (range === state.range) put(body, report((past = fresh), state.unit));
+      const fresh = range === loaded ? past : await ask(range);
+      if (range !== state.range) return;
+      [past, loaded] = [fresh, range];
+      put(body, report(past, state.unit));
     } catch (error) {
-      if (!signal.aborted) put(body, failed(error, () => choose(change)));
+      if (!signal.aborted && range === state.range) put(body, failed(error, () => choose(change)));
     }
   }
 
@@ -41,8 +43,7 @@ export async function show(root, query, signal) {
 
 function report(past, unit) {
   const { total, warnings } = past;
-  const notice = warnings.length > 0 &&
-    h(".notice", { "data-tone": "warn" }, warnings.map((text) => h("p", text)));
+  const notice = cautions(warnings);
   if (!total.requests) {
     return [notice, empty("Nothing was spent", `No model was asked${past.since ? " in these days" : " yet"}.`)];
   }

@@ -41,8 +41,8 @@ class View {
     [this.#root, this.#signal] = [root, signal];
     const on = {
       choose: (place) => this.#choose(place),
-      jump: ({ isTip, branch, node }) => this.#act(() => jump(isTip ? branch.name : node.commit)),
-      remove: (branch) => this.#act(() => remove(branch)),
+      jump: ({ isTip, branch, node }) => this.#act(() => jump(isTip ? branch.name : node.commit, signal)),
+      remove: (branch) => this.#act(() => remove(branch, signal)),
       promote: (branch) => this.#promote(branch),
     };
     [this.#graph, this.#panel] = [new Graph(on, signal), new Panel(on, signal)];
@@ -178,7 +178,7 @@ class View {
   }
 
   async #watch(trail) {
-    const goTo = (branch) => this.#act(() => jump(branch));
+    const goTo = (branch) => this.#act(() => jump(branch, this.#signal));
     this.#unwatched = null;
     put(this.#news);
     try {

@@ -3,11 +3,12 @@
 import { h, put } from "../../dom.js";
 import { count, duration, spent } from "../../format.js";
 import { pane } from "./activity_pane.js";
-import { stageName } from "../wording.js";
+import { checkEnding, stageName } from "../wording.js";
 
 const MAX_LINES = 2000;
 const EDGE_PX = 6;
-const ENDINGS = { done: "done", failed: "failed", limit: "stopped by a cap", aborted: "stopped" };
+const ENDINGS = { done: ["done"], failed: ["failed", "bad"], limit: ["stopped by a cap", "warn"],
+  aborted: ["stopped", "warn"] };
 let lists = 0;
 
 export class Activity {
@@ -77,13 +78,14 @@ export class Activity {
   }
 
   begin(step) {
-    const { stage, item, command } = step.started;
+    const { stage, command, shouldFailFor, item = shouldFailFor } = step.started;
     step.name ??= stage ? stageName(stage) : command;
-    if (stage && item !== this.item) {
+    // A build ends with the controls of all its features, among checks that belong to none.
+    if ((stage || (item && this.checksBeginItems)) && item !== this.item) {
       this.item = item;
       if (item) this.list.append(h(".step-group.clipped", { "aria-hidden": "true" }, this.title(item, stage)));
     }
-    step.about = stage && item ? this.title(item, stage) : "";
+    step.about = item ? this.title(item, stage) : "";
     step.row = h(stage ? ".step" : ".step.check", { role: "option", id: `${this.name}-${this.order.length}`,
       onclick: () => this.pick(step) });
     step.index = this.order.push(step) - 1;
@@ -94,11 +96,7 @@ export class Activity {
 
   end(step, ended) {
     const { status, code } = ended;
-    const state = status ? ENDINGS[status] ?? status : code === 0 ? "passed" : code ? `exit ${code}` : "cut short";
-    // A build runs tests without their code on purpose, and the trail does not say when.
-    step.mayBeMeant = Boolean(code && this.hasControls);
-    const plain = status === "done" || step.mayBeMeant;
-    const tone = plain ? null : code === 0 ? "good" : code || status === "failed" ? "bad" : "warn";
+    const [state, tone] = status ? ENDINGS[status] ?? [status, "warn"] : checkEnding(code, step.started.shouldFailFor);
     this.open.delete(step);
     draw(Object.assign(step, { ended, state, tone, now: null }));
   }

@@ -1,6 +1,6 @@
 // One agent with its transcript, or one check with its output.
 
-import { h, put } from "../../dom.js";
+import { h, put, write } from "../../dom.js";
 import { duration, moment } from "../../format.js";
 import { badge } from "../states.js";
 import { transcript } from "../transcript/transcript.js";
@@ -21,7 +21,7 @@ export function pane(step, signal) {
     body.update();
   }
   update();
-  const name = stage ? [step.name, step.about].filter(Boolean).join(": ") : "Command";
+  const name = [stage ? step.name : "Command", step.about].filter(Boolean).join(stage ? ": " : " for ");
   const heading = h(".heading", h(".actions", h("h2", name), standing), facts);
   return { update, element: h(".stack", heading, problem, body.element) };
 }
@@ -40,22 +40,14 @@ function agent(step, signal) {
 function check(step) {
   const output = h("pre.step-scroll", { tabindex: 0, role: "group", "aria-label": "Output" });
   const nothing = h("p.muted");
-  const meant = h("p.muted.small", "This can be as it should: a feature's tests must fail without its code.");
+  const meant = step.started.shouldFailFor &&
+    h("p.muted.small", "It is run without the work that it tests. Only if it fails here does its passing prove anything.");
   function update() {
     const text = step.ended?.output ?? step.now?.output ?? output.textContent;
     const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 8;
     write(output, text).hidden = !text;
     write(nothing, step.ended ? "It printed nothing." : "No output yet.").hidden = Boolean(text);
-    meant.hidden = !step.mayBeMeant;
     if (atEnd) output.scrollTop = output.scrollHeight;
   }
   return { update, element: h(".stack", h("pre.command", step.started.command), output, nothing, meant) };
-}
-
-/** Appending keeps a selection. */
-function write(element, text) {
-  const shown = element.textContent;
-  if (!text.startsWith(shown)) put(element, text);
-  else if (text !== shown) element.append(text.slice(shown.length));
-  return element;
 }

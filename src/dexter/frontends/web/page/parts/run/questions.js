@@ -11,10 +11,18 @@ const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" }).format;
 /** An element whose `.update(trail)` shows those that are open, and leaves the others as they are. */
 export function questions(answered = () => {}) {
   const element = h(".stack.questions", { "aria-live": "polite" });
-  const show = keyed(element, ({ asked }) => asked.question, ({ id, asked }) => card(asked, async (text) => {
-    await post("trail/answer", { id, question: asked.question, text });
-    answered();
-  }));
+  const show = keyed(element, ({ asked }) => asked.question, ({ id, asked }) => {
+    let sent = false; // the card stays until the next poll, and a second press would be refused
+    return card(asked, async (text) => {
+      if (sent) return;
+      sent = true;
+      await post("trail/answer", { id, question: asked.question, text }).catch((error) => {
+        sent = false;
+        throw error;
+      });
+      answered();
+    });
+  });
   const update = (trail) => show(trail?.questions.map((asked) => ({ id: trail.id, asked })) ?? []);
   return Object.assign(element, { update });
 }

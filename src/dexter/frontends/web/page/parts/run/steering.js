@@ -2,11 +2,11 @@
 
 import { link } from "../../address.js";
 import { get, post } from "../../api.js";
-import { h, put } from "../../dom.js";
+import { h } from "../../dom.js";
 import { askCap } from "./cap.js";
 import { redrawn } from "../keyed.js";
 import { questions } from "./questions.js";
-import { action } from "../states.js";
+import { action, complaint } from "../states.js";
 import { underWay } from "./trail.js";
 import { withCode } from "../wording.js";
 
@@ -22,26 +22,31 @@ export async function resume(run, more = {}) {
 /** An element for a run of `web/runs`. `changed` is called after each thing that the user does.
  * Its `.update(run)` takes a newer copy of the run, and keeps what was typed. Whoever follows the
  * run's trail gives that too. */
-export function decisions(first, changed = () => {}) {
+export function decisions(first, changed, signal) {
   const asked = questions(changed);
   const offers = redrawn(h(".stack"), (open) => open.map((each) => offer(run, each, attempt)));
-  const problem = h("p.notice", { role: "alert", "data-tone": "bad", hidden: true });
+  const problem = complaint();
   let run;
   async function attempt(work) {
-    problem.hidden = true;
+    problem.say();
     try {
       await work(run);
     } catch (error) {
-      put(problem, withCode(error.message)).hidden = false;
+      problem.say(error);
     }
     await changed();
   }
   function update(newer, trail) {
     run = newer;
     offers.update(run.decisions.filter(({ kind }) => kind !== "question"));
-    if (isRunning(run)) problem.hidden = true;
+    if (isRunning(run)) problem.say();
     if (trail || run.status !== "waiting") asked.update(trail);
-    else get("trail", { id: run.trails.at(-1) }).then(asked.update, () => asked.update());
+    else askFor(run);
+  }
+  /** A late answer would bring back a question that is settled. */
+  async function askFor(waiting) {
+    const trail = await get("trail", { id: waiting.trails.at(-1) }, signal).catch(() => null);
+    if (run === waiting) asked.update(trail);
   }
   update(first);
   return Object.assign(h(".stack.decisions", asked, offers, problem), { update });

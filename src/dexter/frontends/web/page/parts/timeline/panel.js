@@ -9,7 +9,7 @@ import { markdown } from "../markdown.js";
 import { action, badge, failed, loading } from "../states.js";
 import { contextOf, jumpOf, kindOf, mark, shapeOf, titleOf } from "./marks.js";
 import { transcript } from "../transcript/transcript.js";
-import { withCode } from "../wording.js";
+import { checkEnding, withCode } from "../wording.js";
 
 const SETTLE_MS = 80; // so that a held arrow key asks for nothing
 const SHORT_CHARS = 8;
@@ -142,15 +142,15 @@ const paper = ({ name, tree }, at) =>
     tree ? markdown(tree) : h("p.muted", "It is too long to show here."));
 
 function checks(all, isFailure) {
-  const why = "A command can fail in a step that counts: a new test must fail at first, and a failure is rerun.";
-  const needsWhy = !isFailure && all.some(({ code }) => code);
+  const why = "A step can count although a command failed: a failure is rerun, or was there before.";
+  const needsWhy = !isFailure && all.some(({ code, shouldFail }) => code && !shouldFail);
   return [all.map((each) => check(each, isFailure)), needsWhy && h("p.muted.small", why)];
 }
 
-function check({ command, code, output, durationMs }, isFailure) {
-  const words = code == null ? "Did not end" : `Exit code ${code}`;
-  const verdict = code === 0 ? badge("Passed", "good") : badge(words, isFailure && "bad");
-  return h("details.timeline-fold", { open: isFailure && code !== 0 },
+function check({ command, code, shouldFail, output, durationMs }, isFailure) {
+  const [words, tone] = checkEnding(code, shouldFail);
+  const verdict = badge(words, (isFailure || tone === "good") && tone);
+  return h("details.timeline-fold", { open: isFailure && Boolean(tone) && tone !== "good" },
     h("summary", h("code", command), " ", verdict, " ", h("span.muted.small", duration(durationMs))),
     output.trim() ? h("pre", output) : h("p.muted", "It printed nothing."));
 }

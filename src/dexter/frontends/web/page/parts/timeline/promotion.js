@@ -3,8 +3,8 @@
 import { get, imported, post } from "../../api.js";
 import { h, put } from "../../dom.js";
 import { compact, plural } from "../../format.js";
-import { ask } from "../dialog.js";
-import { action } from "../states.js";
+import { ask, modal } from "../dialog.js";
+import { action, complaint } from "../states.js";
 import { withCode } from "../wording.js";
 
 const TITLE = "Make this the new main";
@@ -17,22 +17,24 @@ export async function propose(branch, signal) {
   if (plan.landed) return ask(TITLE, h("p", `${plan.into} has all of ${plan.branch} already.`), [], "Close");
   return new Promise((resolve) => {
     let trail = null;
-    const problem = h("p.notice", { role: "alert", "data-tone": "bad", hidden: true });
+    const problem = complaint();
     async function onsubmit(event) {
       event.preventDefault();
-      start.disabled = true;
+      if (start.ariaBusy) return;
+      start.ariaBusy = "true";
       try {
         ({ trail } = await post("timeline/promote", { branch: plan.branch, ...valuesOf(event.target) }));
         dialog.close();
       } catch (error) {
-        Object.assign(problem, { textContent: error.message, hidden: false });
-        start.disabled = false;
+        problem.say(error);
+        start.ariaBusy = null;
       }
     }
     const start = h("button.button.primary", "Check and merge");
     const cancel = h("button.button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-    const dialog = modal(() => resolve(trail),
+    const dialog = modal(TITLE, () => resolve(trail),
       h("form.stack", { onsubmit }, fields(plan), problem, h(".actions", cancel, start)));
+    dialog.classList.add("timeline-promotion");
   });
 }
 
@@ -80,8 +82,8 @@ export async function watch(trail, signal, goTo) {
     h("p.muted", "The main line changes only once the checks pass. It goes on if you close this."));
   const stop = action("Stop", () => post("trail/stop", { id: trail }), "danger");
   const close = h("button.button", { onclick: () => dialog.close(), autofocus: true }, "Close");
-  const dialog = modal(() => closed.abort(), h(".stack", outcome, progress, h(".actions", stop, close)));
-  dialog.classList.add("timeline-wide");
+  const dialog = modal(TITLE, () => closed.abort(), h(".stack", outcome, progress, h(".actions", stop, close)));
+  dialog.classList.add("timeline-promotion", "timeline-wide");
   await follow(progress, trail, until).catch((error) => {
     dialog.close();
     throw error;
@@ -111,14 +113,4 @@ export async function outcomeOf(trail, signal) {
   ].filter(Boolean);
   const title = commit ? `${into} now has ${branch}` : `${into} has all of ${branch} already`;
   return { tone: "good", title, lines, away: into !== current && into };
-}
-
-function modal(closed, body) {
-  const onclose = () => {
-    dialog.remove();
-    closed();
-  };
-  const dialog = h("dialog.timeline-promotion", { "aria-label": TITLE, onclose }, h("h2", TITLE), body);
-  document.body.appendChild(dialog).showModal();
-  return dialog;
 }

@@ -11,9 +11,10 @@ import { withCode } from "../wording.js";
 const BUSY = 409;
 const NAMED_AT_MOST = 200;
 
-export async function jump(target) {
+export async function jump(target, signal) {
   let answer = await post("timeline/jump", { target });
   if (answer.dirty) {
+    signal.throwIfAborted(); // the page may show another project by now
     const changes = await ask("Save your changes first?", [
       h("p", `${plural(answer.dirty.length, "file has", "files have")} changes that are in no step yet:`),
       list(answer.dirty, "Changed files", "code"),
@@ -36,8 +37,8 @@ export async function jump(target) {
   };
 }
 
-export async function remove(branch) {
-  const { commits, named, checkedOut } = await get("timeline/removal", { branch });
+export async function remove(branch, signal) {
+  const { commits, named, checkedOut } = await get("timeline/removal", { branch }, signal);
   const rest = commits.length - named.length;
   const loss = commits.length > 0
     ? [h("p", "Only ", h("strong", branch), " has:"), list(named, "What only it has", "span"),

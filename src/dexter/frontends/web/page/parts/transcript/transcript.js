@@ -1,7 +1,7 @@
 // An agent's transcript. A very long one is shown one stretch at a time.
 
 import { every, get } from "../../api.js";
-import { h, put } from "../../dom.js";
+import { h, put, write } from "../../dom.js";
 import { compact, plural, spent, sumOf, tokensOf } from "../../format.js";
 import { action, failed, loading } from "../states.js";
 import { Rows } from "./rows.js";
@@ -127,10 +127,7 @@ class Transcript {
     const last = this.rows?.lastReply;
     const said = last && (last.text.includes(drafted) || (last.cut && drafted.startsWith(last.text.trim())));
     draft.hidden = !drafted || drafted === this.landed || Boolean(said || this.stretch?.later);
-    const shown = draft.textContent;
-    // Appending keeps a selection.
-    if (!drafted.startsWith(shown)) put(draft, drafted);
-    else if (drafted !== shown) draft.append(drafted.slice(shown.length));
+    write(draft, drafted);
   }
 }
 
