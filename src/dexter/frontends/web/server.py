@@ -28,6 +28,8 @@ async def serve(
         cause = os.strerror(error.errno or 0).lower()
         raise InputError(f"Port {port} cannot be used ({cause}); choose another.") from None
     with listener:
+        # asyncio sets this only on sockets of its own. Without it a small body waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         token, port = secrets.token_hex(_TOKEN_BYTES), listener.getsockname()[1]
         config = uvicorn.Config(
             Admission(application(here, token, demo), token, port),
