@@ -35,9 +35,11 @@ async function show() {
 }
 
 async function drawView(name, root, query, signal) {
-  const view = await imported(import(`./views/${name}.js`), signal);
+  // Reading a long history takes as long as loading its view, so the two go side by side.
+  const early = name === "timeline" && get("timeline", {}, signal);
+  const [view, first] = await Promise.all([imported(import(`./views/${name}.js`), signal), early]);
   document.title = `${view.title} · Dexter`;
-  await view.show(root, query, signal);
+  await view.show(root, query, signal, first);
 }
 
 const tab = () => (Object.hasOwn(TABS, current().view) ? current().view : "report");

@@ -19,9 +19,9 @@ const REMEMBER_MS = 300; // browsers refuse to change the address as fast as a k
 const ROWS_AROUND = 5;
 const LANES_WITHOUT_LIST = 3;
 
-export async function show(root, query, signal) {
+export async function show(root, query, signal, first) {
   const view = new View(root, signal);
-  await view.refresh();
+  view.draw(first);
   view.open(query);
   await every(POLL_MS, signal, () => view.refresh());
 }
@@ -57,7 +57,7 @@ class View {
 
   /** One at a time, so that no older answer is drawn over a newer. */
   refresh() {
-    const ask = async () => this.#draw(await get("timeline", { seen: this.#seen }, this.#signal));
+    const ask = async () => this.draw(await get("timeline", { seen: this.#seen }, this.#signal));
     return (this.#asked = this.#asked.then(ask, ask));
   }
 
@@ -73,7 +73,7 @@ class View {
     else if (promote && place) this.#promote(promote);
   }
 
-  #draw({ seen, timeline, busy, problem, mostCommits }) {
+  draw({ seen, timeline, busy, problem, mostCommits }) {
     if (JSON.stringify(busy) !== JSON.stringify(this.#busy)) this.#drawBusy((this.#busy = busy));
     if (this.#unwatched && busy?.trail !== this.#unwatched) this.#tellOutcome(this.#unwatched);
     if (seen === this.#seen) return;
