@@ -16,7 +16,7 @@ from dexter.guard.settings import MODES
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.instructions import read_instructions
 from dexter.runtime.loading import load
-from dexter.runtime.options import Options
+from dexter.runtime.options import Options, with_provider
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
@@ -181,11 +181,9 @@ def options_from(args: argparse.Namespace) -> Options:
         raise InputError("--resume excludes --continue, --session and --fork; keep one.")
     if args.provider and not model:
         raise InputError("--provider needs --model; add it.")
-    if args.provider and not model.lower().startswith(f"{args.provider.lower()}/"):
-        model = f"{args.provider}/{model}"
     return replace(
         loading_options(args),
-        model=model,
+        model=model and with_provider(args.provider, model),
         thinking=args.thinking,
         api_key=args.api_key,
         tools=[] if args.no_tools and args.tools is None else args.tools,

@@ -57,6 +57,11 @@ class Books(Struct):
     def under_way(self, account: str = ROOT) -> list[Reservation]:
         return [held for held in self.open.values() if held.account.startswith(account)]
 
+    def spend_of(self, account: str = ROOT, *, left: bool = False) -> Spend:
+        """With what dead agents had reserved. `left` says that all of its agents have gone."""
+        lost = (held.in_full() for held in self.under_way(account) if left or held.abandoned)
+        return sum(lost, self.accounts[account].settled)
+
     def enter(self, record: Record | None) -> None:
         match record:
             case Reservation():

@@ -110,9 +110,7 @@ class Ledger:
         """`left` says that its agent has gone. A killed one still looks alive for a moment."""
         if self._journal:
             self.refresh()
-        held = self._books.under_way(account)
-        lost = (one.in_full() for one in held if left or one.abandoned)
-        return sum(lost, self._books.accounts[account].settled)
+        return self._books.spend_of(account, left=left)
 
     def spend_by_lane(self) -> dict[str, Spend]:
         """The part of `spend` for which a router chose the model."""

@@ -90,3 +90,9 @@ class Options(Struct, frozen=True, kw_only=True):
         fields = structs.asdict(self) | {"api_key": self.api_key and "(hidden)"}
         del fields["_mcp_servers"]  # they may hold tokens
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in fields.items())})"
+
+
+def with_provider(provider: str | None, model: str) -> str:
+    """What `--provider` and `--model` name together."""
+    named = not provider or model.lower().startswith(f"{provider.lower()}/")
+    return model if named else f"{provider}/{model}"

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
@@ -87,11 +87,8 @@ class Trail:
             os.close(fd)
 
     def _append(self, entry: Entry) -> None:
-        journal = Journal(self._path(Part.ENTRIES))
-        try:
+        with closing(Journal(self._path(Part.ENTRIES))) as journal:
             journal.append(entry)
-        finally:
-            journal.close()
 
     def _path(self, part: Part) -> Path:
         assert self.summary

@@ -13,19 +13,19 @@ from dexter.autonomy.trail import reading
 from dexter.frontends.web.api.timeline import Branch
 from dexter.frontends.web.cleaning import cleaned, exact, masker
 from dexter.frontends.web.routing import Missing, Where, get, post
+from dexter.frontends.web.starting.choices import Field
 from dexter.frontends.web.starting.earlier import last_start
 from dexter.frontends.web.starting.launch import launch
-from dexter.runtime.options import Options
+from dexter.runtime.options import Options, with_provider
 from dexter.system import git
 from dexter.system.text import well_formed
 
-MAX_CHECK_CHARS = 10_000
 _MOST = 10**12
 
 
 class Promotion(Branch, frozen=True, rename="camel"):
     squash: bool = False
-    check: Annotated[str, Meta(max_length=MAX_CHECK_CHARS, pattern=r"^[^\x00]*\Z")] = ""
+    check: Field = ""
     max_cost: Annotated[float, Meta(gt=0, le=_MOST)] | None = None
     max_tokens: Annotated[int, Meta(gt=0, le=_MOST)] | None = None
 
@@ -94,11 +94,9 @@ def _flags_of(plan: promoting.Plan, repository: Repository) -> list[str]:
     given = parser.parse_known_args(trail.opened.words if trail else ())[0]
     flags = [f"--{'no-' * (not on)}{n}" for n in switches if (on := getattr(given, n)) is not None]
     flags += [f"--thinking={given.thinking}"] * bool(given.thinking)
-    if not (model := given.model):
+    if not given.model:
         return flags
-    if given.provider and not model.lower().startswith(f"{given.provider.lower()}/"):
-        model = f"{given.provider}/{model}"
-    return [f"--model={model}", *flags]
+    return [f"--model={with_provider(given.provider, given.model)}", *flags]
 
 
 ROUTES = (

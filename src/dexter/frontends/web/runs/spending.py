@@ -22,8 +22,7 @@ def spent(ledger: str) -> Spend | None:
     except (OSError, InputError) as error:
         _books.pop(ledger, None)
         return Spend() if isinstance(error, FileNotFoundError) else None
-    lost = (held.in_full() for held in books.under_way() if held.abandoned)
-    return sum(lost, books.accounts[ROOT].settled)
+    return books.spend_of()
 
 
 def _catch_up(books: Books) -> None:

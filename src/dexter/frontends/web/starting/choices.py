@@ -7,19 +7,20 @@ from typing import Annotated
 from msgspec import Meta, Struct, structs
 
 from dexter.guard.settings import Mode
+from dexter.runtime.options import with_provider
 
 MAX_FIELD_CHARS = 10_000
-_Text = Annotated[str, Meta(max_length=MAX_FIELD_CHARS, pattern=r"\A[^\x00]*\Z")]
+Field = Annotated[str, Meta(max_length=MAX_FIELD_CHARS, pattern=r"\A[^\x00]*\Z")]
 
 
 class Choices(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
     """Each is named like its flag. The command judges the values, so they are text."""
 
-    check: _Text = ""
-    setup: _Text = ""
-    model: _Text = ""
-    max_cost: _Text = ""
-    max_tokens: _Text = ""
+    check: Field = ""
+    setup: Field = ""
+    model: Field = ""
+    max_cost: Field = ""
+    max_tokens: Field = ""
     permissions: Mode | None = None
     auto: bool = False
     worktree: bool = False
@@ -44,8 +45,7 @@ def chosen_in(words: Sequence[str]) -> tuple[Choices, list[str]]:
     parser.add_argument("--sandbox", dest="no_sandbox", action="store_false")
     known, rest = parser.parse_known_args(words[1:])
     fields = vars(known)
-    if (provider := fields.pop("provider")) and not known.model.startswith(f"{provider}/"):
-        fields["model"] = f"{provider}/{known.model}"
+    fields["model"] = with_provider(fields.pop("provider"), known.model)
     fields["permissions"] = known.permissions and known.permissions.lower()
     return Choices(**fields), rest
 
