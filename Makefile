@@ -24,11 +24,11 @@ peers: npm-peers other-peers
 
 npm-peers: $(READY)
 	$(BIN)/python -m scripts.peers pi claude codex rg tmux bwrap
-	$(BIN)/python -m scripts.peers mcp-server-everything acpx
+	$(BIN)/python -m scripts.peers mcp-server-everything acpx temporal
 
 other-peers: $(READY)
 	$(BIN)/python -m scripts.peers cron libfaketime.so.1 plistutil systemd-analyze chromium
-	$(BIN)/python -m scripts.peers wheels readelf llvm-objdump
+	$(BIN)/python -m scripts.peers wheels readelf llvm-objdump ssh sshd
 	$(BIN)/python -m bench.trove_sources scrapy
 
 # Or each worker compiles every test for itself. The run that follows reports any error.

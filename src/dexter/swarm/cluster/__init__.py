@@ -1,0 +1,1 @@
+"""Running tasks on other machines, through Temporal and a git remote."""
