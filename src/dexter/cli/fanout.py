@@ -48,6 +48,7 @@ def build_parser() -> Parser:
     add("--schema", metavar="FILE", help="each task gives a JSON value that fits this schema")
     add("--skill", action="store_true", help="print the skill through which Claude Code calls this")
     flags.add_agent_flags(parser, one_session=False)
+    flags.add_cluster_flags(parser, "the tasks")
     return parser
 
 

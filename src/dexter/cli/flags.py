@@ -16,7 +16,8 @@ from dexter.guard.settings import MODES
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.instructions import read_instructions
 from dexter.runtime.loading import load
-from dexter.runtime.options import Options, with_provider
+from dexter.runtime.nesting import agent_above
+from dexter.runtime.options import Cluster, Options, with_provider
 from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
@@ -61,6 +62,7 @@ def build_parser() -> Parser:
     )
     add("--schema", metavar="FILE", help="print a JSON value that fits this JSON schema")
     add_agent_flags(parser, one_session=True)
+    add_cluster_flags(parser, "subagents")
     return parser
 
 
@@ -91,7 +93,7 @@ def add_agent_flags(parser: Parser, *, one_session: bool) -> None:
     add("--approve", action=either, help="trust the project's .dexter and .mcp.json, for this run")
 
     add = parser.add_argument_group("session").add_argument
-    parser.set_defaults(latest=False, resume=False, session=None, fork=None)
+    parser.set_defaults(latest=False, resume=False, session=None, fork=None, cluster=None, via=None)
     if one_session:
         add("-c", "--continue", dest="latest", action=switch, help="resume this directory's latest")
         add("-r", "--resume", action=switch, help="choose one from a list")
@@ -120,6 +122,12 @@ def add_agent_flags(parser: Parser, *, one_session: bool) -> None:
         more("--prompt-template", help="load this file or folder too")
     add("-ns", "--no-skills", action=switch, help="look for no skills")
     add("-np", "--no-prompt-templates", action=switch, help="look for no prompt templates")
+
+
+def add_cluster_flags(parser: Parser, what: str) -> None:
+    add = parser.add_argument_group("cluster").add_argument
+    add("--cluster", metavar="HOST:PORT", help=f"run {what} on this Temporal server's workers")
+    add("--via", metavar="REMOTE", help="the git remote that carries the code to them")
 
 
 def parse(parser: Parser, arguments: list[str], strict: bool) -> argparse.Namespace:
@@ -213,6 +221,7 @@ def options_from(args: argparse.Namespace) -> Options:
         fork=args.fork,
         save=not args.no_session,
         permissions=args.permissions,
+        _cluster=_cluster(args),
     )
 
 
@@ -228,6 +237,20 @@ def resume_command(parser: Parser, args: argparse.Namespace, session: str) -> st
             texts = (",".join(v) if isinstance(v, list) else str(v) for v in values)
             words += [flag] if isinstance(value, bool) else [f"{flag}={text}" for text in texts]
     return shlex.join([*words, "-p", "continue"])
+
+
+def _cluster(args: argparse.Namespace) -> Cluster | None:
+    if args.cluster is None and args.via is None:
+        return None
+    if not args.via:
+        raise InputError("--cluster needs --via REMOTE, the git remote that carries the code.")
+    if not args.cluster:
+        raise InputError("--via needs --cluster HOST:PORT, the address of a Temporal server.")
+    if agent_above():
+        raise InputError(
+            "In an agent's command, tasks run where that agent's subagents do; leave out --cluster."
+        )
+    return Cluster(args.cluster, args.via)
 
 
 def _session_name(text: str) -> str:

@@ -42,6 +42,7 @@ def build_parser(parser: Parser | None = None) -> Parser:
         add(f"--max-cost-per-{period}", metavar="USD", type=dollars, help=f"in any {period}")
         add(f"--max-tokens-per-{period}", metavar="N", type=count, help=f"in any {period}")
     loop_flags.add_flags(parser, "item")
+    flags.add_cluster_flags(parser, "the agents")
     return parser
 
 

@@ -19,6 +19,13 @@ _LISTS = (
 )
 
 
+class Cluster(Struct, frozen=True):
+    """`--cluster` and `--via`."""
+
+    address: str
+    via: str
+
+
 class Options(Struct, frozen=True, kw_only=True):
     """Each field matches a command-line flag. None leaves the choice to the session or settings."""
 
@@ -52,6 +59,8 @@ class Options(Struct, frozen=True, kw_only=True):
     _mcp_servers: Mapping[str, JsonObject] = {}
     """More of them, each written as in mcp.json but taken literally, with no `${VARIABLE}`. An
     editor hands in its own this way, and they replace the files' of the same name."""
+    _cluster: Cluster | None = None
+    """Where its subagents run, or the tasks of a fanout or a loop."""
     flags: Mapping[str, bool | str] = {}
     """Values for the flags that extensions register."""
     limits: Limits = Limits()
@@ -88,7 +97,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         fields = structs.asdict(self) | {"api_key": self.api_key and "(hidden)"}
-        del fields["_mcp_servers"]  # they may hold tokens
+        del fields["_mcp_servers"], fields["_cluster"]  # they may hold tokens
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in fields.items())})"
 
 
