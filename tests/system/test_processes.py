@@ -74,7 +74,7 @@ async def test_c1_a_process_that_leaves_the_session_does_not_hold_the_call():
 
 
 async def test_c2_a_command_that_keeps_forking_is_ended(monkeypatch):
-    monkeypatch.setattr(processes, "TERM_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("dexter.system.supervised.TERM_GRACE_SECONDS", 0.1)
     source = "trap '' TERM; echo $$ > shell; while :; do sleep 600 & sleep 0.01; done"
     process = processes.Process(processes.script("/bin/sh", source), Path(), os.environ, print)
     session = await asyncio.to_thread(pid_in, "shell")

@@ -8,11 +8,8 @@ from msgspec import Struct
 
 from dexter.ai.messages import Image
 from dexter.guard.effects import Effect
+from dexter.system.errors import ToolError as ToolError
 from dexter.system.jsontext import JsonObject
-
-
-class ToolError(Exception):
-    """A failure whose message tells the model what to do instead."""
 
 
 class ToolOutput(Struct, frozen=True):

@@ -19,5 +19,14 @@ class LimitReached(DexterError):
     exit_code = 3
 
 
+class ToolError(Exception):
+    """A failure whose message tells the model what to do instead."""
+
+
+class LinkLost(ToolError, DexterError):
+    """The other machine cannot be reached. It is no `OSError`, so that no look-up takes it for a
+    missing file."""
+
+
 def sentence(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."

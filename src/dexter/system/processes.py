@@ -6,23 +6,20 @@ it started. Only a process that calls `setsid` itself gets away.
 
 import asyncio
 import os
-import signal
-import subprocess
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from msgspec import Struct
 
-from dexter.system import pids, title, watcher
+from dexter.system import pids, watcher
+from dexter.system.errors import LinkLost
+from dexter.system.supervised import TERM_GRACE_SECONDS as TERM_GRACE_SECONDS
+from dexter.system.supervised import Process as Process
+from dexter.system.supervised import start_leader
 
-TERM_GRACE_SECONDS = 2.0
-DRAIN_SECONDS = 0.1
 MAX_CAPTURED_BYTES = 16 * 1024 * 1024
-_READ_BYTES = 256 * 1024
-_SWEEP_SECONDS = 1.0
-_POLL_SECONDS = 0.02
 
 # The shell gets the watcher's pipe as stdin, because `sh` cannot name a descriptor above 9.
 # Stderr is joined anew because a launcher may keep it for its own complaints.
@@ -76,103 +73,29 @@ def unwatched(command: Command) -> Command:
     return Command(argv, command.variables)
 
 
-class Process:
-    """A running command whose stdout and stderr go, merged, to `on_output`."""
+class Running(Protocol):
+    """A `Process`, on this machine or another."""
 
-    def __init__(
-        self,
-        command: Command,
-        cwd: Path,
-        env: Mapping[str, str],
-        on_output: Callable[[bytes], None],
-        inherited: Sequence[int] = (),
-    ) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._on_output = on_output
-        self._leader, self._reader = _start(command, cwd, env, inherited)
-        self.session = self._leader.pid
-        self._exited = asyncio.Event()
-        self._output_closed = asyncio.Event()
-        self._stopping = asyncio.Event()
-        self._was_empty = False
-        """Nothing was left of the session when it was asked to end."""
-        self._loop.add_reader(self._reader, self._read)
-        threading.Thread(target=self._reap, daemon=True).start()
-        self.gone = self._loop.create_task(self._supervise())
-        """Done once the command and all that it started have ended."""
+    lost: str | None
+    """Why its end will never be known, if the link to its machine dropped."""
 
     @property
-    def returncode(self) -> int | None:
-        """The exit status; negative for a signal."""
-        return self._leader.returncode
+    def gone(self) -> "asyncio.Future[None]": ...
 
     @property
-    def alive(self) -> bool:
-        """Whether the command, or something that it started, is still running."""
-        if self.returncode is None:
-            return True
-        # Listing processes is slow, so two cheap signs spare it after an ordinary command.
-        likely = not self._output_closed.is_set() or pids.group_exists(self.session)
-        return likely and not self.gone.done() and bool(pids.members(self.session))
+    def returncode(self) -> int | None: ...
 
-    async def wait(self) -> int:
-        """Wait for the command itself. A child left in the background may hold the pipe open."""
-        await self._exited.wait()
-        await _within(DRAIN_SECONDS, self._output_closed)
-        return self._leader.returncode
+    @property
+    def alive(self) -> bool: ...
 
-    def stop(self) -> None:
-        """Ask the whole session to end now; `gone` kills what is left after the grace period."""
-        if not self._stopping.is_set() and not self.gone.done():
-            self._stopping.set()
-            over = self._exited.is_set() and not pids.group_exists(self.session)
-            reached = pids.signal_session(self.session, signal.SIGTERM)
-            self._was_empty = over and not reached and self._output_closed.is_set()
+    async def wait(self) -> int: ...
 
-    async def end(self) -> None:
-        self.stop()
-        await asyncio.shield(self.gone)
+    def stop(self) -> None: ...
 
-    async def _supervise(self) -> None:
-        try:
-            while not await _within(_SWEEP_SECONDS, self._stopping):
-                if self._exited.is_set() and not pids.members(self.session):
-                    break
-            else:
-                await self._kill_after_grace()
-            await _within(DRAIN_SECONDS, self._output_closed)
-        except asyncio.CancelledError:
-            pids.kill_session(self.session)
-            raise
-        finally:
-            watcher.release(self.session)
-            self._close_output()
+    async def end(self) -> None: ...
 
-    async def _kill_after_grace(self) -> None:
-        if self._was_empty:
-            return
-        deadline = self._loop.time() + TERM_GRACE_SECONDS
-        while pids.members(self.session) and self._loop.time() < deadline:
-            await asyncio.sleep(_POLL_SECONDS)
-        pids.kill_session(self.session)
-        await _within(TERM_GRACE_SECONDS, self._exited)
 
-    def _reap(self) -> None:
-        self._leader.wait()
-        with suppress(RuntimeError):  # the loop may have closed
-            self._loop.call_soon_threadsafe(self._exited.set)
-
-    def _read(self) -> None:
-        if data := os.read(self._reader, _READ_BYTES):
-            self._on_output(data)
-        else:
-            self._close_output()
-
-    def _close_output(self) -> None:
-        if not self._output_closed.is_set():
-            self._loop.remove_reader(self._reader)
-            os.close(self._reader)
-            self._output_closed.set()
+Start = Callable[[Command, Path, Mapping[str, str], Callable[[bytes], None]], Running]
 
 
 class Resident:
@@ -181,7 +104,7 @@ class Resident:
     def __init__(
         self, command: Command, cwd: Path, env: Mapping[str, str], inherited: Sequence[int]
     ) -> None:
-        self._leader, self.output = _start(command, cwd, env, inherited)
+        self._leader, self.output = start_leader(command, cwd, env, inherited)
         self._adopted: set[int] = set()
 
     @property
@@ -207,40 +130,6 @@ class Resident:
         os.close(self.output)
 
 
-def _start(
-    command: Command, cwd: Path, env: Mapping[str, str], inherited: Sequence[int]
-) -> tuple["subprocess.Popen[bytes]", int]:
-    """The leader of a new session, and the pipe of its output."""
-    title.before_command()
-    reader, writer = os.pipe()
-    try:
-        leader = subprocess.Popen(
-            command.argv,
-            stdin=watcher.pipe(),
-            stdout=writer,
-            stderr=writer,
-            cwd=cwd,
-            env={**env, **command.variables},
-            start_new_session=True,
-            pass_fds=inherited,
-        )
-    except BaseException:
-        os.close(reader)
-        raise
-    finally:
-        os.close(writer)
-    watcher.remember(leader.pid)
-    return leader, reader
-
-
-async def _within(seconds: float, event: asyncio.Event) -> bool:
-    if not event.is_set():
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await event.wait()
-    return event.is_set()
-
-
 class Finished(Struct, frozen=True):
     """What a command left behind."""
 
@@ -255,6 +144,7 @@ async def run(
     env: Mapping[str, str],
     timeout: float,
     max_bytes: int = MAX_CAPTURED_BYTES,
+    start: Start = Process,
 ) -> Finished:
     """Run a command to its end and collect its output."""
     output = bytearray()
@@ -265,7 +155,7 @@ async def run(
         if len(output) > max_bytes:
             process.stop()
 
-    process = Process(command, cwd, env, collect)
+    process = start(command, cwd, env, collect)
     code = None
     try:
         with suppress(TimeoutError):
@@ -274,5 +164,7 @@ async def run(
     finally:
         process.stop()
     await process.end()
+    if process.lost:
+        raise LinkLost(f"{process.lost} The command may have run.")
     text = output[:max_bytes].decode(errors="replace")
     return Finished(None if len(output) > max_bytes else code, text)

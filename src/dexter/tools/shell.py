@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dexter.agent.tool import ToolError
+from dexter.guard.environment import UNATTENDED
 from dexter.guard.masking import Masker
 from dexter.guard.secrets import Secrets
 from dexter.system import processes
+from dexter.system.machine import LOCAL, Machine
 from dexter.tools.capture import Capture
 
 if TYPE_CHECKING:
@@ -82,8 +84,10 @@ class Shell:
         secrets: Secrets,
         path: str | None = None,
         prefix: str = "",
+        machine: Machine = LOCAL,
     ) -> None:
-        self.cwd, self.environment = cwd, environment
+        """`cwd` is on `machine`. `environment` is that of programs on this one."""
+        self.cwd, self.environment, self.machine = cwd, environment, machine
         self.sandbox, self.secrets = sandbox, secrets
         self._wanted, self._prefix = path and os.path.expanduser(path), prefix
         self._path = ""
@@ -122,6 +126,10 @@ class Shell:
 
         job.process.gone.add_done_callback(forget)
         return job, note
+
+    def variables(self) -> Mapping[str, str]:
+        """The environment of commands. None of this machine's goes to another."""
+        return {**self.machine.variables, **UNATTENDED} if self.machine.host else self.environment()
 
     def confine(self, command: processes.Command) -> processes.Command:
         return self.sandbox.confine(command) if self.sandbox else command

@@ -1,0 +1,38 @@
+"""Questions about files, asked in bulk so that each costs one round trip. Portable."""
+
+import os
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+
+def describe(paths: Sequence[str]) -> list[tuple[str, int, int]]:
+    """For each its real path, its own mode, and the mode of what it leads to; 0 for none."""
+    return [(os.path.realpath(path), _mode(path, False), _mode(path, True)) for path in paths]
+
+
+def _mode(path: str, follow: bool) -> int:
+    try:
+        return os.stat(path, follow_symlinks=follow).st_mode
+    except (OSError, ValueError):
+        return 0
+
+
+def entries(top: str, below: bool, limit: int) -> list[str]:
+    found: list[str] = []
+    folders = deque([top])
+    while folders and len(found) < limit:
+        with suppress(OSError), os.scandir(folders.popleft()) as listed:
+            for entry in listed:
+                if len(found) == limit:
+                    break
+                found.append(entry.path)
+                if below and entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+    return found
+
+
+def head(path: Path, limit: int) -> bytes:
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        return file.read(limit) or b""

@@ -1,0 +1,1 @@
+"""Another machine, reached through one `ssh` process."""
