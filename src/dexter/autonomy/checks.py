@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dexter.autonomy import junit, trees
+from dexter.autonomy import junit
 from dexter.autonomy.checkout import covered
 from dexter.autonomy.commands import Commands, Outcome
 from dexter.autonomy.failure import Failure
@@ -17,6 +17,7 @@ from dexter.autonomy.shelf import Shelf, may_stay
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.workspace import Work, Workspace
+from dexter.system import trees
 from dexter.system.errors import InputError
 from dexter.system.git_command import Git
 from dexter.system.text import listed

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dexter.autonomy.aside import direct, put_aside
-from dexter.autonomy.confinement import Confinement
+from dexter.swarm.worktrees.confinement import Confinement
 from dexter.system.git_command import Git
 
 MODE = "160000"

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from dexter.agent.result import Result
-from dexter.autonomy import records, trees
+from dexter.autonomy import records
 from dexter.autonomy.agents import Agents, Brief
 from dexter.autonomy.budget import Budget
 from dexter.autonomy.checks import Checks
@@ -20,6 +20,7 @@ from dexter.autonomy.records import Envelope, Record
 from dexter.autonomy.trail.activity import recorded
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.workspace import Work, Workspace
+from dexter.system import trees
 from dexter.system.paths import PROJECT_DIR
 from dexter.system.text import listed, one_line, well_formed
 

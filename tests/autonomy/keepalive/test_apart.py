@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dexter.autonomy.blending import Clash, blend
+from dexter.system.blending import Clash, blend
 from dexter.system.git_command import Git
 from tests.support.command import dexter
 from tests.support.repos import commit, git, write

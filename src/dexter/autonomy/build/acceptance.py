@@ -6,7 +6,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from dexter.autonomy import trees
 from dexter.autonomy.build.events import Acceptance
 from dexter.autonomy.build.run import Run
 from dexter.autonomy.checking_files import configures_tests, is_test, steers_tests
@@ -14,6 +13,7 @@ from dexter.autonomy.failure import Failure
 from dexter.autonomy.supervisor import Attempt
 from dexter.autonomy.trail.activity import should_fail_for
 from dexter.guard.places import Places
+from dexter.system import trees
 from dexter.system.paths import PROJECT_DIR
 from dexter.system.text import listed, well_formed
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-from dexter.autonomy import checking_files, trees
+from dexter.autonomy import checking_files
 from dexter.autonomy.build.position import Effort
 from dexter.autonomy.build.run import Run
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.trail.activity import should_fail_for
 from dexter.autonomy.workspace import Work
+from dexter.system import trees
 from dexter.system.git_command import Git
 from dexter.system.text import listed
 

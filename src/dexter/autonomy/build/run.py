@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.agent.result import Result
-from dexter.autonomy import trees
 from dexter.autonomy.agents import Brief, Item
 from dexter.autonomy.build import documents, events, layout, manifest, prompts
 from dexter.autonomy.build.events import Event
@@ -18,6 +17,7 @@ from dexter.autonomy.supervisor import Attempt, Supervisor
 from dexter.autonomy.workspace import Work
 from dexter.runtime.build_settings import BuildSettings, Stage
 from dexter.runtime.options import Options
+from dexter.system import trees
 from dexter.system.errors import InputError
 from dexter.system.files import read_user_text
 from dexter.system.jsontext import JsonObject

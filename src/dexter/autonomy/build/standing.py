@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dexter.autonomy import trees
 from dexter.autonomy.build import controls, events, layout
 from dexter.autonomy.build.manifest import Feature
 from dexter.autonomy.build.position import Position
@@ -13,6 +12,7 @@ from dexter.autonomy.build.report import Report, Verdict
 from dexter.autonomy.checking_files import is_test
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.terms import Terms
+from dexter.system import trees
 from dexter.system.git_command import Git
 from dexter.system.text import listed, well_formed
 

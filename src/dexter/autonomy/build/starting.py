@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
-from dexter.autonomy import records, trees
+from dexter.autonomy import records
 from dexter.autonomy.build import events, layout
 from dexter.autonomy.build.finding import Found
 from dexter.autonomy.checking_files import is_test
@@ -21,6 +21,7 @@ from dexter.autonomy.repository import Busy, Repository
 from dexter.autonomy.site import Site
 from dexter.autonomy.workspace import require_clean
 from dexter.guard.places import Places
+from dexter.system import trees
 from dexter.system.errors import DexterError, InputError
 from dexter.system.git_command import Git
 from dexter.system.paths import project_root

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dexter.autonomy import records, trees
+from dexter.autonomy import records
 from dexter.autonomy.agents import Brief, Item
 from dexter.autonomy.checking_files import is_test
 from dexter.autonomy.cron.jobs import Job, Run
@@ -14,6 +14,7 @@ from dexter.autonomy.failure import Signature
 from dexter.autonomy.records import Record
 from dexter.autonomy.supervisor import Supervisor
 from dexter.autonomy.terms import Terms
+from dexter.system import trees
 from dexter.system.errors import DexterError
 from dexter.system.text import listed, one_line, well_formed
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.autonomy import records, trees
-from dexter.autonomy.blending import Clash, blend
+from dexter.autonomy import records
 from dexter.autonomy.flight import OURS, Flight
 from dexter.autonomy.keepalive import marks
 from dexter.autonomy.keepalive.events import LOOP, Event
@@ -14,6 +13,8 @@ from dexter.autonomy.keepalive.roadmap import MAX_BYTES, NAME, Roadmap, is_roadm
 from dexter.autonomy.records import Record
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.site import Site
+from dexter.system import trees
+from dexter.system.blending import Clash, blend
 from dexter.system.errors import DexterError, InputError
 from dexter.system.files import read_user_bytes
 from dexter.system.git_command import Git

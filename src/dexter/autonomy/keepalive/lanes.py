@@ -4,8 +4,6 @@ import os
 
 from msgspec.structs import replace
 
-from dexter.autonomy import trees
-from dexter.autonomy.blending import Clash, blend
 from dexter.autonomy.flight import Flight
 from dexter.autonomy.keepalive import setbacks, trying, verdicts
 from dexter.autonomy.keepalive.events import LOOP
@@ -17,6 +15,8 @@ from dexter.autonomy.keepalive.trying import Tried
 from dexter.autonomy.site import Site, Spot
 from dexter.autonomy.workspace import Work
 from dexter.swarm.worktrees import recover
+from dexter.system import trees
+from dexter.system.blending import Clash, blend
 from dexter.system.text import listed
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from dexter.autonomy import records, trees
+from dexter.autonomy import records
 from dexter.autonomy.flight import OURS
 from dexter.autonomy.keepalive import events, finding
 from dexter.autonomy.keepalive.events import Blocked, Event, Ticked
@@ -21,6 +21,7 @@ from dexter.autonomy.site import Site
 from dexter.autonomy.supervisor import Supervisor
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.workspace import Work
+from dexter.system import trees
 from dexter.system.errors import InputError
 from dexter.system.git_command import Git
 from dexter.system.text import listed, well_formed

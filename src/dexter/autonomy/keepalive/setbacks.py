@@ -8,13 +8,14 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Raw, Struct
 
-from dexter.autonomy import records, trees
+from dexter.autonomy import records
 from dexter.autonomy.checkout import SAVED, Checkout
 from dexter.autonomy.keepalive.events import LOOP, Event, Failed
 from dexter.autonomy.keepalive.finding import ITEM_BRANCHES
 from dexter.autonomy.keepalive.roadmap import Item
 from dexter.autonomy.keepalive.run import Run
 from dexter.autonomy.records import Envelope, Record
+from dexter.system import trees
 from dexter.system.clock import file_stamp, iso_now
 
 _SLUG_CHARS = 30

@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy import agents
-from dexter.autonomy.blending import Clash, blend
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.keepalive import prompt
 from dexter.autonomy.keepalive.roadmap import Item
@@ -16,6 +15,7 @@ from dexter.autonomy.keepalive.setbacks import Setback
 from dexter.autonomy.supervisor import Attempt, Supervisor
 from dexter.autonomy.trail.activity import should_fail_for
 from dexter.autonomy.workspace import Work
+from dexter.system.blending import Clash, blend
 from dexter.system.errors import DexterError
 
 _NO_PROGRAM = "there is no program"

@@ -1,12 +1,12 @@
 """What becomes of an attempt: a tick, another try, or BLOCKED."""
 
-from dexter.autonomy import trees
 from dexter.autonomy.checking_files import is_test
 from dexter.autonomy.keepalive import events, marks, setbacks
 from dexter.autonomy.keepalive.roadmap import Item
 from dexter.autonomy.keepalive.run import Run
 from dexter.autonomy.keepalive.setbacks import Setback
 from dexter.autonomy.keepalive.trying import Tried
+from dexter.system import trees
 from dexter.system.text import well_formed
 
 PROOFS: dict[events.Proof, str] = {

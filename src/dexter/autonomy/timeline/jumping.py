@@ -7,13 +7,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dexter.autonomy import trees
 from dexter.autonomy.build.events import LOOP
 from dexter.autonomy.checkout import Checkout, Status
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import graph, moving, steps
 from dexter.autonomy.timeline.branches import ORIGIN, SELECTED, Branches, git_of
 from dexter.autonomy.timeline.moving import Tell
+from dexter.system import trees
 from dexter.system.errors import InputError
 from dexter.system.text import listed, one_line
 

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from dexter.autonomy import trees
 from dexter.autonomy.checkout import Checkout, covered
 from dexter.autonomy.timeline import moving
 from dexter.autonomy.timeline.branches import HEADS, Branches
+from dexter.system import trees
 from dexter.system.errors import DexterError, InputError
 from dexter.system.text import listed
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dexter.autonomy import trees
 from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.keepalive import marks
 from dexter.autonomy.keepalive.roadmap import is_roadmap
+from dexter.system import trees
 from dexter.system.errors import DexterError
 from dexter.system.git_command import join_names
 from dexter.system.text import listed

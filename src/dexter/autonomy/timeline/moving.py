@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from dexter.autonomy import trees
 from dexter.autonomy.checkout import SAVED, Checkout, covered
 from dexter.autonomy.flight import Flight
 from dexter.autonomy.repository import Repository
@@ -15,7 +14,7 @@ from dexter.autonomy.shelf import Shelf
 from dexter.autonomy.timeline.branches import HEADS, Branches, git_of
 from dexter.autonomy.workspace import Workspace
 from dexter.swarm import worktrees
-from dexter.system import processes
+from dexter.system import processes, trees
 from dexter.system.clock import file_stamp, iso_now
 from dexter.system.errors import InputError
 from dexter.system.files import replace_file

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.ai.transport import Transport
-from dexter.autonomy import records, trees
+from dexter.autonomy import records
 from dexter.autonomy.build.events import Acceptance
 from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.checks import Checks
@@ -30,6 +30,7 @@ from dexter.guard.secrets import Secrets
 from dexter.runtime.guards import start_sandbox
 from dexter.runtime.options import Options
 from dexter.runtime.preflight import Preflight
+from dexter.system import trees
 from dexter.system.errors import DexterError, InputError
 from dexter.system.paths import PROJECT_DIR
 from dexter.system.text import listed, one_line, well_formed

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dexter.autonomy import trees
 from dexter.autonomy.agents import Agents, Brief, Item
 from dexter.autonomy.budget import Budget, costs_money
 from dexter.autonomy.memo import Memo
@@ -21,6 +20,7 @@ from dexter.runtime.lineage import Lineage, Rights
 from dexter.runtime.options import Options
 from dexter.runtime.preflight import Preflight
 from dexter.swarm.scheduler import CHILD_MODULE
+from dexter.system import trees
 from dexter.system.errors import DexterError, LimitReached
 from dexter.system.forks import Forks
 from dexter.system.text import listed, one_line, well_formed

@@ -4,7 +4,6 @@ import hashlib
 
 from msgspec.structs import replace
 
-from dexter.autonomy import trees
 from dexter.autonomy.agents import Brief, Item
 from dexter.autonomy.checking_files import is_test
 from dexter.autonomy.checkout import SAVED
@@ -14,6 +13,7 @@ from dexter.autonomy.vortex import prompt, scores
 from dexter.autonomy.vortex.log import Iteration, Verdict
 from dexter.autonomy.vortex.run import Run
 from dexter.autonomy.workspace import Work
+from dexter.system import trees
 from dexter.system.text import listed, one_line, well_formed
 
 _CHANGE_CHARS = 150

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from dexter.autonomy import trees
 from dexter.autonomy.diary import Event
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.supervisor import Supervisor
@@ -13,6 +12,7 @@ from dexter.autonomy.vortex.finding import Found
 from dexter.autonomy.vortex.log import Ended, Line
 from dexter.autonomy.vortex.position import Position
 from dexter.autonomy.workspace import Work
+from dexter.system import trees
 
 
 class Run:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dexter.autonomy import trees
 from dexter.autonomy.build import finding, layout, manifest, standing
 from dexter.autonomy.build.events import Event, Started
 from dexter.autonomy.build.position import Position
@@ -23,6 +22,7 @@ from dexter.autonomy.vortex import report as vortex
 from dexter.autonomy.vortex.position import Position as Scored
 from dexter.frontends.web.runs.summing import Report
 from dexter.frontends.web.runs.versions import Version
+from dexter.system import trees
 from dexter.system.documents import parse_document
 from dexter.system.files import as_text
 from dexter.system.git_command import Git

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from dexter.autonomy import trees
+from dexter.system import trees
 from dexter.system.git_command import Git
 
 _FILE_MODES = ("100644", "100755")
