@@ -7,7 +7,17 @@ from msgspec import Struct, structs
 
 from dexter.guard.limits import Limits
 from dexter.guard.rolling import Charge, Window
-from dexter.guard.spend import Admitted, Record, Reservation, Settlement, Slowdown, Spend, Stall
+from dexter.guard.spend import (
+    Admitted,
+    Leased,
+    Record,
+    Reservation,
+    Settlement,
+    Slowdown,
+    Spend,
+    Stall,
+    Wanted,
+)
 from dexter.system.clock import epoch_ms
 
 ROOT = ""
@@ -44,6 +54,10 @@ class Books(Struct):
     stalls: dict[str, Stall] = {}
     own_project: str = ""
     """The holder's, where one ledger serves several."""
+    lease: Leased | None = None
+    wants: dict[str, Wanted] = {}
+    short: set[str] = set()
+    """The accounts that have asked, and must do with less than they wanted."""
 
     def above(self, name: str) -> Iterator[Account]:
         """The known accounts that hold for this one, from itself up."""
@@ -67,6 +81,8 @@ class Books(Struct):
             case Reservation():
                 self.open[record.id] = record
                 self.stalls.pop(record.account, None)
+                self.wants.pop(record.account, None)
+                self.short.discard(record.account)
             case Settlement() if held := self.open.pop(record.id, None):
                 if any(held.time >= epoch_ms() - w.seconds * 1000 for w in self.windows):
                     charge = Charge(held.time, record.charged_tokens, record.charged_cost)
@@ -85,6 +101,11 @@ class Books(Struct):
                 self.slowdowns[record.provider] = record
             case Stall():
                 self.stalls[record.account] = record
+            case Wanted():
+                self.wants[record.account] = record
+            case Leased():
+                self.short = set(self.wants) if record.short else set()
+                self.lease, self.wants = record, {}
             case _:
                 pass
 
@@ -92,4 +113,4 @@ class Books(Struct):
         accounts = {account.name: structs.replace(account) for account in self.above(own)}
         moving = dict(self.open), dict(self.slowdowns), self.windows, list(self.recent)
         fixed = self.path, self.project, accounts, own, depth, self.offset
-        return Books(*fixed, *moving, own_project=self.own_project)
+        return Books(*fixed, *moving, own_project=self.own_project, lease=self.lease)

@@ -1,12 +1,25 @@
-"""Spending a part of a budget that is kept on another machine."""
+"""Spending a part of a budget that is kept on another machine.
+
+An agent whose request does not fit the lease writes what it wants into the ledger, and waits. The
+ledger's keeper asks for that, and writes the answer. A lease changes only under the ledger's lock,
+so what is given back can no longer be reserved.
+"""
 
 import math
+from pathlib import Path
 
 from msgspec import Struct
+
+from dexter.guard.books import ROOT
+from dexter.guard.ledger import Ledger
+from dexter.guard.limits import Limits
+from dexter.guard.spend import Leased
 
 BOUNDLESS = 10**15
 """Stands for no cap, in either unit. JSON has no infinity."""
 _ROUNDING_DOLLARS = 1e-12
+_MARGIN_DOLLARS = 1e-9
+"""Asked for beyond a request's price, so that no rounding leaves it a token short."""
 
 
 class Amount(Struct, frozen=True):
@@ -44,3 +57,70 @@ class Amount(Struct, frozen=True):
     def fits(self, room: "Amount") -> bool:
         """In both units."""
         return self.tokens <= room.tokens and self.cost <= room.cost + _ROUNDING_DOLLARS
+
+
+class Want(Struct, frozen=True):
+    """The whole lease that is asked for, with what has been used of it."""
+
+    least: Amount
+    most: Amount
+
+
+class LeasedLedger(Ledger):
+    """The top of a tree of agents, as the keeper of its lease holds it."""
+
+    @classmethod
+    def empty(cls, path: Path, limits: Limits, project: Path) -> "LeasedLedger":
+        """If `limits` cap spend, those caps are shared, and nothing of them is leased yet."""
+        ledger = cls(Ledger.at(path, limits, project)._books)
+        if limits.caps_spend:
+            ledger.grant(Amount(), Amount.cap(limits.max_tokens, limits.max_cost))
+        return ledger
+
+    @property
+    def lease(self) -> Amount:
+        lease = self._books.lease
+        return Amount(lease.tokens, lease.cost) if lease else Amount()
+
+    def charged(self, *, left: bool = False) -> Amount:
+        """With what dead agents had reserved. `left` says that all its agents have gone."""
+        self.refresh()
+        return self._taken(under_way=left)
+
+    def want(self) -> Want | None:
+        """If an agent waits for more."""
+        with self._current():
+            if not (wants := self._books.wants.values()):
+                return None
+            taken = self._taken(under_way=True) + Amount(cost=_MARGIN_DOLLARS)
+            least = taken + Amount(*min(want.least for want in wants))
+            most = sum((Amount(*want.most) for want in wants), taken)
+            return Want(least & self._ceiling, most & self._ceiling)
+
+    def give_back(self) -> Amount:
+        """Lower the lease to what is charged or reserved. Returns the lease."""
+        with self._current():
+            if (kept := self._taken(under_way=True) & self.lease) != self.lease:
+                self._enter(kept, self._ceiling, short=False)
+            return kept
+
+    def grant(self, lease: Amount, ceiling: Amount, *, short: bool = False) -> None:
+        """Answer those who wait. `ceiling` is the most that this ledger can ever have, at which
+        they stop as at a cap. `short` says that they are to do with less than they wanted."""
+        with self._current():
+            self._enter(lease, ceiling, short)
+
+    @property
+    def _ceiling(self) -> Amount:
+        lease = self._books.lease
+        assert lease
+        return Amount(lease.most_tokens, lease.most_cost)
+
+    def _taken(self, *, under_way: bool) -> Amount:
+        top = self._books.accounts[ROOT]
+        held = (h.in_full() for h in self._books.under_way() if under_way or h.abandoned)
+        amounts = (Amount(spend.tokens, spend.known_cost) for spend in held)
+        return sum(amounts, Amount(top.charged_tokens, top.charged_cost))
+
+    def _enter(self, lease: Amount, ceiling: Amount, short: bool) -> None:
+        self._write(Leased(lease.tokens, lease.cost, ceiling.tokens, ceiling.cost, short))

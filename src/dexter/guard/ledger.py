@@ -14,7 +14,7 @@ from dexter.ai.model import Model
 from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.limits import Limits
 from dexter.guard.rolling import Charge
-from dexter.guard.room import Cap, Room
+from dexter.guard.room import Cap, Room, dollars_left
 from dexter.guard.spend import (
     LEDGER_VERSION,
     WARMING,
@@ -93,6 +93,11 @@ class Ledger:
         return bool(self._books.windows) or any(a.limits.caps_spend for a in self._above)
 
     @property
+    def leased_caps(self) -> Limits | None:
+        """The caps that other machines share, if any."""
+        return self._above[-1].limits if self._books.lease else None
+
+    @property
     def stall(self) -> Stall | None:
         """If this agent, or one below it, is waiting out a rolling cap."""
         if not self._books.windows:
@@ -169,7 +174,7 @@ class Ledger:
             return None
         rates = model.cost.dearest(input, hour_cache)
         with self._current():
-            fits = Room(self._books, epoch_ms(), 2 * input, *rates).beside_all().values()
+            fits = Room(self._books, epoch_ms(), 2 * input, *rates).beside_all(leased=True).values()
             ample = min(fits, default=math.inf) >= output + AMPLE_REPLY_TOKENS
             if not ample or self._must_slow_down(model.provider):
                 return None
@@ -198,18 +203,7 @@ class Ledger:
     def dollars_left(self) -> float:
         """By what has been settled. Raises `LimitReached` if any cap on spend is used up."""
         self.refresh()
-        left = math.inf
-        for account in self._above:
-            tokens, cost = account.limits.max_tokens, account.limits.max_cost
-            if tokens is not None and account.charged_tokens >= tokens:
-                raise LimitReached(f"The run reached --max-tokens {tokens}")
-            if cost is not None and (left := min(left, cost - account.charged_cost)) <= 0:
-                raise LimitReached(f"The run reached --max-cost {cost:g}")
-        for window in self._books.windows:
-            if (spare := window.left(self._books.recent, epoch_ms())) <= 0:
-                raise LimitReached(f"The run reached {window.flag}")
-            left = min(left, spare) if window.unit == "cost" else left
-        return left
+        return dollars_left(self._books, epoch_ms())
 
     def slow_down(self, provider: str, seconds: float) -> bool:
         """Pass a provider's rate limit on to the tree. Says whether others are being served."""
@@ -260,8 +254,8 @@ class Ledger:
         return held
 
     def _grant(self, room: Room, wanted: int, whole: bool) -> int:
-        """The output limit for a request, or 0 if it must wait for other agents to settle, or for
-        a rolling cap."""
+        """The output limit for a request, or 0 if it must wait for other agents to settle, for a
+        rolling cap or for a lease."""
         if not self.caps_spend:
             return wanted
         useful, roomy, ample = (
@@ -286,13 +280,20 @@ class Ledger:
             )
         least = min(share(alone), roomy)
         if (granted := share(room.beside_all())) >= least:
-            return granted
+            return self._leased(room, least, granted) if self._books.lease else granted
         spent, needed = [*self._books.recent, *map(Charge.in_full, lost)], room.charge(least)
         waits = ((w.free_at(spent, w.amount(needed)), w.flag) for w in room.windows)
         until, flag = max(waits, default=(0, ""))
         stall = Stall(self._books.own, flag, until)
         if until > room.now and stall != self._books.stalls.get(stall.account):
             self._write(stall)
+        return 0
+
+    def _leased(self, room: Room, least: int, most: int) -> int:
+        if isinstance(answer := room.within_lease(least, most), int):
+            return answer
+        if answer.account not in self._books.wants:
+            self._write(answer)
         return 0
 
     def _must_slow_down(self, provider: str) -> bool:

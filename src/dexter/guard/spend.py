@@ -170,7 +170,28 @@ class Missed(_Record, frozen=True, tag="miss"):
     miss: Miss
 
 
-Record = Opening | Reservation | Settlement | Admitted | Slowdown | Stall | Missed
+class Leased(_Record, frozen=True, tag="lease"):
+    """The part of the top account's caps that may be used, where other machines share them."""
+
+    tokens: int
+    cost: float
+    most_tokens: int
+    """What the others' charges leave of the cap, and so the most that can ever be leased."""
+    most_cost: float
+    short: bool = False
+    """Less was to be had than was wanted."""
+
+
+class Wanted(_Record, frozen=True, tag="want"):
+    """An agent waits for a larger lease. The next lease answers it."""
+
+    account: str
+    least: tuple[int, float]
+    """The tokens and dollars of its request, with the shortest reply that it would take."""
+    most: tuple[int, float]
+
+
+Record = Opening | Reservation | Settlement | Admitted | Slowdown | Stall | Missed | Leased | Wanted
 _decoder = msgspec.json.Decoder(Record)
 
 

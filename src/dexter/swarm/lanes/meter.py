@@ -1,8 +1,12 @@
 """A lane's spend, entered in the tree's ledger as it becomes known."""
 
+import math
+from contextlib import ExitStack
+
 from msgspec.structs import replace
 
-from dexter.guard.ledger import Ledger
+from dexter.ai.model import PER_MILLION, Model, Price
+from dexter.guard.ledger import AMPLE_REPLY_TOKENS, Ledger
 from dexter.guard.spend import Reservation, Spend
 from dexter.system.clock import epoch_ms
 from dexter.system.errors import LimitReached
@@ -33,6 +37,19 @@ class Meter:
         if self._max_turns is not None and self.spend.requests >= self._max_turns:
             raise LimitReached(f"The run reached --max-turns {self._max_turns}")
         return self._ledger.dollars_left()
+
+    async def allowance(self, until: ExitStack) -> float:
+        """The dollars to start with. A lane cannot wait for a lease once it runs, so where other
+        machines share the caps, it first reserves what one very long reply would get."""
+        if not (caps := self._ledger.leased_caps):
+            return self.check()
+        tokens = caps.max_tokens or 4 * AMPLE_REPLY_TOKENS
+        price = Price(input=0, output=(caps.max_cost or 0) / tokens / PER_MILLION)
+        provider, _, name = self.model.partition("/")
+        model = Model(id=name, provider=provider, api="", base_url="", cost=price)
+        held = await self._ledger.reserve(model, _PURPOSE, 0, tokens)
+        until.callback(self._ledger.settle, held, Spend())
+        return min(self.check(), math.inf if caps.max_cost is None else held.cost(0, held.output))
 
     def begin(self) -> None:
         """The request is counted even if it is one too many, since it may have left already."""

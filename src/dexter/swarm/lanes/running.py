@@ -70,7 +70,7 @@ async def run_lane(task: Task, lineage: Lineage, ui: UI, reporter: Reporter) -> 
                 schema=None if task.schema is None else _as_object(task.schema),
                 save=task.save,
                 max_turns=limits.max_turns,
-                dollars=meter.check(),
+                dollars=await meter.allowance(files),
                 file=partial(scratch_file, files),
             )
             command = Command(
