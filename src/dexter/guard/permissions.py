@@ -61,7 +61,7 @@ class Permissions:
         self.allowed = Rules(settings.allow, places, forbidding=False)
         self._asked = Rules(settings.ask, places, forbidding=True)
         self._denied = Rules(settings.deny, places, forbidding=True)
-        self._places, self._environment = places, environment
+        self.places, self._machine, self._environment = places, places.machine, environment
         self._uncommitted, self._refusal = uncommitted, refusal
 
     async def judge(
@@ -69,15 +69,20 @@ class Permissions:
     ) -> Verdict:
         """`effects` is None for a tool that may do anything. `read_only` overrides the mode."""
         mode: Mode = "read-only" if read_only else self.mode
-        parts = tuple(self._taken_apart(effects or ()))
         found = [*self._by_rules("tool", f"The tool {tool} is used", tool)]
         if effects is None:
             allowed = self.allowed.matching("tool", tool)
             found += self._change(mode, f"The tool {tool} may change things", tool, allowed)
-        for effect in parts:
-            found += self._concerns(effect, mode, tool)
-        if mode in ("auto", "ask"):
-            found += await self._losses([_target(e) for e in parts if isinstance(e, Deletes)])
+
+        def weigh() -> tuple[tuple[Effect, ...], dict[Path, str | None]]:
+            parts = tuple(self._taken_apart(effects or ()))
+            self._machine.foresee(_looked_at(parts))
+            for effect in parts:
+                found.extend(self._concerns(effect, mode, tool))
+            return parts, self._at_stake(parts) if mode in ("auto", "ask") else {}
+
+        parts, at_stake = await self._machine.consult(weigh)
+        found += await self._losses(at_stake)
         changes = effects is None or any(map(_changes, parts))
         return Verdict(tuple(dict.fromkeys(found)), parts, changes)
 
@@ -95,7 +100,9 @@ class Permissions:
             if isinstance(effect, Script):
                 from dexter.guard.shell import effects_of
 
-                yield from effects_of(effect.source, self._places.cwd, self._environment())
+                yield from effects_of(
+                    effect.source, self.places.cwd, self._environment(), self._machine
+                )
             else:
                 yield effect
 
@@ -127,7 +134,7 @@ class Permissions:
                 raise AssertionError("scripts are taken apart first")
 
     def _reading(self, effect: Reads, mode: Mode) -> Iterator[Concern]:
-        places, path = self._places, real(effect.path)
+        places, path = self.places, real(effect.path, self._machine)
         shown = places.shown(path)
         yield from self._by_rules("read", f"It reads {shown}", str(path), _literal(effect.path))
         if mode == "unrestricted" or self.allowed.matching("read", str(path)):
@@ -135,12 +142,12 @@ class Permissions:
         if places.holds_keys(path) or places.holds_keys(Path(_literal(effect.path))):
             yield Concern(f"It reads {shown}, which may hold keys", rule_for("read", shown))
         elif effect.below and any(
-            within(store, path) and store.exists() for store in places.credentials
+            within(store, path) and self._machine.exists(store) for store in places.credentials
         ):
             yield Concern(f"It reads all of {shown}, with the keys there", rule_for("read", shown))
 
     def _writing(self, effect: Writes | Deletes, mode: Mode, tool: str) -> Iterator[Concern]:
-        places, path, deletes = self._places, _target(effect), isinstance(effect, Deletes)
+        places, path, deletes = self.places, self._target(effect), isinstance(effect, Deletes)
         shown, zone = places.shown(path), places.zone(path)
         what = f"It {'deletes' if deletes else 'writes'} {shown}"
         yield from self._by_rules("write", what, str(path), _literal(effect.path))
@@ -151,7 +158,8 @@ class Permissions:
         if mode in ("read-only", "unrestricted"):
             yield from self._change(mode, what, rule, allowed)
         elif zone is Zone.PROTECTED or (
-            deletes and any(within(kept, path) and kept.exists() for kept in places.protected)
+            deletes
+            and any(within(kept, path) and self._machine.exists(kept) for kept in places.protected)
         ):
             yield Concern(f"{what}, on which git or Dexter's own guards depend")
         elif zone is Zone.OUTSIDE:
@@ -166,8 +174,8 @@ class Permissions:
 
     def _beyond_recall(self, path: Path, deletes: bool) -> str:
         """Why neither git nor a checkpoint is likely to have a copy of this part of the project."""
-        places = self._places
-        if not os.path.lexists(path):
+        places = self.places
+        if not self._machine.lexists(path):
             return ""
         if deletes and within(places.home, places.project):
             return "and the working directory holds more than a project"
@@ -208,19 +216,31 @@ class Permissions:
         if act.signed_in and act.deed:
             yield Concern(f"It may {act.deed} on {act.origin}, in your name")
 
-    async def _losses(self, deleted: Sequence[Path]) -> list[Concern]:
-        places, lost, inside = self._places, {}, []
-        for path in deleted:
+    def _at_stake(self, effects: Iterable[Effect]) -> dict[Path, str | None]:
+        """What is deleted, with why that is a loss, or None where git must tell."""
+        places, machine = self.places, self._machine
+        lost: dict[Path, str | None] = {}
+        for path in (self._target(e) for e in effects if isinstance(e, Deletes)):
             if within(places.project, path):
                 lost[path] = "and so the whole project"
             elif path in places.temporary:
                 lost[path] = "which all programs share"
-            elif within(path, places.project) and os.path.exists(path) and not path.is_symlink():
-                inside.append(path)
-        lost |= dict.fromkeys(
-            sorted(await self._uncommitted(inside)), "which holds uncommitted work"
-        )
-        return [Concern(f"It deletes {places.shown(path)}, {why}") for path, why in lost.items()]
+            elif within(path, places.project) and machine.exists(path) and not machine.islink(path):
+                lost[path] = None
+        return lost
+
+    async def _losses(self, at_stake: Mapping[Path, str | None]) -> list[Concern]:
+        lost = {path: why for path, why in at_stake.items() if why}
+        if inside := [path for path in at_stake if path not in lost]:
+            held = sorted(await self._uncommitted(inside))
+            lost |= dict.fromkeys(held, "which holds uncommitted work")
+        return [Concern(f"It deletes {self.places.shown(at)}, {why}") for at, why in lost.items()]
+
+    def _target(self, effect: Writes | Deletes) -> Path:
+        """A write goes through a symlink, and a deletion does not."""
+        path, machine = effect.path, self._machine
+        follows = isinstance(effect, Writes) or path.name in ("", "..")
+        return real(path, machine) if follows else real(path.parent, machine) / path.name
 
     def _by_rules(self, kind: str, what: str, *names: str) -> Iterator[Concern]:
         for rules in (self._denied, self._asked):
@@ -246,11 +266,10 @@ def _changes(effect: Effect) -> bool:
     return isinstance(effect, Writes | Deletes | Delegates | Destroys)
 
 
-def _target(effect: Writes | Deletes) -> Path:
-    """A write goes through a symlink, and a deletion does not."""
-    path = effect.path
-    follows = isinstance(effect, Writes) or path.name in ("", "..")
-    return real(path) if follows else real(path.parent) / path.name
+def _looked_at(effects: Iterable[Effect]) -> Iterator[Path]:
+    for effect in effects:
+        if isinstance(effect, Reads | Writes | Deletes):
+            yield from (effect.path, effect.path.parent)
 
 
 def _site_names(origin: str) -> tuple[str, ...]:

@@ -1,12 +1,13 @@
 """Where a path lies. Permissions, the file tools and the sandbox all go by this one map."""
 
-import os
 import re
+from collections.abc import Iterable
 from enum import Enum, auto
 from pathlib import Path
 
 from dexter.system import git
-from dexter.system.paths import PROJECT_DIR, PROJECT_MCP, Place, agent_dir, project_root
+from dexter.system.machine import LOCAL, Machine
+from dexter.system.paths import AGENT_DIR_IN_HOME, PROJECT_DIR, PROJECT_MCP, Place, agent_dir
 
 _CREDENTIALS_IN_HOME = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker/config.json", ".config/gcloud"),
@@ -25,6 +26,8 @@ _OUR_CREDENTIALS = (
     Place.BROWSER,
     Place.TROVE,  # it has the words of files that this agent may be denied
 )
+# Each may be a link into a repository of dotfiles.
+_OUR_LINKABLE = (Place.SETTINGS, Place.EXTENSIONS, Place.MCP)
 # What a later shell or git runs. They matter when the project is the home folder itself.
 _STARTUP_FILES_IN_HOME = (
     *(".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile"),
@@ -54,29 +57,31 @@ class Zone(Enum):
 class Places:
     """Its paths are real ones, and so must be those that it is asked about."""
 
-    def __init__(self, cwd: Path) -> None:
-        self.cwd, self.home = cwd, real(Path.home())
-        self.project = project_root(cwd)
-        self.git_folders = git.folders(self.project)
+    def __init__(self, cwd: Path, machine: Machine = LOCAL) -> None:
+        self.cwd, self.machine, self.home = cwd, machine, real(machine.home, machine)
+        self.project = machine.ask(git.project, cwd)
+        self.git_folders = machine.ask(git.folders, self.project)
         """The checkout's own and the shared one, which are the same but in a linked worktree."""
-        ours = self.project.parent == real(Place.WORKTREES.path)
+        agent = self.home / AGENT_DIR_IN_HOME if machine.host else agent_dir()
+        worktrees = real(agent / Place.WORKTREES.value[0], machine)
+        ours = self.project.parent == worktrees
         shared = self.git_folders[1:] if ours and self.git_folders else ()
         self.lenders = tuple(folder.parent for folder in shared if folder.name == ".git")
         """The checkout, if the project is a worktree that we made from it."""
-        named = (*_TEMPORARY, os.environ.get("TMPDIR", ""))
-        self.temporary = tuple(dict.fromkeys(real(Path(p)) for p in named if p.startswith("/")))
-        self.credentials = (
-            *(real(self.home / name) for name in _CREDENTIALS_IN_HOME),
-            *(real(place.path) for place in _OUR_CREDENTIALS),
+        named = (*_TEMPORARY, machine.variables.get("TMPDIR", ""))
+        self.temporary = tuple(dict.fromkeys(self._real(p for p in named if p.startswith("/"))))
+        self.credentials = self._real(
+            [self.home / name for name in _CREDENTIALS_IN_HOME]
+            + [agent / place.value[0] for place in _OUR_CREDENTIALS]
         )
         above = (folder for folder in (cwd, *cwd.parents) if within(folder, self.project))
-        self.protected = (
-            real(agent_dir()),
-            real(Place.SETTINGS.path),  # each may be a link into a repository of dotfiles
-            real(Place.EXTENSIONS.path),
-            real(Place.MCP.path),
-            *(real(at / PROJECT_MCP) for at in above if os.path.lexists(at / PROJECT_MCP)),
-            *(real(self.home / name) for name in _STARTUP_FILES_IN_HOME),
+        self.protected = self._real(
+            [
+                agent,
+                *(agent / place.value[0] for place in _OUR_LINKABLE),
+                *(at / PROJECT_MCP for at in above if machine.lexists(at / PROJECT_MCP)),
+                *(self.home / name for name in _STARTUP_FILES_IN_HOME),
+            ]
         )
         """Beside every `.git`, `.dexter` and `.mcp.json` in the project."""
         self._zones = {
@@ -103,7 +108,7 @@ class Places:
     def holds_keys(self, path: Path) -> bool:
         name = path.name.lower()
         if _KEY_NAME.fullmatch(name) and not _PUBLIC_NAME.fullmatch(name):
-            return not path.is_dir()  # `.env` is also a name for a virtual environment
+            return not self.machine.isdir(path)  # `.env` is also a name for a virtual environment
         inside = any(within(path, store) for store in self.credentials)
         return (inside and not name.endswith(".pub")) or bool(_SYSTEM_KEYS.fullmatch(str(path)))
 
@@ -111,9 +116,13 @@ class Places:
         """As a rule would name it."""
         return f"~/{path.relative_to(self.home)}" if self.home in path.parents else str(path)
 
+    def _real(self, paths: Iterable[str | Path]) -> tuple[Path, ...]:
+        self.machine.foresee(listed := list(paths))
+        return tuple(real(path, self.machine) for path in listed)
 
-def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+
+def real(path: str | Path, machine: Machine = LOCAL) -> Path:
+    return Path(machine.realpath(path))
 
 
 def within(path: Path, folder: Path) -> bool:

@@ -45,7 +45,8 @@ class Rules:
         else:
             expression = _wildcards(pattern)
         flags = self._flags | (re.IGNORECASE if kind == "tool" else 0)
-        self._rules.setdefault(kind, {})[text] = re.compile(expression, flags)
+        # A new table, since another call may be judged by the old one in a thread.
+        self._rules[kind] = {**self._rules.get(kind, {}), text: re.compile(expression, flags)}
 
     def __iter__(self) -> Iterator[str]:
         return (text for rules in self._rules.values() for text in rules)
@@ -68,12 +69,15 @@ class Rules:
     def below(self, kind: str, folder: Path) -> str | None:
         """A rule for something that exists inside the folder."""
         roots = ((text, self._roots[text]) for text in self._rules.get(kind, ()))
-        return next((text for text, at in roots if within(at, folder) and at.exists()), None)
+        exists = self._places.machine.exists
+        return next((text for text, at in roots if within(at, folder) and exists(at)), None)
 
     def _path_expression(self, text: str, pattern: str) -> str:
         """As in .gitignore, a bare name counts at any depth, and a folder covers its content."""
+        machine = self._places.machine
         if absolute := pattern == "~" or pattern.startswith(("/", "~/")):
-            root, names = Path("/"), list(Path(pattern).expanduser().parts[1:])
+            full = machine.home / pattern[2:].lstrip("/") if pattern[0] == "~" else Path(pattern)
+            root, names = Path("/"), list(full.parts[1:])
         elif "/" in pattern.rstrip("/"):
             root, names = self._places.project, list(Path(pattern).parts)
         else:
@@ -82,7 +86,7 @@ class Rules:
             root /= names.pop(0).replace("\\*", "*")
         # A link in the project must not carry a permission to somewhere else.
         follow = self._forbidding or absolute or pattern.startswith("../")
-        self._roots[text] = root = real(root) if follow else root
+        self._roots[text] = root = real(root, machine) if follow else root
         steps = (
             "(?:/[^/]+)*" if name == "**" else "/" + "[^/]*".join(map(re.escape, _literals(name)))
             for name in names

@@ -44,21 +44,27 @@ def permissions_for(
     environment: Callable[[], Mapping[str, str]],
     sandbox: "Sandbox | None",
 ) -> Permissions:
+    machine = places.machine
+
     async def uncommitted(paths: Sequence[Path]) -> set[Path]:
         """Untracked files do not count, since most are a build's. In doubt, every folder does."""
         checkouts: dict[Path, list[Path]] = {}
-        for path in paths:
-            if top := git.top(path):
+        for path, top in zip(paths, await machine.call(git.tops, paths), strict=True):
+            if top:
                 checkouts.setdefault(top, []).append(path)
         found: set[Path] = set()
         for top, group in checkouts.items():
             command = processes.program([*_STATUS, os.path.commonpath(group)], keep_stderr=False)
             command = sandbox.confine(command) if sandbox else command
-            finished = await processes.run(command, top, environment(), _STATUS_SECONDS)
+            finished = await processes.run(
+                command, top, environment(), _STATUS_SECONDS, start=machine.start
+            )
             entries = filter(None, finished.output.split("\0"))
             changed = [top / entry[3:] for entry in entries if entry[:2].strip() != "D"]
             holders = {holder for file in changed for holder in (file, *file.parents)}
-            found.update(p for p in group if p in holders or (finished.code != 0 and p.is_dir()))
+            found.update(holders.intersection(group))
+            if finished.code != 0:
+                found.update(await machine.consult(set[Path], filter(machine.isdir, group)))
         return found
 
     chosen = replace(settings.permissions, mode=options.permissions or settings.permissions.mode)

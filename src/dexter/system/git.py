@@ -1,5 +1,6 @@
 """What can be learnt of a git checkout from disk, without starting a process."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,16 @@ _SHORT_HASH_CHARS = 7
 def top(folder: Path) -> Path | None:
     """The root of the checkout that holds `folder`."""
     return next((path for path in (folder, *folder.parents) if _is_checkout(path)), None)
+
+
+def tops(folders: Sequence[Path]) -> list[Path | None]:
+    return [top(folder) for folder in folders]
+
+
+def project(cwd: Path) -> Path:
+    """The checkout that holds `cwd`, else `cwd`. A repository of dotfiles in `~` does not count."""
+    found, home = top(cwd), Path.home().resolve()
+    return found if found and found not in (home, *home.parents) else cwd
 
 
 def folders(checkout: Path) -> tuple[Path, Path] | None:

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 
@@ -19,17 +20,16 @@ def _mode(path: str, follow: bool) -> int:
         return 0
 
 
-def entries(top: str, below: bool, limit: int) -> list[str]:
+def entries(tops: Sequence[str], limit: int, below: int) -> list[str]:
     found: list[str] = []
-    folders = deque([top])
-    while folders and len(found) < limit:
-        with suppress(OSError), os.scandir(folders.popleft()) as listed:
-            for entry in listed:
-                if len(found) == limit:
-                    break
-                found.append(entry.path)
-                if below and entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
+    for top in tops:
+        folders, enough = deque([top]), len(found) + max(below, 1)
+        while folders and len(found) < min(limit, enough):
+            with suppress(OSError), os.scandir(folders.popleft()) as listed:
+                for entry in islice(listed, limit - len(found)):
+                    found.append(entry.path)
+                    if below and entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
     return found
 
 

@@ -116,10 +116,10 @@ class Machine:
     def islink(self, path: str | Path) -> bool:
         return os.path.islink(path)
 
-    def entries(self, folder: str | Path, limit: int, below: bool = False) -> list[str]:
-        """The paths in a folder, or all below it with the nearest first. No link is followed, and
-        what cannot be listed is empty."""
-        return self.ask(lookups.entries, os.fspath(folder), below, limit)
+    def entries(self, folders: Iterable[str | Path], limit: int, below: int = 0) -> list[str]:
+        """The paths in the folders. Each is searched further down, the nearest first, until it has
+        given `below` of them. No link is followed, and what cannot be listed is empty."""
+        return self.ask(lookups.entries, tuple(map(str, folders)), limit, below)
 
     def head(self, path: Path, limit: int) -> bytes:
         """The first bytes of a file. Raises `OSError`."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from dexter.system import git
 
 AGENT_DIR_VARIABLE = "DEXTER_AGENT_DIR"
+AGENT_DIR_IN_HOME = ".dexter/agent"
 PROJECT_DIR = ".dexter"
 PROJECT_MCP = ".mcp.json"
 
@@ -15,7 +16,7 @@ PROJECT_MCP = ".mcp.json"
 def agent_dir() -> Path:
     """The folder of the user's own state."""
     return Path(
-        os.path.expanduser(os.environ.get(AGENT_DIR_VARIABLE) or "~/.dexter/agent")
+        os.path.expanduser(os.environ.get(AGENT_DIR_VARIABLE) or f"~/{AGENT_DIR_IN_HOME}")
     ).absolute()
 
 
@@ -50,6 +51,7 @@ class Place(Enum):
     KEYBINDINGS = "keybindings.json", "Your keys."
     HISTORY = "history.jsonl", "The prompts that you typed. Can be deleted."
     SESSIONS = "sessions/", "Transcripts, in one folder for each working directory."
+    REMOTES = "remotes/", "An empty folder for each `--remote`, under which its sessions are filed."
     SUBAGENTS = "subagents/", "Transcripts of child agents, in one folder for each run."
     WORKTREES = "worktrees/", "The worktrees of isolated agents, while they work."
     RUNS = "fanout/", "The tasks and results of each `dexter fanout`, for `--resume`."
@@ -94,9 +96,7 @@ def session_folder(cwd: Path) -> Path:
 
 
 def project_root(cwd: Path) -> Path:
-    """The checkout that holds `cwd`, else `cwd`. A repository of dotfiles in `~` does not count."""
-    top = git.top(cwd)
-    return top if top and not Path.home().resolve().is_relative_to(top) else cwd
+    return git.project(cwd)
 
 
 def repository(cwd: Path) -> Path:

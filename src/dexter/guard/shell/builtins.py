@@ -32,8 +32,8 @@ def _cd(call: Call) -> None:
         scope.folders = (UNKNOWN,)
     else:
         scope.folders = call.folders(target)
-        made = call.findings.effects
-        if not all(marked(f) or os.path.isdir(f) or Writes(Path(f)) in made for f in scope.folders):
+        made, isdir = call.findings.effects, call.findings.machine.isdir
+        if not all(marked(f) or isdir(f) or Writes(Path(f)) in made for f in scope.folders):
             scope.if_cd_failed += before
     if call.name == "pushd":
         scope.pushed += (before,)
@@ -154,7 +154,7 @@ def _path_tool(call: Call) -> None:
                 value = path
             case _:
                 value = os.path.join(call.scope.cwd, path)
-                value = value if marked(value) else os.path.realpath(value)
+                value = value if marked(value) else call.findings.machine.realpath(value)
         call.output = [Word(f"$({call.name})", value)]
 
 

@@ -77,7 +77,9 @@ class Call:
             if UNKNOWN in word.value and not marked(name := word.value.rpartition("/")[2]):
                 word = Word.of(name)  # its name may still show that it holds keys
             for path, tree in self.paths(word) if word.value != "-" else ():
-                self.findings.add(Reads(path, tree or (below and not os.path.isfile(path))))
+                self.findings.add(
+                    Reads(path, tree or (below and not self.findings.machine.isfile(path)))
+                )
 
     def writes(self, *words: Word) -> None:
         for word in words:

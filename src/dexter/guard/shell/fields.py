@@ -46,7 +46,7 @@ def _home(value: str, scope: Scope) -> str:
     if not (found := _HOME.match(value)):
         return value
     name = {"": "HOME", "+": "PWD", "-": "-"}.get(found[2])
-    home = scope.value(name) if name else os.path.expanduser(f"~{found[2]}")
+    home = scope.value(name) if name else scope.machine.ask(os.path.expanduser, f"~{found[2]}")
     return (found[1] or "") + home + QUOTE + value[found.end() :]
 
 

@@ -82,7 +82,7 @@ def _copy(call: Call) -> None:
     else:
         if call.name == "rsync" and any(name.startswith("--del") for name, _ in options.given):
             call.deletes(target)
-        folder = any(os.path.isdir(path) for path, _ in call.paths(target))
+        folder = any(call.findings.machine.isdir(path) for path, _ in call.paths(target))
         into = not options.has("-T -n" if call.name == "ln" else "-T") and folder
         for source in sources:
             name = os.path.basename(source.value.rstrip("" if call.name == "rsync" else "/"))
@@ -103,7 +103,8 @@ def _copy(call: Call) -> None:
 def _link(call: Call, link: Word, target: Word) -> None:
     for path, _ in call.paths(link, "writes to"):
         # The link is replaced, and what an old one points to is left alone.
-        call.writes(Word(link.text, f"{path.parent}/{NAME}") if os.path.islink(path) else link)
+        replaced = call.findings.machine.islink(path)
+        call.writes(Word(link.text, f"{path.parent}/{NAME}") if replaced else link)
         if not marked(target.value):
             call.findings.links[path] = Path(os.path.normpath(path.parent / target.value))
 

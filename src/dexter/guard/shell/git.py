@@ -1,13 +1,12 @@
 """git: what only reads, what discards work, and what leaves the machine."""
 
-import os
 import re
 from pathlib import Path
 
 from dexter.guard.shell.call import Call
 from dexter.guard.shell.marks import NAME, TREE, UNKNOWN, Word, joined, marked
 from dexter.guard.shell.options import Options
-from dexter.system.paths import project_root
+from dexter.system import git
 
 _WORK = "discards uncommitted work"
 _HISTORY = "discards history"
@@ -113,7 +112,7 @@ def _read(call: Call, verb: str, options: Options) -> None:
         call.output = [Word.of(f"./{TREE}" if everything else f"./{TREE}{NAME}")]
     elif verb == "rev-parse" and options.has("--show-toplevel"):
         cwd = call.scope.cwd
-        call.output = None if marked(cwd) else [Word("$(git)", str(project_root(Path(cwd))))]
+        call.output = None if marked(cwd) else [Word("$(git)", str(_project(call, cwd)))]
     elif _prints_revisions(verb, options):
         call.output = [Word.of(NAME)]
     elif verb in _PRINTS_FILES and not names_only and (verb != "log" or options.has("-p --patch")):
@@ -129,8 +128,12 @@ def _prints_revisions(verb: str, options: Options) -> bool:
     return verb in ("merge-base", "rev-list", "describe", "symbolic-ref", "branch", "tag")
 
 
+def _project(call: Call, folder: str) -> Path:
+    return call.findings.machine.ask(git.project, Path(folder))
+
+
 def _exists(call: Call, word: Word) -> bool:
-    return any(os.path.lexists(path) for path, _ in call.paths(word))
+    return any(call.findings.machine.lexists(path) for path, _ in call.paths(word))
 
 
 def _configure(call: Call) -> None:
@@ -180,7 +183,7 @@ def _change(call: Call, verb: str, first: str, options: Options) -> None:
 
 def _remove_worktree(call: Call, folder: Word) -> None:
     """Away from the project it is a deletion like any other, which a temporary folder allows."""
-    project = project_root(Path(call.findings.start))
+    project = _project(call, call.findings.start)
     if folder.value.startswith("/") and not Path(folder.value).is_relative_to(project):
         call.deletes(folder)
     else:

@@ -3,8 +3,6 @@
 import fnmatch
 import os
 import re
-from collections import deque
-from collections.abc import Iterator
 from pathlib import Path
 
 from dexter.guard.shell.marks import DEEP, NAME, ONE, SET, STAR, TREE, UNKNOWN, marked, printed
@@ -49,13 +47,14 @@ def named(value: str, cwd: str, findings: Findings) -> list[tuple[Path, bool]] |
 def _settled(full: str, findings: Findings) -> Path:
     """`link/` and `link/..` go through the link, which a `Path` cannot say."""
     if "/.." in full and (found := re.match(r"(.*/\.\.)(/.*|$)", full, re.DOTALL)):
-        full = os.path.realpath(found[1]) + found[2]
+        full = findings.machine.realpath(found[1]) + found[2]
     through = full.endswith(("/", "/."))
     path = Path("/" + full.lstrip("/"))
     for link, target in findings.links.items():
         if path.is_relative_to(link) and (through or path != link):
             path = target / path.relative_to(link)
-    return Path(os.path.realpath(path)) if through and os.path.islink(path) else path
+    machine = findings.machine
+    return Path(machine.realpath(path)) if through and machine.islink(path) else path
 
 
 def _glob(pattern: str, findings: Findings) -> list[str]:
@@ -67,30 +66,16 @@ def _glob(pattern: str, findings: Findings) -> list[str]:
             translated = part.translate(_PATTERN).replace("[^", "[!")
             matches = re.compile(fnmatch.translate(translated)).match
             hidden = anywhere or part.startswith(".")
+            folders, left = [folder or "/" for folder in found], MAX_LISTED + 1 - findings.listed
+            listed = findings.machine.entries(folders, left, MAX_SEARCHED * anywhere)
+            findings.listed += len(listed)
             found = sorted(
-                entry.path
-                for folder in found
-                for entry in _entries(folder or "/", anywhere, findings)
-                if matches(entry.name) and (hidden or not entry.name.startswith("."))
+                path
+                for path in listed
+                if matches(name := os.path.basename(path)) and (hidden or name[0] != ".")
             )
             anywhere = False
         else:
             found = [f"{folder}/{printed(part)}" for folder in found]
-    return [path for path in found if os.path.lexists(path)]
-
-
-def _entries(top: str, below: bool, findings: Findings) -> Iterator[os.DirEntry[str]]:
-    """The nearest first."""
-    folders, limit = deque([top]), findings.listed + MAX_SEARCHED
-    while folders and findings.listed < limit:
-        try:
-            with os.scandir(folders.popleft()) as entries:
-                for entry in entries:
-                    findings.listed += 1
-                    if findings.listed > MAX_LISTED:
-                        return
-                    yield entry
-                    if below and entry.is_dir(follow_symlinks=False):
-                        folders.append(entry.path)
-        except OSError:
-            continue
+    findings.machine.foresee(found)
+    return list(filter(findings.machine.lexists, found))

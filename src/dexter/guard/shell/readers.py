@@ -1,6 +1,5 @@
 """Programs that change nothing, unless one of their own options makes them."""
 
-import os
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -153,7 +152,8 @@ def _output(call: Call, options: Options, files: list[Word]) -> None:
 
 def _listed(call: Call, word: Word, options: Options) -> Word:
     """`ls` prints what is in a folder without the folder's path."""
-    folder = not marked(word.value) and any(os.path.isdir(path) for path, _ in call.paths(word))
+    isdir = call.findings.machine.isdir
+    folder = not marked(word.value) and any(isdir(path) for path, _ in call.paths(word))
     return Word.of(NAME) if folder and not options.has("-d") else word
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dexter.guard.effects import Effect, Runs
 from dexter.guard.shell.marks import NAME, UNKNOWN, Word
+from dexter.system.machine import Machine
 
 MAX_STEPS = 20_000
 """Words and commands looked at in one script, each turn of a loop counted."""
@@ -22,7 +23,8 @@ class Unreadable(Exception):
 
 
 class Findings:
-    def __init__(self, start: str) -> None:
+    def __init__(self, start: str, machine: Machine) -> None:
+        self.machine = machine
         self.start = start
         """The first working folder."""
         self.effects: dict[Effect, None] = {}
@@ -46,9 +48,13 @@ class Findings:
 
 class Scope:
     def __init__(
-        self, env: Mapping[str, str], folders: tuple[str, ...], variables: dict[str, list[Word]]
+        self,
+        env: Mapping[str, str],
+        folders: tuple[str, ...],
+        variables: dict[str, list[Word]],
+        machine: Machine,
     ) -> None:
-        self.env, self.variables = env, variables
+        self.env, self.variables, self.machine = env, variables, machine
         self.folders = folders
         """Every working folder that it may be in. One that is not known is `UNKNOWN`."""
         self.if_cd_failed: tuple[str, ...] = ()
@@ -58,7 +64,7 @@ class Scope:
         """Its input is another command's output."""
 
     def copy(self) -> "Scope":
-        other = Scope(self.env, self.folders, dict(self.variables))
+        other = Scope(self.env, self.folders, dict(self.variables), self.machine)
         other.previous, other.pushed, other.piped = self.previous, self.pushed, self.piped
         return other
 
