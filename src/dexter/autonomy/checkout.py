@@ -9,11 +9,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.autonomy import submodules
-from dexter.autonomy.aside import direct, obstacles, put_aside
 from dexter.autonomy.repository import Repository, clear_locks
 from dexter.guard.settings import SandboxSettings
 from dexter.swarm.worktrees.confinement import Confinement
 from dexter.system import git, trees
+from dexter.system.aside import direct, obstacles, put_aside
 from dexter.system.clock import file_stamp, iso_now
 from dexter.system.errors import DexterError, InputError
 from dexter.system.git_command import Git, join_names

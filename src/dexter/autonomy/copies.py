@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from dexter.autonomy.aside import direct
+from dexter.system.aside import direct
 
 
 class Copies:

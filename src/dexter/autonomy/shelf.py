@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from dexter.autonomy.aside import obstacles, put_aside
 from dexter.autonomy.repository import Repository
+from dexter.system.aside import obstacles, put_aside
 from dexter.system.files import replace_file
 
 # Dependencies, caches and editors' state.

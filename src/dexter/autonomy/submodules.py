@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dexter.autonomy.aside import direct, put_aside
 from dexter.swarm.worktrees.confinement import Confinement
+from dexter.system.aside import direct, put_aside
 from dexter.system.git_command import Git
 
 MODE = "160000"

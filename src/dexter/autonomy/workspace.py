@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from msgspec import Struct
 
 from dexter.autonomy import records
-from dexter.autonomy.aside import obstacles
 from dexter.autonomy.checkout import Checkout, Snapshot, Status, covered
 from dexter.autonomy.copies import Copies
 from dexter.autonomy.flight import OURS, Flight
 from dexter.autonomy.pause import Paused
 from dexter.system import trees
+from dexter.system.aside import obstacles
 from dexter.system.errors import InputError
 from dexter.system.git import current_branch
 from dexter.system.text import listed

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from dexter.autonomy.aside import obstacles
+from dexter.system.aside import obstacles
 from dexter.system.errors import InputError
 from dexter.system.paths import PROJECT_DIR
 
