@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dexter.ai.credentials import MIN_SECRET_CHARS, Credentials
+from dexter.guard import temporal
 
 # Keys of model providers beyond the catalog, and what would send a nested agent to our endpoint.
 OTHER_PROVIDER_VARIABLES = frozenset(
@@ -43,7 +44,7 @@ def command_environment(
 ) -> dict[str, str]:
     """The user's own environment, without provider keys and without what launched Dexter.
     Among the `changes`, None removes a variable."""
-    hidden = OTHER_PROVIDER_VARIABLES | credentials.variables()
+    hidden = OTHER_PROVIDER_VARIABLES | temporal.VARIABLES | credentials.variables()
     secrets = provider_keys(credentials)
     env = {
         name: value

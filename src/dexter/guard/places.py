@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from pathlib import Path
 
+from dexter.guard import temporal
 from dexter.system import git
 from dexter.system.machine import LOCAL, Machine
 from dexter.system.paths import AGENT_DIR_IN_HOME, PROJECT_DIR, PROJECT_MCP, Place, agent_dir
@@ -20,6 +21,7 @@ _CREDENTIALS_IN_HOME = (
     ".pi/agent/mcp-auth.json",
     *(".config/Troy", ".config/troy-advanced", "Library/Application Support/Troy"),
     "Library/Application Support/troy-advanced",
+    *temporal.IN_HOME,
 )
 _OUR_CREDENTIALS = (
     *(Place.AUTH, Place.MODELS, Place.SECRETS, Place.MCP, Place.MCP_LOGINS),
@@ -73,6 +75,7 @@ class Places:
         self.credentials = self._real(
             [self.home / name for name in _CREDENTIALS_IN_HOME]
             + [agent / place.value[0] for place in _OUR_CREDENTIALS]
+            + [Path(file) for file in (() if machine.host else temporal.key_files())]
         )
         above = (folder for folder in (cwd, *cwd.parents) if within(folder, self.project))
         self.protected = self._real(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from dexter.ai.credentials import MIN_SECRET_CHARS, Credentials
-from dexter.guard import vault
+from dexter.guard import temporal, vault
 from dexter.guard.environment import provider_keys
 from dexter.guard.masking import Masker, significant_length
 from dexter.system import keychain, redaction
@@ -29,6 +29,9 @@ class Secrets:
         """As at the session's start, since they are part of the tool list."""
         self._labels = {entry.value: name for name, entry in self._entries.items() if entry.value}
         """It only grows: a value that was replaced may still be valid."""
+        for key in temporal.secrets():
+            if not _PLACEHOLDER.fullmatch(key):
+                self._labels.setdefault(key, temporal.LABEL)
         self._masker: Masker | None = None
         self._keys: set[str] = set()
         self._unread = any(entry.account for entry in self._entries.values())
