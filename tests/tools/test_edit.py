@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from dexter.testing import Call, Reply
-from dexter.tools.workspace import MAX_EDITABLE_BYTES
+from dexter.tools.disk import MAX_EDITABLE_BYTES
 from tests.support.command import start
 from tests.support.requests import tool_results, user_texts
 from tests.support.tool_calls import edits

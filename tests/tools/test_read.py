@@ -11,7 +11,7 @@ import pytest
 
 from dexter.agent.truncation import MAX_RESULT_BYTES
 from dexter.testing import Call
-from dexter.tools.workspace import MAX_EDITABLE_BYTES
+from dexter.tools.disk import MAX_EDITABLE_BYTES
 from tests.support.requests import tool_results
 from tests.support.tool_calls import calling
 

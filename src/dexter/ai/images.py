@@ -5,31 +5,17 @@ import io
 import warnings
 import zlib
 
+from dexter.ai.image_types import MAX_SOURCE_BYTES as MAX_SOURCE_BYTES
+from dexter.ai.image_types import looks_like_image as looks_like_image
+from dexter.ai.image_types import media_type as media_type
 from dexter.ai.messages import Image
 
 MAX_SIDE_PIXELS = 2000
 MAX_IMAGE_BYTES = 3 * 1024 * 1024
 """As base64 this stays under Anthropic's 5 MB."""
-MAX_SOURCE_BYTES = 64 * 1024 * 1024
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
-_SIGNATURES = {
-    b"\x89PNG\r\n\x1a\n": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF87a": "image/gif",
-    b"GIF89a": "image/gif",
-}
 _JPEG_QUALITY = 80
 _MAX_PNG_EXTRAS = 1000
-
-
-def media_type(head: bytes) -> str | None:
-    if (head[:4], head[8:12]) == (b"RIFF", b"WEBP"):
-        return "image/webp"
-    return next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
-
-
-def looks_like_image(head: bytes) -> bool:
-    return media_type(head) is not None
 
 
 def prepare_image(data: bytes) -> Image:

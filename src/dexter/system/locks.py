@@ -74,11 +74,14 @@ def locked(fd: int) -> Iterator[None]:
         fcntl.flock(fd, fcntl.LOCK_UN)
 
 
+def lock_file(real: str) -> Path:
+    return Place.LOCKS.path / f"{zlib.crc32(os.fsencode(real)) % _LOCK_FILES:02x}"
+
+
 @contextmanager
 def locked_path(path: Path) -> Iterator[None]:
     """Hold a file, by its real path, for one read-change-write. Never nest these."""
-    number = zlib.crc32(os.fsencode(os.path.realpath(path))) % _LOCK_FILES
-    fd = open_private(Place.LOCKS.path / f"{number:02x}", os.O_RDWR)
+    fd = open_private(lock_file(os.path.realpath(path)), os.O_RDWR)
     try:
         with locked(fd):
             yield

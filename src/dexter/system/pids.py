@@ -45,14 +45,21 @@ def members(session: int) -> list[int]:
     return found
 
 
-def sessions_below(pid: int) -> set[int]:
-    """The sessions of a process and of its descendants."""
+def family(pid: int) -> list[int]:
+    """A process and its descendants."""
     children: dict[int, list[int]] = {}
     for child, parent in _parents():
         children.setdefault(parent, []).append(child)
-    family, sessions = [pid], set()
-    for member in family:
-        family += children.pop(member, ())
+    found = [pid]
+    for member in found:
+        found += children.pop(member, ())
+    return found
+
+
+def sessions_below(pid: int) -> set[int]:
+    """The sessions of a process and of its descendants."""
+    sessions = set()
+    for member in family(pid):
         with suppress(OSError):
             sessions.add(os.getsid(member))
     return sessions
@@ -141,7 +148,7 @@ def clear_up(entries: list[str]) -> None:
         if entry.isdigit():
             kill_session(int(entry))
         elif entry.startswith(CHILD_MARK):
-            children.append(int(entry.removeprefix(CHILD_MARK)))
+            children.append(int(entry[len(CHILD_MARK) :]))
         else:
             with suppress(OSError):
                 os.unlink(entry)

@@ -6,6 +6,7 @@ it started. Only a process that calls `setsid` itself gets away.
 
 import asyncio
 import os
+import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from dexter.system import pids, watcher
+from dexter.system import pids, title, watcher
 from dexter.system.errors import LinkLost
 from dexter.system.supervised import TERM_GRACE_SECONDS as TERM_GRACE_SECONDS
 from dexter.system.supervised import Process as Process
@@ -71,6 +72,19 @@ def unwatched(command: Command) -> Command:
     """A brief one that must not be cut in half, and so is left to finish if we are killed."""
     argv = ["/bin/sh", "-c", 'exec "$@" <>/dev/null', "sh", *command.argv]
     return Command(argv, command.variables)
+
+
+def piped(argv: Sequence[str], terminal: bool) -> "subprocess.Popen[bytes]":
+    """A program on three pipes, which ends when its input does. Its starter ends it and calls
+    `watcher.disown`. With `terminal` it keeps ours, to ask the user, and ignores Ctrl-C."""
+    title.before_command()
+    deaf = ["/bin/sh", "-c", 'trap "" INT QUIT; exec "$@"', "sh"] * terminal
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(
+        [*deaf, *argv], stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=not terminal
+    )
+    watcher.adopt(process.pid)
+    return process
 
 
 class Running(Protocol):

@@ -21,9 +21,11 @@ while read -r line; do
     -*) case $live in *" $id "*) live="${live%% $id *} ${live#* $id }" ;; esac ;;
   esac
 done
-[ "$live" = ' ' ] || exec "$0" -I -S "$1" $live
+[ "$live" = ' ' ] || exec "$0" -I -S "$@" $live
 """
 
+clearer = [pids.__file__]
+"""How Python is told to run `pids`."""
 _process: subprocess.Popen[bytes] | None = None
 _pipe = -1
 _entries: set[int | str] = set()
@@ -39,7 +41,7 @@ def pipe() -> int:
         _close()
         reader, _pipe = os.pipe()
         _process = subprocess.Popen(
-            ["/bin/sh", "-c", _SCRIPT, sys.executable, pids.__file__],
+            ["/bin/sh", "-c", _SCRIPT, sys.executable, *clearer],
             stdin=reader,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -48,7 +48,8 @@ def tool(shell: Shell) -> Tool:
     async def run(args: Arguments, context: ToolContext) -> ToolOutput:
         if args.timeout is not None and args.timeout < 0:
             raise ToolError("timeout cannot be negative.")
-        job, note = shell.start(args.command, variables=await _values(shell.secrets, _asked(args)))
+        secrets = await _values(shell.secrets, _asked(args))
+        job, note = await shell.start(args.command, variables=secrets)
         if args.background:
             if args.timeout:
                 reason = f"timed out after {args.timeout:g} s"
@@ -63,7 +64,7 @@ def tool(shell: Shell) -> Tool:
         if job.running and not job.stopped_because:
             text += f"\nWhat it left running is {_handover(shell, job)}"
         code = job.process.returncode
-        failed = code != 0 or job.stopped_because is not None
+        failed = code != 0 or bool(job.stopped_because or job.process.lost)
         if failed and shell.sandbox and (hint := shell.sandbox.hint(text)):
             text += f"\n{hint}"
         if context.for_program and job.output.total_bytes > context.max_bytes:

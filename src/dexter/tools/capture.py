@@ -12,7 +12,9 @@ _PREVIEW_BYTES = 8 * 1024
 
 
 class Capture:
-    def __init__(self, masker: Masker) -> None:
+    def __init__(self, masker: Masker, elsewhere: bool = False) -> None:
+        """`elsewhere`: commands run on another machine, and so cannot open the file."""
+        self._reach = "only read and grep can open its file; " * elsewhere
         self.total_bytes = 0
         self.tap: Callable[[bytes], None] | None = None
         """Hears all of the output, masked, as it comes."""
@@ -76,7 +78,7 @@ class Capture:
             start, spill = end, Spill()
             spill.write(raw)
         self.whole = spill
-        return ends(start, end, max_bytes, spill.close())
+        return ends(start, end, max_bytes, self._reach + spill.close())
 
 
 def _readable(text: str) -> str:

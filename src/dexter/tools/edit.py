@@ -7,18 +7,11 @@ from msgspec import Struct
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
 from dexter.guard.effects import Reads, Writes
 from dexter.system.jsontext import JsonObject
-from dexter.system.locks import locked_path
-from dexter.tools import diff
+from dexter.system.machine import Machine
+from dexter.tools import diff, disk
+from dexter.tools.disk import BOM, digest, shown
 from dexter.tools.replacement import UNDECODED, changes_for, spliced
-from dexter.tools.workspace import (
-    BOM,
-    SeenFiles,
-    load_for_change,
-    require_text,
-    resolve,
-    save,
-    shown,
-)
+from dexter.tools.workspace import SeenFiles, resolve
 
 
 class Edit(Struct, rename="camel"):
@@ -31,14 +24,13 @@ class Arguments(Struct):
     edits: list[Edit]
 
 
-def tool(seen: SeenFiles) -> Tool:
+def tool(seen: SeenFiles, machine: Machine) -> Tool:
     async def run(args: Arguments, context: ToolContext) -> ToolOutput:
         if not args.edits:
             raise ToolError("edits is empty.")
-        path = resolve(context.cwd, args.path)
-        with locked_path(path):
-            stored = load_for_change(path)
-            require_text(path, stored, len(stored))
+        path, real = await machine.call(disk.locate, context.cwd, args.path, False)
+        async with machine.holding(real):
+            stored = await machine.call(disk.load, path, False)
             # This decoding round-trips any bytes, whatever the file's real encoding.
             whole = stored.decode(errors="surrogateescape")
             before = whole.removeprefix(BOM)
@@ -46,16 +38,21 @@ def tool(seen: SeenFiles) -> Tool:
             if (after := spliced(before, changes)) == before:
                 raise ToolError("Not changed: the file already holds the new text.")
             data = (whole[: len(whole) - len(before)] + after).encode(errors="surrogateescape")
-            save(path, data)
+            await machine.change(disk.save, path, data, loaded := digest(stored))
         line = diff.first_changed_line(before, changes)
         details = {"diff": diff.unified(before, changes), "firstChangedLine": line}
         # An edit does not show the model what someone else changed meanwhile.
-        if (known := seen.by(context)).current(path, stored):
-            details |= known.note(path, data)
+        if (known := seen.by(context)).current(real, loaded):
+            details |= known.note(real, digest(data))
         text = f"Edited {shown(context.cwd, path)} at line {line}."
         if not all(edit.new_text.isascii() for edit in args.edits) and UNDECODED.search(before):
             text += " The file is not UTF-8, but the new text was written as UTF-8."
         return ToolOutput(text, details=details)
+
+    def effects(args: Arguments, cwd: Path) -> list[Reads | Writes]:
+        """A miss shows the nearest lines, so an edit is also a read."""
+        path = resolve(cwd, args.path, machine=machine)
+        return [Reads(path), Writes(path)]
 
     description = (
         "Replace text in a file. Each oldText must occur exactly once in the file as it is now; "
@@ -68,14 +65,8 @@ def tool(seen: SeenFiles) -> Tool:
         run,
         listed=True,
         prepare=_accept_single_edit,
-        effects=_effects,
+        effects=effects,
     )
-
-
-def _effects(args: Arguments, cwd: Path) -> list[Reads | Writes]:
-    """A miss shows the nearest lines, so an edit is also a read."""
-    path = resolve(cwd, args.path)
-    return [Reads(path), Writes(path)]
 
 
 def _accept_single_edit(arguments: JsonObject) -> JsonObject:

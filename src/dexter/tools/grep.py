@@ -3,8 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -15,10 +13,12 @@ from dexter.agent.tool import Tool, ToolContext, ToolError
 from dexter.agent.truncation import MAX_RESULT_LINES
 from dexter.guard.effects import Reads
 from dexter.system import processes
+from dexter.system.errors import LinkLost
+from dexter.system.machine import Machine
 from dexter.tools import tree
 from dexter.tools.listing import listing
 from dexter.tools.shell import Shell
-from dexter.tools.workspace import SNIFF_BYTES, require_file, require_text, resolve
+from dexter.tools.workspace import resolve
 
 MAX_LINE_CHARS = 500
 _HIT = re.compile(r"([^\0]*)\0(\d+)([:-])(.*)", re.DOTALL)
@@ -42,17 +42,18 @@ def tool(shell: Shell) -> Tool:
             raise ToolError("The pattern holds a NUL character.")
         if "\n" in args.pattern:
             raise ToolError("A pattern matches within one line; leave out the line break.")
-        root = resolve(context.cwd, args.path or ".")
-        if not root.is_dir():
-            size = require_file(root).st_size
-            with root.open("rb") as file:
-                require_text(root, file.read(SNIFF_BYTES), size)
-        # The stand-in must find our modules, which a command's environment does not lead to.
-        env = {**shell.environment(), "PYTHONPATH": os.pathsep.join(sys.path)}
-        hits = _Hits(args, root, context.cwd, lambda: search.stop())
-        ripgrep = shutil.which("rg", path=env.get("PATH"))
-        command = shell.confine(processes.program(_command(args, root, ripgrep)))
-        search = processes.Process(command, Path("/"), env, hits.feed)
+        machine = shell.machine.holder(context.cwd / args.path)
+        env = shell.variables() if machine is shell.machine else shell.environment()
+        root, folder, in_repository, ripgrep = await machine.call(
+            tree.survey, context.cwd, args.path or ".", env.get("PATH")
+        )
+        hits = _Hits(args, folder, context.cwd, lambda: search.stop())
+        command = (
+            _ripgrep(args, root, ripgrep, in_repository)
+            if ripgrep
+            else _stand_in(args, root, machine)
+        )
+        search = machine.start(shell.confine(command), Path("/"), env, hits.feed)
         note = ""
         try:
             async with asyncio.timeout(tree.SEARCH_SECONDS):
@@ -62,6 +63,8 @@ def tool(shell: Shell) -> Tool:
         finally:
             search.stop()
         await search.end()
+        if search.lost:
+            raise LinkLost(f"{search.lost} Try again, which reconnects.")
         if search.returncode == _BAD_PATTERN and not hits.lines and "regex" in hits.complaints:
             raise ToolError(f"{hits.complaints}To search for plain text, set literal.")
         usual = (0, _BAD_PATTERN, _NO_MATCH) if ripgrep else (0, _BAD_PATTERN)
@@ -71,20 +74,21 @@ def tool(shell: Shell) -> Tool:
             note += f"\n[{hits.complaints.partition(chr(10))[0]}]"
         return listing(hits.lines, context.max_bytes, hits.more, "No matches.") + note
 
+    def effects(args: Arguments, cwd: Path) -> list[Reads]:
+        return [Reads(resolve(cwd, args.path or ".", machine=shell.machine), below=True)]
+
     description = "Search the text in files. Gives path:line:text and honours .gitignore."
-    return Tool("grep", description, Arguments, run, read_only=True, effects=_effects)
+    return Tool("grep", description, Arguments, run, read_only=True, effects=effects)
 
 
-def _effects(args: Arguments, cwd: Path) -> list[Reads]:
-    return [Reads(resolve(cwd, args.path or "."), below=True)]
+def _stand_in(args: Arguments, root: Path, machine: Machine) -> processes.Command:
+    pattern = re.escape(args.pattern) if args.literal else args.pattern
+    flags = str(re.IGNORECASE.value if args.ignore_case else 0)
+    arguments = pattern, flags, str(args.context), args.glob, str(root)
+    return machine.python("dexter.tools.grep_stand_in", arguments)
 
 
-def _command(args: Arguments, root: Path, ripgrep: str | None) -> list[str]:
-    if not ripgrep:
-        pattern = re.escape(args.pattern) if args.literal else args.pattern
-        flags = str(re.IGNORECASE.value if args.ignore_case else 0)
-        stand_in = [sys.executable, "-P", "-m", "dexter.tools.grep_stand_in"]
-        return [*stand_in, pattern, flags, str(args.context), args.glob, str(root)]
+def _ripgrep(args: Arguments, root: Path, ripgrep: str, in_repository: bool) -> processes.Command:
     command = [ripgrep, "--no-config", "--null", "--line-number", "--with-filename", "--sort=path"]
     command += [
         "--hidden",
@@ -93,7 +97,7 @@ def _command(args: Arguments, root: Path, ripgrep: str | None) -> list[str]:
         "--no-ignore-messages",
         "--no-context-separator",
     ]
-    command += ["--no-require-git"] * (not tree.in_repository(root))
+    command += ["--no-require-git"] * (not in_repository)
     command += [f"--max-columns={MAX_LINE_CHARS * 4}", "--max-columns-preview"]
     command += [f"--context={args.context}"]
     command += ["--ignore-case"] * args.ignore_case + ["--fixed-strings"] * args.literal
@@ -101,19 +105,19 @@ def _command(args: Arguments, root: Path, ripgrep: str | None) -> list[str]:
     names = [option.rpartition("/")[2] for option in tree.alternatives(args.glob)]
     if not args.glob.startswith("!") and all(re.fullmatch(r"\*?[\w.-]+", name) for name in names):
         command += [*(f"--type-add=wanted:{name}" for name in names), "--type=wanted"]
-    return [*command, "-e", args.pattern, "--", str(root)]
+    return processes.program([*command, "-e", args.pattern, "--", str(root)])
 
 
 class _Hits:
     """Reads the search's output and stops it at the limit."""
 
-    def __init__(self, args: Arguments, root: Path, cwd: Path, stop: Callable[[], None]) -> None:
+    def __init__(self, args: Arguments, folder: Path, cwd: Path, stop: Callable[[], None]) -> None:
         self.lines: list[str] = []
         self.complaints = ""
         self.more = False
         self._left, self._stop = args.limit, stop
         self._wanted = tree.glob_matcher(args.glob or "*")
-        self._root = os.path.join(root if root.is_dir() else root.parent, "")
+        self._root = os.path.join(folder, "")
         self._cwd = os.path.join(cwd, "")
         self._rest = b""
 

@@ -1,4 +1,4 @@
-"""Prints what ripgrep would, for machines without it.
+"""Prints what ripgrep would, for machines without it. Portable.
 
 It is a process of its own because nothing else can stop a regular expression that runs away.
 """

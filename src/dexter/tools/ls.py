@@ -1,13 +1,15 @@
 """The `ls` tool."""
 
-import os
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from dexter.agent.tool import Tool, ToolContext
+from dexter.system.machine import Machine
+from dexter.tools import disk
 from dexter.tools.listing import listing
-from dexter.tools.workspace import reads_path, require_folder, resolve
+from dexter.tools.workspace import reads_path
 
 
 class Arguments(Struct):
@@ -15,19 +17,14 @@ class Arguments(Struct):
     limit: Annotated[int, Meta(ge=1)] = 500
 
 
-async def _run(args: Arguments, context: ToolContext) -> str:
-    folder = resolve(context.cwd, args.path or ".")
-    require_folder(folder)
-    names = sorted(os.listdir(folder), key=lambda name: (name.lower(), name))
-    lines = [name + "/" * os.path.isdir(folder / name) for name in names[: args.limit]]
-    return listing(lines, context.max_bytes, len(names) > args.limit, "(The folder is empty.)")
+def tool(machine: Machine) -> Tool:
+    async def run(args: Arguments, context: ToolContext) -> str:
+        names = await machine.call(disk.names, context.cwd, args.path or ".", args.limit)
+        more = len(names) > args.limit
+        return listing(names[: args.limit], context.max_bytes, more, "(The folder is empty.)")
 
-
-TOOL = Tool(
-    "ls",
-    "List a directory, hidden files included.",
-    Arguments,
-    _run,
-    read_only=True,
-    effects=reads_path,
-)
+    description, effects = (
+        "List a directory, hidden files included.",
+        partial(reads_path, machine=machine),
+    )
+    return Tool("ls", description, Arguments, run, read_only=True, effects=effects)

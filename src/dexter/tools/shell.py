@@ -1,11 +1,8 @@
 """The commands that a session has started."""
 
 import asyncio
-import os
 import shlex
-import shutil
 import signal
-import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +13,7 @@ from dexter.guard.masking import Masker
 from dexter.guard.secrets import Secrets
 from dexter.system import processes
 from dexter.system.machine import LOCAL, Machine
+from dexter.tools import launch
 from dexter.tools.capture import Capture
 
 if TYPE_CHECKING:
@@ -30,12 +28,17 @@ class Job:
     """One command and its output."""
 
     def __init__(
-        self, command: processes.Command, cwd: Path, env: Mapping[str, str], masker: Masker
+        self,
+        machine: Machine,
+        command: processes.Command,
+        cwd: Path,
+        env: Mapping[str, str],
+        masker: Masker,
     ) -> None:
-        self.output = Capture(masker)
+        self.output = Capture(masker, elsewhere=bool(machine.host))
         self.stopped_because: str | None = None
         self.on_output: Callable[[], None] | None = None
-        self.process = processes.Process(command, cwd, env, self._feed)
+        self.process = machine.start(command, cwd, env, self._feed)
 
     def stop(self, reason: str) -> None:
         self.stopped_because = self.stopped_because or reason
@@ -53,8 +56,15 @@ class Job:
 
     def _ending(self, running: bool) -> str:
         code = self.process.returncode
+        if self.process.lost:
+            what = (
+                "The command may have run, and is not sent again"
+                if code is None
+                else f"The command had exited with {code}"
+            )
+            return f"{self.process.lost} {what}. The next call reconnects."
         if self.stopped_because:
-            return f"stopped: {self.stopped_because}"
+            return f"stopped: {self.stopped_because}" + "; it has not ended yet" * running
         if code is None:
             return "still running"
         if code < 0:
@@ -89,40 +99,36 @@ class Shell:
         """`cwd` is on `machine`. `environment` is that of programs on this one."""
         self.cwd, self.environment, self.machine = cwd, environment, machine
         self.sandbox, self.secrets = sandbox, secrets
-        self._wanted, self._prefix = path and os.path.expanduser(path), prefix
+        self._wanted, self._prefix = path, prefix
         self._path = ""
         self._live: set[Job] = set()
         self._named: dict[str, Job] = {}
 
-    def start(
+    async def start(
         self, command: str, *, confined: bool = True, variables: Mapping[str, str] | None = None
     ) -> tuple[Job, str]:
         """The running job, and a note for the model if it did not start as it should."""
         require_no_nul(command)
         if sum(job in self._live and job.running for job in self._named.values()) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running; stop one with kill_shell.")
-        env = {**self.environment(), **(variables or {})}
-        note = "" if self._path else self._find_shell(env)
-        cwd = self.cwd
-        while not cwd.is_dir():
-            cwd = cwd.parent
-        if cwd != self.cwd:
-            note += f"[{self.cwd} no longer exists; this ran in {cwd}]\n"
+        env = {**self.variables(), **(variables or {})}
         source = f"{self._prefix}\n{command}" if self._prefix else command
-        script = None
-        if len(source.encode()) > _MAX_ARGUMENT_BYTES:
-            with tempfile.NamedTemporaryFile("wb", prefix="dexter-", delete=False) as file:
-                file.write(source.encode())
-            script, source = Path(file.name), f". {shlex.quote(file.name)}"
-        started = processes.script(self._path, source)
-        job = Job(self.confine(started) if confined else started, cwd, env, self.secrets.masker())
+        long = source.encode() if len(source.encode()) > _MAX_ARGUMENT_BYTES else None
+        cwd, self._path, script, note = await self.machine.call(
+            launch.prepare, self.cwd, self._path, self._wanted, env.get("PATH"), long
+        )
+        started = processes.script(
+            self._path, f". {shlex.quote(str(script))}" if script else source
+        )
+        started = self.confine(started) if confined else started
+        job = Job(self.machine, started, cwd, env, self.secrets.masker())
         self._live.add(job)
 
         def forget(_: object) -> None:
             self._live.discard(job)
             job.output.close()
             if script:
-                script.unlink(missing_ok=True)
+                self.machine.discard(script)
 
         job.process.gone.add_done_callback(forget)
         return job, note
@@ -133,16 +139,6 @@ class Shell:
 
     def confine(self, command: processes.Command) -> processes.Command:
         return self.sandbox.confine(command) if self.sandbox else command
-
-    def _find_shell(self, env: Mapping[str, str]) -> str:
-        wanted = self._wanted or "bash"
-        if found := shutil.which(wanted, path=env.get("PATH")):
-            self._path = os.path.abspath(found)
-            return ""
-        if self._wanted:
-            raise ToolError(f"The shellPath setting, {wanted}, is not a program; correct it.")
-        self._path = "/bin/sh"
-        return "[There is no bash on PATH; commands run in /bin/sh]\n"
 
     def name(self, job: Job) -> str:
         """Give a job an id, by which later calls reach it."""

@@ -1,16 +1,52 @@
-"""Walking a project as git would, and matching its paths against globs."""
+"""Walking a project as git would, and matching its paths against globs. Portable."""
 
+import asyncio
 import fnmatch
 import os
 import re
+import shutil
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from dexter.agent.tool import ToolError
+from dexter.system.errors import ToolError
+from dexter.tools import disk
+from dexter.tools.disk import shown, without
 
 SEARCH_SECONDS = 30.0
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MAX_ALTERNATIVES = 256
+_PATHS_BETWEEN_PAUSES = 200
+
+
+async def find(
+    cwd: Path, given: str, glob: str, limit: int, seconds: float
+) -> tuple[list[str], bool]:
+    """The matches, one more than `limit` at most, and whether the time ran out."""
+    disk.require_folder(root := disk.spelled(cwd, given))
+    matches = glob_matcher(without(glob, f"{root}/"))
+    deadline = time.monotonic() + seconds
+    found: list[str] = []
+    for count, path in enumerate(walk(root)):
+        if matches(shown(root, path)):
+            found.append(shown(cwd, path) + "/" * os.path.isdir(path))
+        if len(found) > limit:
+            break
+        if count % _PATHS_BETWEEN_PAUSES == 0:
+            await asyncio.sleep(0)
+            if time.monotonic() > deadline:
+                return found, True
+    return found, False
+
+
+def survey(cwd: Path, given: str, search_path: str | None) -> tuple[Path, Path, bool, str | None]:
+    """What to search, its folder, whether that is in a repository, and where ripgrep is."""
+    folder = root = disk.spelled(cwd, given)
+    if not root.is_dir():
+        size, folder = disk.require_file(root).st_size, root.parent
+        with root.open("rb") as file:
+            disk.require_text(root, file.read(disk.SNIFF_BYTES), size)
+    return root, folder, in_repository(root), shutil.which("rg", path=search_path)
 
 
 def in_repository(path: Path) -> bool:
@@ -21,8 +57,13 @@ def in_repository(path: Path) -> bool:
 
 def walk(root: Path) -> Iterator[Path]:
     """What lies below `root`, hidden files too, but not `.git` or what ignore files name."""
-    import rignore
+    try:
+        import rignore
+    except ImportError:  # on another machine
+        from dexter.tools import ignoring
 
+        yield from ignoring.walk(root)
+        return
     found = rignore.walk(
         root,
         ignore_hidden=False,
@@ -45,7 +86,7 @@ def glob_matcher(glob: str) -> Callable[[str], bool]:
     that starts with `!` leaves out what it matches and all below that."""
     negated = glob.startswith("!")
     options = []
-    for pattern in alternatives(glob.removeprefix("!").removeprefix("./")):
+    for pattern in alternatives(without(without(glob, "!"), "./")):
         parts = pattern.strip("/").split("/")
         options.append(["**"] * ("/" not in pattern.rstrip("/")) + parts + ["**"] * negated)
     return lambda path: any(_matches(parts, path.split("/")) for parts in options) != negated

@@ -6,17 +6,11 @@ from msgspec import Struct
 
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
 from dexter.guard.effects import Writes
-from dexter.system.locks import locked_path
+from dexter.system.machine import Machine
+from dexter.tools import disk
+from dexter.tools.disk import BOM, digest, shown
 from dexter.tools.replacement import require_no_lost_bytes
-from dexter.tools.workspace import (
-    BOM,
-    SeenFiles,
-    load_for_change,
-    require_text,
-    resolve,
-    save,
-    shown,
-)
+from dexter.tools.workspace import SeenFiles, resolve
 
 
 class Arguments(Struct):
@@ -24,33 +18,28 @@ class Arguments(Struct):
     content: str
 
 
-def tool(seen: SeenFiles) -> Tool:
+def tool(seen: SeenFiles, machine: Machine) -> Tool:
     async def run(args: Arguments, context: ToolContext) -> ToolOutput:
         if args.path.endswith("/"):
             raise ToolError(f"{args.path} names a folder; add the file's name.")
-        path = resolve(context.cwd, args.path, may_be_new=True)
-        with locked_path(path):
-            before = load_for_change(path) if path.exists() else b""
-            require_text(path, before, len(before))
-            data = _in_style_of(before, args.content).encode()
-            if before and data != before:
-                _require_seen(seen.by(context), path, before)
-            save(path, data)
+        path, real = await machine.call(disk.locate, context.cwd, args.path, True)
+        known = seen.by(context)
+        async with machine.holding(real):
+            before = await machine.call(disk.load, path, True)
+            data, loaded = _in_style_of(before, args.content).encode(), digest(before)
+            if before and data != before and not known.current(real, loaded):
+                ever = known.ever(real)
+                why = "changed since you read it" if ever else "exists and you have not read it"
+                raise ToolError(f"Not written: {path} {why}. Read it first.")
+            await machine.change(disk.save, path, data, loaded)
         text = f"Wrote {len(data)} bytes to {shown(context.cwd, path)}."
-        return ToolOutput(text, details=seen.by(context).note(path, data))
+        return ToolOutput(text, details=known.note(real, digest(data)))
+
+    def effects(args: Arguments, cwd: Path) -> list[Writes]:
+        return [Writes(resolve(cwd, args.path, may_be_new=True, machine=machine))]
 
     description = "Create a file, or replace one that you have read. Makes missing folders."
-    return Tool("write", description, Arguments, run, listed=True, effects=_effects)
-
-
-def _effects(args: Arguments, cwd: Path) -> list[Writes]:
-    return [Writes(resolve(cwd, args.path, may_be_new=True))]
-
-
-def _require_seen(seen: SeenFiles, path: Path, before: bytes) -> None:
-    if not seen.current(path, before):
-        why = "changed since you read it" if seen.ever(path) else "exists and you have not read it"
-        raise ToolError(f"Not written: {path} {why}. Read it first.")
+    return Tool("write", description, Arguments, run, listed=True, effects=effects)
 
 
 def _in_style_of(before: bytes, content: str) -> str:

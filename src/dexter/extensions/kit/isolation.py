@@ -16,7 +16,8 @@ from dexter.agent.tool import ToolError
 from dexter.extensions.kit import worker
 from dexter.system import processes
 from dexter.system.text import one_line
-from dexter.tools.workspace import require_file, resolve, shown
+from dexter.tools.disk import require_file, shown
+from dexter.tools.workspace import resolve
 
 Answer = TypeVar("Answer")
 MAX_SECONDS = 60.0

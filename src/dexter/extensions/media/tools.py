@@ -19,7 +19,8 @@ from dexter.runtime.session import Session
 from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.files import read_user_text
 from dexter.system.paths import Place
-from dexter.tools.workspace import require_file, resolve, shown
+from dexter.tools.disk import require_file, shown
+from dexter.tools.workspace import resolve
 
 MAX_FILES = 100
 _SHOWN_LABELS = 5
