@@ -35,7 +35,14 @@ _HOLDS_MARKER = (
 )
 _USE_BY_NAME = ' To use a secret, name it in the `secrets` of bash and write "$NAME".'
 
-Admit = Callable[[Tool, Any, bool, str], AbstractAsyncContextManager[Callable[[str], str]]]
+
+class Screen(Protocol):
+    def report(self, text: str, show: Callable[[str], None]) -> None: ...
+
+    async def result(self, text: str) -> str: ...
+
+
+Admit = Callable[[Tool, Any, bool, str], AbstractAsyncContextManager[Screen]]
 """Takes the arguments, whether only reading is allowed, and the call's id. Raises `ToolError`, or
 gives the screen that the call's output must pass."""
 
@@ -165,11 +172,14 @@ class Dispatch:
                 raise ToolError(f"Not run: {tool.name} has no argument {', '.join(unknown)}.")
             await self._secrets.load()
             async with self._admit(tool, parsed, read_only, call.id) as screen:
-                can_use = (lambda text, details=None: update(screen(text), details)), nested, tools
+
+                def report(text: str, details: Any = None) -> None:
+                    screen.report(text, lambda screened: update(screened, details))
+
                 standing = read_only, room, origin.for_program
-                context = ToolContext(self._cwd, call.id, budget, *can_use, *standing)
+                context = ToolContext(self._cwd, call.id, budget, report, nested, tools, *standing)
                 output = _checked(await tool.run(parsed, context))
-            output, ignored = replace(output, text=screen(output.text)), unknown
+                output, ignored = replace(output, text=await screen.result(output.text)), unknown
         except ToolError as error:
             capped = isinstance(error.__context__, LimitReached)
             output = ToolOutput(str(error), is_error=True, capped=capped)

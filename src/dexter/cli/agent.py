@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 from dexter import __version__
@@ -25,6 +26,11 @@ _ID_CHARS = 13
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
+    with ExitStack() as closing:
+        return _run(arguments, stdout, closing)
+
+
+def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
     parser = flags.build_parser()
     args = flags.parse(parser, arguments, strict=False)
     if args.version:
@@ -54,10 +60,17 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     title.hide_before_first_command()
     options = flags.options_from(args)
     prompts, files = _words(args)
+    machine = None
+    if options.remote:
+        from dexter.runtime.far import linked
+
+        # Before the UI takes the terminal, on which ssh may ask for a password or about a key.
+        machine = closing.enter_context(linked(options.remote))
+        machine.connect(terminal=args.mode != "rpc")
     if args.mode == "rpc":
         from dexter.cli import rpc
 
-        return rpc.run(args, options, settings, extensions, project, stdout)
+        return rpc.run(args, options, settings, extensions, project, machine, stdout)
     if (
         not (args.print or args.mode == "json" or "-" in args.words)
         and os.isatty(0)
@@ -67,7 +80,9 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         from dexter.runtime.desk import Desk
 
         return interactive.run(
-            lambda: Desk(options, settings, extensions, project, name=args.name or ""),
+            lambda: Desk(
+                options, settings, extensions, project, name=args.name or "", machine=machine
+            ),
             prompts,
             files,
             args.resume,
@@ -85,7 +100,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     )
 
     async def work() -> None:
-        async with assemble(options, settings, extensions, frontend.on_event) as session:
+        opening = assemble(options, settings, extensions, frontend.on_event, machine=machine)
+        async with opening as session:
             if args.name:
                 session._conversation.log.append(SessionInfo(args.name))
             frontend.start(session)

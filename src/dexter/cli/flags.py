@@ -93,6 +93,10 @@ def add_agent_flags(parser: Parser, *, one_session: bool) -> None:
     add("--approve", action=either, help="trust the project's .dexter and .mcp.json, for this run")
 
     add = parser.add_argument_group("session").add_argument
+    if one_session:
+        add("--remote", metavar="HOST:PATH", help="run the file and shell tools there, over SSH")
+    else:
+        add("--remote", type=_only_here, help=argparse.SUPPRESS)
     parser.set_defaults(latest=False, resume=False, session=None, fork=None, cluster=None, via=None)
     if one_session:
         add("-c", "--continue", dest="latest", action=switch, help="resume this directory's latest")
@@ -173,6 +177,7 @@ def add_extension_flags(parser: Parser, extensions: Extensions) -> None:
 def loading_options(args: argparse.Namespace) -> Options:
     """Those that decide which extensions load, and so which other flags exist."""
     return Options(
+        remote=args.remote,
         extensions=args.extension,
         discover_extensions=not args.no_extensions,
         mcp=not args.no_mcp,
@@ -251,6 +256,10 @@ def _cluster(args: argparse.Namespace) -> Cluster | None:
             "In an agent's command, tasks run where that agent's subagents do; leave out --cluster."
         )
     return Cluster(args.cluster, args.via)
+
+
+def _only_here(text: str) -> str:
+    raise argparse.ArgumentTypeError("this command needs a project on this machine; run it there")
 
 
 def _session_name(text: str) -> str:

@@ -1,6 +1,7 @@
 """`dexter` without `-p`."""
 
 import asyncio
+import shlex
 import signal
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -24,7 +25,9 @@ def run(
         if app.desk.path:
             spend = app.desk.spend
             spent = f"Cost: {spend.cost_text()}. " * bool(spend.requests)
-            tell(f"\n{spent}Go on with `dexter -c`, or choose a session with `dexter -r`.")
+            remote = app.desk.options.remote
+            again = shlex.join(["dexter", *(["--remote", remote] if remote else [])])
+            tell(f"\n{spent}Go on with `{again} -c`, or choose a session with `{again} -r`.")
 
     async def main() -> int:
         terminal = Terminal(0, stdout.fd)

@@ -12,6 +12,7 @@ from dexter.runtime.loading import Project
 from dexter.runtime.options import Options
 from dexter.runtime.settings import Settings
 from dexter.system.errors import InputError
+from dexter.system.machine import Machine
 
 
 def run(
@@ -20,6 +21,7 @@ def run(
     settings: Settings,
     extensions: Extensions,
     project: Project,
+    machine: Machine | None,
     stdout: Stdout,
 ) -> int:
     if args.words or args.literal or args.print:
@@ -28,7 +30,8 @@ def run(
         raise InputError("--resume needs the terminal UI; use --continue or --session.")
 
     async def main() -> int:
-        server = Server(Desk(options, settings, extensions, project, name=args.name or ""), stdout)
+        desk = Desk(options, settings, extensions, project, name=args.name or "", machine=machine)
+        server = Server(desk, stdout)
         # A signal quits rather than cancels, which would cut short an ending that EOF has begun.
         return await interruptible(server.run(), stop=server.quit)
 

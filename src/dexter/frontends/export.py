@@ -96,7 +96,7 @@ _WRITERS = {".html": as_html, ".htm": as_html, ".md": as_markdown}
 def target(controls: Controls, given: str) -> Path:
     """The file for an export, whose ending chooses the format."""
     name = given or f"dexter-{controls.session.id[:8]}.html"
-    path = controls.session.cwd / os.path.expanduser(name)
+    path = controls.local_folder / os.path.expanduser(name)
     if path.suffix.lower() not in _WRITERS:
         raise DexterError("Name a file that ends in .html or .md")
     return path

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 
@@ -14,13 +14,18 @@ from dexter.guard.effects import Effect, Operates, Reads
 from dexter.guard.permissions import Concern, Permissions, Verdict
 from dexter.guard.withholding import screen_for
 from dexter.runtime.checkpoints import Checkpoints
+from dexter.runtime.screens import Screen
 from dexter.runtime.settings import save_allow_rules
 from dexter.runtime.ui import UI, Approval
 from dexter.system import jsontext
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
+from dexter.system.machine import LOCAL
 from dexter.system.paths import Place
 from dexter.system.text import visible
+
+if TYPE_CHECKING:
+    from dexter.runtime.far import Far
 
 NO, YES, FOR_SESSION, ALWAYS = "No", "Yes", "Yes, and for this session:", "Yes, and always:"
 _MAX_REASONS = 8
@@ -40,24 +45,34 @@ class Admission:
         cwd: Path,
         ui: UI,
         warn: Callable[[str], None],
+        far: "Far | None" = None,
     ) -> None:
+        """`permissions` judge what happens on this machine, and hold the mode."""
+        self._far = far
         self.permissions, self._checkpoints = permissions, checkpoints
         self._cwd, self._ui, self._warn = cwd, ui, warn
         self._asking = asyncio.Lock()
 
+    @property
+    def allowed(self) -> tuple[str, ...]:
+        """The allow rules, with those that the user has added since the start."""
+        there = self._far.permissions.allowed if self._far else ()
+        return tuple(dict.fromkeys([*self.permissions.allowed, *there]))
+
     @asynccontextmanager
     async def admitted(
         self, tool: Tool, arguments: Any, read_only: bool, call_id: str
-    ) -> AsyncIterator[Callable[[str], str]]:
+    ) -> AsyncIterator[Screen]:
         """The call is judged again after each wait, since files may have moved meanwhile."""
         approved: set[Concern] = set()
         saved = False
         with ExitStack() as after:
             while True:
-                effects = self._effects(tool, arguments)
-                verdict = await self.permissions.judge(tool.name, effects, read_only=read_only)
+                effects, judge = await self._case(tool, arguments)
+                verdict = await judge.judge(tool.name, effects, read_only=read_only)
                 if pending := [concern for concern in verdict.concerns if concern not in approved]:
-                    await self._settle(call_id, tool.name, msgspec.to_builtins(arguments), pending)
+                    given = msgspec.to_builtins(arguments)
+                    await self._settle(call_id, tool.name, given, pending, judge)
                     approved.update(pending)
                     continue
                 if saved or not verdict.changes:
@@ -66,7 +81,10 @@ class Admission:
                 after.callback(self._checkpoints.after_change)
                 if not await self._checkpoints.before_change(risky=_risky(verdict)):
                     break
-            yield screen_for(verdict.effects, self._cwd, self.permissions.may_read)
+            reads = any(isinstance(effect, Reads) for effect in verdict.effects)
+            machine = judge.places.machine if reads else LOCAL
+            passing = screen_for(verdict.effects, judge.places.cwd, judge.may_read, machine)
+            yield after.enter_context(closing(Screen(passing, machine)))
 
     def permit_for(self, tool: str, arguments: object, context: ToolContext) -> Permit:
         """For a running call that learns what it must do as it goes, as from a redirect. These
@@ -78,7 +96,7 @@ class Admission:
                 concerns = self.permissions.judge_more(tool, effects, read_only=context.read_only)
                 if pending := [concern for concern in concerns if concern not in approved]:
                     given = msgspec.to_builtins(arguments)
-                    await self._settle(context.call_id, tool, given, pending)
+                    await self._settle(context.call_id, tool, given, pending, self.permissions)
                     if not any(isinstance(one, Operates) and one.deed for one in effects):
                         approved.update(pending)
 
@@ -92,8 +110,19 @@ class Admission:
             raise InputError(f"The prompt is not sent. {_reasons(concerns)}")
         if not self._ui.interactive:
             raise InputError(f"The prompt is not sent. {_reasons(concerns)} {_remedy(concerns)}")
-        if not await self._approves("Send the attached files?", None, concerns):
+        if not await self._approves("Send the attached files?", None, concerns, self.permissions):
             raise InputError("The prompt is not sent; take the @file out of it.")
+
+    async def _case(
+        self, tool: Tool, arguments: Any
+    ) -> tuple[Iterable[Effect] | None, Permissions]:
+        """What the call will do, and the judge of the machine on which it will."""
+        if not (far := self._far):
+            return self._effects(tool, arguments), self.permissions
+        declared = partial(self._effects, tool, arguments)
+        effects, there = await far.effects(tool, arguments, declared)
+        far.permissions.mode = self.permissions.mode
+        return effects, far.permissions if there else self.permissions
 
     def _effects(self, tool: Tool, arguments: Any) -> Iterable[Effect] | None:
         if tool.effects:
@@ -101,7 +130,12 @@ class Admission:
         return () if tool.read_only else None
 
     async def _settle(
-        self, call_id: str, tool: str, arguments: JsonObject, concerns: Sequence[Concern]
+        self,
+        call_id: str,
+        tool: str,
+        arguments: JsonObject,
+        concerns: Sequence[Concern],
+        judge: Permissions,
     ) -> None:
         if denied := [concern for concern in concerns if concern.denied]:
             raise ToolError(f"Not run. {_reasons(denied)} {_NO_DETOUR}")
@@ -110,19 +144,21 @@ class Admission:
             self._warn(visible(f"A call was refused. {reasons} {_remedy(concerns)}"))
             raise ToolError(f"Not run: nobody is here to approve it. {reasons} {_NO_DETOUR}")
         call = Approval(call_id, tool, arguments, visible(reasons))
-        if not (approved := await self._approves(f"Allow {tool}?", call, concerns)):
+        if not (approved := await self._approves(f"Allow {tool}?", call, concerns, judge)):
             unanswered = approved is None and not self._ui.interactive
             why = "nobody answered the request for approval" if unanswered else "the user declined"
             raise ToolError(f"Not run: {why}. {reasons} {_NO_DETOUR}")
 
     async def _approves(
-        self, question: str, call: Approval | None, concerns: Sequence[Concern]
+        self, question: str, call: Approval | None, concerns: Sequence[Concern], judge: Permissions
     ) -> bool | None:
         """None if there is no answer. `No` comes first, since the user may be about to press Enter
         for another reason."""
         rules = _rules(concerns)
         listed = visible(", ".join(rules)).replace("\n", "\\n")
         lasting = [f"{FOR_SESSION} {listed}", f"{ALWAYS} {listed}"] if rules else []
+        if (machine := judge.places.machine).host:  # a saved rule would hold on every machine
+            question, lasting = f"{question.removesuffix('?')} on {machine.host}?", lasting[:1]
         shown = spelled_out(call.arguments) if call else ""
         indented = [f"  {line}" for line in shown.split("\n") if shown]
         title = "\n".join([question, _reasons(concerns).replace("\n", "\\n"), *indented])
@@ -130,7 +166,7 @@ class Admission:
         answer = await ask(visible(title), [NO, YES, *lasting])
         if answer in lasting:
             for rule in rules:
-                self.permissions.allowed.add(rule)
+                await machine.consult(judge.allowed.add, rule)
         if answer in lasting[1:]:
             try:
                 save_allow_rules(rules)

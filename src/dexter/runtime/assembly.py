@@ -36,6 +36,7 @@ from dexter.runtime.settings import Settings
 from dexter.runtime.setup import Setup
 from dexter.runtime.toolbox import Toolbox, core_tools
 from dexter.runtime.ui import UI
+from dexter.system.machine import Machine
 from dexter.tools import submit
 from dexter.tools.shell import Shell
 
@@ -66,7 +67,9 @@ async def assemble(
     extensions: Extensions,
     on_event: events.Listener | None,
     footing: Footing | None = None,
+    machine: Machine | None = None,
 ) -> AsyncIterator[Session]:
+    """`machine` is that of `options.remote`, if the link is to outlast the session."""
     require_no_agent_above()
     bus, added, lineage = extensions.bus, extensions.all, extensions.lineage
     if on_event:
@@ -84,28 +87,37 @@ async def assemble(
         log, cwd, ledger, brake = footing.log, footing.cwd, footing.ledger, footing.brake
         places, secrets, ui = Places(cwd), Secrets(credentials, bus.warn), extensions.ui
         environment = partial(command_environment, credentials, cwd, lineage.variables)
-        setup = Setup(options, settings, lineage, extensions.project, places, ui)
+        far = None
+        if options.remote:
+            from dexter.runtime.far import Far, linked
+
+            machine = machine or closing.enter_context(linked(options.remote))
+            far = await Far.open(options, settings, extensions, machine)
+        work = far.permissions.places if far else places
+        setup = Setup(options, settings, lineage, extensions.project, places, ui, far)
         sandbox = await start_sandbox(options, settings, places, closing)
         # A parent's snapshots cover what its children change, and a worktree has its branch.
         covered = lineage.books or lineage.origin
-        wanted = settings.checkpoints and (options.save or ui.interactive) and not covered
+        wanted = settings.checkpoints and (options.save or ui.interactive) and not (covered or far)
         checkpoints = Checkpoints(log, places, environment, bus, enabled=wanted)
         closing.push_async_callback(checkpoints.close)
         permissions = permissions_for(options, settings, places, environment, sandbox)
-        admission = Admission(permissions, checkpoints, cwd, ui, bus.warn)
+        admission = Admission(permissions, checkpoints, cwd, ui, bus.warn, far)
         shell = Shell(
-            cwd,
+            work.cwd,
             lambda: environment() | {name: value() for name, value in setup.exports.items()},
             sandbox,
             secrets,
             settings.shell_path,
             settings.shell_command_prefix,
+            work.machine,
         )
         closing.push_async_callback(shell.close)
         closing.push_async_callback(setup.children.aclose)
         closing.push_async_callback(setup.sources.aclose)
+        core, others = core_tools(shell, log.view.messages), added.tools.values()
         toolbox = Toolbox(
-            [*core_tools(shell, log.view.messages), *added.tools.values()],
+            far.tools(core, others) if far else [*core, *others],
             settings.default_tools if options.tools is None else options.tools,
             options.exclude_tools,
             [] if options.schema is None else [submit.tool(options.schema)],
@@ -126,7 +138,8 @@ async def assemble(
             names, warn = settings.fallback_models, bus.warn if lineage.books else None
             listed = await usable_fallbacks(names, models, ledger.check_priced, warn)
             conversation.fallback = Fallback(listed, settings.retry, bus.emit)
-        briefing = Briefing(options, cwd, added.sections, bus.warn)
+        briefing = Briefing(options, work, added.sections, bus.warn)
+        await briefing.fetch()
         compactor = Compactor(
             conversation, settings.compaction, extensions.hooks, briefing.reloaded
         )

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from dexter.agent.session.entries import CustomMessage, CustomMessageEntry
 from dexter.agent.session.view import OVERRIDE_SECTION, Preamble, View
+from dexter.guard.places import Places
 from dexter.runtime.instructions import project_instructions, read_instructions
 from dexter.runtime.options import Options
 from dexter.system import debuglog
@@ -15,6 +16,7 @@ from dexter.system.paths import Place
 from dexter.system.text import well_formed
 
 _BASE, _APPENDED, _INSTRUCTIONS, _PLACE = "dexter", "appended", "instructions", "place"
+_REMOTE = "remote"
 _CHANGED_INSTRUCTIONS = "dexter.instructions"
 
 
@@ -27,14 +29,26 @@ class Section(Struct, frozen=True):
 
 class Briefing:
     def __init__(
-        self, options: Options, cwd: Path, added: Mapping[str, Section], warn: Callable[[str], None]
+        self,
+        options: Options,
+        places: Places,
+        added: Mapping[str, Section],
+        warn: Callable[[str], None],
     ) -> None:
-        self._options, self._cwd, self._added, self._warn = options, cwd, added, warn
+        self._options, self._added, self._warn = options, added, warn
+        self._cwd, self._machine = places.cwd, places.machine
+        self._fetched = ""
         self._provided: dict[bool, dict[str, str]] = {}
+
+    async def fetch(self) -> None:
+        """Another machine's instructions are as they were at the last call of this."""
+        if (machine := self._machine).host and self._options.context_files:
+            self._fetched = await machine.consult(project_instructions, self._cwd, machine)
 
     def sections(self, stored: Preamble, lean: bool) -> dict[str, str]:
         """What the session has, changed only by a flag, another folder or another window."""
-        options, where = self._options, well_formed(f"Working directory: {self._cwd}\n")
+        options, host = self._options, self._machine.host
+        where = well_formed(f"Working directory: {self._cwd}{f' on {host}' if host else ''}\n")
         sections = {k: v for k, v in stored.sections.items() if k != OVERRIDE_SECTION}
         if new := _BASE not in sections:  # also true of one of pi's
             sections = {
@@ -52,6 +66,7 @@ class Briefing:
             sections[_INSTRUCTIONS] = self._instructions()
             sections.pop(_PLACE, None)
         sections.setdefault(_PLACE, f"{where}The session began on {date.today()}.")
+        sections[_REMOTE] = _prompt("remote.md").format(host=host) if host else ""
         if lean:  # a small model copies the folder into its paths, and is swayed by any stray word
             del sections[_PLACE]
         if not options.context_files:
@@ -93,9 +108,14 @@ class Briefing:
         return self._provided[lean]
 
     def _instructions(self) -> str:
+        if self._machine.host:
+            return well_formed(self._fetched)
         return well_formed(project_instructions(self._cwd)) if self._options.context_files else ""
 
 
 def _shipped(lean: bool) -> str:
-    name = "lean.md" if lean else "system.md"
+    return _prompt("lean.md" if lean else "system.md")
+
+
+def _prompt(name: str) -> str:
     return (Path(__file__).with_name("prompts") / name).read_text("utf-8").strip()

@@ -36,6 +36,7 @@ class Controls:
         ledger = self._parts.conversation.gate.ledger
         self.limits, self.ledger_path = ledger.limits, ledger.path
         self.sandboxed = self._parts.shell.sandbox is not None
+        self.far, self.local_folder = self._parts.setup.far, self._parts.setup.local_folder
 
     @property
     def name(self) -> str:
@@ -206,7 +207,7 @@ class Controls:
             record(ran := Ran(mask(command), kept, False, kept != told, own.code, not shared))
             return ran
         try:
-            job, note = self._parts.shell.start(command, confined=False)
+            job, note = await self._parts.shell.start(command, confined=False)
         except ToolError as error:
             raise InputError(str(error)) from None
         job.output.tap = tap

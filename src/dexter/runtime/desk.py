@@ -29,6 +29,7 @@ from dexter.runtime.settings import Settings, load_settings
 from dexter.runtime.ui import UI
 from dexter.system.errors import DexterError, InputError
 from dexter.system.jsontext import JsonObject
+from dexter.system.machine import Machine
 from dexter.system.paths import project_folder
 
 
@@ -46,8 +47,9 @@ class Desk:
         project: Project,
         new_footing: NewFooting = Footing.new,
         name: str = "",
+        machine: Machine | None = None,
     ) -> None:
-        self._new_footing = new_footing
+        self._new_footing, self._machine = new_footing, machine
         self.options, self.settings, self.extensions = options, settings, extensions
         self.project = project
         self._limits = settings.subagents.bounded(options.limits)
@@ -238,7 +240,8 @@ class Desk:
             options = replace(options, model=model, api_key=key if keyed else None)
         if self._in_use:
             options = replace(options, thinking=None)
-        opening = assemble(options, self.settings, self.extensions, None, self.footing)
+        given = options, self.settings, self.extensions
+        opening = assemble(*given, None, self.footing, self._machine)
         controls = self.controls = Controls(await self._closing.enter_async_context(opening))
         if self._name:
             controls.rename(self._name)

@@ -61,6 +61,7 @@ class Host(Protocol):
     ui: UI
     project: Path | None
     lineage: Lineage
+    remote: bool
 
     @property
     def session(self) -> Session: ...
@@ -179,7 +180,7 @@ class ExtensionAPI:
     async def exec(
         self, argv: Sequence[str], *, cwd: Path | None = None, timeout: float = 60
     ) -> Finished:
-        """Run a program without provider keys, in the sandbox if that is on."""
+        """Run a program without provider keys, in the sandbox if that is on. Not with --remote."""
         return await self.session._exec(argv, cwd, timeout)
 
     @property

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from dexter.agent import events
@@ -45,6 +46,13 @@ BUILT_IN = {
     "builtin:codemode": "dexter.extensions.codemode",
     KIT: "dexter.extensions.kit",
 }
+LOCAL_ONLY = {
+    "builtin:learning": ("learn", "journey"),
+    "builtin:cron": ("cron",),
+    "builtin:vortex": (),
+    "builtin:media": (),
+}
+"""They open the project's files themselves, so `--remote` turns them off. With their commands."""
 PI_BRIDGE = "builtin:pi-bridge"
 """It loads by itself, and only where one of pi's extensions is found."""
 _ALWAYS = ("builtin:handoff", "builtin:skills", "builtin:templates")
@@ -67,10 +75,11 @@ class Extensions:
         project: Path | None,
         lineage: Lineage,
         cwd: Callable[[], Path] = Path.cwd,
+        remote: bool = False,
     ) -> None:
         """`project` is a trusted `.dexter` folder, and `cwd` tells where the session will work."""
         self.bus, self.ui, self.project, self.lineage = Bus(), UI(), project, lineage
-        self.all = Contributions()
+        self.all, self.remote = Contributions(), remote
         self.owners: dict[tuple[str, str], str] = {}
         """The extension behind each kind and name of thing."""
         self.hooks = Hooks(self.bus.warn)
@@ -81,7 +90,13 @@ class Extensions:
         self._session: Session | None = None
         self._values: Mapping[str, bool | str] | None = None
         for name, module in BUILT_IN.items():
-            if discover or name in given or name in _ALWAYS:
+            if remote and name in LOCAL_ONLY:
+                if name in given:
+                    raise InputError(
+                        f"{name} needs a project on this machine; drop it or --remote."
+                    )
+                self._load(name, _refuse_commands)
+            elif discover or name in given or name in _ALWAYS:
                 self._load(name, importlib.import_module(module).setup)
         given = [source for source in given if source not in BUILT_IN]
         if project:
@@ -180,6 +195,14 @@ class Extensions:
 def _refuse_all(api: ExtensionAPI) -> None:
     reason = f"{api.name} guards the tool calls of the agent above, and did not load here."
     api.on(ToolCall, lambda call: call.replace(blocked=reason))
+
+
+def _refuse_commands(api: ExtensionAPI) -> None:
+    async def refuse(name: str, rest: str) -> str:
+        raise InputError(f"/{name} needs a project on this machine; start Dexter there.")
+
+    for name in LOCAL_ONLY[api.name]:
+        api.register_command(name, partial(refuse, name), "Off with --remote")
 
 
 def _named(sources: Sequence[ExtensionSource]) -> Iterator[Path | Setup]:

@@ -72,12 +72,18 @@ def _needing_trust(folder: Path, named: _Named) -> Iterator[Path]:
 def load(options: Options, lineage: Lineage = ALONE) -> tuple[Settings, Extensions, Project]:
     """For the directory in which a session with these options will work."""
     cwd = lineage.origin or working_directory(options, load_settings)
-    project = find_project(cwd, options.approve)
+    project = find_project(cwd, False if options.remote else options.approve)
     settings = lineage.settings(load_settings(project.folder))
+    if options.remote and lineage.options(options).sandbox is None and settings.sandbox.enabled:
+        raise InputError(
+            "The setting sandbox.enabled cannot hold on another machine; add --no-sandbox to work "
+            "there without it."
+        )
     lineage = replace(lineage, mcp=_mcp_servers(options, settings, lineage, cwd))
     given, discover = options.extensions, options.discover_extensions
     works_in = partial(working_directory, options, load_settings)
-    extensions = Extensions(settings, given, discover, project.folder, lineage, works_in)
+    remote = options.remote is not None
+    extensions = Extensions(settings, given, discover, project.folder, lineage, works_in, remote)
     return settings, extensions, project
 
 

@@ -1,12 +1,14 @@
 """Choosing the session file: a new one, one to resume, or a copy."""
 
 import os
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 
 from dexter.agent.session.log import SessionBusy, SessionLog
 from dexter.agent.session.store import find_session, latest_session, read_header
 from dexter.runtime.options import Options
+from dexter.runtime.remote import Remote
 from dexter.runtime.settings import Settings
 from dexter.system.errors import InputError
 from dexter.system.paths import session_folder
@@ -22,8 +24,8 @@ def open_log(
         source = latest_session(cwd, folder) if options.continue_latest else None
     else:
         source = find_session(reference, cwd, folder)
-    if source and options.session is not None and options.cwd is None:
-        cwd = _own_directory(source)
+    if source and options.session is not None:
+        cwd = _directory_for(source, options)
     target = (folder or session_folder(cwd)) if options.save else None
     if source is None:
         if options.continue_latest:
@@ -43,31 +45,53 @@ def open_log(
 def working_directory(options: Options, settings: Callable[[], Settings]) -> Path:
     """That which `open_log` will give."""
     if options.session is None or options.cwd is not None:
-        return _directory(options.cwd)
-    return _own_directory(find_session(options.session, *session_place(options, settings())))
+        return _directory(options)
+    source = find_session(options.session, *session_place(options, settings()))
+    return _directory_for(source, options)
 
 
-def _own_directory(session: Path) -> Path:
-    if not (cwd := Path(read_header(session).cwd)).is_dir():
+def _directory_for(session: Path, options: Options) -> Path:
+    """A session goes on only on the machine where it began."""
+    remote = Remote.behind(cwd := Path(read_header(session).cwd))
+    if remote != (options.remote and Remote.parse(options.remote)):
+        flag = f"with --remote {shlex.quote(str(remote))}" if remote else "without --remote"
+        raise InputError(
+            f"That session works in {remote or cwd}; resume it {flag}, or copy it with --fork."
+        )
+    if remote or options.cwd is not None:
+        return _directory(options)
+    if not cwd.is_dir():
         raise InputError(f"The session's directory {cwd} is gone; use --fork to go on here.")
     return cwd.resolve()
 
 
 def session_place(options: Options, settings: Settings) -> tuple[Path, Path | None]:
     """The working directory, and the folder for its sessions if one was chosen."""
-    cwd = _directory(options.cwd)
+    cwd = _directory(options)
     chosen = options.session_dir or settings.session_dir
-    folder = cwd / os.path.expanduser(chosen) if chosen else None
+    folder = local_folder(options, cwd) / os.path.expanduser(chosen) if chosen else None
     if folder and folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is not a directory; name another for the sessions.")
     return cwd, folder
 
 
-def _directory(given: str | Path | None) -> Path:
+def local_folder(options: Options, cwd: Path) -> Path:
+    """Where the user's relative paths on this machine start."""
+    return Path.cwd() if options.remote else cwd
+
+
+def _directory(options: Options) -> Path:
+    if options.remote is not None:
+        path = Remote.parse(options.remote).stand_in()
+        if options.cwd is not None and Path(options.cwd) != path:
+            raise InputError("`remote` names the working directory; leave out `cwd`.")
+        return path
     try:
-        path = Path(os.path.expanduser(given or ".")).resolve()
+        path = Path(os.path.expanduser(options.cwd or ".")).resolve()
     except FileNotFoundError:
         raise InputError("The working directory was deleted; change to another.") from None
     if not os.path.isdir(path):  # unlike `Path.is_dir`, it takes a name that is too long
         raise InputError(f"{path} is not a directory; name one that exists.")
+    if remote := Remote.behind(path):
+        raise InputError(f"This folder only stands for {remote}; name that with --remote.")
     return path

@@ -31,6 +31,8 @@ class Options(Struct, frozen=True, kw_only=True):
 
     cwd: str | Path | None = None
     """The working directory. By default, that of the session named, else the process's."""
+    remote: str | None = None
+    """`HOST:PATH`: the file and shell tools work there, over SSH."""
     model: str | None = None
     """`[provider/]id[:thinking]`."""
     thinking: ThinkingLevel | None = None
@@ -89,6 +91,10 @@ class Options(Struct, frozen=True, kw_only=True):
             raise InputError("--continue, --session and --fork exclude each other; keep one.")
         if self.api_key is not None and self.model is None:
             raise InputError("--api-key needs --model, so that the key goes to the right provider.")
+        local = {"--sandbox": self.sandbox, "--approve": self.approve, "--cluster": self._cluster}
+        for flag, given in local.items():
+            if given and self.remote is not None:
+                raise InputError(f"{flag} needs a project on this machine; drop it or --remote.")
         for name in _LISTS:
             if isinstance(getattr(self, name), str | Path):
                 raise InputError(f"`{name}` takes a list; put the string in one.")

@@ -45,6 +45,7 @@ class Parent:
         own, session = self._setup.options, self._session
         return Options(
             cwd=session.cwd,
+            remote=own.remote,
             model=session.model,
             thinking=session._wanted_thinking,
             context_files=own.context_files,
@@ -92,7 +93,7 @@ class Parent:
             replace(
                 permissions,
                 mode="read-only" if read_only else judge.mode,
-                allow=tuple(judge.allowed),
+                allow=self._parts.admission.allowed,
                 ask=in_both(permissions.ask),
                 deny=in_both(permissions.deny),
             ),

@@ -38,7 +38,7 @@ from dexter.runtime.commands import Command, Prompts, fetched, split_command
 from dexter.runtime.setup import Setup
 from dexter.runtime.toolbox import Toolbox
 from dexter.system import processes
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import DexterError, InputError, LinkLost
 from dexter.system.text import well_formed
 from dexter.tools.shell import Shell
 
@@ -91,7 +91,8 @@ class Session:
 
     @property
     def cwd(self) -> Path:
-        return self._parts.shell.cwd
+        """On this machine. With `remote`, an empty folder that stands for the far one."""
+        return self._parts.setup.places.cwd
 
     @property
     def transcript(self) -> Path | None:
@@ -229,6 +230,8 @@ class Session:
         """The messages that start a run. There are none if an extension has handled the text."""
         parts, conversation = self._parts, self._conversation
         await conversation.resolve_lanes()
+        with suppress(LinkLost):  # the tools will say so
+            await parts.briefing.fetch()
         if not (message := await compose()):
             return []
         preamble = self._preamble(conversation.model)
@@ -253,7 +256,7 @@ class Session:
         if said.handled:
             return None
         named = (file for file in files if not isinstance(file, Image))
-        if paths := [self.cwd / os.path.expanduser(file) for file in named]:
+        if paths := [parts.setup.local_folder / os.path.expanduser(file) for file in named]:
             await parts.admission.admit_attachments(paths)
             await parts.secrets.load()
         attached, images = attach(paths, (f for f in files if isinstance(f, Image)))
@@ -313,7 +316,8 @@ class Session:
     async def _exec(
         self, argv: Sequence[str], cwd: Path | None, timeout: float
     ) -> processes.Finished:
-        shell = self._parts.shell
+        if (shell := self._parts.shell).machine.host:
+            raise DexterError("With --remote, an extension cannot run a program in the project.")
         command = shell.confine(processes.program(argv))
         return await processes.run(command, cwd or self.cwd, shell.environment(), timeout)
 

@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, field
 
 from dexter.guard.places import Places
 from dexter.runtime.lineage import Lineage
+from dexter.runtime.opening import local_folder
 from dexter.runtime.options import Options
 from dexter.runtime.settings import Settings
 from dexter.runtime.ui import UI
+
+if TYPE_CHECKING:
+    from dexter.runtime.far import Far
 
 
 class Setup(Struct, frozen=True):
@@ -22,6 +26,8 @@ class Setup(Struct, frozen=True):
     """The `.dexter` folder that was loaded."""
     places: Places
     ui: UI
+    far: "Far | None" = None
+    """With `--remote`. `places` are those of this machine even then."""
     exports: dict[str, Callable[[], str]] = {}
     """Variables for the shell's commands."""
     shared_skills: list[str] = []
@@ -33,3 +39,7 @@ class Setup(Struct, frozen=True):
     sources: AsyncExitStack = field(default_factory=AsyncExitStack)
     """What can start children. It is closed first."""
     children: AsyncExitStack = field(default_factory=AsyncExitStack)
+
+    @property
+    def local_folder(self) -> Path:
+        return local_folder(self.options, self.places.cwd)

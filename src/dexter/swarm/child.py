@@ -98,7 +98,7 @@ async def _work(
     audience = Audience(ui if assignment.interactive else remote, on_event, reporter, on_settled)
     try:
         task = assignment.task
-        if own_process and task.cwd:
+        if own_process and task.cwd and not task.remote:
             os.chdir(task.cwd)
         task = replace(task, extensions=extensions or task.extensions)
         await perform(task, assignment.lineage, assignment.branch, audience)

@@ -60,7 +60,8 @@ class Crew:
         """With its role applied, and the rest taken from the parent."""
         if not task.prompt.strip() and not task.files:
             raise InputError("The task is empty; say what to do.")
-        task, own = roles.cast(task), self.parent.defaults()
+        own = self.parent.defaults()
+        task = replace(roles.cast(task), remote=own.remote)
         cwd = Path(os.path.realpath(task.cwd or own.cwd or "."))
         self.parent.check_directory(cwd)
         if task.isolation:

@@ -30,6 +30,8 @@ class Task(Options, frozen=True):
         for name, kind in (("isolation", Isolation), ("harness", Harness)):
             if getattr(self, name) not in (None, *get_args(kind)):
                 raise InputError(f"`{name}` must be one of {', '.join(get_args(kind))}.")
+            if getattr(self, name) and self.remote is not None:
+                raise InputError(f"`{name}` needs a project on this machine; leave it out.")
 
 
 def new_branch(task: Task) -> str | None:

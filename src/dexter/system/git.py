@@ -1,4 +1,4 @@
-"""What can be learnt of a git checkout from disk, without starting a process."""
+"""What can be learnt of a git checkout from disk, without starting a process. Portable."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,7 +28,7 @@ def folders(checkout: Path) -> tuple[Path, Path] | None:
     with suppress(OSError, ValueError):
         own = checkout / ".git"
         if own.is_file():  # a linked worktree or a submodule
-            own = checkout / own.read_text().removeprefix("gitdir:").strip()
+            own = checkout / own.read_text().replace("gitdir:", "", 1).strip()
         pointer = own / "commondir"
         shared = own / pointer.read_text().strip() if pointer.exists() else own
         return own.resolve(strict=True), shared.resolve()
@@ -41,7 +41,7 @@ def current_branch(folder: Path) -> str:
         if found := folders(top(folder) or folder):
             head = (found[0] / "HEAD").read_text().strip()
             on_branch = head.startswith(_BRANCH)
-            name = head.removeprefix(_BRANCH) if on_branch else head[:_SHORT_HASH_CHARS]
+            name = head[len(_BRANCH) :] if on_branch else head[:_SHORT_HASH_CHARS]
             return "" if name == ".invalid" else name  # the reftable format keeps it elsewhere
     return ""
 
@@ -51,7 +51,7 @@ def is_unborn(checkout: Path) -> bool:
     with suppress(OSError, ValueError):
         if found := folders(checkout):
             head, packed = (found[0] / "HEAD").read_text().strip(), found[1] / "packed-refs"
-            ref = head.removeprefix("ref: ")
+            ref = head.replace("ref: ", "", 1)
             if ref == head or (found[1] / ref).exists() or (found[1] / "reftable").exists():
                 return False
             return not packed.exists() or f" {ref}\n".encode() not in packed.read_bytes()

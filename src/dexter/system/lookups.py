@@ -33,6 +33,17 @@ def entries(tops: Sequence[str], limit: int, below: int) -> list[str]:
     return found
 
 
+def first_named(folders: Sequence[Path], names: Sequence[str]) -> list[Path]:
+    """From each folder, the file with the earliest of the names, which are in lower case."""
+    found: list[Path] = []
+    for folder in folders:
+        with suppress(OSError):
+            present = (name for name in os.listdir(folder) if name.lower() in names)
+            ranked = sorted(present, key=lambda name: (names.index(name.lower()), name))
+            found += [folder / name for name in ranked if os.path.isfile(folder / name)][:1]
+    return found
+
+
 def head(path: Path, limit: int) -> bytes:
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
         return file.read(limit) or b""

@@ -17,6 +17,8 @@ FAMILIES = {
 }
 """The start of some tools' names, and the package that has their `tools(api)` and
 `readiness(settings)`."""
+_LOCAL_ONLY = ("trove", "documents", "binaries")
+"""They open the project's files themselves."""
 
 
 def setup(api: ExtensionAPI) -> None:
@@ -30,8 +32,10 @@ def setup(api: ExtensionAPI) -> None:
     async def command(rest: str) -> str:
         from dexter.extensions.kit.readiness import lines
 
-        return "\n".join(lines(api.session._parts.setup.settings))
+        off = [f"Off with --remote: {', '.join(_LOCAL_ONLY)}."] * api._host.remote
+        return "\n".join([*lines(api.session._parts.setup.settings), *off])
 
     for prefix, family in FAMILIES.items():
-        api._register_tool_source(prefix, partial(tools, family))
+        if not (api._host.remote and family in _LOCAL_ONLY):
+            api._register_tool_source(prefix, partial(tools, family))
     api.register_command("kit", command, "See which research tools are ready")

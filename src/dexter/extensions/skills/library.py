@@ -41,6 +41,7 @@ class Library:
         options, origin = setup.options, setup.lineage.origin or session.cwd
         self._bus, self._toolbox, self._ui = parts.bus, parts.toolbox, setup.ui
         self._quiet = setup.lineage.books is not None  # whoever started this agent has been told
+        self._readable = not options.remote  # there, `read` does not reach this machine
         self._told: set[str] = set()
         discover = options.discover_skills
         if (settled := setup.lineage.shared_skills) is not None:
@@ -81,7 +82,7 @@ class Library:
         enabled = {tool.name for tool in self._toolbox.enabled}
         if not lean and TOOL in enabled and listed >= {"use_tool", "tool_search"}:
             return listing.by_name(skills, counts)
-        return listing.by_path(skills, counts, lean) if "read" in listed else ""
+        return listing.by_path(skills, counts, lean) if self._readable and "read" in listed else ""
 
     def load(self, skill: Skill) -> str:
         """Its text, for the model. This counts as a use."""

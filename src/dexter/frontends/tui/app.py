@@ -116,7 +116,10 @@ class App:
             await commands.FIRST_RUN.run(self, "")
         controls = await self.desk.open()
         controls.steer_from(partial(self.sender.steering, controls))
-        self.editor.completer.cwd = controls.session.cwd
+        self.editor.completer.cwd = controls.local_folder
+        if far := controls.far:
+            self.editor.completer.look_on(far.machine, far.cwd)
+            self.transcript.words = ToolLines(renderers, self.transcript.warn, far.cwd)
         self.editor.completer.prompts = controls.prompts
         self.refresh()
         return controls

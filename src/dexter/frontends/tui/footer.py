@@ -19,8 +19,11 @@ _MAX_FOLDER_CHARS = 32
 def facts(controls: Controls) -> list[Span]:
     """Read when something has changed, never on a timer."""
     session, model = controls.session, controls.model
-    branch = current_branch(session.cwd)
-    found = [(_folder(session.cwd) + (f" ({branch})" if branch else ""), "muted")]
+    if far := controls.far:
+        found = [(f"{far.remote.host}:{_folder(far.cwd, far.machine.home)}", "accent")]
+    else:
+        branch, folder = current_branch(session.cwd), _folder(session.cwd, os.path.expanduser("~"))
+        found = [(folder + (f" ({branch})" if branch else ""), "muted")]
     found += [(controls.name, "muted")] * bool(controls.name)
     thinking = f" {session.thinking}" * model.reasoning
     shown = f" → {lane} {controls.lanes[lane]}" if (lane := controls.lane) else thinking
@@ -62,7 +65,6 @@ def _urgency(share: float) -> str:
     return "error" if share >= _ALARM_SHARE else "warning" if share >= _WARN_SHARE else "dim"
 
 
-def _folder(path: Path) -> str:
-    home = os.path.expanduser("~")
+def _folder(path: Path, home: str | Path) -> str:
     text = str("~" / path.relative_to(home) if path.is_relative_to(home) else path)
     return text if len(text) <= _MAX_FOLDER_CHARS else f"…/{path.name}"

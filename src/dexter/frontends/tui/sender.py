@@ -122,7 +122,8 @@ class Sender:
 
     def _content(self, waiting: Waiting, controls: Controls) -> tuple[str, list[Path]]:
         typed = self._app.editor.pastes.without_mentions(waiting.text)
-        files = [*waiting.files, *mentioned_files(typed, controls.session.cwd)]
+        named = mentioned_files(typed, None if controls.far else controls.session.cwd)
+        files = [*waiting.files, *named]
         return self._app.editor.pastes.expand(waiting.text), list(dict.fromkeys(files))
 
     async def _prompt(self, waiting: Waiting) -> None:

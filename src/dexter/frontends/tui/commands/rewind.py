@@ -44,7 +44,7 @@ async def rewind(app: App, rest: str) -> None:
         return
     try:
         plan = await rewinding.preview(store, target.past)
-        lines = list(_preview(plan, controls.checkpoints.enabled))
+        lines = list(_preview(plan, controls))
     except (DexterError, OSError) as error:
         plan, lines = Plan(), [sentence(f"Files cannot be rewound: {one_line(str(error), 500)}")]
     if not (scopes := list(_scopes(plan, target.moves))):
@@ -114,12 +114,15 @@ def _scopes(plan: Plan, moves: bool) -> Iterator[Choice[_Scope]]:
         yield Choice(_Scope(True, False, True), "Code, unsure files too")
 
 
-def _preview(plan: Plan, enabled: bool) -> Iterator[str]:
+def _preview(plan: Plan, controls: Controls) -> Iterator[str]:
     if plan.failed:
         yield f"The changes of {plural(plan.failed, 'prompt')} stay: a snapshot was not taken."
     if plan.expired:
         yield "Some changes stay: their snapshots are no longer stored."
-    if not enabled:
+    if controls.far:
+        yield f"Files on {controls.far.remote.host} have no snapshots, and stay as they are."
+        return
+    if not controls.checkpoints.enabled:
         yield "Snapshots are off; the setting `checkpoints` turns them on."
     if plan.uncovered:
         names = one_line(", ".join(map(_name, plan.uncovered)), 300)

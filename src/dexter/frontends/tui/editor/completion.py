@@ -7,9 +7,14 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dexter.frontends.tui.choices import Choice, rank, ranked
 from dexter.frontends.tui.editor.path_search import MAX_INDEXED_PATHS, MAX_OFFERS, PathSearch
+from dexter.system.machine import Machine
+
+if TYPE_CHECKING:
+    from dexter.frontends.tui.editor.far_paths import FarPaths
 
 _COMMAND = re.compile(r"/([\w:-]*)\Z")
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]*)"?|([^\s"]*))\Z')
@@ -24,7 +29,15 @@ class Completer:
         """Each with its description."""
         self.prompts: Callable[[], Mapping[str, str]] = dict
         """The same for skills and templates."""
-        self._search = PathSearch(refresh)
+        self._search, self._refresh = PathSearch(refresh), refresh
+        self._far: FarPaths | None = None
+
+    def look_on(self, machine: Machine, cwd: Path) -> None:
+        """Offer another machine's paths from now on."""
+        from dexter.frontends.tui.editor.far_paths import FarPaths
+
+        self._far = FarPaths(machine, cwd, self._refresh)
+        self._search = PathSearch(self._refresh, self._far.index)
 
     def known(self) -> dict[str, str]:
         """All that may follow a slash. Commands come first, and win a shared name."""
@@ -55,10 +68,14 @@ class Completer:
         cut = typed.rfind("/") + 1
         folder, start = typed[:cut], typed[cut:].lower()
         with suppress(OSError, ValueError):
-            path = self.cwd / os.path.expanduser(folder)
+            if self._far:
+                names = self._far.listing(folder)
+            else:
+                path = self.cwd / os.path.expanduser(folder)
+                names = _listing(path, path.stat().st_mtime_ns)
             fitting = (
                 folder + name
-                for key, name in _listing(path, path.stat().st_mtime_ns)
+                for key, name in names
                 if key.startswith(start) and (start or key[0] != ".")
             )
             return list(itertools.islice(fitting, MAX_OFFERS))

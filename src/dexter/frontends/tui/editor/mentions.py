@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from dexter.ai.images import looks_like_image
+from dexter.system.paths import Place
 
 MAX_ATTACHED_TEXT_BYTES = 50 * 1024
 """A larger file stays a path, which the model reads in pages."""
@@ -16,8 +17,9 @@ _WORD = re.compile(r"""(?<![^\s(])\(?(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\.|[^\s
 _IMAGE_NAME = re.compile(r"\.(png|jpe?g|gif|webp)$", re.IGNORECASE)
 
 
-def mentioned_files(text: str, cwd: Path) -> list[Path]:
-    """Each `@path` of a small text file, and each path of an image."""
+def mentioned_files(text: str, cwd: Path | None) -> list[Path]:
+    """Each `@path` of a small text file, and each path of an image. Without `cwd` the project is on
+    another machine, where `@path` points too, and only dropped and pasted images are taken."""
     found: dict[Path, None] = {}
     for word in _WORD.finditer(text):
         written = word[2] or word[3] or re.sub(r"\\(.)", r"\1", word[4])
@@ -25,8 +27,9 @@ def mentioned_files(text: str, cwd: Path) -> list[Path]:
             written = unquote(written.removeprefix("file://"))
         for name in (written, written.rstrip(".,;:!?)")):
             if word[1] or _IMAGE_NAME.search(name):
-                path = cwd / os.path.expanduser(name.replace("\0", ""))
-                if _attachable(path):
+                path = (cwd or Path()) / os.path.expanduser(name.replace("\0", ""))
+                ours = path.parent == Place.SPILL.path or (path.is_absolute() and not word[1])
+                if (cwd or ours) and _attachable(path):
                     found[path] = None
                     break
     return list(found)

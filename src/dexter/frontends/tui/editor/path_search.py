@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,14 +15,17 @@ from dexter.tools.tree import walk
 
 MAX_INDEXED_PATHS = 100_000
 MAX_OFFERS = 100
-_FRESH_SECONDS = 5
+FRESH_SECONDS = 5
 _WALKED_AT_ONCE = 200
 _RANKED_AT_ONCE = 1000
 
 
 class PathSearch:
-    def __init__(self, on_found: Callable[[], None]) -> None:
-        self._on_found = on_found
+    def __init__(
+        self, on_found: Callable[[], None], index: Callable[[], Awaitable[list[str]]] | None = None
+    ) -> None:
+        """`index` stands in for the walk, and gives each folder with its slash."""
+        self._on_found, self._index = on_found, index
         self._paths: list[str] = []
         self._found: list[str] = []
         self._wanted: tuple[Path, str] | None = None
@@ -33,7 +36,7 @@ class PathSearch:
     def best(self, root: Path, word: str) -> list[str]:
         """What is known so far for a word in lower case. `on_found` is called when there is more.
         The tree is walked again after a pause in typing."""
-        if not self._task and time.monotonic() - self._used_at > _FRESH_SECONDS:
+        if not self._task and time.monotonic() - self._used_at > FRESH_SECONDS:
             self._root = self._wanted = None
         if self._wanted != (root, word):
             self._wanted = root, word
@@ -47,9 +50,12 @@ class PathSearch:
         while self._wanted and self._wanted != done:
             root, word = done = self._wanted
             if root != self._root:
-                self._paths, self._root = await _index(root), root
+                self._paths, self._root = (
+                    await (self._index() if self._index else _index(root)),
+                    root,
+                )
             found = await _search(self._paths, word)
-            self._found = [path + "/" * os.path.isdir(root / path) for path in found]
+            self._found = [p + "/" * (not self._index and os.path.isdir(root / p)) for p in found]
         self._task, self._used_at = None, time.monotonic()
         self._on_found()
 
