@@ -1,0 +1,116 @@
+"""All that a client does with git: it sends a run off, takes in its parcels, and clears up."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dexter.agent.result import Result
+from dexter.guard.places import real
+from dexter.guard.settings import SandboxSettings
+from dexter.swarm.cluster.applying import apply
+from dexter.swarm.cluster.manifest import Terms
+from dexter.swarm.cluster.messages import Parcel, Shipment
+from dexter.swarm.cluster.origin import Origin
+from dexter.swarm.cluster.parcels import Contents, unpacked
+from dexter.swarm.cluster.remote import Remote, RemoteFailed, checked, folder_of
+from dexter.swarm.cluster.shipping import shipment_commit
+from dexter.swarm.cluster.wrapping import expanded, unwrap
+from dexter.swarm.task import Task
+from dexter.system.errors import DexterError, InputError
+from dexter.system.paths import Place
+
+
+class Delivery(Struct, frozen=True):
+    result: Result
+    """Its transcript and its branch are local."""
+    ledger: list[str]
+    """The lines of the attempt's own ledger, as the worker sent them."""
+
+
+class Courier:
+    """Its methods raise `RemoteFailed` for what can be tried again later."""
+
+    def __init__(self, origin: Origin, remote: Remote) -> None:
+        self._origin, self._remote, self._git = origin, remote, origin.git
+        self._fetched: set[str] = set()
+
+    @classmethod
+    async def at(cls, cwd: Path, via: str, sandbox: SandboxSettings | None = None) -> "Courier":
+        """For the checkout that holds `cwd`. Give `sandbox` if agents here are confined, and git's
+        filters will be too. Raises `InputError`; the remote is not asked yet."""
+        origin = Origin(cwd, sandbox)
+        return cls(origin, await Remote.named(origin.git, via))
+
+    @property
+    def url(self) -> str:
+        """Without credentials, so it can be stored and given as `via` from any directory."""
+        return self._remote.url
+
+    async def ship(self, run: str, tasks: Sequence[Task], terms: Terms) -> Shipment:
+        """The tasks' roles have been applied. Raises `InputError` for what cannot travel, before
+        anything is pushed, and for a remote that is down or refuses."""
+        folder_of(run)
+        commit = await shipment_commit(self._origin, tasks, terms)
+        try:
+            await self._remote.runs()  # unlike a push, this need not be waited for long
+            await self._remote.push(run, "shipment", commit)
+        except RemoteFailed as error:
+            raise InputError(str(error)) from None
+        self._fetched.add(commit)
+        return Shipment(run, self.url, commit)
+
+    async def prefetch(self, shipment: Shipment, parcels: Iterable[Parcel]) -> None:
+        """In one call, where `receive` would make one for each. That reports any failure."""
+        with suppress(DexterError):
+            await self._fetch(shipment, {p.commit for p in parcels if p.commit}, patient=False)
+
+    async def receive(
+        self, shipment: Shipment, task: Task, parcel: Parcel, transcripts: Path
+    ) -> Delivery:
+        """Write its transcripts into that folder, and apply its changes or put them on a branch.
+        A second call, also by a later process, changes nothing and gives the same. Raises another
+        `DexterError` than `RemoteFailed` if the parcel is of no use."""
+        data, work = parcel.inline, None
+        if parcel.commit:
+            await self._fetch(shipment, {parcel.commit}, patient=True)
+            data = await unwrap(self._git, parcel.commit)
+            work = await self._git.commit_of(f"{parcel.commit}^")
+        contents = expanded(data, Contents)
+        result = unpacked(contents, transcripts, real(Path(os.path.expanduser(task.cwd or "."))))
+        result = replace(result, branch=None)
+        if work:
+            result = await self._with_changes(shipment, task, parcel, work, result)
+        return Delivery(result, contents.ledger)
+
+    async def remove(self, run: str) -> None:
+        """All its refs, once no parcel is needed any more. It can be repeated."""
+        await self._remote.remove(run)
+
+    async def _fetch(self, shipment: Shipment, commits: set[str], patient: bool) -> None:
+        if commits and shipment.commit not in self._fetched:  # git may have collected it since
+            await self._remote.fetch([shipment.commit], patient=patient)
+            self._fetched.add(shipment.commit)
+        if missing := commits - self._fetched:
+            await self._remote.fetch(missing, shipment.commit, patient)
+            self._fetched |= missing
+
+    async def _with_changes(
+        self, shipment: Shipment, task: Task, parcel: Parcel, work: str, result: Result
+    ) -> Result:
+        key = hashlib.sha256(f"{shipment.run} {parcel.commit}".encode()).hexdigest()
+        branch = f"dexter/task-{key[:12]}"
+        if not task.isolation:
+            receipt = Place.CLUSTER.path / "applied" / key[:32]
+            if not (
+                why := await apply(self._origin, f"{checked(shipment.commit)}^", work, receipt)
+            ):
+                return result
+            result = replace(result, notes=(*result.notes, f"{why}; they are on {branch}."))
+        if not await self._git.commit_of(f"refs/heads/{branch}"):
+            await self._git.run("update-ref", f"refs/heads/{branch}", work, "")
+        return replace(result, branch=branch)
