@@ -91,6 +91,11 @@ class Run:
             return msgspec.structs.replace(standing, halt=standing.halt or "stopped")
         return standing
 
+    async def ended_at(self) -> float | None:
+        """In epoch seconds, by the server's clock. None while it runs."""
+        closed = (await self._described(self.name)).close_time
+        return closed.timestamp() if closed else None
+
     async def attended(self) -> bool | None:
         """Whether any worker answers, busy or not. None if the server does not."""
         timeout = timedelta(seconds=PRESENCE_SECONDS)

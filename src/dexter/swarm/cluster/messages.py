@@ -49,6 +49,8 @@ class Plan(Struct, frozen=True):
     tethered: bool = False
     """Its client adds funds as they are needed, and the run stops if that client goes."""
     seconds: float | None = None
+    funded_later: bool = False
+    """Its funds follow its start, so that one that never started is known to have spent none."""
 
 
 class Job(Struct, frozen=True):
@@ -155,6 +157,8 @@ class Standing(Struct, frozen=True, omit_defaults=True):
     funds: Amount = Amount()
     charged: Amount = Amount()
     """With all open leases, so no more than this has been spent. Nothing if there is no cap."""
+    spent: Amount = Amount()
+    """The part of that which will never be given back."""
     needed: Amount | None = None
     """If attempts wait for funds that may still come: the total that lets one of them go on."""
     wanted: Amount | None = None

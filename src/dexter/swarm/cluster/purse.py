@@ -47,7 +47,8 @@ class Purse:
 
     def standing(self) -> Standing:
         funding, committed = self.contents.funding, self.committed
-        standing = Standing(funds=funding.total, charged=committed)
+        spent = self.contents.charged + self._spent
+        standing = Standing(funds=funding.total, charged=committed, spent=spent)
         if funding.final or not self._lacking:
             return standing
         leasts, mosts = zip(*self._lacking.values(), strict=True)

@@ -55,7 +55,8 @@ class RunWorkflow:
         if carried:
             self._at = msgpack.decode(zlib.decompress(carried), type=Position)
         else:
-            funding = Funding(0, plan.funds or Amount(), final=not plan.tethered)
+            final = not (plan.tethered or plan.funded_later)
+            funding = Funding(0, plan.funds or Amount(), final)
             self._at = Position(Contents(funding), workflow.info().workflow_start_time.timestamp())
         self._plan, self._purse = plan, Purse(self._at.purse)
         self._open = self._purse.holders
