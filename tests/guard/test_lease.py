@@ -29,7 +29,7 @@ def attempt(tmp_path, closing):
     """A function that gives a keeper's ledger, and those of some agents below it."""
 
     def start(caps, agents=1):
-        top = LeasedLedger.empty(tmp_path / f"{random.random()}.jsonl", caps, tmp_path)
+        top = LeasedLedger.empty(tmp_path / f"{random.random()}.jsonl", caps, "project")
         books = (top.hand_over(top.open_account(Limits()), delegated=False) for _ in range(agents))
         made = [top, *map(Ledger, books)]
         for ledger in made:
@@ -71,8 +71,10 @@ def test_a_request_waits_for_its_lease_and_gets_the_output_of_a_local_run(
 
 def test_a_request_takes_less_only_when_its_own_want_was_cut_short(attempt):
     top, agent = attempt(caps := Limits(max_tokens=500_000))
+    top.grant(Amount(8000), whole(caps))
     first = agent.reserve(MODEL, "turn", 1000, 64_000)
     step(first)
+    top.give_back()
     top.grant(Amount(9000), whole(caps), short=True)
     agent.settle(held := step(first), Spend(1, 10, 10))
     assert held.output == 8000

@@ -33,9 +33,10 @@ COMMANDS = (
     "usage",
     "vortex",
     "web",
+    "worker",
 )
 PACKAGE_COMMANDS = ("install", "list", "remove", "uninstall", "update")
-RESERVED = ("eval", "worker")
+RESERVED = ("eval",)
 """Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128
 _LAST_WORDS_SECONDS = 0.5

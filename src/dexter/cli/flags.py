@@ -32,6 +32,7 @@ _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the ter
        dexter timeline                            see each stage, go back to one, or merge a build
        dexter demo                                watch a small build, with a scripted model
        dexter fanout [TASKS.json]                 run a list of tasks, many at once
+       dexter worker --cluster HOST:PORT          do tasks that other machines send
        dexter login|logout [PROVIDER]             store a provider's key, or sign in to it
        dexter doctor                              check this installation, and say what is wrong
        dexter usage                               what was spent, by day, model and project

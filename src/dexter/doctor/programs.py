@@ -17,12 +17,17 @@ from dexter.runtime.loading import find_project
 from dexter.runtime.settings import load_settings
 from dexter.system import git as checkouts
 from dexter.system.errors import InputError
+from dexter.system.extras import require
 from dexter.system.git_command import Git
 from dexter.system.paths import project_root
 
 OLDEST_GIT = (2, 30)
 """It brought `rev-parse --end-of-options`."""
-EXTRAS: dict[str, Callable[[], None]] = {"local": require_extra, "cloud": cloud.require_extra}
+EXTRAS: dict[str, Callable[[], None]] = {
+    "local": require_extra,
+    "cloud": cloud.require_extra,
+    "cluster": lambda: require("cluster", "Workers", "temporalio"),
+}
 """Each raises `InputError` with the command that installs it."""
 
 
@@ -70,9 +75,9 @@ async def git(visit: Visit) -> AsyncIterator[Finding]:
 
 async def extras(visit: Visit) -> AsyncIterator[Finding]:
     """One that is missing is no fault."""
-    for name, require in EXTRAS.items():
+    for name, check in EXTRAS.items():
         try:
-            require()
+            check()
         except InputError as error:
             how = Finding.of("ok", str(error), "").remedy
             yield Finding("ok", f"{name} is not installed, and is optional.", how)

@@ -104,8 +104,9 @@ class Books(Struct):
             case Wanted():
                 self.wants[record.account] = record
             case Leased():
-                self.short = set(self.wants) if record.short else set()
-                self.lease, self.wants = record, {}
+                self.lease = record
+                self.short = set(self.wants) if record.answer == "short" else set()
+                self.wants = self.wants if record.answer == "none" else {}
             case _:
                 pass
 

@@ -9,8 +9,9 @@ import math
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from dexter.guard.books import ROOT
+from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.ledger import Ledger
 from dexter.guard.limits import Limits
 from dexter.guard.spend import Leased
@@ -70,9 +71,9 @@ class LeasedLedger(Ledger):
     """The top of a tree of agents, as the keeper of its lease holds it."""
 
     @classmethod
-    def empty(cls, path: Path, limits: Limits, project: Path) -> "LeasedLedger":
+    def empty(cls, path: Path, limits: Limits, project: str, depth: int = 0) -> "LeasedLedger":
         """If `limits` cap spend, those caps are shared, and nothing of them is leased yet."""
-        ledger = cls(Ledger.at(path, limits, project)._books)
+        ledger = cls(Books(path, project, {ROOT: Account(ROOT, limits)}, depth=depth))
         if limits.caps_spend:
             ledger.grant(Amount(), Amount.cap(limits.max_tokens, limits.max_cost))
         return ledger
@@ -81,6 +82,10 @@ class LeasedLedger(Ledger):
     def lease(self) -> Amount:
         lease = self._books.lease
         return Amount(lease.tokens, lease.cost) if lease else Amount()
+
+    @property
+    def is_spending(self) -> bool:
+        return bool(self._books.open)
 
     def charged(self, *, left: bool = False) -> Amount:
         """With what dead agents had reserved. `left` says that all its agents have gone."""
@@ -95,23 +100,23 @@ class LeasedLedger(Ledger):
             taken = self._taken(under_way=True) + Amount(cost=_MARGIN_DOLLARS)
             least = taken + Amount(*min(want.least for want in wants))
             most = sum((Amount(*want.most) for want in wants), taken)
-            return Want(least & self._ceiling, most & self._ceiling)
+            return Want(least & self.ceiling, most & self.ceiling)
 
     def give_back(self) -> Amount:
         """Lower the lease to what is charged or reserved. Returns the lease."""
         with self._current():
             if (kept := self._taken(under_way=True) & self.lease) != self.lease:
-                self._enter(kept, self._ceiling, short=False)
+                self._write(_record(kept, self.ceiling))
             return kept
 
     def grant(self, lease: Amount, ceiling: Amount, *, short: bool = False) -> None:
         """Answer those who wait. `ceiling` is the most that this ledger can ever have, at which
         they stop as at a cap. `short` says that they are to do with less than they wanted."""
         with self._current():
-            self._enter(lease, ceiling, short)
+            self._write(replace(_record(lease, ceiling), answer="short" if short else "full"))
 
     @property
-    def _ceiling(self) -> Amount:
+    def ceiling(self) -> Amount:
         lease = self._books.lease
         assert lease
         return Amount(lease.most_tokens, lease.most_cost)
@@ -122,5 +127,6 @@ class LeasedLedger(Ledger):
         amounts = (Amount(spend.tokens, spend.known_cost) for spend in held)
         return sum(amounts, Amount(top.charged_tokens, top.charged_cost))
 
-    def _enter(self, lease: Amount, ceiling: Amount, short: bool) -> None:
-        self._write(Leased(lease.tokens, lease.cost, ceiling.tokens, ceiling.cost, short))
+
+def _record(lease: Amount, ceiling: Amount) -> Leased:
+    return Leased(lease.tokens, lease.cost, ceiling.tokens, ceiling.cost)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -178,12 +178,12 @@ class Leased(_Record, frozen=True, tag="lease"):
     most_tokens: int
     """What the others' charges leave of the cap, and so the most that can ever be leased."""
     most_cost: float
-    short: bool = False
-    """Less was to be had than was wanted."""
+    answer: Literal["none", "full", "short"] = "none"
+    """To the wants before it. After `short`, their agents do with less than they wanted."""
 
 
 class Wanted(_Record, frozen=True, tag="want"):
-    """An agent waits for a larger lease. The next lease answers it."""
+    """An agent waits for a larger lease."""
 
     account: str
     least: tuple[int, float]

@@ -37,6 +37,7 @@ class _Run(Struct, frozen=True):
     batch: Batch
     lineage: Lineage
     account: str
+    delegated: bool
 
 
 class Swarm:
@@ -62,9 +63,11 @@ class Swarm:
         other._background = set()
         return other
 
-    async def run(self, batch: Batch, lineage: Lineage = ALONE) -> None:
-        """The tasks' roles have been applied. With `lineage.rights`, they are subagents."""
-        run = _Run(batch, lineage, self._ledger.open_account(batch.limits))
+    async def run(self, batch: Batch, lineage: Lineage = ALONE, *, delegated: bool = True) -> None:
+        """The tasks' roles have been applied. With `lineage.rights` they are subagents, unless
+        they are not `delegated` here."""
+        delegated = delegated and lineage.rights is not None
+        run = _Run(batch, lineage, self._ledger.open_account(batch.limits), delegated)
         waiting = (row for row in batch.rows if not row.result)
         ending: tuple[Status, str] = "aborted", str(Aborted())
         seconds = batch.limits.max_time and batch.limits.max_time - batch.seconds_used
@@ -101,7 +104,7 @@ class Swarm:
         ledger, batch, task = self._ledger, run.batch, row.task
         account = ledger.open_account(task.limits, run.account)
         try:
-            books = ledger.hand_over(account, delegated=run.lineage.rights is not None)
+            books = ledger.hand_over(account, delegated=run.delegated)
             assignment = self._assignment(run, task, books)
             link = await Link.over(self._start(task))
         except BaseException as error:

@@ -21,7 +21,7 @@ def access_for(
     if settings.sandbox.enabled if task.sandbox is None else task.sandbox:
         raise InputError(f"{name} cannot run in the sandbox; leave out `harness`.")
     bans = {rule: parse_rule(rule) for rule in (*permissions.deny, *permissions.ask)}
-    tools = _chosen(task, settings) & set(_TOOLS if ceiling is None else ceiling)
+    tools = _chosen(task, settings) & _matching(_TOOLS if ceiling is None else ceiling)
     tools -= _matching(pattern for kind, pattern in bans.values() if kind == "tool")
     mode = task.permissions or permissions.mode
     if lane.only_shell and not tools >= {"read", "bash"}:
