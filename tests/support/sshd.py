@@ -15,10 +15,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.environment import OUTER
 from tests.support.peers import program
 from tests.support.waiting import wait_until
 
 HOST, RELAYED, USER = "far", "far-relayed", "tester"
+_PYTHON = os.path.realpath(OUTER.get("DEXTER_FAR_PYTHON", sys.executable))
 _UID = "4242"
 _MACHINES_OWN = ("/etc/profile", "/etc/bash.bashrc", "/etc/ssh/sshrc")
 
@@ -40,7 +42,7 @@ class Sshd:
     def running(self):
         for folder in (self.folder_here, self.home_here, self.bin, self.base / "srv"):
             folder.mkdir(parents=True, exist_ok=True)
-        (self.bin / "python3").symlink_to(os.path.realpath(sys.executable))
+        (self.bin / "python3").symlink_to(_PYTHON)
         (self.bin / "rg").symlink_to(program("rg"))
         for key in (self.key, self.base / "host_key"):
             self.keygen("-q", "-t", "ed25519", "-N", "", "-f", key)

@@ -12,7 +12,6 @@ from dexter.agent.truncation import MAX_RESULT_BYTES, NOTE_BYTES
 from dexter.testing import Call, Reply
 from dexter.tools import bash, shell
 from tests.support.pid_files import pid_in, running
-from tests.support.tool_calls import calling
 from tests.support.waiting import until
 
 STUBBORN = "sh -c 'trap \"\" TERM; echo $$ > child; exec sleep 600' &"
@@ -40,17 +39,17 @@ async def test_c11_the_ending_is_always_reported(tools, command, text, code):
     assert outcome.is_error == (code != 0)
 
 
-async def test_c11_it_is_the_bash_on_path_whatever_the_login_shell(tools, tmp_path, monkeypatch):
+async def test_c11_it_is_the_bash_on_path_whatever_the_login_shell(tools, tmp_path, setenv):
     (tmp_path / "bash").symlink_to(shutil.which("bash"))
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setenv("SHELL", "/bin/false")
+    setenv("PATH", str(tmp_path))
+    setenv("SHELL", "/bin/false")
     assert await tools.ok("bash", command="[[ a ]] && echo $BASH") == (
         f"{tmp_path}/bash\n[exit code 0]"
     )
 
 
-async def test_c11_without_bash_the_model_is_told(tools, monkeypatch):
-    monkeypatch.setenv("PATH", "/nowhere")
+async def test_c11_without_bash_the_model_is_told(tools, setenv):
+    setenv("PATH", "/nowhere")
     assert (await tools.ok("bash", command="echo hi")).endswith("/bin/sh]\nhi\n[exit code 0]")
 
 
@@ -60,7 +59,7 @@ async def test_c11_nothing_lasts_and_the_description_says_so(tools, server, proj
     assert b"`cd` and variables do not last" in server.requests[0].body
 
 
-async def test_settings_choose_the_shell_and_a_prefix(server, settings):
+async def test_settings_choose_the_shell_and_a_prefix(server, settings, calling):
     settings(shellPath="/bin/sh", shellCommandPrefix="x=1")
     async with calling(server) as tools:
         assert await tools.ok("bash", command="echo $0 $x") == "sh 1\n[exit code 0]"
@@ -91,6 +90,7 @@ async def test_c2_a_timeout_ends_everything_and_keeps_the_output(tools):
     assert not os.path.exists("went-on")
 
 
+@pytest.mark.ssh_in_ci
 async def test_c2_a_command_may_clean_up_before_it_is_killed(tools):
     command = "trap 'echo cleaned; exit' TERM; echo $$ > shell; sleep 600 & wait"
     await tools.ok("bash", command=command, background=True)
@@ -105,6 +105,7 @@ async def test_c2_there_is_always_a_timeout(tools, server, monkeypatch, given):
     assert b"Seconds, default 300" in server.requests[0].body
 
 
+@pytest.mark.ssh_in_ci
 async def test_c2_an_abort_ends_the_command_and_keeps_the_output(tools, server):
     slow = Call("bash", {"command": "sleep 600 & echo $! > child; echo partial; wait"})
     server.script(Reply(calls=[slow, Call("bash", {"command": "touch later"})]))
@@ -200,6 +201,7 @@ async def test_c9_a_long_progress_bar_keeps_its_last_state(tools):
     assert text.endswith("\n99999\ndone\n[exit code 0]")
 
 
+@pytest.mark.ssh_in_ci
 async def test_c9_the_streams_are_merged_in_order_and_stderr_never_blocks(tools):
     text = await tools.ok("bash", command="seq 50000 >&2; echo out; echo err >&2")
     assert text.endswith("50000\nout\nerr\n[exit code 0]")
@@ -224,8 +226,12 @@ async def test_c10_bad_arguments_are_errors_for_the_model(tools):
     assert "negative" in await tools.error("bash", command="true", timeout=-1)
 
 
-async def test_c10_a_command_past_the_argument_limit_runs(server, agent_dir, tmp_path, monkeypatch):
+@pytest.mark.ssh_in_ci
+async def test_c10_a_command_past_the_argument_limit_runs(
+    server, agent_dir, tmp_path, monkeypatch, calling
+):
     monkeypatch.setattr("tempfile.tempdir", str(scripts := tmp_path / "scripts"))
+    (tmp_path / "home/.profile").write_text(f"export TMPDIR={scripts}")
     scripts.mkdir()
     server.install(agent_dir, contextWindow=1_000_000, maxTokens=200_000)
     async with calling(server) as tools:

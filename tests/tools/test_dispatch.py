@@ -1,4 +1,4 @@
-"""What happens to every call, whatever the tool."""
+"""What happens to every call, whatever the tool. Tools of extensions always run on this machine."""
 
 import asyncio
 import json
@@ -12,7 +12,7 @@ from dexter import Tool, ToolError, ToolOutput, hooks
 from dexter.agent.truncation import MAX_BATCH_BYTES, MAX_RESULT_BYTES, NOTE_BYTES
 from dexter.testing import Call
 from tests.support.requests import tool_names, tool_results
-from tests.support.tool_calls import calling
+from tests.support.tool_calls import calling as calling_here
 
 ANY = {"type": "object"}
 
@@ -24,14 +24,14 @@ def doing(action, name="mine", parameters=ANY, **fields):
     return Tool(name, "A tool of the test.", parameters, run, **fields)
 
 
-async def test_a_tool_is_called_by_name_though_unlisted(server, model, project):
+async def test_a_tool_is_called_by_name_though_unlisted(server, model, project, calling):
     (project / "a").touch()
     async with calling(server, model=model) as tools:
         assert await tools.ok("ls") == "a"
     assert "ls" not in tool_names(server.requests[-1])
 
 
-async def test_a_disabled_tool_cannot_be_reached(server, project):
+async def test_a_disabled_tool_cannot_be_reached(server, project, calling):
     async with calling(server, exclude_tools=["bash"]) as tools:
         touch = {"command": "touch a"}
         assert "There is no tool 'bash'. Tools: read" in await tools.error("bash", **touch)
@@ -57,7 +57,7 @@ async def test_reads_run_together_others_alone_and_results_keep_their_order(serv
 
     extra = Tool("look", "Look.", ANY, look, read_only=True), Tool("change", "Do.", ANY, change)
     names = ["look", "look", "change", "change", "look", "look"]
-    async with calling(server, *extra) as tools:
+    async with calling_here(server, *extra) as tools:
         await tools.batch(*(Call(name, {"n": n}) for n, name in enumerate(names, 1)))
     pair = ["look", "look", "seen", "seen"]
     assert log == [*pair, *["change", "changed"] * 2, *pair]
@@ -74,7 +74,7 @@ async def test_no_more_than_16_calls_run_at_once(server):
         active.remove(context.call_id)
         return "Seen."
 
-    async with calling(server, Tool("look", "Look.", ANY, look, read_only=True)) as tools:
+    async with calling_here(server, Tool("look", "Look.", ANY, look, read_only=True)) as tools:
         await tools.batch(*(Call("look", {"at": n}) for n in range(40)))
     assert (len(counts), max(counts)) == (40, 16)
 
@@ -82,7 +82,7 @@ async def test_no_more_than_16_calls_run_at_once(server):
 @pytest.mark.parametrize("text", ["é" * 100_000, "x\n" * 3000], ids=["bytes", "lines"])
 async def test_any_tools_output_is_capped_and_kept_in_a_file(server, text):
     whole = f"start\n{text}\nend"
-    async with calling(server, doing(lambda _: whole)) as tools:
+    async with calling_here(server, doing(lambda _: whole)) as tools:
         shown = await tools.ok("mine")
     assert shown.startswith("start\n") and shown.endswith("\nend") and "\ufffd" not in shown
     assert len(shown.encode()) <= MAX_RESULT_BYTES + NOTE_BYTES and shown.count("\n") <= 2001
@@ -92,7 +92,7 @@ async def test_any_tools_output_is_capped_and_kept_in_a_file(server, text):
 @pytest.mark.parametrize(("window", "calls"), [(32_000, 1), (32_000, 8), (2_000_000, 20)])
 async def test_the_results_of_a_reply_share_a_part_of_the_window(server, agent_dir, window, calls):
     server.install(agent_dir, contextWindow=window)
-    async with calling(server, doing(lambda _: "word " * 20_000)) as tools:
+    async with calling_here(server, doing(lambda _: "word " * 20_000)) as tools:
         outcomes = await tools.batch(*[Call("mine")] * calls)
     budget = min(window, MAX_BATCH_BYTES)
     assert budget <= sum(len(outcome.text) for outcome in outcomes) <= budget + calls * NOTE_BYTES
@@ -116,7 +116,7 @@ async def test_a_failing_tool_gives_an_error_and_the_run_goes_on(server, fault, 
             raise fault
         return fault
 
-    async with calling(server, doing(fail)) as tools:
+    async with calling_here(server, doing(fail)) as tools:
         assert text in await tools.error("mine")
 
 
@@ -144,13 +144,13 @@ class Group(Struct, tag=True):
 
 
 async def test_a_schema_made_from_structs_refers_to_nothing_outside_itself(server):
-    async with calling(server, doing(repr, parameters=Group, listed=True)) as tools:
+    async with calling_here(server, doing(repr, parameters=Group, listed=True)) as tools:
         given = {"type": "Group", "members": [{"type": "Circle", "radius": 1}]}
         assert await tools.ok("mine", **given) == repr(Group([Circle(1)]))
     assert b"radius" in server.requests[0].body and b"$defs" not in server.requests[0].body
 
 
-async def test_hooks_see_a_call_made_through_use_tool(server, project):
+async def test_hooks_see_a_call_made_through_use_tool(server, project, calling):
     def setup(api):
         api.on(hooks.ToolCall, lambda c: c.replace(blocked="no") if c.name == "bash" else None)
 

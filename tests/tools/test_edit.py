@@ -99,7 +99,7 @@ async def test_b3_edits_and_commands_of_one_reply_run_in_order(tools, project):
     assert [outcome.text for outcome in outcomes[1::2]] == ["1 two\n[exit code 0]", "1 2\n3\n"]
 
 
-def test_b3_two_agents_editing_one_file_lose_nothing(server, project):
+def test_b3_two_agents_editing_one_file_lose_nothing(server, project, where):
     def reply(request):
         if tool_results(request):
             return "Done."
@@ -112,7 +112,7 @@ def test_b3_two_agents_editing_one_file_lose_nothing(server, project):
     padding = "-" * 200_000
     (project / "left").write_text("".join(f"left{n}.right{n}." for n in range(60)) + padding)
     (project / "right").symlink_to("left")
-    with start("-p", "Edit left") as one, start("-p", "Edit right") as other:
+    with start(*where, "-p", "Edit left") as one, start(*where, "-p", "Edit right") as other:
         assert [agent.communicate()[0] for agent in (one, other)] == [b"Done.\n"] * 2
     assert (project / "left").read_text().removesuffix(padding) == "ok" * 120
 

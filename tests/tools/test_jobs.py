@@ -12,13 +12,13 @@ from dexter.tools import shell
 from tests.support.command import DEXTER, dexter, start
 from tests.support.pid_files import pid_in, ps, running
 from tests.support.requests import tool_results
-from tests.support.tool_calls import calling
 from tests.support.waiting import until, wait_until
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.01; done"
 SERVER = {"command": "sleep 600 & echo $! > child; echo $$ > shell; wait", "background": True}
 
 
+@pytest.mark.ssh_in_ci
 async def test_c7_a_job_outlives_its_call_and_is_read_in_steps(tools, project):
     started = await tools.ok("bash", command=f"echo one; {UNTIL_GO}; echo two", background=True)
     assert 'bash_output {"id":"job1"}' in started
@@ -66,19 +66,19 @@ async def test_c8_a_job_is_stopped_by_its_id_and_others_are_not(tools):
     assert "Jobs: job1, job2." in await tools.error("kill_shell", id=str(pids[2]))
 
 
-def test_c8_neither_the_prompt_nor_the_command_is_in_process_arguments(server):
+def test_c8_neither_the_prompt_nor_the_command_is_in_process_arguments(server, where):
     server.script(Call("bash", {"command": "ps -ww -o args= -p $PPID,$$ # zebra"}), "Done.")
-    assert dexter("-p", "Restart zebra").returncode == 0
+    assert dexter(*where, "-p", "Restart zebra").returncode == 0
     [listing] = tool_results(server.requests[-1])
     assert "dexter" in listing and "bash" in listing and "zebra" not in listing
 
 
-def test_c3_a_command_cannot_reach_the_users_terminal(server):
+def test_c3_a_command_cannot_reach_the_users_terminal(server, where):
     server.script(Call("bash", {"command": "[ -t 0 ] && echo stdin; : < /dev/tty"}), "Done.")
     main, terminal = pty.openpty()
     adopt = "import os, sys; os.login_tty(0); open('/dev/tty'); os.execv(sys.argv[1], sys.argv[1:])"
     try:
-        subprocess.run([sys.executable, "-c", adopt, DEXTER, "-p", "Go."], stdin=terminal)
+        subprocess.run([sys.executable, "-c", adopt, DEXTER, *where, "-p", "Go."], stdin=terminal)
     finally:
         os.close(main)
         os.close(terminal)
@@ -86,7 +86,7 @@ def test_c3_a_command_cannot_reach_the_users_terminal(server):
     assert "stdin" not in text and "/dev/tty" in text and text.endswith("[exit code 1]")
 
 
-async def test_c6_closing_the_session_ends_its_jobs_and_leaves_no_descriptor(server):
+async def test_c6_closing_the_session_ends_its_jobs_and_leaves_no_descriptor(server, calling):
     async def session():
         async with calling(server) as tools:
             loud = "seq 100000; echo $$ > shell; sleep 600"
@@ -107,14 +107,14 @@ async def test_c6_a_finished_job_is_reaped_without_being_asked_about(tools):
     await until(lambda: not ps("stat", pid_in("shell")))
 
 
-def test_c6_jobs_end_with_the_run(server):
+def test_c6_jobs_end_with_the_run(server, where):
     server.script(Call("bash", SERVER), lambda _: f"Started {pid_in('shell')}.")
-    assert dexter("-p", "Go.").returncode == 0
+    assert dexter(*where, "-p", "Go.").returncode == 0
     assert not running(pid_in("shell")) and not running(pid_in("child"))
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
-def test_c6_jobs_end_however_the_agent_does(server, name):
+def test_c6_jobs_end_however_the_agent_does(server, name, where):
     number = signal.Signals[name]
     foreground = "set -m; sleep 600 & echo $! > grouped; wait"
     server.script(Call("bash", SERVER), Call("bash", {"command": foreground}))
@@ -123,7 +123,7 @@ def test_c6_jobs_end_however_the_agent_does(server, name):
         for ignored in (signal.SIGINT, signal.SIGHUP):
             signal.signal(ignored, signal.SIG_DFL)
 
-    with start("-p", "Go.", preexec_fn=heed) as agent:
+    with start(*where, "-p", "Go.", preexec_fn=heed) as agent:
         pids = [pid_in(name) for name in ("shell", "child", "grouped")]
         agent.send_signal(number)
         assert agent.wait() == (-number if name == "SIGKILL" else 128 + number)

@@ -13,10 +13,9 @@ from dexter.agent.truncation import MAX_RESULT_BYTES
 from dexter.testing import Call
 from dexter.tools.disk import MAX_EDITABLE_BYTES
 from tests.support.requests import tool_results
-from tests.support.tool_calls import calling
 
 
-async def test_the_model_gets_the_text_as_it_is(server, model, project):
+async def test_the_model_gets_the_text_as_it_is(server, model, project, calling):
     (project / "a.py").write_text("é = 1\n\tx\n")
     async with calling(server, model=model) as tools:
         await tools.ok("read", path="a.py")
@@ -61,6 +60,7 @@ async def test_b11_following_the_offsets_gives_the_whole_file(tools, project, wi
     assert len(pages) == 3 and "".join(pages) == text
 
 
+@pytest.mark.ssh_in_ci
 async def test_b11_a_long_line_is_cut_between_characters(tools, project):
     (project / "a").write_text("x" + "é" * 2_500_000 + "\nnext\n")
     cut = "x" + "é" * 3999 + "[… 4992003 more bytes on this line]"
@@ -110,6 +110,7 @@ async def test_b12_only_regular_files_are_opened(tools, project, tool):
         assert outcome.is_error and kind in outcome.text
 
 
+@pytest.mark.ssh_in_ci
 async def test_b12_images_are_known_by_their_content(tools, project):
     PIL.Image.new("RGB", (3000, 30), "red").save(project / "picture.txt", "PNG")
     (project / "page.png").write_text("<html>404</html>")

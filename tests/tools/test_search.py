@@ -12,12 +12,12 @@ from tests.support.peers import program
 
 
 @pytest.fixture(params=["ripgrep", "stand-in"])
-def grep(request, tools, tmp_path, monkeypatch):
+def grep(request, tools, tmp_path, setenv):
     """A function from sets of arguments to the lines of each result."""
     (folder := tmp_path / "bin").mkdir()
     if request.param == "ripgrep":
         (folder / "rg").symlink_to(program("rg"))
-    monkeypatch.setenv("PATH", str(folder))
+    setenv("PATH", str(folder))
 
     async def search(*searches):
         outcomes = await tools.batch(*(Call("grep", arguments) for arguments in searches))
@@ -87,10 +87,10 @@ async def test_a_bad_name_or_ignore_line_does_not_spoil_a_search(grep, tools):
     assert await tools.ok("find", pattern="a") == "a"
 
 
-async def test_a_search_that_dies_is_not_taken_for_no_match(tools, project, monkeypatch):
+async def test_a_search_that_dies_is_not_taken_for_no_match(tools, project, setenv):
     make({"rg": "#!/bin/sh\nkill -9 $$\n"})
     os.chmod("rg", 0o755)
-    monkeypatch.setenv("PATH", str(project))
+    setenv("PATH", str(project))
     assert "status -9" in await tools.error("grep", pattern="x")
 
 
@@ -126,6 +126,7 @@ async def test_b15_ignore_files_are_honoured(grep, tools, repository):
     assert await tools.ok("find", pattern="*.py", path="src") == "src/a.py"
 
 
+@pytest.mark.ssh_in_ci
 async def test_b15_an_ignore_file_above_the_repository_does_not_count(grep, tools):
     make({"../.gitignore": "*\n", ".git/HEAD": "", "src/a": "x"})
     assert await grep({"pattern": "x"}, {"pattern": "x", "path": "src"}) == [["src/a:1:x"]] * 2
@@ -154,13 +155,14 @@ async def test_b15_time_is_capped(grep, tools, monkeypatch):
     assert "Stopped after 0 s" in await tools.ok("find", pattern="*")
 
 
-async def test_b15_a_pattern_that_runs_away_is_stopped(tools, monkeypatch):
+async def test_b15_a_pattern_that_runs_away_is_stopped(tools, monkeypatch, setenv):
     make({"a": "a" * 100})
-    monkeypatch.setenv("PATH", "")
+    setenv("PATH", "")
     monkeypatch.setattr(tree, "SEARCH_SECONDS", 0.5)
     assert "Stopped after" in await tools.ok("grep", pattern="(a+)+b")
 
 
+@pytest.mark.ssh_in_ci
 async def test_find_matches_names_and_paths(tools, project):
     make(dict.fromkeys(["a.py", "src/b.py", "src/deep/c.py", "src/deep/d.ts"], ""))
     expected = {
@@ -182,6 +184,7 @@ async def test_find_refuses_what_it_cannot_answer(tools):
     assert "alternatives" in await tools.error("find", pattern="{a,b}" * 40)
 
 
+@pytest.mark.ssh_in_ci
 async def test_ls_lists_everything_in_one_folder(tools):
     assert await tools.ok("ls") == "(The folder is empty.)"
     make({".gitignore": "*", "B": "", "a/inner": "", "c": ""})

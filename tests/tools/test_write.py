@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from dexter.testing import Call
-from tests.support.tool_calls import calling, edits
+from tests.support.tool_calls import edits
 
 CHANGES = [("write", {"path": "a", "content": "new\n"}), ("edit", edits("a", "old", "new"))]
 each_change = pytest.mark.parametrize(("tool", "arguments"), CHANGES, ids=["write", "edit"])
@@ -56,12 +56,12 @@ async def test_b5_a_read_only_file_is_respected(tools, project, tool, arguments)
     assert (project / "a").read_text() == "old\n"
 
 
-async def test_b5_a_new_file_follows_the_umask(tools):
-    before = os.umask(0o027)
+async def test_b5_a_new_file_follows_the_umask(tools, machine):
+    before = await machine.change(os.umask, 0o027)
     try:
         await tools.ok("write", path="a", content="")
     finally:
-        os.umask(before)
+        await machine.change(os.umask, before)
     assert stat.S_IMODE(os.stat("a").st_mode) == 0o640
 
 
@@ -84,6 +84,7 @@ async def test_b6_content_counts_and_not_the_time_of_change(tools, project):
     await tools.ok("write", path="a", content="x")
 
 
+@pytest.mark.ssh_in_ci
 async def test_b6_an_edit_may_proceed_but_does_not_count_as_a_read(tools, project):
     (project / "a").write_text("one\n")
     await tools.ok("read", path="a")
@@ -99,7 +100,7 @@ async def test_b6_the_models_own_changes_need_no_new_read(tools):
     assert not any(outcome.is_error for outcome in outcomes)
 
 
-async def test_b6_what_was_read_survives_a_resume(server, project):
+async def test_b6_what_was_read_survives_a_resume(server, project, calling):
     for name in "ab":
         (project / name).write_text("old")
     async with calling(server) as tools:
