@@ -1,12 +1,14 @@
 """A run's tasks as workers get them: with no key, no environment and no path of the client's."""
 
+import hashlib
 import os
+import socket
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from msgspec import Struct, convert
+from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from dexter.ai.images import MAX_SOURCE_BYTES
@@ -18,6 +20,7 @@ from dexter.swarm.task import Task
 from dexter.system import git
 from dexter.system.errors import InputError
 from dexter.system.files import read_user_bytes
+from dexter.system.paths import agent_dir
 
 MAX_ATTACHED_BYTES = 128 << 20
 _CARRIED = (
@@ -51,6 +54,11 @@ class Listed(Struct, frozen=True, array_like=True):
     files: tuple[int, ...] = ()
 
 
+def folder_mark() -> str:
+    """The same for processes that share an agent folder, and so one `dexter usage`."""
+    return hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{real(agent_dir())}")).hexdigest()
+
+
 class Manifest(Struct, frozen=True, kw_only=True):
     version: Literal[1] = 1
     terms: Terms
@@ -63,6 +71,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     """Sentences on what a worker's copy lacks."""
     isolated_notes: tuple[str, ...] = ()
+    folder: str = field(default_factory=folder_mark)
 
     def task(self, number: int) -> Task:
         """Without its files."""
