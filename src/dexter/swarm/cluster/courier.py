@@ -17,7 +17,7 @@ from dexter.swarm.cluster.manifest import Terms
 from dexter.swarm.cluster.messages import Parcel, Shipment
 from dexter.swarm.cluster.origin import Origin
 from dexter.swarm.cluster.parcels import Contents, unpacked
-from dexter.swarm.cluster.remote import Remote, RemoteFailed, checked, folder_of
+from dexter.swarm.cluster.remote import RUNS, Remote, RemoteFailed, checked, folder_of
 from dexter.swarm.cluster.shipping import shipment_commit
 from dexter.swarm.cluster.wrapping import expanded, unwrap
 from dexter.swarm.task import Task
@@ -59,6 +59,9 @@ class Courier:
         try:
             await self._remote.runs()  # unlike a push, this need not be waited for long
             await self._remote.push(run, "shipment", commit)
+            if run not in await self._remote.runs():
+                await self.remove(run)
+                raise InputError(f"{self.url} hides {RUNS} from workers; use another remote.")
         except RemoteFailed as error:
             raise InputError(str(error)) from None
         self._fetched.add(commit)

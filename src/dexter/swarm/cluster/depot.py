@@ -45,6 +45,7 @@ class RunCopy:
     def __init__(self, shipment: Shipment, manifest: Manifest, code: str, folder: Path) -> None:
         self.manifest, self._shipment, self._code, self._folder = manifest, shipment, code, folder
         self._remotes: dict[Path, Remote] = {}
+        self._attached: dict[tuple[Path, int], Path] = {}
 
     def task(self, number: int) -> Task:
         """For the local `Swarm`. It is always isolated, and its `session_dir` must stay unset."""
@@ -107,11 +108,12 @@ class RunCopy:
 
     def _attachment(self, checkout: Path, number: int) -> Path:
         """In git's folder, which the sandbox shows and no commit takes in."""
-        file = self.manifest.attached[number]
-        folder = checkout / ".git" / f"attached-{os.urandom(6).hex()}"
-        folder.mkdir()
-        (path := folder / Path(file.name).name).write_bytes(file.content)
-        return path
+        if (checkout, number) not in self._attached:
+            file = self.manifest.attached[number]
+            (folder := checkout / ".git" / f"attached-{os.urandom(6).hex()}").mkdir()
+            (path := folder / Path(file.name).name).write_bytes(file.content)
+            self._attached[checkout, number] = path
+        return self._attached[checkout, number]
 
 
 class _Use:

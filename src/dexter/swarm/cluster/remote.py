@@ -34,7 +34,7 @@ _OPTIONS = ("push.pushOption=", "push.negotiate=false", "fetch.writeCommitGraph=
 _PUSH = ("push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _FETCH = (
     *("fetch", "--quiet", "--stdin", "--no-write-fetch-head", "--no-tags", "--no-prune"),
-    "--no-recurse-submodules",
+    *("--no-prune-tags", "--no-recurse-submodules"),
 )
 _RUNNING_NOTHING = (
     f"--receive-pack=git -c core.hooksPath={os.devnull} -c core.alternateRefsCommand=true"
@@ -104,7 +104,7 @@ class Remote:
 
     async def remove(self, run: str) -> None:
         """The shipment goes first, so a parcel that comes too late to be listed is known by its
-        sender to be stray. Should he die, it goes with the next run's refs."""
+        sender to be stray. If that dies first, it goes with the next run's refs."""
         await self._prune(f"{folder_of(run)}shipment/")
         await self.remove_strays()
 
