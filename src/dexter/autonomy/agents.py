@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 from msgspec.structs import replace
@@ -28,9 +29,14 @@ from dexter.system.errors import DexterError
 from dexter.system.forks import Forks
 from dexter.system.jsontext import JsonObject
 
+if TYPE_CHECKING:
+    from dexter.swarm.cluster.runner import ClusterRunner
+
 ATTEMPT_SECONDS = 2 * 3600
 """Of work. Waiting for a provider or a person does not count."""
 _TICK_SECONDS = 0.5
+
+Afar = Callable[[Ledger], "ClusterRunner"]
 
 
 class Item(Struct, frozen=True):
@@ -70,8 +76,10 @@ class Agents:
         voice: Voice,
         *,
         may_ask: bool = False,
+        afar: Afar | None = None,
     ) -> None:
         """With `may_ask`, calls wait for approval if the process is attended."""
+        self._afar = afar
         self._repository, self._budget, self._forks, self._voice = repository, budget, forks, voice
         self._options = replace(options, limits=budget.attempt, api_key=None)
         self._lineage = replace(lineage, patient=True)
@@ -88,13 +96,14 @@ class Agents:
         row = Row(1, Task(brief.prompt, **structs.asdict(options)))
         ledger = self._budget.ledger_for(brief.item.name, brief.item.among)
         trailed = TrailedAgent(row, brief.stage, brief.about, brief.item.name)
-        swarm = Swarm(ledger, self._ui(trailed.number), self._warn, 1, self._forks)
+        ui, afar = self._ui(trailed.number), self._afar
+        swarm = afar(ledger) if afar else Swarm(ledger, ui, self._warn, 1, self._forks)
         batch = Batch([row], 1)
         batch.subscribe(self._view())
         batch.subscribe(trailed.on_change)
         work = asyncio.create_task(swarm.run(batch, replace(self._lineage, variables=variables)))
         try:
-            overdue = await self._watch(work, row, ledger, brief)
+            overdue = await self._watch(work, batch, ledger, brief)
         finally:
             work.cancel()
             await asyncio.wait([work])
@@ -102,22 +111,24 @@ class Agents:
             ledger.close()
             trailed.end()
             self._voice.doing("")
+        if not overdue:
+            work.result()
         assert row.result
         if overdue:
             return Ended(row.result, Failure(f"It worked for {ATTEMPT_SECONDS // 3600} hours"))
-        work.result()
         return _judged(row.result, row, self._budget.account)
 
     async def _watch(
-        self, work: asyncio.Task[None], row: Row, ledger: Ledger, brief: Brief
+        self, work: asyncio.Task[None], batch: Batch, ledger: Ledger, brief: Brief
     ) -> bool:
         """Until it ends, or has taken too long."""
-        worked, last, stall = 0.0, time.monotonic(), None
+        worked, last, stall, row = 0.0, time.monotonic(), None, batch.rows[0]
         while not (await asyncio.wait([work], timeout=_TICK_SECONDS))[0]:
             now, before, stall = time.monotonic(), stall, ledger.stall
             if stall and not before:
                 brief.capped(stall.cap, stall.until)
-            if row.progress.waiting or stall or self._asking:
+            queued = batch.stalled or (self._afar and row.started is None)
+            if row.progress.waiting or stall or self._asking or queued:
                 check_not_paused(self._repository)
             elif (worked := worked + now - last) > ATTEMPT_SECONDS:
                 return True

@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.ai.transport import Transport
-from dexter.autonomy.agents import Agents
+from dexter.autonomy.agents import Afar, Agents
 from dexter.autonomy.awake import awake
 from dexter.autonomy.budget import Budget
 from dexter.autonomy.checkout import Checkout
@@ -32,8 +33,9 @@ from dexter.guard.places import Places
 from dexter.guard.secrets import Secrets
 from dexter.runtime.guards import start_sandbox
 from dexter.runtime.lineage import Lineage
-from dexter.runtime.options import Options
+from dexter.runtime.options import Cluster, Options
 from dexter.runtime.preflight import Preflight
+from dexter.swarm.cluster.departure import require_portable, rights_of
 from dexter.swarm.worktrees import Source, Worktree, furnish, recover, suggestion, sweep
 from dexter.system.errors import InputError
 from dexter.system.forks import Forks
@@ -74,6 +76,7 @@ class Site:
         self.folder = f"{inside}/" if inside.parts else ""
         self._secrets = Secrets(preflight.credentials, voice.tell)
         self._diary: Diary | None = None
+        self._afar: Afar | None = None
         self._beating, self._advised = ExitStack(), False
 
     @classmethod
@@ -100,8 +103,20 @@ class Site:
             async with AsyncExitStack() as trial:
                 await start_sandbox(options, site.settings, Places(site.cwd), trial)
             await site._secrets.load()
+            if options._cluster:
+                await site._go_afar(options._cluster)
             await closing.enter_async_context(awake(site.cwd))
             yield site
+
+    async def _go_afar(self, cluster: Cluster) -> None:
+        require_portable(self.options)
+        from dexter.swarm.cluster.gateway import Gateway
+        from dexter.swarm.cluster.runner import ClusterRunner
+
+        gateway = await Gateway.open(cluster, self.cwd)
+        self.options = replace(self.options, model=self.options.model or self.settings.model)
+        rights = rights_of(self.options, self.settings)
+        self._afar = partial(ClusterRunner, gateway, tell=self.voice.tell, rights=rights)
 
     def diary(self, loop: str, run: str) -> Diary:
         """From the first call on, its heart beats."""
@@ -122,7 +137,8 @@ class Site:
         options, found = self.options, []
         for name in dict.fromkeys(models):
             key = None if name else options.api_key
-            found += await self._preflight.billed(name or options.model, key)
+            with suppress(InputError) if self._afar else nullcontext():  # workers have the keys
+                found += await self._preflight.billed(name or options.model, key)
         agents, fallbacks = self.settings.subagents, self._preflight.fallbacks
         return Budget(memo, options.limits, share, found, agents, self.cwd, fallbacks)
 
@@ -155,7 +171,9 @@ class Site:
                 folder=spot.folder,
                 variables=variables,
                 agents=Agents(
-                    self.repository, options, lineage, budget, self._forks, self.voice, may_ask=True
+                    *(self.repository, options, lineage, budget, self._forks, self.voice),
+                    may_ask=True,
+                    afar=self._afar,
                 ),
                 checks=Checks(workspace, commands, self.voice),
                 budget=budget,

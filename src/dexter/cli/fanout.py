@@ -23,7 +23,7 @@ from dexter.swarm.fanout.entries import parse_entries
 from dexter.swarm.fanout.run import Above, Here
 from dexter.swarm.fanout.saved import SavedRun
 from dexter.swarm.scheduler import CHILD_MODULE
-from dexter.system import title
+from dexter.system import extras, title
 from dexter.system.documents import MAX_DOCUMENT_BYTES
 from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.files import read_user_text
@@ -66,7 +66,14 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         return 0
     saved, bar = _saved_run(args), ProgressBar()
     warn = cache(lambda message: bar.tell(f"warning: {message}"))
-    sitting = Above(saved, address, warn) if address else Here(saved, forks, warn)
+    sitting: Above | Here
+    if cluster := None if address else saved.options._cluster:
+        extras.require("cluster", "Runs on a cluster", "temporalio")  # a resume may have no flag
+        from dexter.swarm.fanout.away import Away
+
+        sitting = Away(saved, cluster, forks, warn, bar.tell)
+    else:
+        sitting = Above(saved, address, warn) if address else Here(saved, forks, warn)
     batch: Batch | None = None
     run: str | None = None
 
@@ -76,7 +83,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         run, left = saved.id if saved.on_disk else None, len(batch.rows) - len(saved.done)
         tell(f"Run{f' {run}' if run else ''}: {left:,} task{'s' * (left != 1)} to do.")
         bar.follow(batch)
-        if not address:
+        if not (address or cluster):
             from dexter.swarm.panes import PANES
 
             setting = sitting.settings.subagents.tmux

@@ -256,6 +256,9 @@ def _cluster(args: argparse.Namespace) -> Cluster | None:
         raise InputError(
             "In an agent's command, tasks run where that agent's subagents do; leave out --cluster."
         )
+    from dexter.system import extras
+
+    extras.require("cluster", "Runs on a cluster", "temporalio")
     return Cluster(args.cluster, args.via)
 
 

@@ -95,7 +95,8 @@ async def _variables(args: argparse.Namespace, arguments: list[str]) -> dict[str
     async with AsyncExitStack() as closing:
         closing.push_async_callback((transport := Transport()).close)
         preflight = Preflight(options, transport, lambda said: None)  # the trial says it again
-        models = await preflight.billed(options.model, options.api_key)
+        afar = options._cluster and not options.api_key
+        models = [] if afar else await preflight.billed(options.model, options.api_key)
     if options.api_key:
         advice = environment.how_to_store(models[0].provider)
         raise InputError(f"A schedule keeps no key, so it takes no --api-key; {advice}.")

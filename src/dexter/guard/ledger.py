@@ -312,10 +312,10 @@ class Ledger:
             self._catch_up(journal)
             yield
 
-    def _write(self, record: Record, durable: bool = False) -> None:
+    def _write(self, *records: Record, durable: bool = False) -> None:
         assert self._journal
         opening = [] if self._books.offset else [Opening(LEDGER_VERSION, self._books.project)]
-        self._journal.append(*opening, record, durable=durable)
+        self._journal.append(*opening, *records, durable=durable)
         self._catch_up(self._journal)
 
     def _catch_up(self, journal: Journal) -> None:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from dexter.agent.hooks import ToolCall, ToolResult
 from dexter.guard.ledger import Ledger
 from dexter.guard.limits import Limits
 from dexter.guard.places import Zone
 from dexter.guard.rules import anchored
 from dexter.runtime.lineage import Lineage, Rights
 from dexter.runtime.opening import session_place
-from dexter.runtime.options import Options
+from dexter.runtime.options import Cluster, Options
 from dexter.runtime.session import Session
 from dexter.system import git
 from dexter.system.errors import InputError
@@ -30,6 +31,18 @@ class Parent:
     def tools(self) -> tuple[str, ...]:
         """The names of those that are enabled."""
         return tuple(tool.name for tool in self._parts.toolbox.enabled)
+
+    @property
+    def cluster(self) -> Cluster | None:
+        return self._setup.options._cluster
+
+    @property
+    def own_guards(self) -> list[str]:
+        """The user's extensions that can refuse or change its calls, or hide what they give."""
+        handlers, setup = self._parts.hooks.handlers, self._setup
+        owners = (owner for hook in (ToolCall, ToolResult) for owner, _ in handlers.get(hook, ()))
+        names = (*setup.lineage.guards, *owners, *setup.replacers)
+        return [name for name in names if not name.startswith("builtin:")]
 
     @property
     def sessions(self) -> Path | None:

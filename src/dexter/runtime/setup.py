@@ -34,6 +34,8 @@ class Setup(Struct, frozen=True):
     """The project's skill folders outside `.dexter` that were loaded."""
     prompt_templates: list[Path] = []
     """Files and folders that pi's extensions have added."""
+    replacers: list[str] = []
+    """The extensions that replace a core tool."""
     kept: dict[object, Any] = {}
     """What built-in extensions share with each other, one of each type."""
     sources: AsyncExitStack = field(default_factory=AsyncExitStack)

@@ -82,9 +82,15 @@ class Batch:
         """Of `limits.max_time`, before this run."""
         self.watched = False
         """Set it before the run, for `Progress.output`."""
+        self.stalled = False
+        """Nobody is there to work on it, for now."""
         self._views: list[Callable[[Row], None]] = []
         self.keep: Callable[[Row], None] = lambda row: None
         """Hears of each start, transcript and result before any view. Raising ends the run."""
+
+    @property
+    def out_of_time(self) -> tuple[Status, str]:
+        return "limit", f"The run reached --max-time {self.limits.max_time:g}s"
 
     def subscribe(self, view: Callable[[Row], None]) -> None:
         """It hears when a row starts, reports or gets a result. The result of a task that was
@@ -132,6 +138,10 @@ class Batch:
 
 
 _NOTHING = Progress()
+
+
+def left_on(branch: str) -> str:
+    return f"An earlier attempt left its work on the branch {branch}."
 
 
 class Runner(Protocol):

@@ -1,20 +1,28 @@
 """The subagents of one session, whether its model starts them by the tool or by the shell."""
 
+import asyncio
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from dexter.guard.limits import Limits
+from dexter.runtime.options import Cluster
 from dexter.runtime.parent import Parent
 from dexter.runtime.session import Session
 from dexter.swarm.batch import Batch, Row
 from dexter.swarm.roles import Roles
 from dexter.swarm.scheduler import Swarm
 from dexter.swarm.task import Task
-from dexter.system.errors import InputError
+from dexter.system.errors import DexterError, InputError
 
+if TYPE_CHECKING:
+    from dexter.swarm.cluster.runner import ClusterRunner
+
+PATIENCE_SECONDS = 60
+"""How long subagents wait for a cluster on which no worker answers, or no server."""
 _crews: dict[Session, "Crew"] = {}
 
 
@@ -23,11 +31,14 @@ class Crew:
         self.parent = parent = Parent(session)
         self.settings = parent.settings.subagents
         self._swarm = Swarm(parent.ledger, parent.ui, parent.warn, self.settings.concurrency)
+        self._afar: ClusterRunner | None = None
+        self._connecting = asyncio.Lock()
 
     @classmethod
     def of(cls, session: Session) -> "Crew":
         async def close() -> None:
-            await _crews.pop(session)._swarm.close()
+            crew = _crews.pop(session)
+            await (crew._afar or crew._swarm).close()
 
         if session not in _crews:
             _crews[session] = cls(session)
@@ -39,11 +50,16 @@ class Crew:
     ) -> Batch:
         """Ready to run, with `caps` on them together. Raises `InputError` if any is invalid."""
         parent, rows = self.parent, []
+        if parent.cluster:
+            await self._go_afar(parent.cluster)
+            concurrency = min(concurrency, self.settings.concurrency)
         roles = Roles(parent.project, parent.warn)  # as they are on disk now
         usable = {parent.defaults().model} if caps.max_cost is None else set()
         for number, asked in enumerate(tasks, 1):
             try:
                 rows.append(Row(number, task := self._prepared(asked, roles)))
+                if self._afar:  # models and other agents' commands are the workers' own
+                    continue
                 if task.harness:
                     from dexter.swarm.lanes import admit
 
@@ -55,6 +71,23 @@ class Crew:
             except InputError as error:
                 raise InputError(f"Task {number}: " * (len(tasks) > 1) + str(error)) from None
         return Batch(rows, concurrency, caps)
+
+    async def _go_afar(self, cluster: Cluster) -> None:
+        from dexter.swarm.cluster.gateway import Gateway
+        from dexter.swarm.cluster.runner import ClusterRunner
+
+        parent = self.parent
+        if guards := parent.own_guards:
+            raise InputError(
+                f"{guards[0]} guards this agent's calls and cannot go along to a worker, so no "
+                "subagent can run on the cluster; the user can leave out --cluster."
+            )
+        async with self._connecting:
+            if not self._afar:
+                gateway = await Gateway.open(cluster, Path(parent.defaults().cwd or "."))
+                self._afar = ClusterRunner(
+                    gateway, parent.ledger, parent.warn, patience=PATIENCE_SECONDS
+                )
 
     def _prepared(self, task: Task, roles: Roles) -> Task:
         """With its role applied, and the rest taken from the parent."""
@@ -89,4 +122,11 @@ class Crew:
         )
 
     async def run(self, batch: Batch, *, read_only: bool = False) -> None:
-        await self._swarm.run(batch, self.parent.lineage(read_only))
+        lineage = self.parent.lineage(read_only)
+        if not self._afar:
+            await self._swarm.run(batch, lineage)
+            return
+        try:
+            await self._afar.run(batch, lineage)
+        except DexterError as error:
+            batch.abandon("failed", str(error))

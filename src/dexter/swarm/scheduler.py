@@ -76,7 +76,7 @@ class Swarm:
                 for _ in range(min(batch.concurrency, len(batch.rows))):
                     group.create_task(self._work_off(run, waiting))
         except TimeoutError:
-            ending = "limit", f"The run reached --max-time {batch.limits.max_time:g}s"
+            ending = batch.out_of_time
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         finally:

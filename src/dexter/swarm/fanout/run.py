@@ -16,7 +16,7 @@ from dexter.runtime.loading import find_project
 from dexter.runtime.nesting import Address
 from dexter.runtime.settings import Settings, load_settings
 from dexter.runtime.ui import UI
-from dexter.swarm.batch import Batch, Row
+from dexter.swarm.batch import Batch, Row, left_on
 from dexter.swarm.fanout.casting import directory_of, task_of
 from dexter.swarm.fanout.entries import blamed
 from dexter.swarm.fanout.saved import SavedRun
@@ -59,9 +59,9 @@ class Here:
             await transport.close()
         await _note_earlier_work(saved, rows)
         self._lineage = Lineage(keys=vetting.keys)
-        wanted = saved.concurrency or self.settings.subagents.concurrency
-        make_room(min(wanted, len(rows) - len(saved.done)))
-        batch = Batch(rows, wanted, Limits(max_time=saved.options.limits.max_time))
+        batch = Batch(
+            rows, await self._make_way(rows), Limits(max_time=saved.options.limits.max_time)
+        )
         batch.keep, batch.seconds_used = saved.keep, saved.seconds
         saved.begin(handed_over=False)
         return batch
@@ -77,11 +77,19 @@ class Here:
         """Of all sittings."""
         return self._saved.spent_above + _on_ledger(self._ledger)
 
+    async def _make_way(self, rows: list[Row]) -> int:
+        """Returns how many may run at once."""
+        wanted = self._saved.concurrency or self.settings.subagents.concurrency
+        make_room(min(wanted, len(rows) - len(self._saved.done)))
+        return wanted
+
 
 class Above:
     """Its tasks are subagents of that agent, which applies their roles and its own bounds."""
 
     def __init__(self, saved: SavedRun, address: Address, warn: Warn) -> None:
+        if saved.options._cluster:
+            raise InputError(f"The run {saved.id} is on a cluster; ask the user to resume it.")
         self._saved, self._address, self._warn = saved, address, warn
         self.settings = Settings()
         ledger = Ledger.at(saved.ledger_path, Limits(), Path())
@@ -125,7 +133,7 @@ async def _note_earlier_work(saved: SavedRun, rows: list[Row]) -> None:
             with blamed(row.number, "isolation"):
                 closed = await tidy(branch, row.task)
             if closed.branch:
-                row.notes += (f"An earlier attempt left its work on the branch {branch}.",)
+                row.notes += (left_on(branch),)
             row.notes += closed.notes
 
 

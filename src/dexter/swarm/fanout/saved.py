@@ -15,7 +15,7 @@ from dexter.agent.result import Result
 from dexter.guard.ledger import new_ledger_path
 from dexter.guard.limits import Limits
 from dexter.guard.spend import Spend
-from dexter.runtime.options import Options
+from dexter.runtime.options import Cluster, Options
 from dexter.swarm.batch import Row
 from dexter.swarm.fanout.entries import Entry
 from dexter.system.channel import as_plain, from_plain
@@ -49,6 +49,7 @@ class Sitting(_Record, frozen=True, tag="sitting"):
     concurrency: int | None
     handed_over: bool
     """An agent above or a server ran the tasks, so their spend is in its ledger, not the run's."""
+    cluster: Cluster | None = None
 
 
 class _Branched(_Record, frozen=True, tag="branch"):
@@ -126,8 +127,9 @@ class SavedRun:
 
     def begin(self, *, handed_over: bool) -> None:
         """Raises `DexterError` if it cannot be written."""
-        options = _set_fields(replace(self.options, api_key=None))
-        records: list[_Record] = [Sitting(options, self.concurrency, handed_over)]
+        options = _set_fields(replace(self.options, api_key=None, _cluster=None))
+        sitting = Sitting(options, self.concurrency, handed_over, self.options._cluster)
+        records: list[_Record] = [sitting]
         if not self._journal:
             records[:0] = Opening(RUN_VERSION), Tasks(self.entries)
             self._journal = Journal(Place.RUNS.path / self.name)
@@ -179,6 +181,8 @@ class SavedRun:
                     self.seconds = seconds
                     if result.status == "done":
                         self.done[number] = result
+                    elif result.branch and result.branch not in self.branches.get(number, ()):
+                        self.branches.setdefault(number, []).append(result.branch)
                     if sitting and sitting.handed_over:
                         above[sittings, number] = result.usage
                 case _:
@@ -187,6 +191,7 @@ class SavedRun:
             raise InputError(f"{path} is damaged; start the run again from its list.")
         known = {k: v for k, v in sitting.options.items() if k in Options.__struct_fields__}
         known["limits"] = msgspec.convert(known.get("limits", {}), Limits)
+        known["_cluster"] = sitting.cluster
         self.options, self.concurrency = Options(**known), sitting.concurrency
         self.spent_above = sum(above.values(), Spend())
 

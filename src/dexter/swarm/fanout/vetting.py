@@ -56,7 +56,12 @@ class Vetting:
             task = with_role(task_of(entry, self._flags, roles), roles)
         limits = replace(task.limits, max_time=project.settings.subagents.timeout_seconds)
         task = replace(task, cwd=cwd, api_key=None, limits=limits)
-        if task.harness:
+        if task._cluster:  # models, keys and other agents' commands are the workers' own
+            if not task.harness:
+                task = replace(task, model=task.model or project.settings.model)
+                with blamed(number):
+                    project.check_tools(task)
+        elif task.harness:
             from dexter.swarm import lanes
 
             with blamed(number, "harness"):

@@ -1,0 +1,226 @@
+"""One run on a cluster, as its client sees it through: from the push to the removal of its refs.
+
+The order is what makes a kill safe: the ticket, the push, the start without funds, the reservation,
+and only then the funds. So a run that the server does not have has spent at most what is reserved.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import closing, suppress
+
+from msgspec import Struct
+
+from dexter.guard.holding import Holding
+from dexter.swarm.batch import Batch, Row
+from dexter.swarm.cluster.connection import Gone
+from dexter.swarm.cluster.courier import Courier
+from dexter.swarm.cluster.funding import Funder
+from dexter.swarm.cluster.gateway import Gateway
+from dexter.swarm.cluster.handle import Run
+from dexter.swarm.cluster.intake import ABORTED, Cut, Intake
+from dexter.swarm.cluster.lookout import Lookout
+from dexter.swarm.cluster.messages import Opened, Outcome, Plan, Shipment, Standing
+from dexter.swarm.cluster.tickets import Ticket
+from dexter.system.errors import DexterError
+
+STOP_SECONDS = 20
+"""How long a stopped run is waited for. A dead worker is found out within that."""
+LAST_WORD_SECONDS = 3
+REMOVAL_SECONDS = 20
+_BACKLOG = 256
+_UNTETHERED = "The run was stopped, since it had not heard from this machine for a minute"
+
+
+class Passage(Struct, frozen=True, kw_only=True):
+    gateway: Gateway
+    courier: Courier
+    ticket: Ticket
+    holding: Holding
+    batch: Batch
+    rows: list[Row]
+    """In the order of the shipment."""
+    tell: Callable[[str], None]
+    patience: float | None
+    """Seconds for which nobody may answer."""
+
+
+class Voyage:
+    def __init__(self, passage: Passage, launch: Callable[[], Awaitable[Plan]] | None) -> None:
+        """`launch` pushes the shipment. Without it, this attaches to the ticket's run."""
+        self._passage, self._launch = passage, launch
+        self._ticket, self._holding, batch = passage.ticket, passage.holding, passage.batch
+        self._tethered = not self._ticket.facts.resumable
+        self._run = Run(passage.gateway.client, self._ticket.run)
+        self._lookout = Lookout(self._run, batch, passage.rows)
+        self._intake = Intake(batch, passage.courier, self._holding, earlier=not launch)
+        self._funder = Funder(self._run, self._holding)
+        self._intake.tight = lambda: self._funder.tight
+        self._stopping, self._standing = asyncio.Event(), Standing()
+        self._opened = self._heard_out = False
+
+    @property
+    def cut(self) -> Cut:
+        """For the tasks that have no result, once it is over."""
+        if cut := self._intake.cut:
+            return cut
+        if self._intake.capped:
+            return "limit", self._intake.capped
+        return ("failed", self._run.mishap) if self._run.mishap else ABORTED
+
+    @property
+    def is_over(self) -> bool:
+        """If not, tasks of it may still be at work."""
+        return self._ticket.facts.shipment is None
+
+    def stop(self, cut: Cut) -> None:
+        if not self._stopping.is_set():
+            self._intake.cut = cut
+            self._stopping.set()
+
+    async def see_through(self) -> None:
+        """Do not cancel it; `stop` ends it within a bounded time."""
+        work = asyncio.create_task(self._work())
+        stopping = asyncio.create_task(self._stopping.wait())
+        with closing(self._ticket), closing(self._holding):
+            try:
+                await asyncio.wait([work, stopping], return_when=asyncio.FIRST_COMPLETED)
+                if self._ticket.facts.shipment and not self._heard_out:
+                    await self._call_back(work)
+            finally:
+                stopping.cancel()
+                work.cancel()
+                await asyncio.wait([work])
+                await self._clear_up()
+        if not work.cancelled():
+            work.result()
+
+    async def _work(self) -> None:
+        passage = self._passage
+        plan = await self._launch() if self._launch else None
+        if plan:
+            self._ticket.note(shipment=plan.shipment)
+        if not (shipment := self._ticket.facts.shipment):
+            return
+        try:
+            async with asyncio.TaskGroup() as group:
+                aides = [group.create_task(self._mind_presence())]
+                if plan:
+                    await Run.start(passage.gateway.client, plan)
+                aides += map(group.create_task, await self._provide())
+                outcomes = asyncio.Queue[Outcome | None](_BACKLOG)
+                group.create_task(self._read(outcomes))
+                await self._take_in(shipment, outcomes)
+                for aide in aides:
+                    aide.cancel()
+        except ExceptionGroup as failures:
+            if not isinstance(error := failures.exceptions[0], Gone):
+                raise error from None
+            self._heard_out, self._standing = True, Standing(charged=self._holding.funded)
+            self._intake.cut = self._intake.cut or ("failed", str(error))
+            funds = ", so what it was allowed to spend counts as spent" * bool(self._holding.funded)
+            if funds or plan:
+                passage.tell(f"Temporal no longer has the run{funds}.")
+
+    async def _provide(self) -> list[Coroutine[None, None, None]]:
+        """Fund it, and give what must go on beside it."""
+        holding, run = self._holding, self._run
+        if self._stopping.is_set():  # the first word of that may have come before the start
+            await run.stop()
+        elif not self._launch and (await run.standing()).halt:
+            pass
+        elif self._tethered:
+            funding = [self._funder.serve()] if holding.caps_spend else []
+            return [*funding, run.tether(), self._lookout.watch_tasks()]
+        elif holding.caps_spend:
+            same = self._ticket.facts.capped == holding.units
+            if same and (room := holding.take_all()) is not None:
+                await run.fund(holding.bounded(room), final=True)
+            else:  # it cannot be held to a lower cap, so its tasks go to a new run
+                self.stop(ABORTED)
+        return [self._lookout.watch_tasks()]
+
+    async def _mind_presence(self) -> None:
+        passage = self._passage
+        why = await self._lookout.watch_presence(
+            passage.gateway.address, passage.tell, passage.patience
+        )
+        self.stop(("failed", why))
+
+    async def _read(self, outcomes: asyncio.Queue[Outcome | None]) -> None:
+        rows = enumerate(self._passage.rows)
+        known = {n for n, row in rows if _is_done(row) and self._holding.has_booked(n)}
+        async for news in self._run.follow(known):
+            if isinstance(news, Opened):
+                self._opened = True
+                self._lookout.opened(news.number)
+            elif isinstance(news, Standing):
+                self._funder.hear(news)
+                self._intake.cut = self._intake.cut or self._cut_at(news)
+            else:
+                self._lookout.ended(news.number)
+                await outcomes.put(news)
+        self._standing = await self._run.standing()
+        await outcomes.put(None)
+
+    async def _take_in(self, shipment: Shipment, outcomes: asyncio.Queue[Outcome | None]) -> None:
+        while not self._heard_out:
+            some = [await outcomes.get(), *(outcomes.get_nowait() for _ in range(outcomes.qsize()))]
+            parcels = [outcome.parcel for outcome in some if outcome and outcome.parcel]
+            await self._passage.courier.prefetch(shipment, parcels)
+            for outcome in filter(None, some):
+                await self._intake.take(shipment, self._passage.rows[outcome.number], outcome)
+            self._heard_out = some[-1] is None
+
+    def _cut_at(self, standing: Standing) -> Cut | None:
+        if standing.halt == "time" and self._passage.batch.limits.max_time is not None:
+            return self._passage.batch.out_of_time
+        return ("failed", _UNTETHERED) if standing.halt == "untethered" else None
+
+    async def _call_back(self, work: asyncio.Task[None]) -> None:
+        """Stop the run, and wait a while for what its tasks have spent and saved."""
+        standing, away = None, bool(self._lookout.absence)
+        with suppress(TimeoutError, DexterError):
+            async with asyncio.timeout(LAST_WORD_SECONDS if away else STOP_SECONDS):
+                await self._run.stop()
+                await asyncio.wait([work])
+        if self._heard_out:
+            return
+        with suppress(TimeoutError, DexterError):
+            async with asyncio.timeout(LAST_WORD_SECONDS):
+                standing = await self._run.standing()
+        stopped = standing is not None and standing.halt not in (None, "cap")
+        # Just after the stop, a lease may still be on its way into the standing.
+        known = standing if stopped and not work.done() else None
+        self._standing = known or Standing(charged=self._holding.funded)
+        if known and self._launch and not self._opened:
+            self._heard_out = True
+            return
+        if not stopped:
+            what = "Temporal could not be reached, so the run may go on"
+            what += " for a minute" if self._tethered else ""
+        else:
+            what = "The run is stopped, but not every worker has been heard from"
+        funds = " What it may have spent counts as spent." * bool(self._standing.charged)
+        later = "" if self._tethered else " A resume takes in the rest."
+        self._passage.tell(f"{what}.{funds}{later}")
+
+    async def _clear_up(self) -> None:
+        """A run that can be resumed keeps its refs until all its parcels have been taken in."""
+        ticket, passage, shipped = self._ticket, self._passage, self._ticket.facts.shipment
+        if shipped and self._holding.funded:
+            self._holding.wind_up(self._standing.charged)
+        if shipped and not (self._heard_out or self._tethered):
+            return
+        ticket.note(resumable=False, shipment=None)
+        try:
+            async with asyncio.timeout(REMOVAL_SECONDS):
+                await passage.courier.remove(ticket.run)
+                ticket.discard()
+                await passage.gateway.sweep(passage.courier)
+        except (TimeoutError, DexterError):
+            if shipped:
+                passage.tell(f"Refs are left on {ticket.facts.url}; the next run removes them.")
+
+
+def _is_done(row: Row) -> bool:
+    return row.result is not None and row.result.status == "done"
