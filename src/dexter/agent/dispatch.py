@@ -166,7 +166,7 @@ class Dispatch:
                 raise ToolError(f"The call was blocked: {asked.blocked}")
             given, read_only = asked.arguments, asked.read_only or origin.read_only
             tools, parsed = tuple(self._tools.enabled), arguments.parsed(tool, given)
-            self._require_no_marker(tool, given, parsed)
+            await self._require_no_marker(tool, given, parsed)
             if (unknown := arguments.unknown(tool, given)) and origin.for_program:
                 # A note about them would become part of the program's data.
                 raise ToolError(f"Not run: {tool.name} has no argument {', '.join(unknown)}.")
@@ -211,11 +211,12 @@ class Dispatch:
         text = truncation.capped(well_formed("\n".join([text, *notes])), budget, output.parts)
         return replace(output, text=text, images=images, details=details, is_error=seen.is_error)
 
-    def _require_no_marker(self, tool: Tool, given: JsonObject, parsed: object) -> None:
+    async def _require_no_marker(self, tool: Tool, given: JsonObject, parsed: object) -> None:
         """Written back, a marker would take the place of the value in the user's file."""
         if tool.read_only or not (found := MARKER.search(jsontext.dumps(given))):
             return
-        if tool.effects is None or list(tool.effects(parsed, self._cwd)):
+        effects = tool.effects  # it may wait for another machine
+        if not effects or await asyncio.to_thread(lambda: any(effects(parsed, self._cwd))):
             raise ToolError(
                 _HOLDS_MARKER.format(found[0]) + _USE_BY_NAME * bool(self._secrets.names)
             )

@@ -166,12 +166,12 @@ class Credentials:
         after = await self.headers(model)
         return after != before or (account is not None and account.secrets != signed_with)
 
-    def variables(self) -> set[str]:
+    def variables(self, among: Mapping[str, str] = os.environ) -> set[str]:
         """The environment variables that any provider takes a key from."""
         names = {name for provider in self._providers.rows.values() for name in provider.env}
         for source in self._sources():
             names |= _named_in(source)
-        return names & os.environ.keys()
+        return names & among.keys()
 
     def variables_behind(self, name: str) -> list[str]:
         """Those of the process without which the provider would not have its key."""

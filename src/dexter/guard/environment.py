@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dexter.ai.credentials import MIN_SECRET_CHARS, Credentials
 from dexter.guard import temporal
+from dexter.system.machine import Machine
 
 # Keys of model providers beyond the catalog, and what would send a nested agent to our endpoint.
 OTHER_PROVIDER_VARIABLES = frozenset(
@@ -44,13 +45,7 @@ def command_environment(
 ) -> dict[str, str]:
     """The user's own environment, without provider keys and without what launched Dexter.
     Among the `changes`, None removes a variable."""
-    hidden = OTHER_PROVIDER_VARIABLES | temporal.VARIABLES | credentials.variables()
-    secrets = provider_keys(credentials)
-    env = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in hidden and not (name not in _ESSENTIAL and any(s in value for s in secrets))
-    }
+    env = _keyless(credentials, os.environ)
     ours = Path(sys.prefix)
     # `activate` sets the prompt variable; `uv run` and its kind do not.
     if sys.prefix != sys.base_prefix and not ("VIRTUAL_ENV_PROMPT" in env or _serves(ours, cwd)):
@@ -60,6 +55,21 @@ def command_environment(
         _drop_entry(env, "PYTHONPATH", source)
     changed = {**env, **changes, **UNATTENDED}
     return {name: value for name, value in changed.items() if value is not None}
+
+
+def far_environment(credentials: Credentials, machine: Machine) -> dict[str, str]:
+    """That of a login on another machine. A key there would pay for an agent outside the caps."""
+    return _keyless(credentials, machine.variables) | UNATTENDED
+
+
+def _keyless(credentials: Credentials, variables: Mapping[str, str]) -> dict[str, str]:
+    hidden = OTHER_PROVIDER_VARIABLES | temporal.VARIABLES | credentials.variables(variables)
+    secrets = provider_keys(credentials)
+    return {
+        name: value
+        for name, value in variables.items()
+        if name not in hidden and not (name not in _ESSENTIAL and any(s in value for s in secrets))
+    }
 
 
 def _serves(venv: Path, cwd: Path) -> bool:

@@ -16,7 +16,7 @@ from dexter.ai.choice import Models
 from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
-from dexter.guard.environment import command_environment
+from dexter.guard.environment import command_environment, far_environment
 from dexter.guard.places import Places
 from dexter.guard.secrets import Secrets
 from dexter.runtime.admission import Admission
@@ -87,12 +87,13 @@ async def assemble(
         log, cwd, ledger, brake = footing.log, footing.cwd, footing.ledger, footing.brake
         places, secrets, ui = Places(cwd), Secrets(credentials, bus.warn), extensions.ui
         environment = partial(command_environment, credentials, cwd, lineage.variables)
-        far = None
+        far = variables = None
         if options.remote:
             from dexter.runtime.far import Far, linked
 
             machine = machine or closing.enter_context(linked(options.remote))
-            far = await Far.open(options, settings, extensions, machine)
+            variables = partial(far_environment, credentials, machine)
+            far = await Far.open(options, settings, extensions, machine, variables)
         work = far.permissions.places if far else places
         setup = Setup(options, settings, lineage, extensions.project, places, ui, far)
         sandbox = await start_sandbox(options, settings, places, closing)
@@ -111,11 +112,13 @@ async def assemble(
             settings.shell_path,
             settings.shell_command_prefix,
             work.machine,
+            variables,
         )
         closing.push_async_callback(shell.close)
         closing.push_async_callback(setup.children.aclose)
         closing.push_async_callback(setup.sources.aclose)
         core, others = core_tools(shell, log.view.messages), added.tools.values()
+        setup.replacers.extend(o for t in core if (o := extensions.owners.get(("tools", t.name))))
         toolbox = Toolbox(
             far.tools(core, others) if far else [*core, *others],
             settings.default_tools if options.tools is None else options.tools,

@@ -4,7 +4,7 @@ Only the file and shell tools do. Every other tool runs here, and is judged on t
 """
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
 from dexter.guard.effects import Deletes, Effect, Reads, Script, Writes
-from dexter.guard.environment import UNATTENDED
 from dexter.guard.permissions import Permissions
 from dexter.guard.places import Places, real
 from dexter.runtime.extensions import BUILT_IN, Extensions
@@ -44,7 +43,12 @@ class Far:
 
     @classmethod
     async def open(
-        cls, options: Options, settings: Settings, extensions: Extensions, machine: Machine
+        cls,
+        options: Options,
+        settings: Settings,
+        extensions: Extensions,
+        machine: Machine,
+        variables: Callable[[], Mapping[str, str]],
     ) -> "Far":
         remote = Remote.parse(options.remote or "")
 
@@ -53,9 +57,7 @@ class Far:
             if not (cwd.is_absolute() and machine.isdir(cwd)):
                 raise InputError(f"{cwd} is not a directory on {remote.host}; name one that is.")
             places = Places(real(cwd, machine), machine)
-            return permissions_for(
-                options, settings, places, lambda: {**machine.variables, **UNATTENDED}, None
-            )
+            return permissions_for(options, settings, places, variables, None)
 
         return cls(remote, await machine.consult(judge), extensions)
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dexter.agent.tool import ToolError
-from dexter.guard.environment import UNATTENDED
 from dexter.guard.masking import Masker
 from dexter.guard.secrets import Secrets
 from dexter.system import processes
@@ -95,9 +94,12 @@ class Shell:
         path: str | None = None,
         prefix: str = "",
         machine: Machine = LOCAL,
+        variables: Callable[[], Mapping[str, str]] | None = None,
     ) -> None:
         """`cwd` is on `machine`. `environment` is that of programs on this one."""
         self.cwd, self.environment, self.machine = cwd, environment, machine
+        self.variables = variables or environment
+        """The environment of commands, which another machine needs one of its own for."""
         self.sandbox, self.secrets = sandbox, secrets
         self._wanted, self._prefix = path, prefix
         self._path = ""
@@ -132,10 +134,6 @@ class Shell:
 
         job.process.gone.add_done_callback(forget)
         return job, note
-
-    def variables(self) -> Mapping[str, str]:
-        """The environment of commands. None of this machine's goes to another."""
-        return {**self.machine.variables, **UNATTENDED} if self.machine.host else self.environment()
 
     def confine(self, command: processes.Command) -> processes.Command:
         return self.sandbox.confine(command) if self.sandbox else command
