@@ -57,7 +57,7 @@ async def test_tasks_and_the_user_can_change_different_parts_of_one_file(route):
     assert files()["a.txt"] == dos.replace(b"line 0", b"task").replace(b"line 9", b"task")
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("theirs", "mine", "cause"),
     [

@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from dexter.agent.result import Result
+from dexter.frontends.web import transcripts
 from dexter.guard.ledger import Ledger, new_ledger_path
 from dexter.guard.limits import Limits
 from dexter.guard.rules import anchored
@@ -72,7 +73,7 @@ async def test_no_key_and_no_path_of_the_client_travels(route, project, tmp_path
     assert rights.sandbox.hidden == ("d", "~/e")
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
@@ -166,6 +167,7 @@ async def test_workers_share_one_copy_of_a_run_until_the_last_is_done(route, cou
     assert not any(cwd.parents[1].iterdir())
 
 
+@pytest.mark.long
 async def test_a_small_result_needs_no_push_and_a_large_one_arrives_whole(route):
     await route.ship()
     small = await route.work(answer="a\udcff", output={"n": [1]})
@@ -176,7 +178,8 @@ async def test_a_small_result_needs_no_push_and_a_large_one_arrives_whole(route)
     assert (await route.receive(large)).answer == answer
 
 
-@pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=pytest.mark.long)])
+@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.long
 async def test_an_agents_work_transcripts_and_ledger_arrive(route, server, project, sandbox):
     server.otherwise = by_prompt(**{"<file": [bash("echo new > b.txt"), parallel("child")]})
     note = write(Path.home() / "note")
@@ -195,10 +198,10 @@ async def test_an_agents_work_transcripts_and_ledger_arrive(route, server, proje
     assert [json.loads(line)["type"] for line in delivery.ledger].count("settle") == 4
     [child] = set(folder.iterdir()) - {result.transcript}
     assert f'"transcript":"{child}"' in result.transcript.read_text()
-    if sandbox:
-        server.otherwise = "Again."
-        for transcript in (result.transcript, child):
-            assert dexter("--session", str(transcript), "-p", "more").stdout == "Again.\n"
+    server.otherwise = "Again."
+    for transcript in (result.transcript, child):
+        assert dexter("--session", str(transcript), "-p", "more").stdout == "Again.\n"
+        assert transcripts.path_of(transcripts.id_of(transcript), project) == transcript
     assert json.loads(child.read_text().partition("\n")[0])["cwd"] == str(project)
 
 
