@@ -47,6 +47,7 @@ async def test_every_kind_of_change_is_applied(route):
     assert not git("diff", "--cached")
 
 
+@pytest.mark.long
 async def test_tasks_and_the_user_can_change_different_parts_of_one_file(route):
     git("config", "core.autocrlf", "true")
     Path("a.txt").write_bytes(dos := LINES.replace("\n", "\r\n").encode())
