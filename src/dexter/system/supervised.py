@@ -45,6 +45,7 @@ class Process:
         self._paused = False
         self._was_empty = False
         """Nothing was left of the session when it was asked to end."""
+        os.set_blocking(self._reader, False)
         self._loop.add_reader(self._reader, self._read)
         threading.Thread(target=self._reap, daemon=True).start()
         self.gone = self._loop.create_task(self._supervise())
@@ -92,10 +93,8 @@ class Process:
                 self._loop.add_reader(self._reader, self._read)
 
     async def _drain(self) -> None:
-        if not await _within(DRAIN_SECONDS, self._output_closed) and self._paused:
-            os.set_blocking(self._reader, False)
-            with suppress(BlockingIOError):
-                self._read()
+        if not await _within(DRAIN_SECONDS, self._output_closed):
+            self._read()  # what a pause has kept in the pipe
 
     async def _supervise(self) -> None:
         try:
@@ -127,7 +126,11 @@ class Process:
             self._loop.call_soon_threadsafe(self._exited.set)
 
     def _read(self) -> None:
-        if data := os.read(self._reader, _READ_BYTES):
+        try:
+            data = os.read(self._reader, _READ_BYTES)
+        except BlockingIOError:
+            return
+        if data:
             self._on_output(data)
         else:
             self._close_output()

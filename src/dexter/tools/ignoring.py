@@ -87,7 +87,7 @@ def _read(path: Path, folder: Path) -> list[_Rule]:
 
 def _translated(found: re.Match[str]) -> str:
     token = found[0]
-    if token == "**" and found.string.endswith("/**") and found.end() == len(found.string):
+    if token == "**" and f"/{found.string}".endswith("/**") and found.end() == len(found.string):
         return ".+"
     if token in _MEANINGS or token.startswith("*"):
         return _MEANINGS.get(token, "[^/]*")
