@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import importlib
 
 from dexter.cli.parsing import Parser, count
 from dexter.cli.signals import interruptible
@@ -24,6 +25,13 @@ _EXAMPLE = """example:
   temporal server start-dev
   dexter worker --cluster localhost:7233 --concurrency 4
   dexter fanout --cluster localhost:7233 --via origin tasks.json"""
+
+_FOR_EVERY_TASK = (
+    *("concurrent.futures.thread", "encodings.utf_8_sig", "dexter.agent.misses"),
+    *("dexter.extensions.skills.library", "dexter.extensions.skills.listing"),
+    *("dexter.guard.sandbox", "dexter.runtime.resources", "dexter.swarm.isolation"),
+)
+"""Imported before the fork server starts, so that no task has to."""
 
 
 def build_parser() -> Parser:
@@ -51,6 +59,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     require_the_user("start a worker")
     extras.require("cluster", "Workers", "temporalio")
     title.hide_before_first_command()
+    for module in _FOR_EVERY_TASK:
+        importlib.import_module(module)
     forks = Forks(CHILD_MODULE)
     forks.serve_from_here()  # before Temporal's library, which starts threads
     from dexter.swarm.cluster.worker import serve

@@ -11,7 +11,7 @@ from dexter.agent.result import Result
 from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
 from dexter.guard.environment import command_environment
-from dexter.guard.places import real
+from dexter.guard.places import real, within
 from dexter.runtime.instructions import read_instructions
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.loading import find_project, load
@@ -68,7 +68,8 @@ async def isolated(
     ):
         warn(advice)
     place = Workplace(task, lineage)
-    if left := await source.uncommitted(sandbox):
+    shipped = within(source.checkout, real(Place.CLUSTER.path))  # nobody works in a worker's copy
+    if not shipped and (left := await source.uncommitted(sandbox)):
         names = one_line(", ".join(left))
         place.notes += (f"The worktree lacks the checkout's uncommitted changes ({names}).",)
     worktree = await Worktree.open(source, branch, sandbox=sandbox, tell=warn)

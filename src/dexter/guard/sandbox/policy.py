@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum, auto
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -47,12 +48,12 @@ class Layout(Struct, frozen=True):
 
     def anchors(self, guarded: Iterable[Path]) -> set[Path]:
         """The writable folders above guarded paths. Renaming one would free the path."""
-        above = {folder for path in guarded for folder in path.parents}
+        above = {folder for path in guarded for folder in _upwards(path)[1:]}
         return {folder for folder in above if access(self.rules, folder) is Access.WRITE}
 
 
 def access(rules: Mapping[Path, Access], path: Path) -> Access:
-    return next((rules[p] for p in (path, *path.parents) if p in rules), Access.READ)
+    return next((rules[p] for p in _upwards(path) if p in rules), Access.READ)
 
 
 class Policy:
@@ -158,6 +159,12 @@ class Policy:
         return f"It {verb} {shown}, which the sandbox {does} unless sandbox.{setting} names it"
 
 
+@lru_cache(1024)
+def _upwards(path: Path) -> tuple[Path, ...]:
+    """It, and the folders above it. Making them anew is most of what a layout would cost."""
+    return (path, *path.parents)
+
+
 def _entries(folder: Path) -> Iterator[Path]:
     with suppress(OSError), os.scandir(folder) as entries:
         yield from map(Path, entries)
@@ -168,4 +175,4 @@ def _protect(rules: dict[Path, Access], paths: Iterable[Path]) -> None:
 
 
 def _innermost(path: Path, among: Iterable[Path]) -> Path | None:
-    return next((folder for folder in (path, *path.parents) if folder in among), None)
+    return next((folder for folder in _upwards(path) if folder in among), None)

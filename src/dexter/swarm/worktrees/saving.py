@@ -11,6 +11,13 @@ from dexter.system.git_command import Git, join_names
 _GITLINK = "160000 "
 
 
+async def untouched(git: Git, record: Record) -> bool:
+    """Whether there is plainly nothing to save. One command tells, where `save` takes seven."""
+    words = ("--porcelain=v2", "-z", "--branch", "--untracked-files=normal", "--no-renames")
+    said = await git.names("status", *words, "--ignore-submodules=none")
+    return said == [f"# branch.oid {record.base}", f"# branch.head {record.branch}"]
+
+
 async def save(git: Git, record: Record, message: str) -> tuple[str, ...]:
     """Gives a sentence if a second branch was needed. No hook runs and no reset is made."""
     tip = await git.commit_of(f"refs/heads/{record.branch}") or record.base
@@ -36,9 +43,9 @@ async def save(git: Git, record: Record, message: str) -> tuple[str, ...]:
     return (f"The agent left {record.branch}; what it did after that is on the branch {branch}.",)
 
 
-async def stranded(git: Git, record: Record) -> bool:
+async def stranded(git: Git, record: Record, *, new_files: bool = True) -> bool:
     """After `save`: whether work is left in a submodule or in a repository of the agent's own."""
-    if any(name.endswith("/") for name in await _new_files(git, record)):
+    if new_files and any(name.endswith("/") for name in await _new_files(git, record)):
         return True
     filled = [name for name in await submodules(git) if any((git.cwd / name).glob("*"))]
     if not all((git.cwd / name / ".git").exists() for name in filled):
@@ -53,8 +60,8 @@ async def submodules(git: Git) -> list[str]:
 
 
 async def _stage(git: Git, record: Record) -> None:
-    untouched = [name for name, was in record.altered.items() if fingerprint(git.cwd / name) == was]
-    skipped = join_names(f":(exclude,literal){name}" for name in untouched)
+    as_set_up = [name for name, was in record.altered.items() if fingerprint(git.cwd / name) == was]
+    skipped = join_names(f":(exclude,literal){name}" for name in as_set_up)
     await git.run("add", "--update", "--pathspec-from-file=-", "--pathspec-file-nul", given=skipped)
     if new := [name for name in await _new_files(git, record) if not name.endswith("/")]:
         await git.run("update-index", "--add", "--replace", "-z", "--stdin", given=join_names(new))

@@ -41,7 +41,8 @@ async def suggestion(checkout: Path) -> str | None:
     )
     setup = " && ".join(filter(None, commands))
     words = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--")
-    found = await Git(checkout).names(*words, ":(glob).env", ":(glob).env.*")
+    patterns = (":(glob).env", ":(glob).env.*")
+    found = await Git(checkout).names(*words, *patterns) if any(checkout.glob(".env*")) else []
     copy = [name for name in found if "/" not in name]  # `.env` may be a virtual environment
     if not (fields := {name: value for name, value in (("setup", setup), ("copy", copy)) if value}):
         return None

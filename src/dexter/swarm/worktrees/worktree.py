@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from dexter.guard.settings import SandboxSettings
 from dexter.swarm.worktrees.record import Closed, Record, Slot
-from dexter.swarm.worktrees.saving import save, stranded, submodules
+from dexter.swarm.worktrees.saving import save, stranded, submodules, untouched
 from dexter.swarm.worktrees.source import Source, confined
 from dexter.system import git_filters
 from dexter.system.errors import DexterError, InputError, sentence
@@ -49,8 +49,8 @@ class Worktree:
         """`base` is where the branch starts if it is new. With `sandbox`, every command that
         touches the worktree's files is confined, also in a later sweep. `tell` hears what became
         of an earlier worktree of the branch."""
-        notes = (await recover(source.repository, branch)).notes
         git, slot = Git(source.checkout), Slot.of(source.repository, branch)
+        notes = (await recover(source.repository, branch)).notes if slot.lock.exists() else ()
         tip = await git.commit_of(f"refs/heads/{branch}")
         if not (start := tip or await git.commit_of(base)):
             raise InputError(f"{base} names no commit in {source.checkout}; name one that does.")
@@ -116,8 +116,8 @@ class Worktree:
             await git.run("worktree", "add", "--no-checkout", *start, "--", str(self.path), target)
         async with self.git() as inside:
             # The sandbox keeps this folder read-only, and outside it no filter may run.
-            if own := await inside.run("ls-tree", "-rz", "--name-only", "HEAD", PROJECT_DIR):
-                plain = replace(inside, confine=None)
+            plain = replace(inside, confine=None)
+            if own := await plain.run("ls-tree", "-rz", "--name-only", "HEAD", PROJECT_DIR):
                 plain = git_filters.without(plain, await git_filters.filters(plain))
                 await plain.run("read-tree", "HEAD")
                 await plain.run("checkout-index", "-u", "-f", "-z", "--stdin", given=own)
@@ -129,8 +129,9 @@ class Worktree:
         if self.record.state == "working" and self.path.is_dir():
             self._break_locks()
             async with self.git() as git:
-                notes = await save(git, self.record, message)
-                kept = await stranded(git, self.record)
+                changed = not await untouched(git, self.record)
+                notes = await save(git, self.record, message) if changed else ()
+                kept = await stranded(git, self.record, new_files=changed)
             self.note(state="kept" if kept else "disposable")
         if self.record.state == "kept" and self.path.is_dir():
             why = "it has work in a submodule or a nested repository, which its branch cannot hold"
