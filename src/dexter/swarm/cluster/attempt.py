@@ -1,6 +1,7 @@
 """One attempt at a task on this worker, from fetching its run to sending its parcel."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -24,7 +25,14 @@ from dexter.swarm.cluster.depot import Depot, RunCopy
 from dexter.swarm.cluster.handle import Run
 from dexter.swarm.cluster.leasing import keep_lease
 from dexter.swarm.cluster.manifest import folder_mark
-from dexter.swarm.cluster.messages import HEARTBEAT_SECONDS, MAX_ERROR_CHARS, Job, Outcome, Pulse
+from dexter.swarm.cluster.messages import (
+    HEARTBEAT_SECONDS,
+    MAX_ERROR_CHARS,
+    SILENCE_SECONDS,
+    Job,
+    Outcome,
+    Pulse,
+)
 from dexter.swarm.cluster.remote import RemoteFailed
 from dexter.swarm.cluster.tally import Tally
 from dexter.swarm.cluster.undelivered import keep
@@ -41,13 +49,15 @@ from dexter.system.text import one_line
 
 DELIVERY_SECONDS = 30
 """How long an attempt that was stopped may go on sending its work."""
+CUT_OFF_SECONDS = 2 * SILENCE_SECONDS
+"""After this long out of touch, Temporal has given the attempt up, but has no way to say so."""
 _LONGEST_PAUSE_SECONDS = 30
 _PULSE_CHARS = 160
 _Why = Literal["cancelled", "the worker was stopped", "Temporal gave it up"]
 _T = TypeVar("_T")
 
 
-class Bench(Struct, frozen=True):
+class Bench(Struct):
     """What all the attempts of one worker share."""
 
     name: str
@@ -59,6 +69,8 @@ class Bench(Struct, frozen=True):
     secrets: Secrets
     tell: Callable[[str], None]
     warn: Callable[[str], None]
+    heard: float = 0
+    """When the server last answered, by `time.monotonic`."""
 
 
 class _Stopped(Exception):
@@ -75,8 +87,10 @@ class Attempt:
 
     async def run(self) -> Outcome:
         """As an activity. It neither raises nor ends before its agents have left."""
-        work = asyncio.create_task(self._outcome())
+        work, self._bench.heard = asyncio.create_task(self._outcome()), time.monotonic()
         while not work.done():
+            if time.monotonic() - self._bench.heard > CUT_OFF_SECONDS:
+                self._stop("Temporal gave it up")
             try:
                 if not (await asyncio.wait([work], timeout=HEARTBEAT_SECONDS))[0]:
                     with suppress(DexterError, OSError):  # the work will meet the same fault

@@ -4,9 +4,11 @@ import asyncio
 import os
 import socket
 import tempfile
+import time
 from collections.abc import Callable
-from contextlib import AsyncExitStack
-from functools import lru_cache
+from contextlib import AsyncExitStack, suppress
+from datetime import timedelta
+from functools import lru_cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,10 +22,10 @@ from dexter.runtime.guards import start_sandbox
 from dexter.runtime.options import Options
 from dexter.runtime.settings import load_settings
 from dexter.swarm.cluster.attempt import Attempt, Bench
-from dexter.swarm.cluster.connection import connect
+from dexter.swarm.cluster.connection import connect, patiently
 from dexter.swarm.cluster.depot import Depot
 from dexter.swarm.cluster.hosting import new_worker
-from dexter.swarm.cluster.messages import Job, Outcome
+from dexter.swarm.cluster.messages import HEARTBEAT_SECONDS, Job, Outcome
 from dexter.swarm.cluster.tally import Tally
 from dexter.swarm.fanout.run import make_room
 from dexter.system import debuglog
@@ -66,7 +68,7 @@ async def serve(
     os.chdir("/")  # the folder that we were started in may be deleted
     name = f"worker {os.getpid()}@{one_line(socket.gethostname())}"
     bench = Bench(name, flags, client, forks, Depot(), Tally(), secrets, tell, warn)
-    tidying = asyncio.create_task(_tidy_now_and_then(bench))
+    chores = [asyncio.create_task(chore(bench)) for chore in (_tidy_now_and_then, _keep_in_touch)]
     try:
         mode = flags.permissions or settings.permissions.mode
         rights = f"permissions {mode}, {'' if flags.sandbox else 'no '}sandbox"
@@ -75,8 +77,9 @@ async def serve(
         )
         await _take_tasks(bench, concurrency)
     finally:
-        tidying.cancel()
-        await asyncio.wait([tidying])
+        for chore in chores:
+            chore.cancel()
+        await asyncio.wait(chores)
         await bench.depot.tidy(idle_seconds=0)
         bench.tally.close()
         await forks.close()
@@ -109,6 +112,16 @@ async def _take_tasks(bench: Bench, concurrency: int) -> None:
         if not (await asyncio.wait([stopping], timeout=FAREWELL_SECONDS))[0]:
             bench.warn("Temporal does not answer, so it will take this worker for dead.")
         raise
+
+
+async def _keep_in_touch(bench: Bench) -> None:
+    """Heartbeats that fail are not reported to us."""
+    ask = partial(bench.client.service_client.check_health, timeout=timedelta(seconds=5))
+    while True:
+        with suppress(DexterError):  # a refusal is an answer too
+            await patiently(ask)
+        bench.heard = time.monotonic()
+        await asyncio.sleep(HEARTBEAT_SECONDS)
 
 
 async def _tidy_now_and_then(bench: Bench) -> None:
