@@ -223,7 +223,7 @@ class Holding(Ledger):
     def _held(self, name: str, amount: Amount, time: int) -> Reservation:
         """Dollars are reserved as a price of tokens, of which there must then be one."""
         amount |= _NOTHING
-        tokens = max(amount.tokens, bool(amount.cost))
+        tokens = max(amount.tokens, 1 if amount.cost else 0)
         rate = amount.cost / max(tokens, 1) if self.caps_cost else None
         who = name, time, os.getpid(), self._birth
         whose = self._account, "", self._books.own_project
