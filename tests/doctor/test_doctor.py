@@ -122,7 +122,7 @@ async def test_missing_programs(settings, examine, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path / "none"))
     monkeypatch.setattr("dexter.system.extras.find_spec", lambda name: None)
     lines = await examine("sandbox", "git", "extras")
-    assert statuses(lines) == ["warning", "broken", "ok", "ok"]
+    assert statuses(lines) == ["warning", "broken", "ok", "ok", "ok"]
     assert "bubblewrap" in lines[0].remedy and "xllamacpp" in lines[2].remedy
     settings(sandbox={"enabled": True})
     assert statuses(await examine("sandbox")) == ["broken"]

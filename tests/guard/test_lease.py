@@ -123,6 +123,12 @@ def test_a_lane_starts_with_dollars_that_are_leased_and_stops_when_they_are_gone
     assert top.charged(left=True).cost == 4.5
 
 
+def test_a_lane_asks_for_a_bounded_part_of_a_vast_cap(attempt):
+    top, agent = attempt(Limits(max_cost=10**15))
+    step(Meter(agent, "claude/default", 0, None).allowance(ExitStack()))
+    assert top.want().most.cost == pytest.approx(20)
+
+
 @pytest.mark.sampled(6)
 @pytest.mark.parametrize("seed", range(300))
 def test_agents_of_several_attempts_keep_to_their_leases_and_use_up_the_cap(attempt, seed):

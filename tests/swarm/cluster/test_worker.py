@@ -21,7 +21,7 @@ from dexter.testing import Call, Failure, Reply
 from tests.support.cluster import cluster
 from tests.support.command import dexter
 from tests.support.pid_files import pid_in, running
-from tests.support.repos import git
+from tests.support.repos import git, write
 from tests.support.swarms import bash, by_prompt, parallel, tree_of
 from tests.support.temporal import temporal
 from tests.support.waiting import until
@@ -281,8 +281,20 @@ async def test_a_refused_key_names_the_worker_and_is_not_sent_on(cluster, server
 
 
 @long
-async def test_a_worker_leaves_the_record_to_a_client_with_the_same_folder(cluster, server):
+def test_a_fanout_and_its_worker_in_one_folder_show_the_spend_once(cluster, server):
     worker = cluster.worker(home=Path.home())
     server.script("Done")
-    (outcome,) = await (await Sent.of(cluster, "Go")).outcomes()
-    assert (outcome.spend.requests, requests_in_usage(worker)) == (1, 0)
+    done = dexter("fanout", *cluster.flags, "--max-cost", "1", stdin='[{"task": "Go"}]')
+    assert (done.returncode, requests_in_usage(worker)) == (0, 1), done.stderr
+
+
+@long
+async def test_an_agent_has_neither_temporals_library_nor_its_key(cluster, server, tmp_path):
+    seen = "'temporalio' in sys.modules, 'TEMPORAL_API_KEY' in os.environ"
+    source = f"import os, sys\ndef setup(api): open('{tmp_path}/seen', 'w').write(str([{seen}]))"
+    extensions = [str(write(tmp_path / "look.py", source))]
+    variables = {"TEMPORAL_API_KEY": "temporal-key-0123456789", "TEMPORAL_TLS": "false"}
+    cluster.worker(settings={"extensions": extensions}, variables=variables)
+    server.script("Done")
+    await (await Sent.of(cluster, "Go")).outcomes()
+    assert (tmp_path / "seen").read_text() == "[False, False]"

@@ -12,6 +12,8 @@ from dexter.system.clock import epoch_ms
 from dexter.system.errors import LimitReached
 
 CHARS_PER_TOKEN = 4
+MAX_LEASED_TOKENS, MAX_LEASED_DOLLARS = 20_000_000, 20
+"""The most that a lane sets aside of a cluster's caps, all of which its worker's death loses."""
 _PURPOSE = "lane"
 
 
@@ -43,8 +45,9 @@ class Meter:
         machines share the caps, it first reserves what one very long reply would get."""
         if not (caps := self._ledger.leased_caps):
             return self.check()
-        tokens = caps.max_tokens or 4 * AMPLE_REPLY_TOKENS
-        price = Price(input=0, output=(caps.max_cost or 0) / tokens / PER_MILLION)
+        tokens = min(caps.max_tokens or 4 * AMPLE_REPLY_TOKENS, MAX_LEASED_TOKENS)
+        dollars = min(caps.max_cost or 0, MAX_LEASED_DOLLARS)
+        price = Price(input=0, output=dollars / tokens / PER_MILLION)
         provider, _, name = self.model.partition("/")
         model = Model(id=name, provider=provider, api="", base_url="", cost=price)
         held = await self._ledger.reserve(model, _PURPOSE, 0, tokens)
