@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from dexter.guard.books import ROOT
 from dexter.guard.lease import Amount
 from dexter.guard.ledger import Ledger
+from dexter.guard.limits import Limits
 from dexter.guard.rolling import Charge
 from dexter.guard.room import Cap
 from dexter.guard.spend import (
@@ -68,9 +69,7 @@ class Holding(Ledger):
         """When each higher total was known to be spent."""
         self._open: dict[str, Reservation] = {}
         self._settled: set[str] = set()
-        self._counts_tokens = any(w.unit == "tokens" for w in self._books.windows) or any(
-            account.limits.max_tokens is not None for account in self._above
-        )
+        self._counts_tokens = self.caps.max_tokens is not None
 
     def recall(self) -> None:
         """What an earlier process wrote for the run, which it had funded at once."""
@@ -94,6 +93,16 @@ class Holding(Ledger):
         self.refresh()
         capped = ((a.limits.max_agents, a.agents) for a in self._above)
         return min((max(most - n, 0) for most, n in capped if most is not None), default=None)
+
+    @property
+    def caps(self) -> Limits:
+        """The lowest in each unit, for a worker to name."""
+        windows, above = self._books.windows, [account.limits for account in self._above]
+        tokens = [int(w.most) for w in windows if w.unit == "tokens"]
+        tokens += [caps.max_tokens for caps in above if caps.max_tokens is not None]
+        cost = [w.most for w in windows if w.unit == "cost"]
+        cost += [caps.max_cost for caps in above if caps.max_cost is not None]
+        return Limits(max_tokens=min(tokens, default=None), max_cost=min(cost, default=None))
 
     @property
     def units(self) -> tuple[bool, bool]:

@@ -72,10 +72,11 @@ class LeasedLedger(Ledger):
 
     @classmethod
     def empty(cls, path: Path, limits: Limits, project: str, depth: int = 0) -> "LeasedLedger":
-        """If `limits` cap spend, those caps are shared, and nothing of them is leased yet."""
+        """If `limits` cap spend, those caps are shared, and nothing of them is leased yet. They
+        only name the bound, which is the ceiling of each grant, since a cap can be raised."""
         ledger = cls(Books(path, project, {ROOT: Account(ROOT, limits)}, depth=depth))
         if limits.caps_spend:
-            ledger.grant(Amount(), Amount.cap(limits.max_tokens, limits.max_cost))
+            ledger.grant(Amount(), Amount.cap(None, None))
         return ledger
 
     @property

@@ -95,12 +95,11 @@ def dollars_left(books: Books, now: int) -> float:
 
 def _left(books: Books, account: Account, leased: bool) -> tuple[float, float]:
     """Tokens and dollars, by what has been settled. Infinite where the account has no cap."""
-    caps = account.limits.max_tokens, account.limits.max_cost
-    bounds = math.inf, math.inf
+    caps = bounds = account.limits.max_tokens, account.limits.max_cost
     if (lease := books.lease) and account.name == ROOT:
         bounds = (lease.tokens, lease.cost) if leased else (lease.most_tokens, lease.most_cost)
     tokens, cost = (
-        math.inf if cap is None else min(cap, bound)
+        math.inf if cap is None or bound is None else bound
         for cap, bound in zip(caps, bounds, strict=True)
     )
     return tokens - account.charged_tokens, cost - account.charged_cost

@@ -19,6 +19,8 @@ from dexter.swarm.cluster.messages import Ending, Grant, Opened, Outcome, Standi
 
 News = Opened | Standing | Outcome
 
+_EXPIRED = "Its result has passed Temporal's retention"
+
 _T = TypeVar("_T")
 
 
@@ -49,7 +51,7 @@ class Follower:
 
     def unheard(self) -> list[Outcome]:
         """For the tasks that were opened and have no outcome, once the news has ended."""
-        why = self.mishap or "Its result has passed Temporal's retention"
+        why = self.mishap or _EXPIRED
         numbers = (n for n in range(self._opened) if n not in self._known)
         endings = (messages.unheard(number, why) for number in numbers)
         return [outcome for ending in endings if (outcome := self._add(ending))]
@@ -128,8 +130,7 @@ class Follower:
                     parcel = _decoded(payload, Outcome).parcel
         if parcel or outcome.parcel.commit:
             return replace(outcome, parcel=parcel or outcome.parcel)
-        why = "Its result has passed Temporal's retention"
-        return replace(outcome, status="failed", error=why, parcel=None)
+        return replace(outcome, status="failed", error=_EXPIRED, parcel=None)
 
     async def _events(
         self, workflow: str, history: str, *, wait: bool = False, page: int = 0

@@ -76,8 +76,9 @@ class Run:
         self.mishap = follower.mishap
         for outcome in follower.unheard():
             task = self._client.get_workflow_handle(messages.task_id(self.name, outcome.number))
-            with suppress(Gone):
-                await patiently(task.cancel)  # no run is left to stop it
+            if self.mishap:  # no run is left to stop it
+                with suppress(Gone):
+                    await patiently(task.cancel)
             yield outcome
 
     async def standing(self) -> Standing:

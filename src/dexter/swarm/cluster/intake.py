@@ -53,7 +53,7 @@ class Intake:
             result = replace(result, status=status, error=error)
         elif result.status == "limit" and outcome.exhausted:
             exhausted, flag = self.tight() or (ROOT, "")
-            if flag:  # the worker knew only that its funds had ended
+            if flag:  # the worker names the lowest cap, which need not be the one that is used up
                 result = replace(result, error=_CAP_FLAG.sub(flag, result.error or ""))
             self.capped = self.capped or result.error
         if self._earlier and result.status != "done" and not row.result:

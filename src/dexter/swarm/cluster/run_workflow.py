@@ -7,7 +7,6 @@ ends without a word.
 import asyncio
 import itertools
 import zlib
-from contextlib import suppress
 from datetime import timedelta
 
 from msgspec import Struct, msgpack
@@ -19,6 +18,7 @@ from dexter.guard.lease import Amount
 from dexter.swarm.cluster import messages
 from dexter.swarm.cluster.messages import Ask, Ending, Funding, Grant, Halt, Job, Plan, Standing
 from dexter.swarm.cluster.purse import Contents, Purse
+from dexter.swarm.cluster.task_workflow import cancelled, to_the_end
 
 HISTORY_EVENTS = 2000
 """Then it continues as new. Temporal warns at 10,240, and allows 2,000 updates or children."""
@@ -69,12 +69,7 @@ class RunWorkflow:
 
     @workflow.run
     async def run(self, plan: Plan, carried: bytes) -> None:
-        steering = asyncio.create_task(self._steer())
-        while not steering.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.shield(steering)
-            self._news = True
-        if not steering.result():
+        if not await to_the_end(self._steer()):
             state = zlib.compress(msgpack.encode(self._at), 1)
             workflow.continue_as_new(args=[plan, state], memo={messages.STANDING: self._standing()})
 
@@ -138,7 +133,9 @@ class RunWorkflow:
             if due and (not alarm or alarm[1].done() or due < alarm[0]):
                 alarm = due, asyncio.create_task(workflow.sleep(due - workflow.time() + 0.001))
                 alarm[1].add_done_callback(self._wake)
-            await workflow.wait_condition(lambda: self._news)
+            await workflow.wait_condition(
+                lambda: self._news or (cancelled() and not self._stopping)
+            )
 
     def _step(self) -> set[asyncio.Task[None]]:
         at, plan, work = self._at, self._plan, []
@@ -216,7 +213,7 @@ class RunWorkflow:
         if self._stopping:
             return
         self._grace = (self._grace or now + GRACE_SECONDS) if now >= self._tether_end else None
-        if workflow.cancellation_reason() is not None:
+        if cancelled():
             at.halt = "stopped"
         elif now >= self._time_end:
             at.halt = "time"
@@ -225,7 +222,7 @@ class RunWorkflow:
 
     def _frozen(self) -> bool:
         late = workflow.time() >= min(self._time_end, self._tether_end)
-        return self._stopping or late or workflow.cancellation_reason() is not None
+        return self._stopping or late or cancelled()
 
     def _standing(self) -> Standing:
         until = min(self._time_end, self._tether_end)

@@ -11,9 +11,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dexter.guard.holding import Holding
-from dexter.guard.lease import BOUNDLESS, Amount
+from dexter.guard.lease import Amount
 from dexter.guard.ledger import Ledger
-from dexter.guard.limits import Limits
 from dexter.runtime.lineage import ALONE, Lineage, Rights
 from dexter.swarm.batch import NOT_STARTED, Batch, Row
 from dexter.swarm.cluster import tickets
@@ -147,13 +146,7 @@ class ClusterRunner:
     async def _ship(self, passage: Passage, lineage: Lineage, held: ExitStack) -> Plan:
         ledger, holding, rows = self._ledger, passage.holding, passage.rows
         depth, deepest = ledger.depth + (lineage.rights is not None), ledger.max_depth
-        # The funds bound it. The caps of a tethered run only say in which units they do.
-        tokens, cost = (BOUNDLESS if capped else None for capped in holding.units)
-        limits = Limits(
-            max_tokens=ledger.limits.max_tokens if self._owner else tokens,
-            max_cost=ledger.limits.max_cost if self._owner else cost,
-            max_depth=None if math.isinf(deepest) else int(deepest),
-        )
+        limits = replace(holding.caps, max_depth=None if math.isinf(deepest) else int(deepest))
         tasks = [row.task for row in rows]
         if depth < deepest and (left := holding.agents_left) is not None:
             each, more = divmod(held.enter_context(self._promise(left)), len(rows))
