@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from dexter.agent.result import Result
-from dexter.swarm.cluster.courier import Courier
-from dexter.swarm.cluster.depot import Depot
-from dexter.swarm.cluster.manifest import Terms
+from dexter.swarm.cluster.transfer.courier import Courier
+from dexter.swarm.cluster.transfer.depot import Depot
+from dexter.swarm.cluster.transfer.manifest import Terms
 from dexter.swarm.task import Task
 from dexter.system.paths import Place
 from tests.support.repos import commit, git

@@ -13,8 +13,8 @@ from temporalio import activity
 from dexter.guard.lease import Amount
 from dexter.swarm.cluster.connection import connect
 from dexter.swarm.cluster.handle import Run
-from dexter.swarm.cluster.hosting import new_worker
 from dexter.swarm.cluster.messages import Outcome, Parcel, Plan, Pulse, Shipment
+from dexter.swarm.cluster.worker.hosting import new_worker
 
 BEAT_SECONDS = 0.05
 

@@ -30,7 +30,7 @@ from dexter.system.forks import Forks
 from dexter.system.jsontext import JsonObject
 
 if TYPE_CHECKING:
-    from dexter.swarm.cluster.runner import ClusterRunner
+    from dexter.swarm.cluster.client.runner import ClusterRunner
 
 ATTEMPT_SECONDS = 2 * 3600
 """Of work. Waiting for a provider or a person does not count."""

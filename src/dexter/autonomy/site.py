@@ -35,7 +35,7 @@ from dexter.runtime.guards import start_sandbox
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import Cluster, Options
 from dexter.runtime.preflight import Preflight
-from dexter.swarm.cluster.departure import require_portable, rights_of
+from dexter.swarm.cluster.client.portability import require_portable, rights_of
 from dexter.swarm.worktrees import Source, Worktree, furnish, recover, suggestion, sweep
 from dexter.system.errors import InputError
 from dexter.system.forks import Forks
@@ -110,8 +110,8 @@ class Site:
 
     async def _go_afar(self, cluster: Cluster) -> None:
         require_portable(self.options)
-        from dexter.swarm.cluster.gateway import Gateway
-        from dexter.swarm.cluster.runner import ClusterRunner
+        from dexter.swarm.cluster.client.gateway import Gateway
+        from dexter.swarm.cluster.client.runner import ClusterRunner
 
         gateway = await Gateway.open(cluster, self.cwd)
         self.options = replace(self.options, model=self.options.model or self.settings.model)

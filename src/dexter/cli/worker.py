@@ -63,7 +63,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         importlib.import_module(module)
     forks = Forks(CHILD_MODULE)
     forks.serve_from_here()  # before Temporal's library, which starts threads
-    from dexter.swarm.cluster.worker import serve
+    from dexter.swarm.cluster.worker.serving import serve
 
     flags = Options(permissions=args.permissions, sandbox=args.sandbox, approve=args.approve)
     return asyncio.run(interruptible(serve(args.cluster, args.concurrency, flags, forks, tell)))

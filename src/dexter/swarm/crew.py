@@ -19,7 +19,7 @@ from dexter.swarm.task import Task
 from dexter.system.errors import DexterError, InputError
 
 if TYPE_CHECKING:
-    from dexter.swarm.cluster.runner import ClusterRunner
+    from dexter.swarm.cluster.client.runner import ClusterRunner
 
 PATIENCE_SECONDS = 60
 """How long subagents wait for a cluster on which no worker answers, or no server."""
@@ -73,8 +73,8 @@ class Crew:
         return Batch(rows, concurrency, caps)
 
     async def _go_afar(self, cluster: Cluster) -> None:
-        from dexter.swarm.cluster.gateway import Gateway
-        from dexter.swarm.cluster.runner import ClusterRunner
+        from dexter.swarm.cluster.client.gateway import Gateway
+        from dexter.swarm.cluster.client.runner import ClusterRunner
 
         parent = self.parent
         if guards := parent.own_guards:

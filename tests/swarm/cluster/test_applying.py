@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from dexter.swarm.cluster import applying
-from dexter.swarm.cluster.courier import Courier
+from dexter.swarm.cluster.transfer import applying
+from dexter.swarm.cluster.transfer.courier import Courier
 from tests.support.couriers import LINES
 from tests.support.couriers import route as route
 from tests.support.repos import commit, git, write

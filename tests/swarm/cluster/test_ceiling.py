@@ -7,8 +7,8 @@ import pytest
 from dexter import Limits, Options, Task
 from dexter.guard.settings import PermissionSettings, SandboxSettings
 from dexter.runtime.lineage import Rights
-from dexter.swarm.cluster.ceiling import lowered
-from dexter.swarm.cluster.manifest import Terms
+from dexter.swarm.cluster.transfer.manifest import Terms
+from dexter.swarm.cluster.worker.ceiling import lowered
 from tests.support.repos import write
 
 TASK = Task("Go", cwd=".")

@@ -22,7 +22,7 @@ from tests.support.clients import (
     usage,
 )
 from tests.support.cluster import cluster  # noqa: F401
-from tests.support.command import dexter, start
+from tests.support.command import DEXTER, dexter, start
 from tests.support.fanouts import fanout, listed, resume, statuses
 from tests.support.repos import commit, git, write
 from tests.support.swarms import HANG, bash, by_prompt, parallel, prompt_of
@@ -179,7 +179,7 @@ def test_an_interrupt_says_that_the_server_is_away_and_a_resume_learns_the_rest(
     release = threading.Event()
     server.otherwise = lambda request: release.wait(60) and PAID
     words = ("fanout", "--json", "--max-cost", 5, *cluster.flags)
-    change = "constant('swarm.cluster.voyage', 'STOP_SECONDS', 1)"
+    change = "constant('swarm.cluster.client.sitting', 'STOP_SECONDS', 1)"
     argv = altered(change, *words, write("../tasks.json", listed("a")))
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as client:
         wait_until(lambda: server.requests)
@@ -196,20 +196,20 @@ def test_an_interrupt_says_that_the_server_is_away_and_a_resume_learns_the_rest(
 
 
 STEPS = [
-    ("swarm.cluster.courier", "Courier", "ship", "before"),
-    ("swarm.cluster.courier", "Courier", "ship", "after"),
+    ("swarm.cluster.transfer.courier", "Courier", "ship", "before"),
+    ("swarm.cluster.transfer.courier", "Courier", "ship", "after"),
     ("swarm.cluster.handle", "Run", "start", "before"),
     ("swarm.cluster.handle", "Run", "start", "after"),
     ("swarm.cluster.handle", "Run", "fund", "before"),
     ("swarm.cluster.handle", "Run", "fund", "after"),
-    ("swarm.cluster.courier", "Courier", "receive", "after"),
+    ("swarm.cluster.transfer.courier", "Courier", "receive", "after"),
     ("guard.holding", "Holding", "book", "after"),
     ("swarm.batch", "Batch", "settle", "after"),
     ("guard.holding", "Holding", "wind_up", "before"),
     ("guard.holding", "Holding", "wind_up", "after"),
-    ("swarm.cluster.courier", "Courier", "remove", "before"),
-    ("swarm.cluster.courier", "Courier", "remove", "after"),
-    ("swarm.cluster.tickets", "Ticket", "discard", "after"),
+    ("swarm.cluster.transfer.courier", "Courier", "remove", "before"),
+    ("swarm.cluster.transfer.courier", "Courier", "remove", "after"),
+    ("swarm.cluster.client.tickets", "Ticket", "discard", "after"),
 ]
 
 
@@ -229,7 +229,7 @@ def test_after_a_kill_a_resume_counts_everything_once(step, cluster, server, age
 
 
 def killed_once_funded(cluster, tasks, *flags):
-    change = "kill('swarm.cluster.lookout', 'Lookout', 'watch_tasks', 'before')"
+    change = "kill('swarm.cluster.client.watching', 'Watcher', 'watch_tasks', 'before')"
     killed = run_altered(change, "fanout", *cluster.flags, *flags, stdin=listed(*tasks))
     assert killed.returncode == -signal.SIGKILL, killed.stderr
 
@@ -272,7 +272,7 @@ def test_a_lower_cap_stops_the_run_under_way(cluster, server, agent_dir):
 def test_the_funds_of_a_forgotten_run_count_as_spent(cluster, server, agent_dir, temporal):
     server.otherwise = PAID
     killed_once_funded(cluster, "a", "--max-cost", 5)
-    temporal.cli("workflow", "delete", "--yes", "--workflow-id", tickets(agent_dir)[0].stem)
+    temporal.cli("workflow", "delete", "--workflow-id", tickets(agent_dir)[0].stem)
     wait_until(lambda: not json.loads(temporal.cli("workflow", "list", "-o", "json") or "[]"))
     cluster.worker()
     done, report = resume(only_run(agent_dir))
@@ -289,7 +289,7 @@ def test_a_run_under_way_is_resumed_nowhere_else(cluster, server, agent_dir):
     run = only_run(agent_dir)
     other = dexter("fanout", "--resume", run, "--cluster", cluster.address, "--via", ".")
     assert (other.returncode, "may still be under way" in other.stderr) == (2, True)
-    server.otherwise = by_prompt(go=[bash(f"dexter fanout --resume {run}")])
+    server.otherwise = by_prompt(go=[bash(f"{DEXTER} fanout --resume {run}")])
     assert "is on a cluster" in dexter("-p", "go", *OPEN).stdout
 
 

@@ -6,7 +6,7 @@ from msgspec import msgpack
 
 from dexter.guard.lease import Amount
 from dexter.swarm.cluster.messages import Ask, Ending, Funding, Outcome
-from dexter.swarm.cluster.purse import Contents, Holder, Purse
+from dexter.swarm.cluster.workflows.purse import Contents, Holder, Purse
 
 NOTHING = Amount()
 PAYLOAD_BYTES = 2 * 1024 * 1024

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from dexter.swarm.cluster import remote
-from dexter.swarm.cluster.courier import Courier
 from dexter.swarm.cluster.messages import Parcel
-from dexter.swarm.cluster.remote import RemoteFailed
+from dexter.swarm.cluster.transfer import remote
+from dexter.swarm.cluster.transfer.courier import Courier
+from dexter.swarm.cluster.transfer.remote import RemoteFailed
 from dexter.system.errors import DexterError, InputError
 from tests.support.couriers import route as route
 from tests.support.loopback import Loopback

@@ -18,10 +18,10 @@ from dexter.guard.settings import PermissionSettings, SandboxSettings
 from dexter.runtime.lineage import Rights
 from dexter.runtime.ui import UI
 from dexter.swarm.batch import Batch, Row
-from dexter.swarm.cluster import wrapping
-from dexter.swarm.cluster.depot import Depot
 from dexter.swarm.cluster.messages import Parcel
-from dexter.swarm.cluster.parcels import Contents
+from dexter.swarm.cluster.transfer import wrapping
+from dexter.swarm.cluster.transfer.depot import Depot
+from dexter.swarm.cluster.transfer.parcels import Contents
 from dexter.swarm.scheduler import Swarm
 from dexter.swarm.task import Task
 from dexter.system.errors import DexterError, InputError

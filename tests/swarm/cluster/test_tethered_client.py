@@ -10,7 +10,7 @@ from dexter.testing import Reply
 from tests.support import roadmaps
 from tests.support.clients import PAID, PAID_DOLLARS, run_altered, tickets, usage
 from tests.support.cluster import cluster  # noqa: F401
-from tests.support.command import dexter, start
+from tests.support.command import DEXTER, dexter, start
 from tests.support.repos import git, write
 from tests.support.swarms import HANG, bash, by_prompt, parallel, prompt_of
 from tests.support.temporal import temporal  # noqa: F401
@@ -58,7 +58,10 @@ def test_subagents_stop_at_the_sessions_cap(cluster, server):
 def test_a_fanout_in_the_agents_shell_goes_there_too(cluster, server):
     cluster.worker()
     tasks = write("../tasks.json", json.dumps([{"task": name} for name in "abc"]))
-    calls = [bash(f"dexter fanout {tasks} --cluster a:1 --via ."), bash(f"dexter fanout {tasks}")]
+    calls = [
+        bash(f"{DEXTER} fanout {tasks} --cluster a:1 --via ."),
+        bash(f"{DEXTER} fanout {tasks}"),
+    ]
     server.otherwise = by_prompt(top=calls)
     done = dexter("-p", "top", *OPEN, "--max-agents", 2, *cluster.flags)
     assert "2 of 3 done, 1 limit" in done.stdout
@@ -159,4 +162,4 @@ def test_an_interrupted_keepalive_books_its_spend_and_resumes_there(cluster, ser
     assert (client.returncode, cluster.refs()) == (130, [])
     assert " ".join(cluster.flags) in said
     assert usage()["total"]["cost"] >= PAID_DOLLARS
-    assert roadmaps.keepalive(*OPEN, *cluster.flags).statuses == {"a": "done"}
+    assert list(roadmaps.keepalive(*OPEN, *cluster.flags).statuses.values()) == ["done"]

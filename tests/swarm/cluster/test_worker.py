@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from dexter import Limits, Task
 from dexter.guard.lease import Amount
 from dexter.swarm.cluster.connection import connect
-from dexter.swarm.cluster.courier import Courier
 from dexter.swarm.cluster.handle import Run
-from dexter.swarm.cluster.manifest import Terms
 from dexter.swarm.cluster.messages import Outcome, Plan
+from dexter.swarm.cluster.transfer.courier import Courier
+from dexter.swarm.cluster.transfer.manifest import Terms
 from dexter.testing import Call, Failure, Reply
 from tests.support.cluster import cluster
 from tests.support.command import dexter

@@ -11,11 +11,12 @@ import pytest
 from temporalio import activity
 
 from dexter.guard.lease import Amount
-from dexter.swarm.cluster import handle, messages, run_workflow
+from dexter.swarm.cluster import handle, messages
 from dexter.swarm.cluster.connection import Gone, connect
 from dexter.swarm.cluster.handle import Run
-from dexter.swarm.cluster.hosting import new_worker
 from dexter.swarm.cluster.messages import MAX_ATTEMPTS, Outcome, Parcel, Standing
+from dexter.swarm.cluster.worker.hosting import new_worker
+from dexter.swarm.cluster.workflows import run as run_workflow
 from tests.support.stand_ins import ended, histories, lease, linger, outcomes, start
 from tests.support.temporal import TemporalServer, temporal  # noqa: F401
 from tests.support.waiting import until

@@ -1,4 +1,4 @@
-"""All that passes through Temporal. Prompts, code and whatever is large go by git."""
+"""All that passes through Temporal. Tasks, code and whatever is large go by git."""
 
 from typing import Literal
 

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from dexter.runtime.options import Cluster
 from dexter.swarm.batch import Batch, Row
-from dexter.swarm.cluster import tickets
+from dexter.swarm.cluster.client import tickets
+from dexter.swarm.cluster.client.gateway import Gateway
+from dexter.swarm.cluster.client.portability import require_portable, rights_of
+from dexter.swarm.cluster.client.runner import ClusterRunner, folder_of
 from dexter.swarm.cluster.connection import Gone
-from dexter.swarm.cluster.departure import require_portable, rights_of
-from dexter.swarm.cluster.gateway import Gateway
 from dexter.swarm.cluster.handle import Run
-from dexter.swarm.cluster.runner import ClusterRunner, folder_of
 from dexter.swarm.fanout.run import Here, Warn
 from dexter.swarm.fanout.saved import SavedRun
 from dexter.system.errors import InputError

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from dexter.swarm.cluster.manifest import Manifest, Terms, manifest_of
-from dexter.swarm.cluster.origin import Origin
-from dexter.swarm.cluster.wrapping import TooLarge, compressed, wrap
+from dexter.swarm.cluster.transfer.manifest import Manifest, Terms, manifest_of
+from dexter.swarm.cluster.transfer.origin import Origin
+from dexter.swarm.cluster.transfer.wrapping import TooLarge, compressed, wrap
 from dexter.swarm.task import Task
 from dexter.system import trees
 from dexter.system.errors import InputError

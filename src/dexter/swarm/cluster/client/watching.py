@@ -15,7 +15,7 @@ _LOOKS_A_ROUND = 16
 _QUIET_SECONDS = 2.0
 
 
-class Lookout:
+class Watcher:
     def __init__(self, run: Run, batch: Batch, rows: list[Row]) -> None:
         self._run, self._batch, self._rows = run, batch, rows
         self._queued: dict[int, None] = {}

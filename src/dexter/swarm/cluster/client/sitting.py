@@ -12,15 +12,15 @@ from msgspec import Struct
 
 from dexter.guard.holding import Holding
 from dexter.swarm.batch import Batch, Row
+from dexter.swarm.cluster.client.funding import Funder
+from dexter.swarm.cluster.client.gateway import Gateway
+from dexter.swarm.cluster.client.intake import ABORTED, Cut, Intake
+from dexter.swarm.cluster.client.tickets import Ticket
+from dexter.swarm.cluster.client.watching import Watcher
 from dexter.swarm.cluster.connection import Gone
-from dexter.swarm.cluster.courier import Courier
-from dexter.swarm.cluster.funding import Funder
-from dexter.swarm.cluster.gateway import Gateway
 from dexter.swarm.cluster.handle import Run
-from dexter.swarm.cluster.intake import ABORTED, Cut, Intake
-from dexter.swarm.cluster.lookout import Lookout
 from dexter.swarm.cluster.messages import Opened, Outcome, Plan, Shipment, Standing
-from dexter.swarm.cluster.tickets import Ticket
+from dexter.swarm.cluster.transfer.courier import Courier
 from dexter.system.errors import DexterError
 
 STOP_SECONDS = 20
@@ -31,7 +31,7 @@ _BACKLOG = 256
 _UNTETHERED = "The run was stopped, since it had not heard from this machine for a minute"
 
 
-class Passage(Struct, frozen=True, kw_only=True):
+class Setup(Struct, frozen=True, kw_only=True):
     gateway: Gateway
     courier: Courier
     ticket: Ticket
@@ -44,15 +44,15 @@ class Passage(Struct, frozen=True, kw_only=True):
     """Seconds for which nobody may answer."""
 
 
-class Voyage:
-    def __init__(self, passage: Passage, launch: Callable[[], Awaitable[Plan]] | None) -> None:
+class Sitting:
+    def __init__(self, setup: Setup, launch: Callable[[], Awaitable[Plan]] | None) -> None:
         """`launch` pushes the shipment. Without it, this attaches to the ticket's run."""
-        self._passage, self._launch = passage, launch
-        self._ticket, self._holding, batch = passage.ticket, passage.holding, passage.batch
+        self._setup, self._launch = setup, launch
+        self._ticket, self._holding, batch = setup.ticket, setup.holding, setup.batch
         self._tethered = not self._ticket.facts.resumable
-        self._run = Run(passage.gateway.client, self._ticket.run)
-        self._lookout = Lookout(self._run, batch, passage.rows)
-        self._intake = Intake(batch, passage.courier, self._holding, earlier=not launch)
+        self._run = Run(setup.gateway.client, self._ticket.run)
+        self._watcher = Watcher(self._run, batch, setup.rows)
+        self._intake = Intake(batch, setup.courier, self._holding, earlier=not launch)
         self._funder = Funder(self._run, self._holding)
         self._intake.tight = lambda: self._funder.tight
         self._stopping, self._standing = asyncio.Event(), Standing()
@@ -95,7 +95,7 @@ class Voyage:
             work.result()
 
     async def _work(self) -> None:
-        passage = self._passage
+        setup = self._setup
         plan = await self._launch() if self._launch else None
         if plan:
             self._ticket.note(shipment=plan.shipment)
@@ -105,7 +105,7 @@ class Voyage:
             async with asyncio.TaskGroup() as group:
                 aides = [group.create_task(self._mind_presence())]
                 if plan:
-                    await Run.start(passage.gateway.client, plan)
+                    await Run.start(setup.gateway.client, plan)
                 aides += map(group.create_task, await self._provide())
                 outcomes = asyncio.Queue[Outcome | None](_BACKLOG)
                 group.create_task(self._read(outcomes))
@@ -119,7 +119,7 @@ class Voyage:
             self._intake.cut = self._intake.cut or ("failed", str(error))
             funds = ", so what it was allowed to spend counts as spent" * bool(self._holding.funded)
             if funds or plan:
-                passage.tell(f"Temporal no longer has the run{funds}.")
+                setup.tell(f"Temporal no longer has the run{funds}.")
 
     async def _provide(self) -> list[Coroutine[None, None, None]]:
         """Fund it, and give what must go on beside it."""
@@ -130,34 +130,32 @@ class Voyage:
             pass
         elif self._tethered:
             funding = [self._funder.serve()] if holding.caps_spend else []
-            return [*funding, run.tether(), self._lookout.watch_tasks()]
+            return [*funding, run.tether(), self._watcher.watch_tasks()]
         elif holding.caps_spend:
             same = self._ticket.facts.capped == holding.units
             if same and (room := holding.take_all()) is not None:
                 await run.fund(holding.bounded(room), final=True)
             else:  # it cannot be held to a lower cap, so its tasks go to a new run
                 self.stop(ABORTED)
-        return [self._lookout.watch_tasks()]
+        return [self._watcher.watch_tasks()]
 
     async def _mind_presence(self) -> None:
-        passage = self._passage
-        why = await self._lookout.watch_presence(
-            passage.gateway.address, passage.tell, passage.patience
-        )
+        setup = self._setup
+        why = await self._watcher.watch_presence(setup.gateway.address, setup.tell, setup.patience)
         self.stop(("failed", why))
 
     async def _read(self, outcomes: asyncio.Queue[Outcome | None]) -> None:
-        rows = enumerate(self._passage.rows)
+        rows = enumerate(self._setup.rows)
         known = {n for n, row in rows if _is_done(row) and self._holding.has_booked(n)}
         async for news in self._run.follow(known):
             if isinstance(news, Opened):
                 self._opened = True
-                self._lookout.opened(news.number)
+                self._watcher.opened(news.number)
             elif isinstance(news, Standing):
                 self._funder.hear(news)
                 self._intake.cut = self._intake.cut or self._cut_at(news)
             else:
-                self._lookout.ended(news.number)
+                self._watcher.ended(news.number)
                 await outcomes.put(news)
         self._standing = await self._run.standing()
         await outcomes.put(None)
@@ -166,19 +164,19 @@ class Voyage:
         while not self._heard_out:
             some = [await outcomes.get(), *(outcomes.get_nowait() for _ in range(outcomes.qsize()))]
             parcels = [outcome.parcel for outcome in some if outcome and outcome.parcel]
-            await self._passage.courier.prefetch(shipment, parcels)
+            await self._setup.courier.prefetch(shipment, parcels)
             for outcome in filter(None, some):
-                await self._intake.take(shipment, self._passage.rows[outcome.number], outcome)
+                await self._intake.take(shipment, self._setup.rows[outcome.number], outcome)
             self._heard_out = some[-1] is None
 
     def _cut_at(self, standing: Standing) -> Cut | None:
-        if standing.halt == "time" and self._passage.batch.limits.max_time is not None:
-            return self._passage.batch.out_of_time
+        if standing.halt == "time" and self._setup.batch.limits.max_time is not None:
+            return self._setup.batch.out_of_time
         return ("failed", _UNTETHERED) if standing.halt == "untethered" else None
 
     async def _call_back(self, work: asyncio.Task[None]) -> None:
         """Stop the run, and wait a while for what its tasks have spent and saved."""
-        standing, away = None, bool(self._lookout.absence)
+        standing, away = None, bool(self._watcher.absence)
         with suppress(TimeoutError, DexterError):
             async with asyncio.timeout(LAST_WORD_SECONDS if away else STOP_SECONDS):
                 await self._run.stop()
@@ -202,11 +200,11 @@ class Voyage:
             what = "The run is stopped, but not every worker has been heard from"
         funds = " What it may have spent counts as spent." * bool(self._standing.charged)
         later = "" if self._tethered else " A resume takes in the rest."
-        self._passage.tell(f"{what}.{funds}{later}")
+        self._setup.tell(f"{what}.{funds}{later}")
 
     async def _clear_up(self) -> None:
         """A run that can be resumed keeps its refs until all its parcels have been taken in."""
-        ticket, passage, shipped = self._ticket, self._passage, self._ticket.facts.shipment
+        ticket, setup, shipped = self._ticket, self._setup, self._ticket.facts.shipment
         if shipped and self._holding.funded:
             self._holding.wind_up(self._standing.charged)
         if shipped and not (self._heard_out or self._tethered):
@@ -214,12 +212,12 @@ class Voyage:
         ticket.note(resumable=False, shipment=None)
         try:
             async with asyncio.timeout(REMOVAL_SECONDS):
-                await passage.courier.remove(ticket.run)
+                await setup.courier.remove(ticket.run)
                 ticket.discard()
-                await passage.gateway.sweep(passage.courier)
+                await setup.gateway.sweep(setup.courier)
         except (TimeoutError, DexterError):
             if shipped:
-                passage.tell(f"Refs are left on {ticket.facts.url}; the next run removes them.")
+                setup.tell(f"Refs are left on {ticket.facts.url}; the next run removes them.")
 
 
 def _is_done(row: Row) -> bool:

@@ -14,9 +14,9 @@ from dexter.guard.books import ROOT
 from dexter.guard.holding import Bill, Holding
 from dexter.guard.room import Cap
 from dexter.swarm.batch import NOT_STARTED, Batch, Row, left_on
-from dexter.swarm.cluster.courier import Courier, Delivery
 from dexter.swarm.cluster.messages import Outcome, Shipment
-from dexter.swarm.cluster.remote import RemoteFailed
+from dexter.swarm.cluster.transfer.courier import Courier, Delivery
+from dexter.swarm.cluster.transfer.remote import RemoteFailed
 from dexter.system.errors import DexterError
 from dexter.system.paths import Place
 

@@ -15,13 +15,13 @@ from dexter.guard.lease import Amount
 from dexter.guard.ledger import Ledger
 from dexter.runtime.lineage import ALONE, Lineage, Rights
 from dexter.swarm.batch import NOT_STARTED, Batch, Row
-from dexter.swarm.cluster import tickets
-from dexter.swarm.cluster.gateway import Gateway
-from dexter.swarm.cluster.intake import ABORTED
-from dexter.swarm.cluster.manifest import Terms
+from dexter.swarm.cluster.client import tickets
+from dexter.swarm.cluster.client.gateway import Gateway
+from dexter.swarm.cluster.client.intake import ABORTED
+from dexter.swarm.cluster.client.sitting import Setup, Sitting
+from dexter.swarm.cluster.client.tickets import Facts, Ticket
 from dexter.swarm.cluster.messages import Plan
-from dexter.swarm.cluster.tickets import Facts, Ticket
-from dexter.swarm.cluster.voyage import Passage, Voyage
+from dexter.swarm.cluster.transfer.manifest import Terms
 from dexter.swarm.task import Task
 from dexter.system import debuglog
 from dexter.system.clock import epoch_ms
@@ -48,63 +48,63 @@ class ClusterRunner:
         the ledger to itself. A run fails once nobody has answered for `patience` seconds."""
         self._gateway, self._ledger, self._tell = gateway, ledger, tell
         self._rights, self._owner, self._patience = rights, owner, patience
-        self._voyages: set[asyncio.Task[None]] = set()
+        self._sittings: set[asyncio.Task[None]] = set()
 
     async def run(self, batch: Batch, lineage: Lineage = ALONE) -> None:
         """As `Swarm.run`. But it raises `InputError`, with no result, if they cannot be sent."""
-        await self._sail(batch, lineage, None)
+        await self._see_through(batch, lineage, None)
 
     async def attach(self, batch: Batch, ticket: Ticket) -> None:
         """Follow an earlier process's run to its end. What that leaves undone has no result."""
-        await self._sail(batch, ALONE, ticket)
+        await self._see_through(batch, ALONE, ticket)
 
     async def idle(self) -> None:
         """Until each run has been heard out, or given up."""
-        while self._voyages:
-            await asyncio.wait(self._voyages)
+        while self._sittings:
+            await asyncio.wait(self._sittings)
 
     async def close(self) -> None:
         await self.idle()
 
-    async def _sail(self, batch: Batch, lineage: Lineage, earlier: Ticket | None) -> None:
+    async def _see_through(self, batch: Batch, lineage: Lineage, earlier: Ticket | None) -> None:
         left = _seconds_left(batch)
         if not earlier and left is not None and left <= 0:
             batch.abandon(*batch.out_of_time)
         if not earlier and all(row.result for row in batch.rows):
             return
-        held, voyage = ExitStack(), None
+        held, sitting = ExitStack(), None
         try:
-            if not (voyage := await self._voyage(batch, lineage, earlier, held)):
+            if not (sitting := await self._sitting(batch, lineage, earlier, held)):
                 return
-            self._voyages.add(work := asyncio.create_task(voyage.see_through()))
+            self._sittings.add(work := asyncio.create_task(sitting.see_through()))
             work.add_done_callback(partial(self._forget, held))
             if not (await asyncio.wait([work], timeout=left))[0]:
-                voyage.stop(batch.out_of_time)
+                sitting.stop(batch.out_of_time)
                 if not earlier:
                     batch.abandon(*batch.out_of_time)
             await asyncio.shield(work)
         except InputError:
             raise
         except BaseException as error:
-            if voyage:
-                voyage.stop(ABORTED)
+            if sitting:
+                sitting.stop(ABORTED)
             batch.abandon(*("failed", str(error)) if isinstance(error, Exception) else ABORTED)
             raise
         finally:
-            if not voyage:
+            if not sitting:
                 held.close()
-        if not (earlier and voyage.is_over):
-            batch.abandon(*voyage.cut)
+        if not (earlier and sitting.is_over):
+            batch.abandon(*sitting.cut)
 
     def _forget(self, held: ExitStack, work: asyncio.Task[None]) -> None:
-        self._voyages.discard(work)
+        self._sittings.discard(work)
         held.close()
         if not work.cancelled() and (error := work.exception()):
             debuglog.record(error)  # its caller may have left
 
-    async def _voyage(
+    async def _sitting(
         self, batch: Batch, lineage: Lineage, earlier: Ticket | None, held: ExitStack
-    ) -> Voyage | None:
+    ) -> Sitting | None:
         """None if no task may start."""
         ledger, gateway = self._ledger, self._gateway
         rights = lineage.rights or self._rights
@@ -131,7 +131,7 @@ class ClusterRunner:
             ticket = Ticket.new(run, facts)
         else:
             return None
-        passage = Passage(
+        setup = Setup(
             gateway=gateway,
             courier=courier,
             ticket=ticket,
@@ -141,10 +141,10 @@ class ClusterRunner:
             tell=self._tell,
             patience=self._patience,
         )
-        return Voyage(passage, None if earlier else partial(self._ship, passage, lineage, held))
+        return Sitting(setup, None if earlier else partial(self._ship, setup, lineage, held))
 
-    async def _ship(self, passage: Passage, lineage: Lineage, held: ExitStack) -> Plan:
-        ledger, holding, rows = self._ledger, passage.holding, passage.rows
+    async def _ship(self, setup: Setup, lineage: Lineage, held: ExitStack) -> Plan:
+        ledger, holding, rows = self._ledger, setup.holding, setup.rows
         depth, deepest = ledger.depth + (lineage.rights is not None), ledger.max_depth
         limits = replace(holding.caps, max_depth=None if math.isinf(deepest) else int(deepest))
         tasks = [row.task for row in rows]
@@ -154,12 +154,12 @@ class ClusterRunner:
         rights = lineage.rights or self._rights
         terms = Terms(rights=rights, depth=depth, limits=limits, patient=lineage.patient)
         return Plan(
-            await passage.courier.ship(passage.ticket.run, tasks, terms),
+            await setup.courier.ship(setup.ticket.run, tasks, terms),
             len(tasks),
-            passage.batch.concurrency,
+            setup.batch.concurrency,
             Amount() if holding.caps_spend else None,
             tethered=self._owner is None,
-            seconds=_seconds_left(passage.batch),
+            seconds=_seconds_left(setup.batch),
             funded_later=True,
         )
 

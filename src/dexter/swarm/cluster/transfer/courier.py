@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from dexter.agent.result import Result
 from dexter.guard.places import real
 from dexter.guard.settings import SandboxSettings
-from dexter.swarm.cluster.applying import apply
-from dexter.swarm.cluster.manifest import Terms
 from dexter.swarm.cluster.messages import Parcel, Shipment
-from dexter.swarm.cluster.origin import Origin
-from dexter.swarm.cluster.parcels import Contents, unpacked
-from dexter.swarm.cluster.remote import RUNS, Remote, RemoteFailed, checked, folder_of
-from dexter.swarm.cluster.shipping import shipment_commit
-from dexter.swarm.cluster.wrapping import expanded, unwrap
+from dexter.swarm.cluster.transfer.applying import apply
+from dexter.swarm.cluster.transfer.manifest import Terms
+from dexter.swarm.cluster.transfer.origin import Origin
+from dexter.swarm.cluster.transfer.parcels import Contents, unpacked
+from dexter.swarm.cluster.transfer.remote import RUNS, Remote, RemoteFailed, checked, folder_of
+from dexter.swarm.cluster.transfer.shipping import shipment_commit
+from dexter.swarm.cluster.transfer.wrapping import expanded, unwrap
 from dexter.swarm.task import Task
 from dexter.system.errors import DexterError, InputError
 from dexter.system.paths import Place

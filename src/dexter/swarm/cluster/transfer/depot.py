@@ -18,11 +18,11 @@ from msgspec.structs import replace
 
 from dexter.agent.result import Result
 from dexter.guard.places import real, within
-from dexter.swarm.cluster.manifest import Manifest
 from dexter.swarm.cluster.messages import MAX_INLINE_BYTES, Parcel, Shipment
-from dexter.swarm.cluster.parcels import packed
-from dexter.swarm.cluster.remote import Remote, RemoteFailed, checked
-from dexter.swarm.cluster.wrapping import expanded, unwrap, wrap
+from dexter.swarm.cluster.transfer.manifest import Manifest
+from dexter.swarm.cluster.transfer.parcels import packed
+from dexter.swarm.cluster.transfer.remote import Remote, RemoteFailed, checked
+from dexter.swarm.cluster.transfer.wrapping import expanded, unwrap, wrap
 from dexter.swarm.task import Task
 from dexter.swarm.worktrees import sweep
 from dexter.system.errors import DexterError

@@ -8,10 +8,10 @@ from temporalio.client import Client
 
 from dexter.guard.settings import SandboxSettings
 from dexter.runtime.options import Cluster
-from dexter.swarm.cluster import tickets
+from dexter.swarm.cluster.client import tickets
 from dexter.swarm.cluster.connection import connect
-from dexter.swarm.cluster.courier import Courier
 from dexter.swarm.cluster.handle import Run
+from dexter.swarm.cluster.transfer.courier import Courier
 from dexter.system.errors import DexterError
 
 

@@ -20,11 +20,7 @@ from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import Options
 from dexter.runtime.ui import UI
 from dexter.swarm.batch import Batch, Row
-from dexter.swarm.cluster.ceiling import lowered
-from dexter.swarm.cluster.depot import Depot, RunCopy
 from dexter.swarm.cluster.handle import Run
-from dexter.swarm.cluster.leasing import keep_lease
-from dexter.swarm.cluster.manifest import folder_mark
 from dexter.swarm.cluster.messages import (
     HEARTBEAT_SECONDS,
     MAX_ERROR_CHARS,
@@ -33,9 +29,13 @@ from dexter.swarm.cluster.messages import (
     Outcome,
     Pulse,
 )
-from dexter.swarm.cluster.remote import RemoteFailed
-from dexter.swarm.cluster.tally import Tally
-from dexter.swarm.cluster.undelivered import keep
+from dexter.swarm.cluster.transfer.depot import Depot, RunCopy
+from dexter.swarm.cluster.transfer.manifest import folder_mark
+from dexter.swarm.cluster.transfer.remote import RemoteFailed
+from dexter.swarm.cluster.worker.ceiling import lowered
+from dexter.swarm.cluster.worker.leasing import keep_lease
+from dexter.swarm.cluster.worker.ledgers import Ledgers
+from dexter.swarm.cluster.worker.undelivered import keep
 from dexter.swarm.ending import ending
 from dexter.swarm.scheduler import Swarm
 from dexter.swarm.task import Task
@@ -57,7 +57,7 @@ _Why = Literal["cancelled", "the worker was stopped", "Temporal gave it up"]
 _T = TypeVar("_T")
 
 
-class Bench(Struct):
+class Shared(Struct):
     """What all the attempts of one worker share."""
 
     name: str
@@ -65,7 +65,7 @@ class Bench(Struct):
     client: Client
     forks: Forks
     depot: Depot
-    tally: Tally
+    ledgers: Ledgers
     secrets: Secrets
     tell: Callable[[str], None]
     warn: Callable[[str], None]
@@ -78,8 +78,8 @@ class _Stopped(Exception):
 
 
 class Attempt:
-    def __init__(self, bench: Bench, job: Job) -> None:
-        self._bench, self._job = bench, job
+    def __init__(self, shared: Shared, job: Job) -> None:
+        self._shared, self._job = shared, job
         self._stopped: asyncio.Future[_Why] = asyncio.get_running_loop().create_future()
         self._ledger: LeasedLedger | None = None
         self._row: Row | None = None
@@ -87,9 +87,9 @@ class Attempt:
 
     async def run(self) -> Outcome:
         """As an activity. It neither raises nor ends before its agents have left."""
-        work, self._bench.heard = asyncio.create_task(self._outcome()), time.monotonic()
+        work, self._shared.heard = asyncio.create_task(self._outcome()), time.monotonic()
         while not work.done():
-            if time.monotonic() - self._bench.heard > CUT_OFF_SECONDS:
+            if time.monotonic() - self._shared.heard > CUT_OFF_SECONDS:
                 self._stop("Temporal gave it up")
             try:
                 if not (await asyncio.wait([work], timeout=HEARTBEAT_SECONDS))[0]:
@@ -104,7 +104,7 @@ class Attempt:
         try:
             async with AsyncExitStack() as closing:
                 try:
-                    opening = closing.enter_async_context(self._bench.depot.open(job.shipment))
+                    opening = closing.enter_async_context(self._shared.depot.open(job.shipment))
                     outcome = await self._work(await self._unless_stopped(opening), closing)
                 finally:
                     spend, charged = self._spent(left=True)
@@ -112,7 +112,7 @@ class Attempt:
         except _Stopped:
             outcome = replace(outcome, status="aborted")
             if (why := self._stopped.result()) != "cancelled":
-                error = f"On {self._bench.name}, {why}"
+                error = f"On {self._shared.name}, {why}"
                 outcome = replace(outcome, error=error, handed_back=True)
         except Exception as error:
             # A fault of this machine or of its way to the remote may not be another worker's.
@@ -125,12 +125,12 @@ class Attempt:
         return replace(outcome, error=self._line(outcome.error, MAX_ERROR_CHARS))
 
     async def _work(self, copy: RunCopy, closing: AsyncExitStack) -> Outcome:
-        bench, job, terms = self._bench, self._job, copy.manifest.terms
-        task, lineage, limits = lowered(copy.task(job.number), terms, bench.flags)
+        shared, job, terms = self._shared, self._job, copy.manifest.terms
+        task, lineage, limits = lowered(copy.task(job.number), terms, shared.flags)
         if job.leased != limits.caps_spend:
             raise DexterError("The run's caps and funds disagree; run the same Dexter everywhere.")
-        path = bench.tally.new_ledger(counted=copy.manifest.folder == folder_mark())
-        closing.callback(bench.tally.enter, path)
+        path = shared.ledgers.new_ledger(counted=copy.manifest.folder == folder_mark())
+        closing.callback(shared.ledgers.enter, path)
         self._ledger = ledger = LeasedLedger.empty(path, limits, job.shipment.url, terms.depth)
         closing.callback(ledger.close)
         row = await self._perform(task, lineage, ledger)
@@ -141,7 +141,7 @@ class Attempt:
 
         async def kept() -> Path:
             folder = await keep(result, transcripts, git)
-            bench.tell(f"{self._title}: its work was not delivered, and is kept in {folder}.")
+            shared.tell(f"{self._title}: its work was not delivered, and is kept in {folder}.")
             return folder
 
         why = self._stopped.result() if self._stopped.done() else None
@@ -162,10 +162,10 @@ class Attempt:
         return Outcome(job.number, result.status, parcel=parcel, exhausted=row.exhausted == "")
 
     async def _perform(self, task: Task, lineage: Lineage, ledger: LeasedLedger) -> Row:
-        bench, job = self._bench, self._job
+        shared, job = self._shared, self._job
         self._row, self._doing = (row := Row(job.number + 1, task)), ""
         swarm = Swarm(
-            ledger, UI(), lambda text: bench.warn(text.partition("] ")[2]), 1, bench.forks
+            ledger, UI(), lambda text: shared.warn(text.partition("] ")[2]), 1, shared.forks
         )
         keeping = asyncio.create_task(self._lease(ledger))
         try:
@@ -179,10 +179,10 @@ class Attempt:
     async def _lease(self, ledger: LeasedLedger) -> None:
         if self._job.leased:
             try:
-                run = Run(self._bench.client, self._job.shipment.run)
+                run = Run(self._shared.client, self._job.shipment.run)
                 await keep_lease(ledger, run, self._job)
             except Exception as error:
-                self._bench.warn(explained(error))
+                self._shared.warn(explained(error))
             self._stop("Temporal gave it up")
 
     async def _unless_stopped(self, work: Coroutine[None, None, _T], grace: float = 0) -> _T:
@@ -201,7 +201,7 @@ class Attempt:
 
     def _masked(self, row: Row, transcripts: Path) -> Result:
         """An agent masks what its tools give it. This is for the rest, and for Temporal's key."""
-        result, masker = row.result or row.cut_short("aborted", ""), self._bench.secrets.masker()
+        result, masker = row.result or row.cut_short("aborted", ""), self._shared.secrets.masker()
         for transcript in transcripts.glob("*.*json*"):
             text = transcript.read_bytes().decode(errors="replace")
             if (masked := masker.mask(text)) != text:
@@ -225,7 +225,7 @@ class Attempt:
         return ledger.spend_of("", left=left), charged
 
     def _pulse(self) -> Pulse:
-        pulse = Pulse(self._bench.name, self._doing)
+        pulse = Pulse(self._shared.name, self._doing)
         if self._row and self._ledger and self._ledger.path.exists():
             progress, (spend, charged) = self._row.progress, self._spent(left=False)
             wanting = "waiting for its share of the budget" if self._ledger.want() else ""
@@ -245,18 +245,18 @@ class Attempt:
         else:
             status = "handed back" if outcome.handed_back else outcome.status
             words = f"{status}. {outcome.error and sentence(outcome.error)}".strip()
-        self._bench.tell(f"{self._title}: {words}")
+        self._shared.tell(f"{self._title}: {words}")
 
     @property
     def _title(self) -> str:
         return f"Task {self._job.number + 1} of {one_line(self._job.shipment.run)}"
 
     def _named(self, error: str) -> str:
-        return f"On {self._bench.name}: {error}"
+        return f"On {self._shared.name}: {error}"
 
     def _line(self, text: str, limit: int) -> str:
         """Masked before it is cut, since half a key would not be found."""
-        return one_line(self._bench.secrets.mask(text), limit)
+        return one_line(self._shared.secrets.mask(text), limit)
 
 
 def _why() -> _Why:

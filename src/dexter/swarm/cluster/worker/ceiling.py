@@ -12,7 +12,7 @@ from dexter.runtime.loading import find_project
 from dexter.runtime.options import Options
 from dexter.runtime.settings import load_settings
 from dexter.runtime.tool_choice import JOB_CONTROL, ToolChoice
-from dexter.swarm.cluster.manifest import Terms
+from dexter.swarm.cluster.transfer.manifest import Terms
 from dexter.swarm.task import Task
 
 _ANY = Rights(PermissionSettings("unrestricted"), SandboxSettings(), ("*",), unmetered_lanes=True)

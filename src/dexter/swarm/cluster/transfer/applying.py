@@ -17,7 +17,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dexter.guard.places import Zone
-from dexter.swarm.cluster.origin import Origin
+from dexter.swarm.cluster.transfer.origin import Origin
 from dexter.swarm.worktrees.record import fingerprint
 from dexter.system import trees
 from dexter.system.aside import direct, obstacles

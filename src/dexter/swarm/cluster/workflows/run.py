@@ -17,8 +17,8 @@ from temporalio.common import RetryPolicy
 from dexter.guard.lease import Amount
 from dexter.swarm.cluster import messages
 from dexter.swarm.cluster.messages import Ask, Ending, Funding, Grant, Halt, Job, Plan, Standing
-from dexter.swarm.cluster.purse import Contents, Purse
-from dexter.swarm.cluster.task_workflow import cancelled, to_the_end
+from dexter.swarm.cluster.workflows.purse import Contents, Purse
+from dexter.swarm.cluster.workflows.task import cancelled, to_the_end
 
 HISTORY_EVENTS = 2000
 """Then it continues as new. Temporal warns at 10,240, and allows 2,000 updates or children."""

@@ -13,8 +13,8 @@ from dexter.swarm.cluster import messages
 from dexter.swarm.cluster.connection import Gone
 from dexter.swarm.cluster.handle import Run
 from dexter.swarm.cluster.messages import Halt, Job, Outcome
-from dexter.swarm.cluster.run_workflow import RunWorkflow
-from dexter.swarm.cluster.task_workflow import TaskWorkflow
+from dexter.swarm.cluster.workflows.run import RunWorkflow
+from dexter.swarm.cluster.workflows.task import TaskWorkflow
 
 STICKY_SECONDS = 2
 """How long a workflow task waits for the worker that had the last one, which may be dead."""

@@ -21,12 +21,12 @@ from dexter.guard.secrets import Secrets
 from dexter.runtime.guards import start_sandbox
 from dexter.runtime.options import Options
 from dexter.runtime.settings import load_settings
-from dexter.swarm.cluster.attempt import Attempt, Bench
 from dexter.swarm.cluster.connection import connect, patiently
-from dexter.swarm.cluster.depot import Depot
-from dexter.swarm.cluster.hosting import new_worker
 from dexter.swarm.cluster.messages import HEARTBEAT_SECONDS, Job, Outcome
-from dexter.swarm.cluster.tally import Tally
+from dexter.swarm.cluster.transfer.depot import Depot
+from dexter.swarm.cluster.worker.attempt import Attempt, Shared
+from dexter.swarm.cluster.worker.hosting import new_worker
+from dexter.swarm.cluster.worker.ledgers import Ledgers
 from dexter.swarm.fanout.run import make_room
 from dexter.system import debuglog
 from dexter.system.errors import DexterError
@@ -67,36 +67,36 @@ async def serve(
         os.environ.pop(variable, None)
     os.chdir("/")  # the folder that we were started in may be deleted
     name = f"worker {os.getpid()}@{one_line(socket.gethostname())}"
-    bench = Bench(name, flags, client, forks, Depot(), Tally(), secrets, tell, warn)
-    chores = [asyncio.create_task(chore(bench)) for chore in (_tidy_now_and_then, _keep_in_touch)]
+    shared = Shared(name, flags, client, forks, Depot(), Ledgers(), secrets, tell, warn)
+    chores = [asyncio.create_task(chore(shared)) for chore in (_tidy_now_and_then, _keep_in_touch)]
     try:
         mode = flags.permissions or settings.permissions.mode
         rights = f"permissions {mode}, {'' if flags.sandbox else 'no '}sandbox"
         tell(
             f"Ready: {name} takes {plural(concurrency, 'task')} at once from {address} ({rights})."
         )
-        await _take_tasks(bench, concurrency)
+        await _take_tasks(shared, concurrency)
     finally:
         for chore in chores:
             chore.cancel()
         await asyncio.wait(chores)
-        await bench.depot.tidy(idle_seconds=0)
-        bench.tally.close()
+        await shared.depot.tidy(idle_seconds=0)
+        shared.ledgers.close()
         await forks.close()
 
 
-async def _take_tasks(bench: Bench, concurrency: int) -> None:
+async def _take_tasks(shared: Shared, concurrency: int) -> None:
     under_way: set[asyncio.Future[None]] = set()
 
     async def attempt(job: Job) -> Outcome:
         under_way.add(ended := asyncio.get_running_loop().create_future())
         try:
-            return await Attempt(bench, job).run()
+            return await Attempt(shared, job).run()
         finally:
             under_way.remove(ended)
             ended.set_result(None)
 
-    worker = new_worker(bench.client, attempt, concurrency)
+    worker = new_worker(shared.client, attempt, concurrency)
     running = asyncio.create_task(worker.run())
     try:
         await asyncio.shield(running)
@@ -110,25 +110,25 @@ async def _take_tasks(bench: Bench, concurrency: int) -> None:
         while under_way:
             await asyncio.wait(under_way)
         if not (await asyncio.wait([stopping], timeout=FAREWELL_SECONDS))[0]:
-            bench.warn("Temporal does not answer, so it will take this worker for dead.")
+            shared.warn("Temporal does not answer, so it will take this worker for dead.")
         raise
 
 
-async def _keep_in_touch(bench: Bench) -> None:
+async def _keep_in_touch(shared: Shared) -> None:
     """Heartbeats that fail are not reported to us."""
-    ask = partial(bench.client.service_client.check_health, timeout=timedelta(seconds=5))
+    ask = partial(shared.client.service_client.check_health, timeout=timedelta(seconds=5))
     while True:
         with suppress(DexterError):  # a refusal is an answer too
             await patiently(ask)
-        bench.heard = time.monotonic()
+        shared.heard = time.monotonic()
         await asyncio.sleep(HEARTBEAT_SECONDS)
 
 
-async def _tidy_now_and_then(bench: Bench) -> None:
+async def _tidy_now_and_then(shared: Shared) -> None:
     while True:
         try:
-            await bench.depot.tidy()
-            bench.tally.tidy()
+            await shared.depot.tidy()
+            shared.ledgers.tidy()
         except (DexterError, OSError) as error:
-            bench.warn(explained(error))
+            shared.warn(explained(error))
         await asyncio.sleep(TIDY_SECONDS)

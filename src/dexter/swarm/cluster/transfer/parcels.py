@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.agent.result import Result
-from dexter.swarm.cluster.wrapping import MAX_CONTENT_BYTES, TooLarge, compressed
+from dexter.swarm.cluster.transfer.wrapping import MAX_CONTENT_BYTES, TooLarge, compressed
 from dexter.system.files import PRIVATE_FOLDER, replace_file
 from dexter.system.journal import read_lines
 from dexter.system.paths import Place

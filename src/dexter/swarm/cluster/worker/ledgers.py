@@ -19,7 +19,7 @@ _COUNTED = "counted-"
 """Starts the name of a ledger whose client has this agent folder too, and records it there."""
 
 
-class Tally:
+class Ledgers:
     def __init__(self) -> None:
         self._workers, self._own = Place.CLUSTER.path / "workers", new_ledger_path()
         self._folder = self._workers / os.urandom(8).hex()

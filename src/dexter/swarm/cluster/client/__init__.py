@@ -1,0 +1,1 @@
+"""The side that sends tasks, pays for them and takes in their results."""

@@ -1,0 +1,1 @@
+"""How code, tasks and results travel through the git remote."""

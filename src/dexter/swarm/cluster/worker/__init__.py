@@ -1,0 +1,1 @@
+"""The side that does the tasks: `dexter worker`."""

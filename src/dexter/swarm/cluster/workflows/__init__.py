@@ -1,0 +1,1 @@
+"""What Temporal replays. A change to their steps needs a new `TASK_QUEUE`."""
