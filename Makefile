@@ -11,7 +11,7 @@ EVERY_CASE := $(BIN)/pytest -q -n auto -m 'not live'
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: npm-peers other-peers bytecode
-.PHONY: try test peers lint test-live test-long soak conformance bench docs catalog screenshots samples lock
+.PHONY: try test peers lint test-live test-long test-cluster soak conformance bench docs catalog screenshots samples lock
 
 try: $(READY)
 	@$(BIN)/python -m scripts.try_it
@@ -53,6 +53,10 @@ test-long: peers
 	DEXTER_REWIND_ROUNDS=100 $(EVERY_CASE) tests/rewind/test_rewinding.py
 	DEXTER_BUILD_KILLS=100 $(EVERY_CASE) tests/autonomy/test_kills.py
 	DEXTER_VORTEX_KILLS=30 $(EVERY_CASE) tests/autonomy/vortex/test_resuming.py
+
+test-cluster: $(READY)
+	$(BIN)/python -m scripts.peers temporal
+	DEXTER_CLUSTER_TASKS=500 $(BIN)/pytest -q -s tests/swarm/cluster/test_faults.py
 
 soak: $(READY)
 	$(BIN)/python -m scripts.peers bwrap

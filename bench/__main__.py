@@ -10,6 +10,8 @@ from pathlib import Path
 from bench import (
     build,
     checkpoints,
+    cluster,
+    cluster_scale,
     codemode,
     headless,
     interactive,
@@ -36,16 +38,19 @@ PARTS = {
     "checkpoints": checkpoints.measure,
     "sandbox": sandbox.measure,
     "swarm": swarm.measure,
+    "cluster": cluster.measure,
     "build": build.measure,
     "timeline": timeline.measure,
     "web": web.measure,
     "trove": trove.measure,
 }
+ONLY_BY_NAME = {"cluster-scale": cluster_scale.measure}
 
 
 def main(names: list[str]) -> int:
-    if not PARTS.keys() >= set(names):
-        sys.exit(f"The parts are {', '.join(PARTS)}.")
+    known = PARTS | ONLY_BY_NAME
+    if not known.keys() >= set(names):
+        sys.exit(f"The parts are {', '.join(known)}.")
     missed = False
     with tempfile.TemporaryDirectory(prefix="bench-") as folder, ScriptedServer() as server:
         dexter, pi = install_dexter(Path(folder)), install_pi()
@@ -54,7 +59,7 @@ def main(names: list[str]) -> int:
         print(f"{system}, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}\n")
         print(HEADING)
         for name in names or PARTS:
-            for row in PARTS[name](server, dexter, pi):
+            for row in known[name](server, dexter, pi):
                 print(row, flush=True)
                 missed |= row.missed
     return int(missed)

@@ -72,10 +72,12 @@ class Home:
 
 
 def install_dexter(folder: Path) -> Contender:
-    """From this checkout, with pip and the extra `kit`, into a new virtual environment."""
+    """From this checkout, with pip and the extras `kit` and `cluster`, into a new environment."""
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     pip = [str(folder / "bin" / "pip"), "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*pip, "-c", peers.ROOT / "requirements.lock", f"{peers.ROOT}[kit]"], check=True)
+    subprocess.run(
+        [*pip, "-c", peers.ROOT / "requirements.lock", f"{peers.ROOT}[kit,cluster]"], check=True
+    )
     return Contender("Dexter", folder / "bin" / "dexter", ".dexter/agent")
 
 

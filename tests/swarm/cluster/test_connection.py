@@ -12,7 +12,7 @@ import pytest
 from dexter.swarm.cluster.connection import connect
 from dexter.system.errors import InputError
 from tests.support.stand_ins import start
-from tests.support.temporal import TemporalServer
+from tests.support.temporal import temporal_server
 
 long = pytest.mark.long
 KEY = "k3y-of-the-cluster-7731"
@@ -21,7 +21,7 @@ KEY = "k3y-of-the-cluster-7731"
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("temporal")
-    with TemporalServer(folder, "--namespace", "team", database=False) as started:
+    with temporal_server(folder, "--namespace", "team", database=False) as started:
         yield started
 
 

@@ -18,7 +18,7 @@ from dexter.swarm.cluster.messages import MAX_ATTEMPTS, Outcome, Parcel, Standin
 from dexter.swarm.cluster.worker.hosting import new_worker
 from dexter.swarm.cluster.workflows import run as run_workflow
 from tests.support.stand_ins import ended, histories, lease, linger, outcomes, start
-from tests.support.temporal import TemporalServer, temporal  # noqa: F401
+from tests.support.temporal import temporal, temporal_server  # noqa: F401
 from tests.support.waiting import until
 
 long = pytest.mark.long
@@ -27,7 +27,7 @@ ROOT = Path(__file__).parents[3]
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    with TemporalServer(tmp_path_factory.mktemp("temporal"), database=False) as server:
+    with temporal_server(tmp_path_factory.mktemp("temporal"), database=False) as server:
         yield server
 
 
@@ -191,6 +191,20 @@ async def test_a_worker_that_leaves_hands_its_task_back_with_its_exact_spend(cli
 
 
 @long
+async def test_a_task_that_moves_goes_ahead_of_the_queue(client):
+    order = []
+
+    async def attempt(job):
+        order.append(job.attempt)
+        await asyncio.sleep(0.2)
+        return ended(job, handed_back=len(order) == 3)
+
+    async with new_worker(client, attempt, 1):
+        await outcomes(await start(client, 30))
+    assert order.index(2) < 15, order
+
+
+@long
 @pytest.mark.parametrize(("tokens", "lost"), [(500, 100), (None, 7)])
 async def test_a_dead_workers_task_moves_and_its_lease_is_charged(client, shared, tokens, lost):
     run = await start(client, 1, tokens=tokens)
@@ -343,7 +357,7 @@ async def test_following_outlasts_the_server(temporal, capfd):  # noqa: F811
 
 @long
 async def test_a_server_that_forgets_a_run_is_an_error_and_no_endless_wait(tmp_path):
-    with TemporalServer(tmp_path, database=False) as server:
+    with temporal_server(tmp_path, database=False) as server:
         run = await start(await connect(server.address), 1)
         following = asyncio.create_task(outcomes(run))
         await run.standing()

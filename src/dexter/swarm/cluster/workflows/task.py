@@ -9,13 +9,15 @@ from typing import TypeVar
 from msgspec import ValidationError, convert
 from msgspec.structs import replace
 from temporalio import exceptions, workflow
-from temporalio.common import RetryPolicy
+from temporalio.common import Priority, RetryPolicy
 
 from dexter.swarm.cluster import messages
 from dexter.swarm.cluster.messages import MAX_ATTEMPTS, Ending, Job, Outcome, Parcel, Pulse
 
 _LONGEST_ATTEMPT = timedelta(days=365)
 """Temporal wants a limit. A task's own is kept by its worker."""
+_AHEAD_OF_THE_QUEUE = Priority(priority_key=1)
+"""For a task that moves. A server without priorities ignores it."""
 _TELLINGS = 6
 
 _T = TypeVar("_T")
@@ -61,6 +63,7 @@ async def _attempt(job: Job) -> Ending:
         heartbeat_timeout=timedelta(seconds=messages.SILENCE_SECONDS),
         retry_policy=RetryPolicy(maximum_attempts=1),
         cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+        priority=_AHEAD_OF_THE_QUEUE if job.attempt > 1 else Priority.default,
     )
     await workflow.wait_condition(lambda: attempt.done() or cancelled())
     attempt.cancel()

@@ -1,0 +1,171 @@
+"""What docs/cluster-scale.md works from: an agent's costs, the purse's rate, and the histories of
+10,000 tasks. It needs Linux and a quiet machine, and takes about half an hour."""
+
+import asyncio
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from temporalio import activity
+from temporalio.api.enums.v1 import EventType
+from temporalio.client import WorkflowHistory
+
+from bench.cluster_rig import CAP, Rig
+from bench.contenders import Contender
+from bench.memory import family, proportional_megabytes, resident_peak_megabytes
+from bench.report import Row
+from dexter.guard.lease import Amount
+from dexter.swarm.cluster import messages
+from dexter.swarm.cluster.connection import connect
+from dexter.swarm.cluster.handle import Run
+from dexter.swarm.cluster.messages import Job, Outcome, Plan, Shipment
+from dexter.swarm.cluster.worker.hosting import new_worker
+from dexter.testing import Call, Request, ScriptedServer, Step
+
+TASKS = int(os.environ.get("DEXTER_SCALE_TASKS", "10000"))
+SHORT_LIST, WAITING, WATCHED_SECONDS = 200, 128, 20
+TURNS, ASKERS, ASKS = 20, 64, 20
+# Temporal's documented defaults.
+WARNING_EVENTS, WARNING_KB, PAYLOAD_KB, UPDATES, SIGNALS = 10_240, 10_240, 2048, 2000, 10_000
+_UPDATE = EventType.EVENT_TYPE_WORKFLOW_EXECUTION_UPDATE_COMPLETED
+_SIGNAL = EventType.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED
+
+
+def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:
+    for part in (_short_tasks, _waiting_agents, _leases, _histories):
+        with Rig.of(server, dexter) as rig:
+            server.otherwise = _at_once(server)
+            yield from part(rig)
+
+
+def _at_once(server: ScriptedServer) -> Step:
+    def step(request: Request) -> Step:
+        server.requests.clear()
+        return "the answer"
+
+    return step
+
+
+def _short_tasks(rig: Rig) -> Iterator[Row]:
+    before = _cpu_ms(rig)
+    rig.run(SHORT_LIST, CAP, here=True)
+    here = (_cpu_ms(rig)[0] - before[0]) / SHORT_LIST
+    with rig.workers(4, 8):
+        before = _cpu_ms(rig)
+        rig.run(SHORT_LIST, CAP)
+        whole, temporal = ((b - a) / SHORT_LIST for a, b in zip(before, _cpu_ms(rig), strict=True))
+    yield Row("CPU for a task of one request", "ms", whole, here, "without a cluster", None)
+    yield Row("Temporal's part of that", "ms", temporal, whole, "all", None)
+
+
+def _waiting_agents(rig: Rig) -> Iterator[Row]:
+    arrived, release = threading.Semaphore(0), threading.Event()
+
+    def step(request: Request) -> Step:
+        arrived.release()
+        release.wait()
+        return "the answer"
+
+    rig.server.otherwise = step
+    with rig.workers(1, WAITING) as (worker,):
+        idle = proportional_megabytes(family(worker.pid))
+        with rig.fanout(WAITING, CAP):
+            for _ in range(WAITING):
+                arrived.acquire()
+            before = _cpu_ms(rig)
+            time.sleep(WATCHED_SECONDS)
+            spent = [(b - a) / WATCHED_SECONDS for a, b in zip(before, _cpu_ms(rig), strict=True)]
+            busy = proportional_megabytes(family(worker.pid))
+            release.set()
+    yield Row(f"A worker with {WAITING} waiting agents: PSS", "MB", busy, idle, "idle", None)
+    yield Row("Temporal's CPU in each second of that", "ms", spent[1], spent[0], "all", None)
+
+
+def _leases(rig: Rig) -> Iterator[Row]:
+    def step(request: Request) -> Step:
+        turn = sum(message["role"] == "assistant" for message in request.json["messages"])
+        return Call("bash", {"command": f"echo {turn}"}) if turn < TURNS - 1 else "the answer"
+
+    rig.server.otherwise = step
+    with rig.workers(1, 8):
+        rig.run(8, CAP)
+    asks = sum(_kinds(history)[_UPDATE] for history in asyncio.run(_read(rig))[0]) / 8
+    yield Row(f"Leases for a task of {TURNS} requests", "", asks, TURNS, "requests", None)
+    many, one = (asyncio.run(_ms_a_lease(rig, askers)) for askers in (ASKERS, 1))
+    yield Row(f"Time for each lease, while {ASKERS} ask", "ms", many, one, "1 asks", None)
+
+
+async def _ms_a_lease(rig: Rig, askers: int) -> float:
+    """The real workflows, with attempts that do nothing but ask for more."""
+    client, together = await connect(rig.temporal.address), asyncio.Barrier(askers)
+    times: list[float] = []
+
+    async def attempt(job: Job) -> Outcome:
+        run = Run(client, job.shipment.run)
+        await together.wait()
+        for tokens in range(ASKS):
+            activity.heartbeat()
+            times.append(time.monotonic())
+            kept, more = Amount(tokens), Amount(tokens + 1)
+            await run.lease(job, spent=kept, kept=kept, least=more, most=more)
+        times.append(time.monotonic())
+        return Outcome(job.number, "done")
+
+    plan = Plan(Shipment(f"asking-{askers}", "", ""), askers, askers, Amount.cap(None, None))
+    async with new_worker(client, attempt, askers):
+        async for _ in (await Run.start(client, plan)).follow():
+            pass
+    return (max(times) - min(times)) * 1000 / (askers * ASKS)
+
+
+def _histories(rig: Rig) -> Iterator[Row]:
+    """The window is as wide as the list, so that the purse carries the most."""
+    peak, started = 0.0, time.monotonic()
+    with rig.workers(4, 8), rig.fanout(TASKS, CAP, f"--concurrency={TASKS}") as client:
+        while client.poll() is None:
+            try:
+                peak = resident_peak_megabytes(client.pid)
+            except ValueError:  # it has just ended
+                break
+            time.sleep(1)
+    seconds = time.monotonic() - started
+    histories, longest_task = asyncio.run(_read(rig))
+    sizes = [[event.ByteSize() / 1024 for event in history.events] for history in histories]
+    kinds = list(map(_kinds, histories))
+    print(
+        f"| {TASKS:,} tasks: {seconds:,.0f} s, {len(histories)} histories, client {peak:.0f} MB |"
+    )
+    for name, unit, figure, limit, against in (
+        ("The run's longest history", "events", max(map(len, sizes)), WARNING_EVENTS, "warning"),
+        ("Its largest history", "KB", max(map(sum, sizes)), WARNING_KB, "warning"),
+        ("Its largest event", "KB", max(map(max, sizes)), PAYLOAD_KB, "limit"),
+        ("Most updates in one history", "", max(k[_UPDATE] for k in kinds), UPDATES, "limit"),
+        ("Most signals in one history", "", max(k[_SIGNAL] for k in kinds), SIGNALS, "limit"),
+        ("A task's longest history", "events", longest_task, WARNING_EVENTS, "warning"),
+    ):
+        yield Row(name, unit, figure, limit, f"Temporal's {against}", 1.0)
+
+
+async def _read(rig: Rig) -> tuple[list[WorkflowHistory], int]:
+    """Every history of the only run, and the length of its tasks' longest."""
+    client = await connect(rig.temporal.address)
+    listed = [workflow async for workflow in client.list_workflows()]
+    runs = [workflow for workflow in listed if workflow.workflow_type == messages.RUN_WORKFLOW]
+    handles = [client.get_workflow_handle(run.id, run_id=run.run_id) for run in runs]
+    tasks = (task.history_length for task in listed if task.workflow_type == messages.TASK_WORKFLOW)
+    return [await handle.fetch_history() for handle in handles], max(tasks)
+
+
+def _kinds(history: WorkflowHistory) -> Counter[int]:
+    return Counter(event.event_type for event in history.events)
+
+
+def _cpu_ms(rig: Rig) -> tuple[float, float]:
+    """So far: of the whole machine, and of Temporal's server."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    own = Path(f"/proc/{rig.temporal.process.pid}/stat").read_text().rpartition(")")[2].split()
+    tick = 1000 / os.sysconf("SC_CLK_TCK")
+    return (user + nice + system) * tick, (int(own[11]) + int(own[12])) * tick

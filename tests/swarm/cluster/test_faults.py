@@ -1,0 +1,137 @@
+"""Tasks on four workers, while workers and the client are killed and the server is restarted.
+
+`make test-cluster` runs this with 500 tasks.
+"""
+
+import itertools
+import json
+import random
+import time
+from collections import Counter
+
+import pytest
+
+from dexter.testing import Reply
+from tests.support.clients import only_run, tickets, usage
+from tests.support.cluster import cluster  # noqa: F401
+from tests.support.command import start
+from tests.support.environment import OUTER
+from tests.support.fanouts import listed, statuses
+from tests.support.repos import git, write
+from tests.support.swarms import bash, prompt_of, results_in
+from tests.support.temporal import temporal  # noqa: F401
+from tests.support.waiting import wait_until
+
+# ruff: noqa: F811
+TASKS = int(OUTER.get("DEXTER_CLUSTER_TASKS", 16))
+SEED = int(OUTER.get("DEXTER_CLUSTER_SEED", 0))
+ROUNDS = 1 + TASKS // 125
+"""Of each fault. Twice as many workers die."""
+FLAGS = ("--concurrency", 2 if TASKS < 100 else 4)
+PATIENCE = 120 + TASKS
+BILLED = {"input_tokens": 1000, "output_tokens": 2000}
+DOLLARS = 0.033
+"""For one request."""
+
+
+class Model:
+    """Each attempt appends to a file of its own and answers with that file's name, so a result
+    that is counted twice, or put together from two attempts, shows."""
+
+    def __init__(self):
+        self._attempts = itertools.count()
+
+    def __call__(self, request):
+        time.sleep(0.2)
+        if results := results_in(request):
+            return Reply(results[0].split()[0], **BILLED)
+        name = f"{prompt_of(request)}-{next(self._attempts)}.txt"
+        return Reply(calls=[bash(f"echo once >> {name} && echo {name}")], **BILLED)
+
+
+class Client:
+    def __init__(self, folder):
+        self._out, self._said, self.process = folder / "report.json", folder / "client.log", None
+
+    def start(self, *words):
+        with self._out.open("w") as out, self._said.open("a") as said:
+            self.process = start("fanout", "--json", *words, stdout=out, stderr=said)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def finish(self):
+        code = self.process.wait(PATIENCE)
+        assert code in (0, 3), self._said.read_text() + self._out.read_text()[:4000]
+        return json.loads(self._out.read_text())
+
+
+@pytest.mark.timeout(4 * PATIENCE)
+def test_each_task_has_one_result_and_the_cap_holds(
+    cluster, temporal, server, agent_dir, project, tmp_path, request
+):
+    server.otherwise, client = Model(), Client(tmp_path)
+    homes = [cluster.new_home(maxTokens=BILLED["output_tokens"]) for _ in range(4)]
+    workers = [cluster.worker(*FLAGS, home=home) for home in homes]
+    names = [f"t{number}" for number in range(TASKS)]
+    cap = TASKS * 2 * DOLLARS * 0.8  # so that it stops the run before its end
+
+    def kill_a_worker():
+        """One that waits for the model, so that a task and a lease are lost with it."""
+        seen = len(server.requests)
+        wait_until(lambda: len(server.requests) > seen, PATIENCE)
+        number = cluster.keys.index(server.requests[-1].headers["authorization"].split()[-1])
+        workers[number].kill()
+        workers[number] = cluster.worker(*FLAGS, home=homes[number])
+
+    def kill_the_client():
+        client.kill()
+        client.start("--resume", only_run(agent_dir))
+
+    faults = [kill_a_worker, kill_a_worker, kill_the_client, temporal.restart] * ROUNDS
+    random.Random(SEED).shuffle(faults)
+    for worker in workers:
+        worker.ready()
+    client.start("--max-cost", cap, *cluster.flags, write("../tasks.json", listed(*names)))
+    request.addfinalizer(client.kill)
+    for number, fault in enumerate(faults, 1):
+        due = number * TASKS // (len(faults) + 2)
+        wait_until(lambda due=due: len(server.requests) >= due, PATIENCE)
+        assert client.process.poll() is None
+        fault()
+
+    stopped, billed = client.finish(), len(server.requests) * DOLLARS
+    assert set(statuses(stopped)) == {"done", "limit"}
+    assert billed < stopped["cost"] <= cap + 1e-9
+    client.start("--resume", only_run(agent_dir), "--max-cost", 100 * cap)
+    report = client.finish()
+
+    assert statuses(report) == ["done"] * TASKS
+    assert len(server.requests) * DOLLARS - 1e-9 <= report["cost"]
+    assert usage()["total"]["cost"] == pytest.approx(report["cost"])
+    answers = [task["answer"] for task in report["tasks"]]
+    assert [answer.partition("-")[0] for answer in answers] == names
+    kept = [task["answer"] for task in stopped["tasks"] if task["status"] == "done"]
+    assert set(kept) <= set(answers)
+    records = map(json.loads, next(agent_dir.glob("fanout/*.jsonl")).read_text().splitlines())
+    done = [
+        r["number"] for r in records if r["type"] == "result" and "done" in r["result"].values()
+    ]
+    assert sorted(done) == list(range(1, TASKS + 1))
+
+    files = {path.name: path.read_text() for path in project.glob("t*.txt")}
+    assert set(answers) <= files.keys()
+    assert set(files.values()) == {"once\n"}
+    # As on one machine, what a task had changed when the cap stopped it stays.
+    halfway = Counter(name.partition("-")[0] for name in files.keys() - set(answers))
+    unfinished = {n for n, s in zip(names, statuses(stopped), strict=True) if s == "limit"}
+    assert halfway.keys() <= unfinished, halfway
+
+    assert (cluster.refs(), tickets(agent_dir)) == ([], [])
+    assert len(git("for-each-ref").splitlines()) == 1
+    print(
+        f"\n{TASKS} tasks, seed {SEED}, {dict(Counter(fault.__name__ for fault in faults))}.",
+        f"Under a cap of ${cap:.3f}: {len(kept)} done, ${billed:.3f} billed and",
+        f"${stopped['cost']:.3f} counted. In all, {len(server.requests)} requests.",
+    )
