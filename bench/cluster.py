@@ -2,17 +2,15 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
 
 from bench.cluster_rig import CAP, Rig
 from bench.contenders import Contender
-from bench.report import Row, in_turn
+from bench.report import Row
 from dexter.testing import Raw, Request, ScriptedServer, Step
 
-ROUNDS = 3
 MODEL_SECONDS = 1
 WORKERS, SPEED_UP = 4, 3.2
-TASKS_A_SLOT = 12
+TASKS = 120
 DEFAULT_SLOTS = 8
 MOVED_MS = 20_000
 BACKLOG = 40
@@ -21,10 +19,9 @@ BACKLOG = 40
 def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:
     with Rig.of(server, dexter) as rig:
         for slots, target in ((1, 1 / SPEED_UP), (DEFAULT_SLOTS, None)):
-            sides = (partial(_ms_a_task, rig, workers, slots) for workers in (WORKERS, 1))
-            many, one = in_turn(ROUNDS if target else 1, *sides)
+            many, one = (_ms_a_task(rig, workers, slots) for workers in (WORKERS, 1))
             name = f"{WORKERS} workers, --concurrency {slots}: time for each task"
-            yield Row(name, "ms", many[0], one[0], "1 worker", target)
+            yield Row(name, "ms", many, one, "1 worker", target)
         yield Row("A killed worker's task: moved", "ms", _moved_ms(rig), MOVED_MS, "promised", 1.0)
 
 
@@ -33,13 +30,13 @@ def _slowly(request: Request) -> Step:
     return "the answer"
 
 
-def _ms_a_task(rig: Rig, workers: int, slots: int) -> tuple[float]:
+def _ms_a_task(rig: Rig, workers: int, slots: int) -> float:
     """The whole command, from its start to its report, on the same list for both sides."""
-    rig.server.otherwise, tasks = _slowly, WORKERS * TASKS_A_SLOT * (1 if slots == 1 else 3)
+    rig.server.otherwise = _slowly
     with rig.workers(workers, slots):
         started = time.monotonic()
-        rig.run(tasks, CAP)
-        return ((time.monotonic() - started) * 1000 / tasks,)
+        rig.run(TASKS, CAP)
+        return (time.monotonic() - started) * 1000 / TASKS
 
 
 def _moved_ms(rig: Rig) -> float:
