@@ -91,7 +91,7 @@ async def assemble(
         if options.remote:
             from dexter.runtime.far import Far, linked
 
-            machine = machine or closing.enter_context(linked(options.remote))
+            machine = machine or closing.enter_context(linked(options.remote, lineage.connection))
             variables = partial(far_environment, credentials, machine)
             far = await Far.open(options, settings, extensions, machine, variables)
         work = far.permissions.places if far else places

@@ -29,9 +29,9 @@ _READING_CUT_OUTPUT = ("read", "grep")
 """That is kept on this machine."""
 
 
-def linked(remote: str) -> closing[RemoteMachine]:
+def linked(remote: str, connection: str | None = None) -> closing[RemoteMachine]:
     """It connects at its first use."""
-    return closing(RemoteMachine(Remote.parse(remote).host))
+    return closing(RemoteMachine(Remote.parse(remote).host, connection))
 
 
 class Far:

@@ -40,6 +40,8 @@ class Lineage(Struct, frozen=True, kw_only=True):
     keys: Keys = Keys()
     variables: dict[str, str | None] = {}
     """Changes to the environment of commands. None removes a variable."""
+    connection: str | None = None
+    """With `--remote`, the name of the parent's SSH connection."""
     patient: bool = False
     """It waits out its provider's troubles, whatever the settings say."""
 

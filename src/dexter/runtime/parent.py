@@ -122,6 +122,7 @@ class Parent:
         origin, keys = own.origin or self._session.cwd, self._parts.credentials.keys()
         servers = own.mcp and own.mcp.inherited()
         own = replace(own, shared_skills=tuple(self._setup.shared_skills), mcp=servers)
+        own = replace(own, connection=self._parts.shell.machine.connection)
         return replace(own, books=None, rights=rights, origin=origin, keys=keys)
 
     def check_directory(self, cwd: Path) -> None:

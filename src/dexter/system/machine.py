@@ -27,6 +27,8 @@ class Machine:
 
     host: str | None = None
     """What `ssh` calls it, if it is another."""
+    connection: str | None = None
+    """The name by which a subagent shares the connection to it."""
 
     @property
     def home(self) -> Path:

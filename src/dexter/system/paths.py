@@ -51,7 +51,7 @@ class Place(Enum):
     KEYBINDINGS = "keybindings.json", "Your keys."
     HISTORY = "history.jsonl", "The prompts that you typed. Can be deleted."
     SESSIONS = "sessions/", "Transcripts, in one folder for each working directory."
-    REMOTES = "remotes/", "An empty folder for each `--remote`, under which its sessions are filed."
+    REMOTES = "remotes/", "For each `--remote`, a socket and an empty folder that stands for it."
     SUBAGENTS = "subagents/", "Transcripts of child agents, in one folder for each run."
     WORKTREES = "worktrees/", "The worktrees of isolated agents, while they work."
     RUNS = "fanout/", "The tasks and results of each `dexter fanout`, for `--resume`."

@@ -137,7 +137,7 @@ def test_a_subagent_works_there_under_its_parents_rules(server, sshd, remote, se
     server.script(Call("subagent", {"task": "Write."}), *calls, "Wrote.", "Done.")
     assert command.dexter("--remote", remote, "-e", "guard.py", "-p", "Go.").stdout == "Done.\n"
     assert "denies" in tool_results(server.requests[-2])[-1]
-    assert ([path.name for path in sshd.folder_here.iterdir()], sshd.logins()) == (["made"], 2)
+    assert [path.name for path in sshd.folder_here.iterdir()] == ["made"]
 
 
 @pytest.mark.long

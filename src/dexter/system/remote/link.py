@@ -10,6 +10,7 @@ from typing import Any
 
 from dexter.system import processes
 from dexter.system.errors import LinkLost, ToolError
+from dexter.system.remote.sharing import Sharing
 from dexter.system.remote.ssh import Ssh
 from dexter.system.remote.wire import Broken, Wire
 
@@ -27,7 +28,9 @@ Listener = Callable[..., None]
 
 
 class Link:
-    def __init__(self, host: str, terminal: bool, on_drop: Callable[[str], None]) -> None:
+    def __init__(
+        self, host: str, terminal: bool, sharing: Sharing, on_drop: Callable[[str], None]
+    ) -> None:
         self.lost: str | None = None
         """A sentence, once it has dropped."""
         self._host, self._on_drop = host, on_drop
@@ -35,7 +38,7 @@ class Link:
         self._numbers, self._lock = itertools.count(1), threading.Lock()
         self._silence = SILENCE_SECONDS
         arguments = ["dexter.system.remote.far", f"{self._silence / _BEATS}", f"{self._silence}"]
-        self._ssh = Ssh(host, terminal, arguments)
+        self._ssh = Ssh(host, terminal, sharing, arguments)
         self._wire: Wire | None = None
         self._why = ""
 

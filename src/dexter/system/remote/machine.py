@@ -23,6 +23,7 @@ from dexter.system.paths import Place
 from dexter.system.remote import bundle
 from dexter.system.remote.link import Link
 from dexter.system.remote.process import RemoteProcess
+from dexter.system.remote.sharing import Sharing
 from dexter.system.remote.ssh import require_host
 
 _HOLD_SECONDS = 60
@@ -34,9 +35,11 @@ _answers: contextvars.ContextVar[dict[object, Any]] = contextvars.ContextVar("an
 class RemoteMachine(Machine):
     host: str
 
-    def __init__(self, host: str) -> None:
+    def __init__(self, host: str, connection: str | None = None) -> None:
+        """`connection` is that of a parent's machine, which this one then shares."""
         require_host(host)
-        self.host = host
+        self.host, self._sharing = host, Sharing(host, connection)
+        self.connection = self._sharing.name
         self._lock = threading.Lock()
         self._link: Link | None = None
         self._linking: Future[Link] | None = None
@@ -53,6 +56,7 @@ class RemoteMachine(Machine):
         self._closed = True
         if self._link:
             self._link.close()
+        self._sharing.close()
 
     def news(self) -> str:
         news, self._news = self._news, ""
@@ -181,7 +185,9 @@ class RemoteMachine(Machine):
     def _open(self, terminal: bool) -> Link:
         if self._closed:
             raise LinkLost(f"The link to {self.host} has been closed.")
-        link = self._link = Link(self.host, terminal, partial(setattr, self, "_news"))
+        link = self._link = Link(
+            self.host, terminal, self._sharing, partial(setattr, self, "_news")
+        )
         try:
             if self._closed:
                 link.close()

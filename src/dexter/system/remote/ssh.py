@@ -14,10 +14,12 @@ from dexter.system import pids, processes, watcher
 from dexter.system.errors import InputError, LinkLost, sentence
 from dexter.system.files import write_all
 from dexter.system.remote import bundle
+from dexter.system.remote.sharing import Sharing
 from dexter.system.remote.wire import Broken, read_within
 from dexter.system.text import one_line, printable
 
 CONNECT_SECONDS = 30
+_CHECK_SECONDS = 10
 _EXIT_SECONDS = 1.0
 _KEPT_BYTES = 4096
 _SSH_FAILED = 255
@@ -28,7 +30,6 @@ _OPTIONS = (
     "RequestTTY=no",
     "RemoteCommand=none",
     "ClearAllForwardings=yes",
-    "ControlMaster=no",
     "PermitLocalCommand=no",
 )
 _NEWER_OPTIONS = ("SessionType=default", "StdinNull=no", "ForkAfterAuthentication=no")
@@ -43,10 +44,10 @@ def require_host(host: str) -> None:
 class Ssh:
     """With `terminal`, it may ask the user. Else it has no terminal, and fails instead."""
 
-    def __init__(self, host: str, terminal: bool, arguments: list[str]) -> None:
+    def __init__(self, host: str, terminal: bool, sharing: Sharing, arguments: list[str]) -> None:
         self._host, self._asking = host, terminal and _in_foreground()
         self._program = bundle.program().encode()
-        argv = [*_ssh(), *["-oBatchMode=yes"] * (not self._asking), "--", host]
+        argv = [*_ssh(host, sharing), *["-oBatchMode=yes"] * (not self._asking), "--", host]
         self._process = processes.piped([*argv, self._command(arguments)], self._asking)
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin and stdout
@@ -142,14 +143,25 @@ class Ssh:
                     sys.stderr.write(printable(data.decode(errors="replace")))
 
 
-def _ssh() -> list[str]:
+def _ssh(host: str, sharing: Sharing) -> list[str]:
     if not (program := shutil.which("ssh")):
         raise LinkLost("There is no ssh on PATH; install OpenSSH's client.")
-    asked = processes.piped([program, "-V"], terminal=False)
-    found = re.search(rb"OpenSSH_\D*(\d+)\.(\d+)", asked.communicate()[1])
-    watcher.disown(asked.pid)
+    found = re.search(rb"OpenSSH_\D*(\d+)\.(\d+)", _asked(program, "-V")[1])
     newer = not found or (int(found[1]), int(found[2])) >= (8, 7)
-    return [program, *(f"-o{option}" for option in _OPTIONS + _NEWER_OPTIONS * newer)]
+    shared = sharing.options(lambda: _asked(program, "-O", "check", "--", host)[0] == 0)
+    return [program, *(f"-o{option}" for option in (*_OPTIONS, *_NEWER_OPTIONS * newer, *shared))]
+
+
+def _asked(*argv: str) -> tuple[int, bytes]:
+    """The status and stderr of an `ssh` that connects to no host."""
+    said = b""
+    with processes.piped(argv, terminal=False) as asked:
+        try:
+            said = asked.communicate(timeout=_CHECK_SECONDS)[1]
+        except subprocess.TimeoutExpired:
+            pids.kill_session(asked.pid)
+    watcher.disown(asked.pid)
+    return asked.returncode, said
 
 
 def _in_foreground() -> bool:
