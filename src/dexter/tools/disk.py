@@ -103,9 +103,9 @@ def load(path: Path, may_be_new: bool) -> bytes:
     return data
 
 
-def save(path: Path, data: bytes, loaded: str) -> None:
-    """`loaded` is the digest of what `load` gave, which over a slow link is a while ago."""
-    if digest(load(path, may_be_new=True)) != loaded:
+def save(path: Path, data: bytes, loaded: str | None) -> None:
+    """`loaded` is the digest of what `load` gave, if a link lay between that and now."""
+    if loaded and digest(load(path, may_be_new=True)) != loaded:
         raise ToolError(f"Not changed: {path} was changed by another just now. Read it first.")
     replace_file(path, data, _NEW_FILE_MODE)
 

@@ -38,7 +38,8 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
             if (after := spliced(before, changes)) == before:
                 raise ToolError("Not changed: the file already holds the new text.")
             data = (whole[: len(whole) - len(before)] + after).encode(errors="surrogateescape")
-            await machine.change(disk.save, path, data, loaded := digest(stored))
+            loaded = digest(stored)
+            await machine.change(disk.save, path, data, machine.host and loaded)
         line = diff.first_changed_line(before, changes)
         details = {"diff": diff.unified(before, changes), "firstChangedLine": line}
         # An edit does not show the model what someone else changed meanwhile.

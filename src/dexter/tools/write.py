@@ -31,7 +31,7 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
                 ever = known.ever(real)
                 why = "changed since you read it" if ever else "exists and you have not read it"
                 raise ToolError(f"Not written: {path} {why}. Read it first.")
-            await machine.change(disk.save, path, data, loaded)
+            await machine.change(disk.save, path, data, machine.host and loaded)
         text = f"Wrote {len(data)} bytes to {shown(context.cwd, path)}."
         return ToolOutput(text, details=known.note(real, digest(data)))
 
