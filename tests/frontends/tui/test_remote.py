@@ -33,6 +33,7 @@ def test_commands_mentions_and_completion_are_the_far_ones(sshd, tui, server):
     pane.wait_for("@src/far_parser.py")
     pane.press("Enter")
     pane.wait_for("Read it.")
+    pane.wait_for("@path attaches no file")
     assert user_texts(server.requests[-1])[-1].endswith("\n@far_local.py and @src/far_parser.py")
     assert "Local text." not in str(server.requests[-1].json)
     idle(pane)

@@ -35,6 +35,10 @@ def mentioned_files(text: str, cwd: Path | None) -> list[Path]:
     return list(found)
 
 
+def has_mention(text: str) -> bool:
+    return any(word[1] for word in _WORD.finditer(text))
+
+
 def _attachable(path: Path) -> bool:
     with suppress(OSError):
         if path.is_file():
