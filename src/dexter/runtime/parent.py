@@ -1,6 +1,8 @@
 """A session as the parent of other agents."""
 
+import os
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,7 +17,7 @@ from dexter.runtime.opening import session_place
 from dexter.runtime.options import Cluster, Options
 from dexter.runtime.session import Session
 from dexter.system import git
-from dexter.system.errors import InputError
+from dexter.system.errors import InputError, LinkLost
 
 
 class Parent:
@@ -124,6 +126,11 @@ class Parent:
         own = replace(own, shared_skills=tuple(self._setup.shared_skills), mcp=servers)
         own = replace(own, connection=self._parts.shell.machine.connection)
         return replace(own, books=None, rights=rights, origin=origin, keys=keys)
+
+    async def reconnect(self) -> None:
+        """With `--remote`, before children start: after a drop each would else log in by itself."""
+        with suppress(LinkLost):  # they will say so
+            await self._parts.shell.machine.call(os.getpid)
 
     def check_directory(self, cwd: Path) -> None:
         """A child's directory decides what its project is, and so what it may change."""

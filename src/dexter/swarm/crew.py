@@ -70,6 +70,7 @@ class Crew:
                     usable.add(task.model)
             except InputError as error:
                 raise InputError(f"Task {number}: " * (len(tasks) > 1) + str(error)) from None
+        await parent.reconnect()
         return Batch(rows, concurrency, caps)
 
     async def _go_afar(self, cluster: Cluster) -> None:

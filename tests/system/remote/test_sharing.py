@@ -17,7 +17,7 @@ from tests.support.pid_files import pid_in, ps, running
 from tests.support.requests import tool_results
 from tests.support.sshd import HOST, RELAYED
 from tests.support.tool_calls import calling
-from tests.support.waiting import wait_until
+from tests.support.waiting import until, wait_until
 
 long = pytest.mark.long
 
@@ -79,6 +79,16 @@ def test_both_hear_of_a_drop_and_share_the_next_login(short, sshd, how):
         for machine in (parent, child):
             wait_until(machine.news)
         assert parent.isdir("/") and child.isdir("/") and sshd.logins() == 2
+
+
+@long
+async def test_a_subagent_after_a_drop_shares_the_next_login(short, tools, server, sshd):
+    sshd.relay.cut()
+    await until(lambda: not clients(sshd))
+    server.script(Call("subagent", {"task": "Go."}), "Did.", Call("ls"), "Done.")
+    await tools.session.prompt("Go.")
+    did, listed = tool_results(server.requests[-1])
+    assert ("Did." in did, "dropped" in listed, sshd.logins()) == (True, True, 2)
 
 
 @long
