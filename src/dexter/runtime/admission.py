@@ -141,7 +141,10 @@ class Admission:
             raise ToolError(f"Not run. {_reasons(denied)} {_NO_DETOUR}")
         reasons = _reasons(concerns)
         if not (self._ui.interactive or self._ui._attended):
-            self._warn(visible(f"A call was refused. {reasons} {_remedy(concerns)}"))
+            remedy = _remedy(concerns)
+            if judge.places.machine.host and _rules(concerns):
+                remedy += " That rule then holds on every machine."
+            self._warn(visible(f"A call was refused. {reasons} {remedy}"))
             raise ToolError(f"Not run: nobody is here to approve it. {reasons} {_NO_DETOUR}")
         call = Approval(call_id, tool, arguments, visible(reasons))
         if not (approved := await self._approves(f"Allow {tool}?", call, concerns, judge)):

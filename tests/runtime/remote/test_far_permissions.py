@@ -84,6 +84,7 @@ async def test_rules_links_and_homes_are_the_far_ones(far, sshd, settings, proje
         }.items():
             assert reason in await model.error("bash", command=source)
         assert "outside" in await model.error("write", path="~/x", content="x")
+        assert model.warnings[-1].endswith("That rule then holds on every machine.")
         await model.ok("bash", command="rm -r clean; touch ~/open")
         model.session.set_permissions("read-only")
         assert "only reading" in await model.error("write", path="a", content="x")
