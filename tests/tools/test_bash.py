@@ -90,7 +90,6 @@ async def test_c2_a_timeout_ends_everything_and_keeps_the_output(tools):
     assert not os.path.exists("went-on")
 
 
-@pytest.mark.ssh_in_ci
 async def test_c2_a_command_may_clean_up_before_it_is_killed(tools):
     command = "trap 'echo cleaned; exit' TERM; echo $$ > shell; sleep 600 & wait"
     await tools.ok("bash", command=command, background=True)

@@ -60,7 +60,6 @@ async def test_b11_following_the_offsets_gives_the_whole_file(tools, project, wi
     assert len(pages) == 3 and "".join(pages) == text
 
 
-@pytest.mark.ssh_in_ci
 async def test_b11_a_long_line_is_cut_between_characters(tools, project):
     (project / "a").write_text("x" + "é" * 2_500_000 + "\nnext\n")
     cut = "x" + "é" * 3999 + "[… 4992003 more bytes on this line]"

@@ -162,7 +162,6 @@ async def test_b15_a_pattern_that_runs_away_is_stopped(tools, monkeypatch, seten
     assert "Stopped after" in await tools.ok("grep", pattern="(a+)+b")
 
 
-@pytest.mark.ssh_in_ci
 async def test_find_matches_names_and_paths(tools, project):
     make(dict.fromkeys(["a.py", "src/b.py", "src/deep/c.py", "src/deep/d.ts"], ""))
     expected = {
@@ -184,7 +183,6 @@ async def test_find_refuses_what_it_cannot_answer(tools):
     assert "alternatives" in await tools.error("find", pattern="{a,b}" * 40)
 
 
-@pytest.mark.ssh_in_ci
 async def test_ls_lists_everything_in_one_folder(tools):
     assert await tools.ok("ls") == "(The folder is empty.)"
     make({".gitignore": "*", "B": "", "a/inner": "", "c": ""})

@@ -68,7 +68,7 @@ class Machine:
         return processes.Command(argv, {"PYTHONPATH": os.pathsep.join(sys.path)})
 
     @asynccontextmanager
-    async def holding(self, real: str) -> AsyncIterator[None]:
+    async def locked(self, real: str) -> AsyncIterator[None]:
         """Keep our other agents from a file, for one `call` that reads it and one `change`."""
         with locked_path(Path(real)):
             yield

@@ -29,7 +29,7 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
         if not args.edits:
             raise ToolError("edits is empty.")
         path, real = await machine.call(disk.locate, context.cwd, args.path, False)
-        async with machine.holding(real):
+        async with machine.locked(real):
             stored = await machine.call(disk.load, path, False)
             # This decoding round-trips any bytes, whatever the file's real encoding.
             whole = stored.decode(errors="surrogateescape")

@@ -24,7 +24,7 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
             raise ToolError(f"{args.path} names a folder; add the file's name.")
         path, real = await machine.call(disk.locate, context.cwd, args.path, True)
         known = seen.by(context)
-        async with machine.holding(real):
+        async with machine.locked(real):
             before = await machine.call(disk.load, path, True)
             data, loaded = _in_style_of(before, args.content).encode(), digest(before)
             if before and data != before and not known.current(real, loaded):

@@ -96,7 +96,7 @@ async def test_two_agents_that_edit_one_file_take_turns(machine):
     order = []
 
     async def hold(name):
-        async with machine.holding("/a"):
+        async with machine.locked("/a"):
             order.append(name)
             await machine.call(os.getpid)
             order.append(name)

@@ -25,7 +25,7 @@ _CANNOT_RUN = 126
 _LAST_SECONDS = 3 * TERM_GRACE_SECONDS
 
 
-class Far:
+class FarEnd:
     """Each `_on_` method takes one kind of message, which starts with a number for its answers."""
 
     def __init__(self, wire: Wire) -> None:
@@ -151,7 +151,7 @@ async def main(beat_seconds: float, patience: float) -> None:
     run = f"from __future__ import annotations; exec(bytes.fromhex('{source.hex()}'))"
     watcher.clearer = ["-c", run]
     beyond_the_program = sys.stdin.buffer.read1()  # type: ignore[union-attr]
-    await Far(Wire(0, 1, beat_seconds, patience, beyond_the_program)).serve()
+    await FarEnd(Wire(0, 1, beat_seconds, patience, beyond_the_program)).serve()
 
 
 if __name__ == "__main__":

@@ -96,7 +96,7 @@ class RemoteMachine(Machine):
         return processes.Command(processes.program(argv).argv, {"DEXTER_SOURCE": bundle.program()})
 
     @asynccontextmanager
-    async def holding(self, real: str) -> AsyncIterator[None]:
+    async def locked(self, real: str) -> AsyncIterator[None]:
         """Apart from the locks of local files, whose takers block the loop that we need."""
         path = lock_file(real).with_suffix(".remote")
         if (fd := await wait_for_lock(path, _HOLD_SECONDS)) is None:
