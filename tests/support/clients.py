@@ -55,7 +55,8 @@ def only_run(agent_dir):
 
 
 def tickets(agent_dir):
-    return list(Path(agent_dir).glob("cluster/tickets/*"))
+    """And all else that a client keeps of its runs."""
+    return [path for kept in ("tickets", "runs") for path in agent_dir.glob(f"cluster/{kept}/*")]
 
 
 def usage():

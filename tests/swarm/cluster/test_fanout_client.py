@@ -235,6 +235,20 @@ def killed_once_funded(cluster, tasks, *flags):
 
 
 @pytest.mark.long
+def test_a_result_that_the_remote_has_lost_is_run_again(cluster, server, agent_dir):
+    worker = cluster.worker(*OPEN)
+    server.otherwise = by_prompt(a=[paid(bash("echo a >> a.txt")), PAID])
+    killed_once_funded(cluster, ["a"], *OPEN)
+    wait_until(lambda: "done" in worker.log)
+    for ref in cluster.refs():
+        git("update-ref", "-d", ref, cwd=cluster.remote)
+    git("prune", cwd=cluster.remote)
+    done, report = resume(only_run(agent_dir))
+    assert (done.returncode, report["cost"]) == (0, pytest.approx(4 * PAID_DOLLARS))
+    assert Path("a.txt").read_text() == "a\n"
+
+
+@pytest.mark.long
 def test_what_failed_while_the_client_was_dead_is_run_again(cluster, server, agent_dir):
     worker = cluster.worker(*OPEN)
     server.otherwise = by_prompt(a=[PAID], b=[paid(bash("echo b > b.txt")), Failure(400, "no")])

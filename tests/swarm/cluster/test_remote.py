@@ -166,6 +166,16 @@ async def test_a_later_failure_is_tried_again(route, monkeypatch):
     assert (await route.receive(await route.work("echo done"))).answer == "done\n"
 
 
+async def test_a_loop_waits_for_a_remote_only_once_that_has_worked(route, monkeypatch):
+    monkeypatch.setattr(remote, "RETRY_SECONDS", (0,))
+    script(hook := route.remote / "hooks/pre-receive", once := 'rm "$0"; exit 1')
+    with pytest.raises(InputError, match="hook declined"):
+        await route.ship(patient=True)
+    await route.ship(patient=True)
+    script(hook, once)
+    await route.ship(run="next", patient=True)
+
+
 @pytest.mark.long
 async def test_no_hook_runs_of_a_remote_that_an_agent_could_write(route, project, tmp_path):
     for place in (project / "inner.log", tmp_path / "temporary.git"):

@@ -20,8 +20,10 @@ from dexter.runtime.ui import UI
 from dexter.swarm.batch import Batch, Row
 from dexter.swarm.cluster.messages import Parcel
 from dexter.swarm.cluster.transfer import wrapping
+from dexter.swarm.cluster.transfer.courier import Courier
 from dexter.swarm.cluster.transfer.depot import Depot
 from dexter.swarm.cluster.transfer.parcels import Contents
+from dexter.swarm.cluster.transfer.sealing import sealed
 from dexter.swarm.scheduler import Swarm
 from dexter.swarm.task import Task
 from dexter.system.errors import DexterError, InputError
@@ -205,12 +207,25 @@ async def test_an_agents_work_transcripts_and_ledger_arrive(route, server, proje
     assert json.loads(child.read_text().partition("\n")[0])["cwd"] == str(project)
 
 
+async def test_what_goes_through_temporal_opens_only_with_its_runs_key(route):
+    await route.ship()
+    first, second = [await route.work(answer="A key that no worker knows") for _ in range(2)]
+    assert first.inline[-16:] != second.inline[-16:]
+    route.courier = await Courier.at(Path.cwd(), "origin")
+    assert (await route.receive(first)).answer == "A key that no worker knows"
+    await route.ship(run="other")
+    with pytest.raises(DexterError, match="damaged"):
+        await route.receive(first)
+
+
 async def test_a_parcel_is_not_trusted(route, agent_dir, monkeypatch):
     await route.ship()
+    key = route.courier.key_of("run")
     result = Result(status="done", transcript=agent_dir / "auth.json", branch="main")
     names = ("../out.jsonl", str(agent_dir / "out.jsonl"), "settings.json")
     contents = Contents(result=result, transcripts={name: ["text"] for name in names})
-    assert await route.receive(Parcel(wrapping.compressed(contents))) == Result(status="done")
+    parcel = Parcel(sealed(key, wrapping.compressed(contents)))
+    assert await route.receive(parcel) == Result(status="done")
     assert not Place.SUBAGENTS.path.exists()
     monkeypatch.setattr(wrapping, "MAX_CONTENT_BYTES", 1 << 20)
     for data, cause in (
@@ -220,4 +235,4 @@ async def test_a_parcel_is_not_trusted(route, agent_dir, monkeypatch):
         (zlib.compress(b" " * (2 << 20)), "larger than 1 MB"),
     ):
         with pytest.raises(DexterError, match=cause):
-            await route.receive(Parcel(data))
+            await route.receive(Parcel(sealed(key, data)))

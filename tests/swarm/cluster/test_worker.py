@@ -17,6 +17,7 @@ from dexter.swarm.cluster.handle import Run
 from dexter.swarm.cluster.messages import Outcome, Plan
 from dexter.swarm.cluster.transfer.courier import Courier
 from dexter.swarm.cluster.transfer.manifest import Terms
+from dexter.swarm.cluster.transfer.sealing import unsealed_line
 from dexter.testing import Call, Failure, Reply
 from tests.support.cluster import cluster
 from tests.support.command import dexter
@@ -174,7 +175,10 @@ async def test_cancel_ends_the_command_and_returns_the_spend_and_the_work(
     sent = await Sent.of(cluster, Task("Hang", isolation="worktree"))
     command = await asyncio.to_thread(pid_in, tmp_path / "pid")
     async with asyncio.timeout(30):
-        while not (pulse := await sent.run.progress(0)) or "bash" not in pulse.activity:
+        while not (
+            (pulse := await sent.run.progress(0))
+            and "bash" in unsealed_line(sent.courier.key_of("run"), pulse.activity)
+        ):
             await asyncio.sleep(0.1)
     assert (pulse.spend.requests, pulse.model) == (1, "scripted/model")
     await sent.run.stop()

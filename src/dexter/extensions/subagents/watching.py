@@ -42,7 +42,7 @@ def watched(batch: Batch, api: ExtensionAPI, context: ToolContext) -> Iterator[N
 
 
 def show_in_panes(batch: Batch, api: ExtensionAPI, crew: Crew) -> None:
-    if api.is_child:
+    if api.is_child or crew.parent.cluster:  # workers send no output to show
         return
     if crew not in _with_panes:
         _with_panes.add(crew)

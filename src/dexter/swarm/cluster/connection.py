@@ -14,7 +14,7 @@ import msgspec
 from temporalio import converter, runtime
 from temporalio.api.common.v1 import Payload
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
-from temporalio.client import Client, WorkflowUpdateRPCTimeoutOrCancelledError
+from temporalio.client import Client
 from temporalio.envconfig import ClientConfigProfile
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -23,7 +23,7 @@ from dexter.system.errors import DexterError, InputError
 
 CONNECT_SECONDS = 10
 RPC_TIMEOUT = timedelta(seconds=20)
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 2.0
+_FIRST_PAUSE_SECONDS = 0.05
 _ADDRESS = re.compile(r"(\w[\w.-]{0,252}|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", re.ASCII)
 _REFUSED = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
 _PASSING = (
@@ -101,7 +101,7 @@ async def connect(address: str) -> Client:
         if re.search("Unauthenticated|PermissionDenied", str(error)) or (
             isinstance(error, RPCError) and error.status in _REFUSED
         ):
-            raise InputError(_refusal(address)) from None
+            raise InputError(_refusal(f"Temporal at {address}")) from None
         how = "with" if settings.get("tls") else "without"
         raise InputError(
             f"Temporal cannot be reached at {address} {how} TLS ({_cause(error)}); start it, as "
@@ -109,15 +109,12 @@ async def connect(address: str) -> Client:
         ) from None
 
 
-async def patiently(call: Callable[[], Awaitable[_T]]) -> _T:
+async def patiently(call: Callable[[], Awaitable[_T]], longest_pause: float = 2) -> _T:
     """Repeat a call, which must be safe to repeat, while the server is away or busy."""
     pause = _FIRST_PAUSE_SECONDS
     while True:
         try:
             return await call()
-        except WorkflowUpdateRPCTimeoutOrCancelledError as error:
-            if isinstance(error.__cause__, asyncio.CancelledError):
-                raise error.__cause__ from None
         except RPCError as error:
             if error.status == RPCStatusCode.NOT_FOUND:
                 raise Gone(
@@ -125,16 +122,16 @@ async def patiently(call: Callable[[], Awaitable[_T]]) -> _T:
                     "was started again without a database; run the tasks anew."
                 ) from error
             if error.status in _REFUSED:
-                raise DexterError(_refusal("the server")) from error
+                raise DexterError(_refusal("Temporal")) from error
             if error.status not in _PASSING:
                 raise DexterError(f"Temporal refused a request: {_cause(error)}.") from error
         await asyncio.sleep(pause * random.uniform(0.5, 1))
-        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        pause = min(2 * pause, longest_pause)
 
 
-def _refusal(where: str) -> str:
+def _refusal(server: str) -> str:
     return (
-        f"Temporal at {where} refuses these credentials; "
+        f"{server} refuses these credentials; "
         "check TEMPORAL_API_KEY, the client certificate and TEMPORAL_NAMESPACE."
     )
 

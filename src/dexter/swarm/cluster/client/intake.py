@@ -1,8 +1,6 @@
 """Turning a run's outcomes into results, changes and entries in the ledger."""
 
-import re
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,30 +10,30 @@ from dexter.agent.events import Status
 from dexter.agent.result import Result
 from dexter.guard.books import ROOT
 from dexter.guard.holding import Bill, Holding
-from dexter.guard.room import Cap
 from dexter.swarm.batch import NOT_STARTED, Batch, Row, left_on
+from dexter.swarm.cluster.client.funding import Funder
 from dexter.swarm.cluster.messages import Outcome, Shipment
 from dexter.swarm.cluster.transfer.courier import Courier, Delivery
-from dexter.swarm.cluster.transfer.remote import RemoteFailed
+from dexter.swarm.cluster.transfer.remote import Missing, RemoteFailed
 from dexter.system.errors import DexterError
 from dexter.system.paths import Place
 
 Cut = tuple[Status, str]
 """The status and the error of the tasks that a run's end cuts short."""
 ABORTED: Cut = "aborted", str(Aborted())
-_CAP_FLAG = re.compile(r"--max-(?:cost|tokens) [\d.e+]+")
 
 
 class Intake:
-    def __init__(self, batch: Batch, courier: Courier, holding: Holding, *, earlier: bool) -> None:
+    def __init__(
+        self, batch: Batch, courier: Courier, holding: Holding, funder: Funder, *, earlier: bool
+    ) -> None:
         """What an `earlier` sitting's run has not done gets no result, since it is run again."""
         self._batch, self._courier, self._holding = batch, courier, holding
-        self._earlier = earlier
+        self._funder, self._earlier = funder, earlier
         self._done = {row for row in batch.rows if row.result}
         self.cut: Cut | None = None
         self.capped: str | None = None
         """The error of the first task that the run's cap stopped."""
-        self.tight: Callable[[], Cap | None] = lambda: None
 
     async def take(self, shipment: Shipment, row: Row, outcome: Outcome) -> None:
         """It can be repeated after a kill at any point. Raises `RemoteFailed`."""
@@ -52,9 +50,9 @@ class Intake:
             error = why if outcome.attempts else f"{NOT_STARTED}. {why}"
             result = replace(result, status=status, error=error)
         elif result.status == "limit" and outcome.exhausted:
-            exhausted, flag = self.tight() or (ROOT, "")
+            exhausted, flag = self._funder.tight or (ROOT, "")
             if flag:  # the worker names the lowest cap, which need not be the one that is used up
-                result = replace(result, error=_CAP_FLAG.sub(flag, result.error or ""))
+                result = replace(result, error=f"The next request could pass {flag}")
             self.capped = self.capped or result.error
         if self._earlier and result.status != "done" and not row.result:
             self._set_aside(row, result)
@@ -76,7 +74,7 @@ class Intake:
         folder = Path(row.task.session_dir or Place.SUBAGENTS.path / self._holding.path.stem)
         try:
             return await self._courier.receive(shipment, row.task, outcome.parcel, folder)
-        except RemoteFailed:
-            raise
         except DexterError as error:
+            if isinstance(error, RemoteFailed) and not isinstance(error, Missing):
+                raise
             return Delivery(Result(status="failed", error=str(error)), [])

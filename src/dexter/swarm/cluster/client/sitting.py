@@ -52,9 +52,8 @@ class Sitting:
         self._tethered = not self._ticket.facts.resumable
         self._run = Run(setup.gateway.client, self._ticket.run)
         self._watcher = Watcher(self._run, batch, setup.rows)
-        self._intake = Intake(batch, setup.courier, self._holding, earlier=not launch)
         self._funder = Funder(self._run, self._holding)
-        self._intake.tight = lambda: self._funder.tight
+        self._intake = Intake(batch, setup.courier, self._holding, self._funder, earlier=not launch)
         self._stopping, self._standing = asyncio.Event(), Standing()
         self._opened = self._heard_out = False
 
@@ -124,20 +123,21 @@ class Sitting:
     async def _provide(self) -> list[Coroutine[None, None, None]]:
         """Fund it, and give what must go on beside it."""
         holding, run = self._holding, self._run
+        key = self._setup.courier.key_of(run.name)
         if self._stopping.is_set():  # the first word of that may have come before the start
             await run.stop()
         elif not self._launch and (await run.standing()).halt:
             pass
         elif self._tethered:
             funding = [self._funder.serve()] if holding.caps_spend else []
-            return [*funding, run.tether(), self._watcher.watch_tasks()]
+            return [*funding, run.tether(), self._watcher.watch_tasks(key)]
         elif holding.caps_spend:
             same = self._ticket.facts.capped == holding.units
             if same and (room := holding.take_all()) is not None:
                 await run.fund(holding.bounded(room), final=True)
             else:  # it cannot be held to a lower cap, so its tasks go to a new run
                 self.stop(ABORTED)
-        return [self._watcher.watch_tasks()]
+        return [self._watcher.watch_tasks(key)]
 
     async def _mind_presence(self) -> None:
         setup = self._setup

@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 from dexter.swarm.batch import Batch, Progress, Row
 from dexter.swarm.cluster.handle import Run
+from dexter.swarm.cluster.messages import Pulse
+from dexter.swarm.cluster.transfer.sealing import unsealed_line
 from dexter.system.text import one_line
 
 _ROUND_SECONDS = 1.0
@@ -32,14 +34,14 @@ class Watcher:
         self._running.pop(index, None)
         self._heard = time.monotonic()
 
-    async def watch_tasks(self) -> None:
+    async def watch_tasks(self, key: bytes) -> None:
         """Until cancelled. Those under way take turns, and the queue is served in order."""
         while True:
             await asyncio.sleep(_ROUND_SECONDS)
             for index in list(itertools.islice(self._running, _LOOKS_A_ROUND)):
-                await self._look_at(index)
+                await self._look_at(index, key)
             for index in list(itertools.islice(self._queued, _LOOKS_A_ROUND)):
-                if not await self._look_at(index):
+                if not await self._look_at(index, key):
                     break
 
     async def watch_presence(
@@ -64,7 +66,7 @@ class Watcher:
             if absence and patience is not None and time.monotonic() - self._heard > patience:
                 return absence
 
-    async def _look_at(self, index: int) -> bool:
+    async def _look_at(self, index: int, key: bytes) -> bool:
         """False if it is still in the queue."""
         pulse, row = await self._run.progress(index), self._rows[index]
         if index not in self._queued and index not in self._running:
@@ -78,10 +80,16 @@ class Watcher:
             self._batch.report(
                 row,
                 Progress(
-                    activity=one_line(pulse.activity) if pulse else "waiting for a worker",
+                    activity=_doing(pulse, key),
                     model=pulse.model if pulse else row.progress.model,
                     usage=pulse.spend if pulse else row.progress.usage,
                     waiting=one_line(pulse.waiting) if pulse else "",
                 ),
             )
         return pulse is not None
+
+
+def _doing(pulse: Pulse | None, key: bytes) -> str:
+    if not pulse:
+        return "waiting for a worker"
+    return one_line(unsealed_line(key, pulse.activity)) if pulse.activity else "fetching the code"

@@ -1,7 +1,7 @@
 """All that a client does with git: it sends a run off, takes in its parcels, and clears up."""
 
-import hashlib
 import os
+import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,11 +18,16 @@ from dexter.swarm.cluster.transfer.manifest import Terms
 from dexter.swarm.cluster.transfer.origin import Origin
 from dexter.swarm.cluster.transfer.parcels import Contents, unpacked
 from dexter.swarm.cluster.transfer.remote import RUNS, Remote, RemoteFailed, checked, folder_of
+from dexter.swarm.cluster.transfer.sealing import KEY_BYTES, unsealed
 from dexter.swarm.cluster.transfer.shipping import shipment_commit
 from dexter.swarm.cluster.transfer.wrapping import expanded, unwrap
 from dexter.swarm.task import Task
 from dexter.system.errors import DexterError, InputError
+from dexter.system.files import replace_file
 from dexter.system.paths import Place
+
+_proven: set[str] = set()
+"""The remotes that have taken a shipment of this process."""
 
 
 class Delivery(Struct, frozen=True):
@@ -53,19 +58,29 @@ class Courier:
 
     async def ship(self, run: str, tasks: Sequence[Task], terms: Terms) -> Shipment:
         """The tasks' roles have been applied. Raises `InputError` for what cannot travel, before
-        anything is pushed, and for a remote that is down or refuses."""
-        folder_of(run)
-        commit = await shipment_commit(self._origin, tasks, terms)
+        anything is pushed, and for a remote that is down or refuses. Only a loop waits for one, and
+        only if it has worked before, so that a wrong remote is known at the start."""
+        key, patient = os.urandom(KEY_BYTES), terms.patient and self.url in _proven
+        commit = await shipment_commit(self._origin, tasks, terms, key)
+        replace_file(_kept(run) / "key", key)
         try:
-            await self._remote.runs()  # unlike a push, this need not be waited for long
-            await self._remote.push(run, "shipment", commit)
-            if run not in await self._remote.runs():
+            await self._remote.runs(patient)  # unlike a push, this need not be waited for long
+            await self._remote.push(run, "shipment", commit, patient)
+            if run not in await self._remote.runs(patient):
                 await self.remove(run)
                 raise InputError(f"{self.url} hides {RUNS} from workers; use another remote.")
         except RemoteFailed as error:
             raise InputError(str(error)) from None
         self._fetched.add(commit)
+        _proven.add(self.url)
         return Shipment(run, self.url, commit)
+
+    def key_of(self, run: str) -> bytes:
+        """See `sealing.py`. If it has been deleted, what it seals counts as damaged."""
+        try:
+            return (_kept(run) / "key").read_bytes()
+        except FileNotFoundError:
+            return b""
 
     async def prefetch(self, shipment: Shipment, parcels: Iterable[Parcel]) -> None:
         """In one call, where `receive` would make one for each. That reports any failure."""
@@ -76,9 +91,9 @@ class Courier:
         self, shipment: Shipment, task: Task, parcel: Parcel, transcripts: Path
     ) -> Delivery:
         """Write its transcripts into that folder, and apply its changes or put them on a branch.
-        A second call, also by a later process, changes nothing and gives the same. Raises another
-        `DexterError` than `RemoteFailed` if the parcel is of no use."""
-        data, work = parcel.inline, None
+        A second call, also by a later process, changes nothing and gives the same. Raises
+        `Missing`, or another `DexterError` than `RemoteFailed`, if the parcel is of no use."""
+        data, work = unsealed(self.key_of(shipment.run), parcel.inline), None
         if parcel.commit:
             await self._fetch(shipment, {parcel.commit}, patient=True)
             data = await unwrap(self._git, parcel.commit)
@@ -91,7 +106,8 @@ class Courier:
         return Delivery(result, contents.ledger)
 
     async def remove(self, run: str) -> None:
-        """All its refs, once no parcel is needed any more. It can be repeated."""
+        """Its refs and its files here, once no parcel is needed any more. It can be repeated."""
+        shutil.rmtree(_kept(run), ignore_errors=True)
         await self._remote.remove(run)
 
     async def _fetch(self, shipment: Shipment, commits: set[str], patient: bool) -> None:
@@ -105,15 +121,18 @@ class Courier:
     async def _with_changes(
         self, shipment: Shipment, task: Task, parcel: Parcel, work: str, result: Result
     ) -> Result:
-        key = hashlib.sha256(f"{shipment.run} {parcel.commit}".encode()).hexdigest()
-        branch = f"dexter/task-{key[:12]}"
+        branch = f"dexter/task-{parcel.commit[:12]}"
         if not task.isolation:
-            receipt = Place.CLUSTER.path / "applied" / key[:32]
-            if not (
-                why := await apply(self._origin, f"{checked(shipment.commit)}^", work, receipt)
-            ):
+            base, receipt = f"{checked(shipment.commit)}^", _kept(shipment.run) / parcel.commit
+            if not (why := await apply(self._origin, base, work, receipt)):
                 return result
             result = replace(result, notes=(*result.notes, f"{why}; they are on {branch}."))
         if not await self._git.commit_of(f"refs/heads/{branch}"):
             await self._git.run("update-ref", f"refs/heads/{branch}", work, "")
         return replace(result, branch=branch)
+
+
+def _kept(run: str) -> Path:
+    """For a run's key, and a receipt for each parcel whose changes were to be applied."""
+    folder_of(run)  # refuses a name that is a path
+    return Place.CLUSTER.path / "runs" / run

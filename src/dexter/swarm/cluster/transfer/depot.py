@@ -22,6 +22,7 @@ from dexter.swarm.cluster.messages import MAX_INLINE_BYTES, Parcel, Shipment
 from dexter.swarm.cluster.transfer.manifest import Manifest
 from dexter.swarm.cluster.transfer.parcels import packed
 from dexter.swarm.cluster.transfer.remote import Remote, RemoteFailed, checked
+from dexter.swarm.cluster.transfer.sealing import NONCE_BYTES, sealed
 from dexter.swarm.cluster.transfer.wrapping import expanded, unwrap, wrap
 from dexter.swarm.task import Task
 from dexter.swarm.worktrees import sweep
@@ -33,6 +34,10 @@ from dexter.system.paths import Place
 
 IDLE_SECONDS = 120
 """A run that has had no attempt here for this long counts as finished."""
+_AFAR = (
+    "The task comes from another machine, so a path in the project there means the same file in "
+    "your worktree. Files that git ignores did not come along, and are not sent back."
+)
 _SNAPSHOT = "The user's uncommitted changes are the last commit of your branch."
 # No filter runs, since this machine's are not the project's, and line endings stay as they are.
 _ATTRIBUTES = "* -filter\n"
@@ -53,7 +58,7 @@ class RunCopy:
         if not within(cwd := real(checkout / str(task.cwd)), checkout):
             raise DexterError(f"{task.cwd} leads out of the repository; commit it as a folder.")
         cwd.mkdir(parents=True, exist_ok=True)
-        told = [*self.manifest.notes_for(number)]
+        told = [_AFAR, *self.manifest.notes_for(number)]
         told += [_SNAPSHOT] * (checkout.name != self.manifest.head)
         return replace(
             task,
@@ -71,8 +76,8 @@ class RunCopy:
         work = await git.commit_of(f"refs/heads/{result.branch}") if result.branch else None
         result = replace(result, notes=(*self.manifest.notes_for(number), *result.notes))
         data = await asyncio.to_thread(packed, result, ledger)
-        if not work and len(data) <= MAX_INLINE_BYTES:
-            return Parcel(inline=data)
+        if not work and NONCE_BYTES + len(data) <= MAX_INLINE_BYTES:
+            return Parcel(inline=sealed(self.manifest.key, data))
         if git.cwd not in self._remotes:
             self._remotes[git.cwd] = Remote(git, self._shipment.url)
         remote, commit = self._remotes[git.cwd], await wrap(git, data, work)

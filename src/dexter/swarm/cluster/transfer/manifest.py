@@ -1,4 +1,4 @@
-"""A run's tasks as workers get them: with no key, no environment and no path of the client's."""
+"""A run's tasks as workers get them: without the client's keys, environment and paths."""
 
 import hashlib
 import os
@@ -71,6 +71,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     """Sentences on what a worker's copy lacks."""
     isolated_notes: tuple[str, ...] = ()
+    key: bytes = b""
+    """See `sealing.py`."""
     folder: str = field(default_factory=folder_mark)
 
     def task(self, number: int) -> Task:

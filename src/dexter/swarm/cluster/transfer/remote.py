@@ -48,6 +48,10 @@ class RemoteFailed(DexterError):
     """It is down, or it refuses."""
 
 
+class Missing(RemoteFailed):
+    """It no longer has what was asked for, so there is no use in asking again."""
+
+
 class Remote:
     def __init__(self, git: Git, address: str, *, rewritten: bool = False) -> None:
         """If git's `insteadOf` has `rewritten` the address, it does not do so again."""
@@ -83,10 +87,11 @@ class Remote:
                 )
         return cls(git, address, rewritten=True)
 
-    async def push(self, run: str, kind: Literal["shipment", "parcel"], commit: str) -> None:
-        """A shipment is tried once, so that a wrong remote is known at the start."""
+    async def push(
+        self, run: str, kind: Literal["shipment", "parcel"], commit: str, patient: bool = True
+    ) -> None:
         words = (*self._push, "--", self._address, f"{commit}:{folder_of(run)}{kind}/{commit}")
-        await self._run("push to", *words, patient=kind == "parcel")
+        await self._run("push to", *words, patient=patient)
 
     async def fetch(self, commits: Iterable[str], having: str = "", patient: bool = True) -> None:
         """No ref keeps them. `having` is a commit whose files need not come again."""
@@ -133,7 +138,12 @@ class Remote:
                 ran = Ran(1, b"", f"no answer in {git.seconds:g} s")
             if not ran.code or "No refs in common" in ran.complaints:
                 return os.fsdecode(ran.output)
-            if not (patient and waits) or _FOR_GOOD.search(ran.complaints):
+            if _FOR_GOOD.search(ran.complaints):
+                raise Missing(
+                    f"{one_line(self.url)} has lost a part of the run ({_cause(ran)}); run the "
+                    f"task again, and leave {RUNS} there alone meanwhile."
+                )
+            if not (patient and waits):
                 raise RemoteFailed(
                     f"Cannot {doing} {one_line(self.url)} ({_cause(ran)}); check that it is up, "
                     f"and that git can read and write {RUNS} there without a prompt."

@@ -16,7 +16,7 @@ from dexter.system.text import listed
 MAX_UNCOMMITTED_BYTES = 1 << 30
 
 
-async def shipment_commit(origin: Origin, tasks: Sequence[Task], terms: Terms) -> str:
+async def shipment_commit(origin: Origin, tasks: Sequence[Task], terms: Terms, key: bytes) -> str:
     """Raises `InputError` if something cannot travel. Uncommitted changes are in it only if a
     task is to see them."""
     manifest = manifest_of(tasks, terms, origin.top)
@@ -36,6 +36,7 @@ async def shipment_commit(origin: Origin, tasks: Sequence[Task], terms: Terms) -
     manifest = replace(
         manifest,
         head=head,
+        key=key,
         notes=notes + _lack("uncommitted keys, hidden files and nested repositories", left),
         isolated_notes=notes + _lack("the checkout's uncommitted changes", changed),
     )

@@ -20,7 +20,6 @@ from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import Options
 from dexter.runtime.ui import UI
 from dexter.swarm.batch import Batch, Row
-from dexter.swarm.cluster.handle import Run
 from dexter.swarm.cluster.messages import (
     HEARTBEAT_SECONDS,
     MAX_ERROR_CHARS,
@@ -32,8 +31,9 @@ from dexter.swarm.cluster.messages import (
 from dexter.swarm.cluster.transfer.depot import Depot, RunCopy
 from dexter.swarm.cluster.transfer.manifest import folder_mark
 from dexter.swarm.cluster.transfer.remote import RemoteFailed
+from dexter.swarm.cluster.transfer.sealing import sealed_line
 from dexter.swarm.cluster.worker.ceiling import lowered
-from dexter.swarm.cluster.worker.leasing import keep_lease
+from dexter.swarm.cluster.worker.leasing import keep_lease, shared_handle
 from dexter.swarm.cluster.worker.ledgers import Ledgers
 from dexter.swarm.cluster.worker.undelivered import keep
 from dexter.swarm.ending import ending
@@ -83,7 +83,7 @@ class Attempt:
         self._stopped: asyncio.Future[_Why] = asyncio.get_running_loop().create_future()
         self._ledger: LeasedLedger | None = None
         self._row: Row | None = None
-        self._doing = "fetching the code"
+        self._key, self._doing = b"", ""
 
     async def run(self) -> Outcome:
         """As an activity. It neither raises nor ends before its agents have left."""
@@ -126,6 +126,7 @@ class Attempt:
 
     async def _work(self, copy: RunCopy, closing: AsyncExitStack) -> Outcome:
         shared, job, terms = self._shared, self._job, copy.manifest.terms
+        self._key = copy.manifest.key
         task, lineage, limits = lowered(copy.task(job.number), terms, shared.flags)
         if job.leased != limits.caps_spend:
             raise DexterError("The run's caps and funds disagree; run the same Dexter everywhere.")
@@ -163,7 +164,7 @@ class Attempt:
 
     async def _perform(self, task: Task, lineage: Lineage, ledger: LeasedLedger) -> Row:
         shared, job = self._shared, self._job
-        self._row, self._doing = (row := Row(job.number + 1, task)), ""
+        self._row = row = Row(job.number + 1, task)
         swarm = Swarm(
             ledger, UI(), lambda text: shared.warn(text.partition("] ")[2]), 1, shared.forks
         )
@@ -179,7 +180,7 @@ class Attempt:
     async def _lease(self, ledger: LeasedLedger) -> None:
         if self._job.leased:
             try:
-                run = Run(self._shared.client, self._job.shipment.run)
+                run = shared_handle(self._shared.client, self._job.shipment.run)
                 await keep_lease(ledger, run, self._job)
             except Exception as error:
                 self._shared.warn(explained(error))
@@ -225,13 +226,14 @@ class Attempt:
         return ledger.spend_of("", left=left), charged
 
     def _pulse(self) -> Pulse:
-        pulse = Pulse(self._shared.name, self._doing)
+        pulse = Pulse(self._shared.name)
         if self._row and self._ledger and self._ledger.path.exists():
             progress, (spend, charged) = self._row.progress, self._spent(left=False)
             wanting = "waiting for its share of the budget" if self._ledger.want() else ""
+            doing = self._doing or wanting or self._line(progress.activity, _PULSE_CHARS)
             pulse = Pulse(
                 worker=pulse.worker,
-                activity=self._doing or wanting or self._line(progress.activity, _PULSE_CHARS),
+                activity=sealed_line(self._key, doing),
                 waiting=self._line(progress.waiting, _PULSE_CHARS),
                 model=progress.model and self._line(progress.model, _PULSE_CHARS),
                 spend=spend,
