@@ -44,7 +44,10 @@ PARTS = {
     "web": web.measure,
     "trove": trove.measure,
 }
-ONLY_BY_NAME = {"cluster-scale": cluster_scale.measure}
+ONLY_BY_NAME = {
+    "cluster-costs": cluster_scale.measure,
+    "cluster-histories": cluster_scale.measure_histories,
+}
 
 
 def main(names: list[str]) -> int:

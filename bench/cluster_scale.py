@@ -1,5 +1,5 @@
 """What docs/cluster-scale.md works from: an agent's costs, the purse's rate, and the histories of
-10,000 tasks. It needs Linux and a quiet machine, and takes about half an hour."""
+10,000 tasks. It needs Linux."""
 
 import asyncio
 import os
@@ -24,10 +24,11 @@ from dexter.swarm.cluster.handle import Run
 from dexter.swarm.cluster.messages import Job, Outcome, Plan, Shipment
 from dexter.swarm.cluster.worker.hosting import new_worker
 from dexter.testing import Call, Request, ScriptedServer, Step
+from scripts.temporal_server import TemporalServer
 
 TASKS = int(os.environ.get("DEXTER_SCALE_TASKS", "10000"))
 SHORT_LIST, WAITING, WATCHED_SECONDS = 200, 128, 20
-TURNS, ASKERS, ASKS = 20, 64, 20
+TURNS, ASKERS, ASKS, FEW = 20, 64, 20, 8
 # Temporal's documented defaults.
 WARNING_EVENTS, WARNING_KB, PAYLOAD_KB, UPDATES, SIGNALS = 10_240, 10_240, 2048, 2000, 10_000
 _UPDATE = EventType.EVENT_TYPE_WORKFLOW_EXECUTION_UPDATE_COMPLETED
@@ -35,10 +36,16 @@ _SIGNAL = EventType.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED
 
 
 def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:
-    for part in (_short_tasks, _waiting_agents, _leases, _histories):
+    for part in (_short_tasks, _waiting_agents, _leases):
         with Rig.of(server, dexter) as rig:
             server.otherwise = _at_once(server)
             yield from part(rig)
+
+
+def measure_histories(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:
+    with Rig.of(server, dexter) as rig:
+        server.otherwise = _at_once(server)
+        yield from _histories(rig)
 
 
 def _at_once(server: ScriptedServer) -> Step:
@@ -90,35 +97,47 @@ def _leases(rig: Rig) -> Iterator[Row]:
         return Call("bash", {"command": f"echo {turn}"}) if turn < TURNS - 1 else "the answer"
 
     rig.server.otherwise = step
-    with rig.workers(1, 8):
+    with rig.workers(1, 1):  # so that no two asks share an update
         rig.run(8, CAP)
     asks = sum(_kinds(history)[_UPDATE] for history in asyncio.run(_read(rig))[0]) / 8
     yield Row(f"Leases for a task of {TURNS} requests", "", asks, TURNS, "requests", None)
-    many, one = (asyncio.run(_ms_a_lease(rig, askers)) for askers in (ASKERS, 1))
-    yield Row(f"Time for each lease, while {ASKERS} ask", "ms", many, one, "1 asks", None)
+    few, many = (asyncio.run(_leases_a_second(rig.temporal, n)) for n in (FEW, ASKERS))
+    against = f"on {FEW} workers"
+    yield Row(f"Leases, to {ASKERS} workers", "a second", many, few, against, None)
+    setting = "--dynamic-config-value", f"history.maxInFlightUpdates={2 * ASKERS}"
+    with TemporalServer(rig.client.folder / "roomy", *setting) as roomy:
+        raised = asyncio.run(_leases_a_second(roomy, ASKERS))
+    yield Row("The same, with room for their updates", "a second", raised, few, against, None)
 
 
-async def _ms_a_lease(rig: Rig, askers: int) -> float:
-    """The real workflows, with attempts that do nothing but ask for more."""
-    client, together = await connect(rig.temporal.address), asyncio.Barrier(askers)
+async def _leases_a_second(temporal: TemporalServer, workers: int) -> float:
+    """The real workflows, with attempts that do nothing but ask for more. They share handles as
+    they would on that many workers."""
+    client, together, name = await connect(temporal.address), asyncio.Barrier(ASKERS), f"w{workers}"
+    handles = [Run(client, name) for _ in range(workers)]
     times: list[float] = []
 
-    async def attempt(job: Job) -> Outcome:
-        run = Run(client, job.shipment.run)
+    async def ask(job: Job) -> None:
         await together.wait()
         for tokens in range(ASKS):
-            activity.heartbeat()
             times.append(time.monotonic())
             kept, more = Amount(tokens), Amount(tokens + 1)
+            run = handles[job.number % workers]
             await run.lease(job, spent=kept, kept=kept, least=more, most=more)
         times.append(time.monotonic())
+
+    async def attempt(job: Job) -> Outcome:
+        asking = asyncio.create_task(ask(job))
+        while not (await asyncio.wait([asking], timeout=messages.HEARTBEAT_SECONDS))[0]:
+            activity.heartbeat()
+        asking.result()
         return Outcome(job.number, "done")
 
-    plan = Plan(Shipment(f"asking-{askers}", "", ""), askers, askers, Amount.cap(None, None))
-    async with new_worker(client, attempt, askers):
+    plan = Plan(Shipment(name, "", ""), ASKERS, ASKERS, Amount.cap(None, None))
+    async with new_worker(client, attempt, ASKERS):
         async for _ in (await Run.start(client, plan)).follow():
             pass
-    return (max(times) - min(times)) * 1000 / (askers * ASKS)
+    return ASKERS * ASKS / (max(times) - min(times))
 
 
 def _histories(rig: Rig) -> Iterator[Row]:

@@ -68,7 +68,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     warn = cache(lambda message: bar.tell(f"warning: {message}"))
     sitting: Above | Here
     if cluster := None if address else saved.options._cluster:
-        extras.require("cluster", "Runs on a cluster", "temporalio")  # a resume may have no flag
+        # A resume may have no flag.
+        extras.require("cluster", "Runs on a cluster", "temporalio", "cryptography")
         from dexter.swarm.fanout.away import Away
 
         sitting = Away(saved, cluster, forks, warn, bar.tell)

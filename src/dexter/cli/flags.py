@@ -258,7 +258,7 @@ def _cluster(args: argparse.Namespace) -> Cluster | None:
         )
     from dexter.system import extras
 
-    extras.require("cluster", "Runs on a cluster", "temporalio")
+    extras.require("cluster", "Runs on a cluster", "temporalio", "cryptography")
     return Cluster(args.cluster, args.via)
 
 

@@ -57,7 +57,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     if args.concurrency == 0:
         raise InputError("--concurrency must be at least 1.")
     require_the_user("start a worker")
-    extras.require("cluster", "Workers", "temporalio")
+    extras.require("cluster", "Workers", "temporalio", "cryptography")
     title.hide_before_first_command()
     for module in _FOR_EVERY_TASK:
         importlib.import_module(module)

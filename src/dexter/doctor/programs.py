@@ -26,7 +26,7 @@ OLDEST_GIT = (2, 30)
 EXTRAS: dict[str, Callable[[], None]] = {
     "local": require_extra,
     "cloud": cloud.require_extra,
-    "cluster": lambda: require("cluster", "Workers", "temporalio"),
+    "cluster": lambda: require("cluster", "Workers", "temporalio", "cryptography"),
 }
 """Each raises `InputError` with the command that installs it."""
 

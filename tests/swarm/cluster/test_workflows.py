@@ -191,6 +191,34 @@ async def test_a_worker_that_leaves_hands_its_task_back_with_its_exact_spend(cli
 
 
 @long
+@pytest.mark.parametrize("workers", [1, 30])
+async def test_more_askers_than_temporal_takes_updates_all_get_their_own_lease(client, workers):
+    together, handles, leases = asyncio.Barrier(30), [], {}
+
+    async def attempt(job):
+        gathered = asyncio.create_task(together.wait())
+        await linger(until=gathered.done)
+        nothing, asked = Amount(), Amount(job.number + 1)
+        asking = handles[job.number % workers].lease(
+            job, spent=nothing, kept=nothing, least=asked, most=asked
+        )
+        await linger(until=(grant := asyncio.create_task(asking)).done)
+        leases[job.number] = grant.result().lease.tokens
+        return ended(job)
+
+    run = await start(client, 30, tokens=1000)
+    handles += [handle.Run(client, run.name) for _ in range(workers)]
+    async with new_worker(client, attempt, 30):
+        await outcomes(run)
+    assert leases == {number: number + 1 for number in range(30)}
+    events = [event for history in await histories(client, run.name) for event in history.events]
+    updates = sum(
+        e.HasField("workflow_execution_update_completed_event_attributes") for e in events
+    )
+    assert (updates < 30) == (workers == 1)
+
+
+@long
 async def test_a_task_that_moves_goes_ahead_of_the_queue(client):
     order = []
 

@@ -30,6 +30,7 @@ _PASSING = (
     *(RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED),
     *(RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.ABORTED, RPCStatusCode.UNKNOWN),
     RPCStatusCode.INTERNAL,
+    RPCStatusCode.FAILED_PRECONDITION,  # as for an update that meets a failed workflow task
 )
 
 _T = TypeVar("_T")

@@ -86,8 +86,8 @@ class Follower:
                 update = event.workflow_execution_update_completed_event_attributes
                 if update.meta.update_id.startswith(messages.LEASE):
                     for payload in update.outcome.success.payloads:
-                        grant = _decoded(payload, Grant)
-                        self._leases[grant.number] = grant.lease
+                        grants = _decoded(payload, list[Grant])
+                        self._leases |= {g.number: g.lease for g in grants if not g.revoked}
             case EventType.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED:
                 signal = event.workflow_execution_signaled_event_attributes
                 if signal.signal_name == messages.ENDED:

@@ -7,18 +7,22 @@ import time
 from collections.abc import AsyncIterator, Container
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import TypeVar
 
 import msgspec
+from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.enums.v1 import UpdateWorkflowExecutionLifecycleStage
+from temporalio.api.update.v1 import WaitPolicy
+from temporalio.api.workflowservice.v1 import UpdateWorkflowExecutionRequest
 from temporalio.client import (
     Client,
     WorkflowExecutionDescription,
     WorkflowExecutionStatus,
     WorkflowQueryFailedError,
-    WorkflowUpdateFailedError,
 )
 from temporalio.common import WorkflowIDReusePolicy
-from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
 from dexter.guard.lease import Amount
@@ -30,6 +34,12 @@ from dexter.swarm.cluster.messages import Ask, Funding, Grant, Job, Plan, Pulse,
 PRESENCE_SECONDS = 6
 """A worker answers within this time, even in place of one that has just died."""
 _AGAIN_SECONDS = 0.2
+_ASKS_AN_UPDATE = 500
+_UPDATE_PAUSE_SECONDS = 20
+"""The longest. It spreads out the workers whose updates have collided."""
+_COMPLETED = (
+    UpdateWorkflowExecutionLifecycleStage.UPDATE_WORKFLOW_EXECUTION_LIFECYCLE_STAGE_COMPLETED
+)
 _TETHER_WORDS = 3
 """How often the client speaks within `TETHER_SECONDS`."""
 
@@ -45,6 +55,8 @@ class Run:
         self._workflow = client.get_workflow_handle(name)
         self._began = time.time()
         self._serials = itertools.count(1)
+        self._asks: dict[asyncio.Future[Grant], Ask] = {}
+        self._turn = asyncio.Lock()
         self.mishap = ""
         """Once `follow` has ended: why, if an operator or a fault ended the run."""
 
@@ -125,10 +137,8 @@ class Run:
     async def reclaim(self) -> Amount:
         """Lower the funds to what is charged or leased, and return that. It waits for a worker."""
         funding = Funding(time.time_ns(), Amount(), final=False)
-        try:
-            return await self._update(messages.FUND, funding, Amount)
-        except (Gone, WorkflowUpdateFailedError):
-            return (await self.standing()).charged
+        total = await self._update(messages.FUND, funding, Amount)
+        return (await self.standing()).charged if total is None else total
 
     async def tether(self) -> None:
         """Keep a tethered run going, until cancelled. Only on the handle that started it."""
@@ -146,20 +156,31 @@ class Run:
         self, job: Job, *, spent: Amount, kept: Amount, least: Amount, most: Amount
     ) -> Grant:
         """See `Ask`. An attempt uses one handle, asks one thing at a time, and must hold itself to
-        `kept` from before the call until the answer. It does not wait for room."""
+        `kept` from before the call until the answer. It does not wait for room.
+
+        Attempts that share a handle share its updates, of which it sends one at a time."""
         ask = Ask(job.number, job.attempt, next(self._serials), spent, kept, least, most)
-        while True:
-            try:
-                return await self._update(messages.LEASE, ask, Grant)
-            except Gone:
-                pass
-            except WorkflowUpdateFailedError as error:
-                cause = error.cause
-                if isinstance(cause, ApplicationError) and cause.type == messages.LEASE:
-                    return msgspec.convert(cause.details[0], Grant)
-            if not await self.is_open():  # or else the ask fell between two histories
-                return Grant(job.number, Amount(), Amount(), revoked=True)
+        answer = asyncio.Future[Grant]()
+        self._asks[answer] = ask
+        try:
+            while not answer.done():
+                async with self._turn:
+                    if not answer.done():
+                        await self._send_asks()
+        finally:
+            self._asks.pop(answer, None)
+        return answer.result()
+
+    async def _send_asks(self) -> None:
+        asks = dict(itertools.islice(self._asks.items(), _ASKS_AN_UPDATE))
+        grants = await self._update(messages.LEASE, list(asks.values()), list[Grant])
+        if grants is None and await self.is_open():  # they fell between two histories
             await asyncio.sleep(_AGAIN_SECONDS)
+            return
+        revoked = [Grant(ask.number, Amount(), Amount(), revoked=True) for ask in asks.values()]
+        for answer, grant in zip(asks, grants or revoked, strict=True):
+            answer.set_result(grant)
+            self._asks.pop(answer, None)
 
     async def is_open(self, number: int | None = None) -> bool:
         """Whether its workflow is running, or that of one of its tasks."""
@@ -174,14 +195,31 @@ class Run:
         why = "Its workflow was terminated in Temporal, or failed"
         await self._signal(messages.ENDED, messages.unheard(number, why))
 
-    async def _update(self, name: str, message: object, kind: type[_T]) -> _T:
-        id = f"{name}-{os.urandom(8).hex()}"  # it tells a follower what the answer is
-        answer: _T = await patiently(
-            lambda: self._workflow.execute_update(
-                name, message, id=id, result_type=kind, rpc_timeout=RPC_TIMEOUT
-            )
+    async def _update(self, name: str, message: object, kind: type[_T]) -> _T | None:
+        """None if the history that it reached has ended.
+
+        A workflow takes ten updates at once, and an eleventh aborts those ten. The library's quick
+        retries would keep that up for ever, so this goes around them, with longer pauses."""
+        client = self._client
+        request = UpdateWorkflowExecutionRequest(
+            namespace=client.namespace,
+            workflow_execution=WorkflowExecution(workflow_id=self.name),
+            wait_policy=WaitPolicy(lifecycle_stage=_COMPLETED),
         )
-        return answer
+        request.request.meta.update_id = f"{name}-{os.urandom(8).hex()}"  # a follower reads it
+        request.request.input.name = name
+        request.request.input.args.payloads.extend(await client.data_converter.encode([message]))
+        send = partial(
+            client.workflow_service.update_workflow_execution, request, timeout=RPC_TIMEOUT
+        )
+        try:
+            while (reply := await patiently(send, _UPDATE_PAUSE_SECONDS)).stage != _COMPLETED:
+                pass  # the server's long poll has ended
+        except Gone:
+            return None
+        refusal = reply.outcome.failure.application_failure_info
+        answer = refusal.details if refusal.type == name else reply.outcome.success
+        return msgspec.json.decode(answer.payloads[0].data, type=kind) if answer.payloads else None
 
     async def _signal(self, name: str, message: object) -> None:
         with suppress(Gone):

@@ -68,6 +68,7 @@ class Parcel(Struct, frozen=True):
     """An attempt's result, transcripts and ledger, and its changes. See `parcels.py`."""
 
     inline: bytes = b""
+    """Sealed."""
     commit: str = ""
     """On the remote, if there are changes or too much to go inline."""
 
@@ -77,7 +78,7 @@ class Pulse(Struct, frozen=True, omit_defaults=True):
 
     worker: str = ""
     activity: str = ""
-    """What it is doing, in a line."""
+    """What it is doing, in a line that is sealed."""
     waiting: str = ""
     model: str | None = None
     spend: Spend = Spend()

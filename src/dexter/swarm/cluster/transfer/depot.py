@@ -22,7 +22,7 @@ from dexter.swarm.cluster.messages import MAX_INLINE_BYTES, Parcel, Shipment
 from dexter.swarm.cluster.transfer.manifest import Manifest
 from dexter.swarm.cluster.transfer.parcels import packed
 from dexter.swarm.cluster.transfer.remote import Remote, RemoteFailed, checked
-from dexter.swarm.cluster.transfer.sealing import NONCE_BYTES, sealed
+from dexter.swarm.cluster.transfer.sealing import SEAL_BYTES, sealed
 from dexter.swarm.cluster.transfer.wrapping import expanded, unwrap, wrap
 from dexter.swarm.task import Task
 from dexter.swarm.worktrees import sweep
@@ -76,7 +76,7 @@ class RunCopy:
         work = await git.commit_of(f"refs/heads/{result.branch}") if result.branch else None
         result = replace(result, notes=(*self.manifest.notes_for(number), *result.notes))
         data = await asyncio.to_thread(packed, result, ledger)
-        if not work and NONCE_BYTES + len(data) <= MAX_INLINE_BYTES:
+        if not work and SEAL_BYTES + len(data) <= MAX_INLINE_BYTES:
             return Parcel(inline=sealed(self.manifest.key, data))
         if git.cwd not in self._remotes:
             self._remotes[git.cwd] = Remote(git, self._shipment.url)

@@ -1,22 +1,29 @@
 """Hiding from Temporal what agents read and write, which may hold keys that no worker knows.
 
-A run's key travels by git. The cipher is SHAKE-256 as a key stream. It does not detect changes,
-but whoever can change a history can give the workers tasks anyway.
+A run's key travels by git. The cipher is AES-256-GCM.
 """
 
 import base64
-import hashlib
 import os
 
-KEY_BYTES, NONCE_BYTES = 32, 16
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+KEY_BYTES, _NONCE_BYTES, _TAG_BYTES = 32, 12, 16
+SEAL_BYTES = _NONCE_BYTES + _TAG_BYTES
+"""What sealing adds."""
 
 
 def sealed(key: bytes, data: bytes) -> bytes:
-    return (nonce := os.urandom(NONCE_BYTES)) + _mixed(key + nonce, data)
+    return (nonce := os.urandom(_NONCE_BYTES)) + AESGCM(key).encrypt(nonce, data, None)
 
 
 def unsealed(key: bytes, data: bytes) -> bytes:
-    return _mixed(key + data[:NONCE_BYTES], data[NONCE_BYTES:])
+    """Empty if it is damaged, or the key is another."""
+    try:
+        return AESGCM(key).decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], None)
+    except (InvalidTag, ValueError):
+        return b""
 
 
 def sealed_line(key: bytes, line: str) -> str:
@@ -28,8 +35,3 @@ def unsealed_line(key: bytes, text: str) -> str:
         return unsealed(key, base64.b64decode(text)).decode()
     except ValueError:
         return ""
-
-
-def _mixed(seed: bytes, data: bytes) -> bytes:
-    stream = hashlib.shake_256(seed).digest(len(data))
-    return (int.from_bytes(data) ^ int.from_bytes(stream)).to_bytes(len(data))

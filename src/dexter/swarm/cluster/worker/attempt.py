@@ -233,7 +233,7 @@ class Attempt:
             doing = self._doing or wanting or self._line(progress.activity, _PULSE_CHARS)
             pulse = Pulse(
                 worker=pulse.worker,
-                activity=sealed_line(self._key, doing),
+                activity=doing and sealed_line(self._key, doing),
                 waiting=self._line(progress.waiting, _PULSE_CHARS),
                 model=progress.model and self._line(progress.model, _PULSE_CHARS),
                 spend=spend,

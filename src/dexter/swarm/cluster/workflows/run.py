@@ -95,19 +95,22 @@ class RunWorkflow:
         return self._at.purse.funding.total
 
     @workflow.update(name=messages.LEASE)
-    def lease(self, ask: Ask) -> Grant:
-        grant, holder = self._purse.weigh(ask, frozen=self._frozen())
-        if holder:
-            self._purse.put(ask.number, holder)
-        self._news = True
-        return grant
+    def lease(self, asks: list[Ask]) -> list[Grant]:
+        grants, self._news = [], True
+        for ask in asks:
+            grant, holder = self._purse.weigh(ask, frozen=self._frozen())
+            if holder:
+                self._purse.put(ask.number, holder)
+            grants.append(grant)
+        return grants
 
     @lease.validator
-    def _changes_something(self, ask: Ask) -> None:
+    def _changes_something(self, asks: list[Ask]) -> None:
         """Any other answer goes as a rejection, which leaves nothing in the history."""
-        grant, holder = self._purse.weigh(ask, frozen=self._frozen())
-        if not holder:
-            raise exceptions.ApplicationError("Unchanged", grant, type=messages.LEASE)
+        weighed = [self._purse.weigh(ask, frozen=self._frozen()) for ask in asks]
+        if not any(holder for _, holder in weighed):
+            grants = [grant for grant, _ in weighed]
+            raise exceptions.ApplicationError("Unchanged", grants, type=messages.LEASE)
 
     @workflow.query(name=messages.PRESENT)
     def present(self) -> bool:
