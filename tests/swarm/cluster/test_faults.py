@@ -54,8 +54,10 @@ class Client:
         self._out, self._said, self.process = folder / "report.json", folder / "client.log", None
 
     def start(self, *words):
-        with self._out.open("w") as out, self._said.open("a") as said:
+        """Returns once it has connected, since a server that is down by then is an error."""
+        with self._out.open("w") as out, self._said.open("w") as said:
             self.process = start("fanout", "--json", *words, stdout=out, stderr=said)
+        wait_until(lambda: self._said.read_text().endswith("\n"))
 
     def kill(self):
         self.process.kill()
