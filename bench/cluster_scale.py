@@ -3,10 +3,12 @@
 
 import asyncio
 import os
+import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from temporalio import activity
@@ -44,7 +46,6 @@ def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterato
 
 def measure_histories(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:
     with Rig.of(server, dexter) as rig:
-        server.otherwise = _at_once(server)
         yield from _histories(rig)
 
 
@@ -141,22 +142,27 @@ async def _leases_a_second(temporal: TemporalServer, workers: int) -> float:
 
 
 def _histories(rig: Rig) -> Iterator[Row]:
-    """The window is as wide as the list, so that the purse carries the most."""
-    peak, started = 0.0, time.monotonic()
+    """The model answers nobody until every task is open, so that the purse carries them all."""
+    all_open, answer, peak = threading.Event(), _at_once(rig.server), 0.0
+    rig.server.otherwise = lambda request: answer if all_open.wait() else ""
+    counting = "workflow", "count", "--query", f"WorkflowType='{messages.TASK_WORKFLOW}'"
     with rig.workers(4, 8), rig.fanout(TASKS, CAP, f"--concurrency={TASKS}") as client:
+        started = time.monotonic()
+        while client.poll() is None and int(rig.temporal.cli(*counting).split()[-1]) < TASKS:
+            time.sleep(2)
+        opened = time.monotonic()
+        all_open.set()
         while client.poll() is None:
-            try:
+            with suppress(ValueError):  # it has just ended
                 peak = resident_peak_megabytes(client.pid)
-            except ValueError:  # it has just ended
-                break
             time.sleep(1)
-    seconds = time.monotonic() - started
+    times = f"open in {opened - started:,.0f} s and done in {time.monotonic() - opened:,.0f} s more"
     histories, longest_task = asyncio.run(_read(rig))
     sizes = [[event.ByteSize() / 1024 for event in history.events] for history in histories]
     kinds = list(map(_kinds, histories))
-    print(
-        f"| {TASKS:,} tasks: {seconds:,.0f} s, {len(histories)} histories, client {peak:.0f} MB |"
-    )
+    if sum(kind[_SIGNAL] for kind in kinds) < TASKS:
+        sys.exit("Temporal has not listed all the histories.")
+    print(f"| {TASKS:,} tasks: {times}, {len(histories)} histories, client {peak:.0f} MB |")
     for name, unit, figure, limit, against in (
         ("The run's longest history", "events", max(map(len, sizes)), WARNING_EVENTS, "warning"),
         ("Its largest history", "KB", max(map(sum, sizes)), WARNING_KB, "warning"),
