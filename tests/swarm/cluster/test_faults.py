@@ -5,6 +5,7 @@
 
 import itertools
 import json
+import math
 import random
 import time
 from collections import Counter
@@ -39,10 +40,15 @@ class Model:
     that is counted twice, or put together from two attempts, shows."""
 
     def __init__(self):
-        self._attempts = itertools.count()
+        self._attempts, self._requests = itertools.count(), itertools.count()
+        self.allowed, self.held = 0, {}
+        """So many requests are answered. The others wait, so the run cannot outpace the faults."""
 
     def __call__(self, request):
+        self.held[number := next(self._requests)] = request.headers["authorization"].split()[-1]
+        wait_until(lambda: number < self.allowed, PATIENCE)
         time.sleep(0.2)
+        self.held.pop(number, None)
         if results := results_in(request):
             return Reply(results[0].split()[0], **BILLED)
         name = f"{prompt_of(request)}-{next(self._attempts)}.txt"
@@ -73,18 +79,23 @@ class Client:
 def test_each_task_has_one_result_and_the_cap_holds(
     cluster, temporal, server, agent_dir, project, tmp_path, request
 ):
-    server.otherwise, client = Model(), Client(tmp_path)
+    server.otherwise = model = Model()
+    client = Client(tmp_path)
     homes = [cluster.new_home(maxTokens=BILLED["output_tokens"]) for _ in range(4)]
     workers = [cluster.worker(*FLAGS, home=home) for home in homes]
     names = [f"t{number}" for number in range(TASKS)]
     cap = TASKS * 2 * DOLLARS * 0.8  # so that it stops the run before its end
 
+    def waiting():
+        """The keys of the workers that wait for the model."""
+        return [key for number, key in model.held.copy().items() if number >= model.allowed]
+
     def kill_a_worker():
-        """One that waits for the model, so that a task and a lease are lost with it."""
-        seen = len(server.requests)
-        wait_until(lambda: len(server.requests) > seen, PATIENCE)
-        number = cluster.keys.index(server.requests[-1].headers["authorization"].split()[-1])
-        workers[number].kill()
+        """A task and a lease are lost with it."""
+        workers[number := cluster.keys.index(busy)].kill()
+        for held, key in model.held.copy().items():
+            if key == busy:
+                model.held.pop(held, None)
         workers[number] = cluster.worker(*FLAGS, home=homes[number])
 
     def kill_the_client():
@@ -97,11 +108,12 @@ def test_each_task_has_one_result_and_the_cap_holds(
         worker.ready()
     client.start("--max-cost", cap, *cluster.flags, write("../tasks.json", listed(*names)))
     request.addfinalizer(client.kill)
-    for number, fault in enumerate(faults, 1):
-        due = number * TASKS // (len(faults) + 2)
-        wait_until(lambda due=due: len(server.requests) >= due, PATIENCE)
-        assert client.process.poll() is None
+    model.allowed = step = TASKS // (len(faults) + 1)
+    for fault in faults:
+        busy = wait_until(waiting, PATIENCE)[-1]
+        model.allowed += step
         fault()
+    model.allowed = math.inf
 
     stopped, billed = client.finish(), len(server.requests) * DOLLARS
     assert set(statuses(stopped)) == {"done", "limit"}
