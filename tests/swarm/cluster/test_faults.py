@@ -13,6 +13,7 @@ from collections import Counter
 import pytest
 
 from dexter.testing import Reply
+from tests.conftest import PRICE
 from tests.support.clients import only_run, tickets, usage
 from tests.support.cluster import cluster  # noqa: F401
 from tests.support.command import start
@@ -33,6 +34,13 @@ PATIENCE = 120 + TASKS
 BILLED = {"input_tokens": 1000, "output_tokens": 2000}
 DOLLARS = 0.033
 """For one request."""
+
+
+def bill(requests):
+    """Near the cap a request allows less output, and the server keeps to that."""
+    limits = [r.json.get("max_completion_tokens") or r.json["max_tokens"] for r in requests]
+    output = sum(min(limit, BILLED["output_tokens"]) for limit in limits)
+    return (len(limits) * BILLED["input_tokens"] * PRICE["input"] + output * PRICE["output"]) / 1e6
 
 
 class Model:
@@ -115,14 +123,14 @@ def test_each_task_has_one_result_and_the_cap_holds(
         fault()
     model.allowed = math.inf
 
-    stopped, billed = client.finish(), len(server.requests) * DOLLARS
+    stopped, billed = client.finish(), bill(server.requests)
     assert set(statuses(stopped)) == {"done", "limit"}
     assert billed < stopped["cost"] <= cap + 1e-9
     client.start("--resume", only_run(agent_dir), "--max-cost", 100 * cap)
     report = client.finish()
 
     assert statuses(report) == ["done"] * TASKS
-    assert len(server.requests) * DOLLARS - 1e-9 <= report["cost"]
+    assert bill(server.requests) < report["cost"]
     assert usage()["total"]["cost"] == pytest.approx(report["cost"])
     answers = [task["answer"] for task in report["tasks"]]
     assert [answer.partition("-")[0] for answer in answers] == names
