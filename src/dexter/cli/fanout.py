@@ -18,12 +18,13 @@ from dexter.runtime.nesting import agent_above
 from dexter.runtime.options import Options
 from dexter.swarm import fanout
 from dexter.swarm.batch import Batch
+from dexter.swarm.cluster.extra import require_for_runs
 from dexter.swarm.fanout import report
 from dexter.swarm.fanout.entries import parse_entries
 from dexter.swarm.fanout.run import Above, Here
 from dexter.swarm.fanout.saved import SavedRun
 from dexter.swarm.scheduler import CHILD_MODULE
-from dexter.system import extras, title
+from dexter.system import title
 from dexter.system.documents import MAX_DOCUMENT_BYTES
 from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.files import read_user_text
@@ -68,8 +69,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     warn = cache(lambda message: bar.tell(f"warning: {message}"))
     sitting: Above | Here
     if cluster := None if address else saved.options._cluster:
-        # A resume may have no flag.
-        extras.require("cluster", "Runs on a cluster", "temporalio", "cryptography")
+        require_for_runs()  # a resume may have no flag
         from dexter.swarm.fanout.away import Away
 
         sitting = Away(saved, cluster, forks, warn, bar.tell)

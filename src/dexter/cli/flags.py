@@ -256,9 +256,9 @@ def _cluster(args: argparse.Namespace) -> Cluster | None:
         raise InputError(
             "In an agent's command, tasks run where that agent's subagents do; leave out --cluster."
         )
-    from dexter.system import extras
+    from dexter.swarm.cluster.extra import require_for_runs
 
-    extras.require("cluster", "Runs on a cluster", "temporalio", "cryptography")
+    require_for_runs()
     return Cluster(args.cluster, args.via)
 
 

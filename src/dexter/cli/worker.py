@@ -10,8 +10,9 @@ from dexter.frontends.stdio import Stdout, tell
 from dexter.guard.settings import MODES
 from dexter.runtime.nesting import require_the_user
 from dexter.runtime.options import Options
+from dexter.swarm.cluster.extra import require_extra
 from dexter.swarm.scheduler import CHILD_MODULE
-from dexter.system import extras, title
+from dexter.system import title
 from dexter.system.errors import InputError
 from dexter.system.forks import Forks
 
@@ -57,7 +58,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     if args.concurrency == 0:
         raise InputError("--concurrency must be at least 1.")
     require_the_user("start a worker")
-    extras.require("cluster", "Workers", "temporalio", "cryptography")
+    require_extra()
     title.hide_before_first_command()
     for module in _FOR_EVERY_TASK:
         importlib.import_module(module)

@@ -15,9 +15,9 @@ from dexter.guard.sandbox import Sandbox
 from dexter.guard.settings import SandboxSettings
 from dexter.runtime.loading import find_project
 from dexter.runtime.settings import load_settings
+from dexter.swarm.cluster import extra as cluster
 from dexter.system import git as checkouts
 from dexter.system.errors import InputError
-from dexter.system.extras import require
 from dexter.system.git_command import Git
 from dexter.system.paths import project_root
 
@@ -26,7 +26,7 @@ OLDEST_GIT = (2, 30)
 EXTRAS: dict[str, Callable[[], None]] = {
     "local": require_extra,
     "cloud": cloud.require_extra,
-    "cluster": lambda: require("cluster", "Workers", "temporalio", "cryptography"),
+    "cluster": cluster.require_extra,
 }
 """Each raises `InputError` with the command that installs it."""
 
