@@ -1,0 +1,1 @@
+"""`dexter eval`: harnesses, models and settings, compared on tasks with hidden checks."""
