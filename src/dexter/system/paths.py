@@ -55,6 +55,7 @@ class Place(Enum):
     SUBAGENTS = "subagents/", "Transcripts of child agents, in one folder for each run."
     WORKTREES = "worktrees/", "The worktrees of isolated agents, while they work."
     RUNS = "fanout/", "The tasks and results of each `dexter fanout`, for `--resume`."
+    EVALS = "evals/", "The trials of each `dexter eval`: results, output, changes and sessions."
     CLUSTER = "cluster/", "A worker's copies of code and undelivered work. A client's open runs."
     LEDGERS = "ledger/", "What each run reserved and spent."
     LOOPS = "loops/", "For each repository, its unattended runs' caps and the step in flight."
