@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from dexter.frontends.stdio import Stdout, drain, tell
 from dexter.system import debuglog
-from dexter.system.errors import DexterError, InputError, sentence
+from dexter.system.errors import DexterError, sentence
 from dexter.system.paths import Place
 
 COMMANDS = (
@@ -19,6 +19,7 @@ COMMANDS = (
     "build",
     "demo",
     "doctor",
+    "eval",
     "fanout",
     "import",
     "keepalive",
@@ -36,8 +37,6 @@ COMMANDS = (
     "worker",
 )
 PACKAGE_COMMANDS = ("install", "list", "remove", "uninstall", "update")
-RESERVED = ("eval",)
-"""Never a prompt as the first argument, so that adding such a command breaks no script."""
 SIGNAL_EXIT = 128
 _LAST_WORDS_SECONDS = 0.5
 
@@ -58,8 +57,6 @@ def _run(arguments: list[str]) -> int:
     name = "packages" if first in PACKAGE_COMMANDS else "agent"
     name = arguments.pop(0).replace("import", "importing") if first in COMMANDS else name
     try:
-        if first in RESERVED:
-            raise InputError(f"There is no command `{first}`; for a prompt, put -p before it.")
         command = importlib.import_module(f"dexter.cli.{name}")
         gc.freeze()
         gc.enable()
