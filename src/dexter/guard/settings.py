@@ -19,9 +19,13 @@ class PermissionSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """A misspelt field is an error, since a ban that is ignored does harm."""
 
     mode: Mode = "auto"
+    """What runs without approval, as `--permissions`."""
     allow: tuple[str, ...] = ()
+    """Rules for calls that need no approval."""
     ask: tuple[str, ...] = ()
+    """Rules for calls that need approval."""
     deny: tuple[str, ...] = ()
+    """Rules for calls that are refused."""
 
     def __post_init__(self) -> None:
         for rule in (*self.allow, *self.ask, *self.deny):
@@ -32,11 +36,15 @@ class SandboxSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """A path starts at `/`, at `~` or in the project, and covers all that is below it."""
 
     enabled: bool = False
+    """Whether commands run in the sandbox, as with `--sandbox`."""
     network: bool = True
+    """Whether sandboxed commands can reach the network."""
     writable: tuple[str, ...] = ()
+    """More paths that sandboxed commands may write. They must exist."""
     readable: tuple[str, ...] = ()
-    """Exceptions to what is hidden."""
+    """Paths that sandboxed commands may read though they would be hidden."""
     hidden: tuple[str, ...] = ()
+    """More paths to hide from sandboxed commands."""
 
     def __post_init__(self) -> None:
         for path in (*self.writable, *self.readable, *self.hidden):

@@ -20,3 +20,4 @@ Stage = Literal[
 
 class BuildSettings(Struct, frozen=True, rename="camel"):
     models: dict[Stage, str] = {}
+    """A model for each stage, by the stage's name, as `provider/id[:thinking]`."""

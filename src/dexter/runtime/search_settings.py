@@ -7,6 +7,8 @@ from msgspec import Struct
 
 class SearchSettings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     service: Literal["brave", "searxng", "tavily"] | None = None
+    """The service that `web_search` asks."""
     base_url: str = ""
+    """The service's address. SearXNG needs it, and the others have their own."""
     api_key: str = ""
-    """A literal, a `$VARIABLE` or a `!command`. `Credentials` guards it like a provider's."""
+    """The service's key: a literal, a `$VARIABLE` or a `!command`."""

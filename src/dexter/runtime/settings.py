@@ -34,50 +34,83 @@ class ModelRouting(msgspec.Struct, frozen=True):
     """The lanes of `dexter/auto`, each as `provider/id[:thinking]`."""
 
     supervisor: str | None = None
+    """The model for every request that is not the executer's."""
     executer: str | None = None
+    """The model for summaries, and from a successful edit or write until your next message."""
 
 
 class PackageEntry(msgspec.Struct, frozen=True):
     """A package with filters. One that is absent lets all through."""
 
     source: str
+    """Where the package comes from, as `dexter install` takes it."""
     skills: tuple[str, ...] | None = None
+    """Filters for its skills. Without any all load, and with an empty list none."""
     prompts: tuple[str, ...] | None = None
+    """Filters for its prompt templates."""
     themes: tuple[str, ...] | None = None
+    """Filters for its themes."""
     extensions: tuple[str, ...] | None = None
+    """Filters for its extensions."""
     autoload: bool = True
+    """If false, only what the filters name loads, or in a project they amend your own entry's."""
 
 
 class Settings(Policy, frozen=True, kw_only=True):
     default_provider: str | None = None
+    """The provider of `defaultModel`."""
     default_model: str | None = None
+    """The model when there is no `--model`."""
     default_thinking_level: ThinkingLevel = "medium"
+    """The thinking level when neither a flag, the model's name nor the session gives one."""
     model_routing: ModelRouting = ModelRouting()
+    """The two models of `dexter/auto`, each as `provider/id[:thinking]`."""
     image_model: str | None = None
+    """The model that generates images."""
     classifier_model: str | None = None
+    """The model that classifies text."""
     default_tools: tuple[str, ...] | None = None
+    """The tools when there is no `--tools`, as a list of what that takes."""
     shell_path: str | None = None
+    """The POSIX shell of the `bash` tool. By default the `bash` on `PATH`, else `/bin/sh`."""
     shell_command_prefix: str = ""
+    """Shell source that runs before each command."""
     session_dir: str | None = None
+    """The folder for sessions, as `--session-dir`. A project cannot set it."""
     extensions: tuple[str, ...] = ()
+    """Paths of more extensions, and the switches `-name`, `+name` and `!glob`."""
     skills: tuple[str, ...] = ()
+    """Paths of more skills, and the switches `-name`, `+name` and `!glob`."""
     prompts: tuple[str, ...] = ()
-    """Paths from the agent folder, and the switches of `runtime/resource_files.py`."""
+    """Paths of more prompt templates, and the switches `-name`, `+name` and `!glob`."""
     packages: tuple[str | PackageEntry, ...] = ()
+    """The packages that `dexter install` has added: each a source, or an object with filters."""
     project_packages: tuple[str | PackageEntry, ...] = ()
-    """Filled from a project's `packages`, whose paths and copies are its own."""
+    """Not a setting: it is filled from a project's `packages`."""
     theme: str = "light/dark"
+    """The terminal UI's theme, or `LIGHT/DARK` for two that follow the terminal's background."""
     hide_thinking_block: bool = False
+    """Whether the terminal UI folds thinking."""
     notify_after_seconds: float = 20
+    """The terminal UI notifies you when work of this length ends. 0 means never."""
     external_editor: str | None = None
+    """The command that Ctrl+G runs. By default `$VISUAL`, `$EDITOR` or `vi`."""
     permissions: PermissionSettings = PermissionSettings()
+    """Which tool calls run, need approval or are refused."""
     sandbox: SandboxSettings = SandboxSettings()
+    """What confines the agent's commands."""
     checkpoints: bool = True
+    """Whether snapshots are taken for `/rewind`."""
     subagents: SubagentSettings = SubagentSettings()
+    """The bounds on subagents and other tasks."""
     build: BuildSettings = BuildSettings()
+    """For `dexter build`."""
     keepalive: KeepaliveSettings = KeepaliveSettings()
+    """For `dexter keepalive`. Each field has a flag of its name."""
     worktree: WorktreeSettings = WorktreeSettings()
+    """How a new worktree is prepared."""
     web_search: SearchSettings = SearchSettings()
+    """The service behind `web_search`. A project cannot set it."""
 
     @property
     def has_packages(self) -> bool:
