@@ -158,7 +158,9 @@ class Gate:
             body = sent.draft.body(output)
             await stream(self._transport, access, body, reply, self.idle_seconds())
         finally:
-            self._settle(held, reply, Usage(cache_read=tokens), thinks=tuning.thinking != "off")
+            settle(
+                self.ledger, held, reply, Usage(cache_read=tokens), thinks=tuning.thinking != "off"
+            )
         return reply.usage
 
     async def _access(self, model: Model, tuning: Tuning) -> Access:
@@ -210,7 +212,7 @@ class Gate:
                 error.args = (failure,)
             raise
         finally:
-            self._settle(held, reply, expected, thinks=tuning.thinking != "off")
+            settle(self.ledger, held, reply, expected, thinks=tuning.thinking != "off")
             if self.on_response and reply.http:
                 self.on_response(*reply.http)
             message = reply.message(stop, failure)
@@ -235,33 +237,35 @@ class Gate:
         blocks = (block for message in prompt.messages for block in blocks_of(message))
         return draft.with_payload(sent.payload, (b for b in blocks if isinstance(b, Image)))
 
-    def _settle(self, held: Reservation, reply: Reply, expected: Usage, thinks: bool) -> None:
-        model, usage = reply.model, reply.usage
-        if reply.billing == "none":
-            reply.usage = model.priced(usage)
-            self.ledger.settle(held, Spend())
-        elif reply.usage_final:
-            usage = model.priced(usage)
-            if reply.reported_cost is not None:
-                total = reply.reported_cost
-                usage = replace(usage, cost=replace(usage.cost, total=total, unknown=False))
-            reply.usage = usage
-            self.ledger.settle(held, Spend.of(usage))
-        else:
-            seen = -(-reply.received_bytes // size.BYTES_PER_TOKEN)
-            guess = min(max(usage.output, seen), held.output)
-            known = usage if usage.prompt else expected
-            reply.usage = model.priced(replace(known, output=guess, estimated=True))
-            # Unless the server said that it had stopped, it may have gone on to the limit.
-            unseen = thinks or reply.billing == "open"
-            output = held.output if unseen else min(held.output, reply.received_bytes)
-            self.ledger.settle(held, Spend.of(reply.usage), (usage.prompt or held.input, output))
-
     def idle_seconds(self) -> float | None:
         setting = self.policy.http_idle_timeout_ms
         if setting is None:
             return None
         return math.inf if setting in ("disabled", 0) else int(setting) / 1000
+
+
+def settle(ledger: Ledger, held: Reservation, reply: Reply, expected: Usage, thinks: bool) -> None:
+    """Charge a request, however it ended. `expected` stands in for usage that never came."""
+    model, usage = reply.model, reply.usage
+    if reply.billing == "none":
+        reply.usage = model.priced(usage)
+        ledger.settle(held, Spend())
+    elif reply.usage_final:
+        usage = model.priced(usage)
+        if reply.reported_cost is not None:
+            total = reply.reported_cost
+            usage = replace(usage, cost=replace(usage.cost, total=total, unknown=False))
+        reply.usage = usage
+        ledger.settle(held, Spend.of(usage))
+    else:
+        seen = -(-reply.received_bytes // size.BYTES_PER_TOKEN)
+        guess = min(max(usage.output, seen), held.output)
+        known = usage if usage.prompt else expected
+        reply.usage = model.priced(replace(known, output=guess, estimated=True))
+        # Unless the server said that it had stopped, it may have gone on to the limit.
+        unseen = thinks or reply.billing == "open"
+        output = held.output if unseen else min(held.output, reply.received_bytes)
+        ledger.settle(held, Spend.of(reply.usage), (usage.prompt or held.input, output))
 
 
 def _delay(retry: RetryPolicy, error: ModelError, attempt: int) -> float:

@@ -72,6 +72,8 @@ class Reply:
         self.received_bytes = 0
         self.http: tuple[int, Mapping[str, str]] | None = None
         """The response's status and headers, once it has ended."""
+        self.may_circle = False
+        """For a reply that is another program's to judge."""
         self._listener = listener
         self._ids: set[str] = set()
         self._started = epoch_ms()
@@ -81,7 +83,7 @@ class Reply:
 
     def open(self, kind: Kind, id: str = "", name: str = "") -> Part:
         """Raises `Circling`."""
-        if self.parts and self.parts[-1].kind == "toolcall":
+        if self.parts and self.parts[-1].kind == "toolcall" and not self.may_circle:
             self._count_repeat(self.parts[-1])
         if kind == "toolcall" and (not id or id in self._ids):
             id = f"call_{os.urandom(12).hex()}"

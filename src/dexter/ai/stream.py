@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -22,6 +23,9 @@ MAX_REPLY_BLOCKS = 4096
 _DRAIN_SECONDS = 0.25
 _ERROR_BODY_BYTES = 64 * 1024
 
+Tap = Callable[[Response, bytes], None]
+"""Is given each piece of the body as it came."""
+
 
 def usual_idle_seconds(url: str) -> float:
     return LOCAL_IDLE_SECONDS if is_loopback(url) else IDLE_SECONDS
@@ -33,6 +37,7 @@ async def stream(
     body: bytes,
     reply: Reply,
     idle_seconds: float | None = None,
+    tap: Tap | None = None,
 ) -> None:
     """Fill `reply`, or raise `ModelError`. Only the protocol's own ending counts as success."""
     model = replace(reply.model, base_url=access.base_url)
@@ -46,7 +51,7 @@ async def stream(
     with transport.request(url, access.headers_for(url, body), body) as response:
         reply.billing = "open"
         try:
-            await reader.read(response)
+            await reader.read(response, tap)
         except Circling:  # the server may not have stopped, so its billing stays open
             reply.raw_stop_reason = CIRCLED
             reply.finish()
@@ -95,10 +100,12 @@ class _Reader:
     def _over(self) -> bool:
         return self.said_done or self._decoder.over
 
-    async def read(self, response: Response) -> None:
+    async def read(self, response: Response, tap: Tap | None) -> None:
         now = asyncio.get_running_loop().time
         async with asyncio.timeout(self._idle_seconds) as idle:
             async for chunk in response:
+                if tap:
+                    tap(response, chunk)
                 if len(self.head) < _ERROR_BODY_BYTES and not self.events:
                     self.head += chunk
                 if response.status >= 300 and len(self.head) >= _ERROR_BODY_BYTES:

@@ -35,7 +35,7 @@ class Preflight:
         extensions.set_flags(flags.flags)
         self.folder = project.folder
         self.credentials = Credentials(providers := Providers(extensions.all.providers))
-        self._models = Models(providers, self.credentials, transport, extensions.all.routers)
+        self.models = Models(providers, self.credentials, transport, extensions.all.routers)
         self._billed: dict[str | None, list[Model]] = {}
         self.fallbacks: list[Model] = []
         """Known once `billed` has been asked."""
@@ -47,13 +47,13 @@ class Preflight:
         """The real models behind that name, each of which has a key."""
         if name not in self._billed:
             asked, credentials = Options(model=name, api_key=key), self.credentials
-            model, _ = await first_model(asked, self.settings, View(), self._models, credentials)
+            model, _ = await first_model(asked, self.settings, View(), self.models, credentials)
             default = self.settings.model
             if (names := self.settings.fallback_models) and not self.fallbacks:
                 from dexter.runtime.fallbacks import usable_fallbacks
 
-                self.fallbacks = [spare for spare, _ in await usable_fallbacks(names, self._models)]
-            self._billed[name] = await billed_for(model, self._models, credentials, default)
+                self.fallbacks = [spare for spare, _ in await usable_fallbacks(names, self.models)]
+            self._billed[name] = await billed_for(model, self.models, credentials, default)
         return self._billed[name]
 
     def check_tools(self, options: Options) -> None:
