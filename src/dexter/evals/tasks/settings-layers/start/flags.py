@@ -1,0 +1,10 @@
+import argparse
+
+
+def parse(argv):
+    parser = argparse.ArgumentParser(prog="thumbs")
+    parser.add_argument("--workers", type=int, default=0)
+    parser.add_argument("--prefix", default="")
+    parser.add_argument("--no-cache", dest="cache", action="store_false", default=None)
+    parser.add_argument("--verbose", action="store_true")
+    return vars(parser.parse_args(argv))
