@@ -1,0 +1,6 @@
+def batch_size():
+    return 100
+
+
+def timeout():
+    return 30
