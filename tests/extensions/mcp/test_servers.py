@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 
+from dexter.system.paths import Place
 from dexter.testing import Call
 from tests.support import command
 from tests.support.mcp import OnHttp, OnStdio, Typist, declare
@@ -119,6 +120,15 @@ async def test_servers_that_cannot_start_cost_one_warning_each(server, odd, tmp_
     assert "`$.args`" in said["wrong"]
     assert "needs the variable NOT_SET" in said["unset"]
     assert len(mute.pids) <= 1
+
+
+async def test_a_change_of_logins_starts_no_server_again_that_failed_otherwise(server, tmp_path):
+    declare(brief={"command": "sh", "args": ["-c", f"echo >> {tmp_path}/starts"]})
+    async with calling(server) as model:
+        await model.ok("tool_search", query="look")
+        Place.MCP_LOGINS.path.mkdir()  # as the first connection to any HTTP server does
+        await model.ok("tool_search", query="look")
+    assert (tmp_path / "starts").read_text() == "\n"
 
 
 async def test_a_server_of_the_stateless_revision_alone_works(server, tmp_path):

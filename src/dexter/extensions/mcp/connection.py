@@ -238,6 +238,7 @@ class Connection:
             sentence(text)
         )
         fault.unanswered = isinstance(cause, TimeoutError | ConnectionClosedError | ValidationError)
+        fault.wants_login = isinstance(cause, oauth.OAuthError)
         return fault
 
     def _words(self, error: BaseException) -> str:

@@ -16,6 +16,7 @@ class ServerFault(DexterError):
 
     unanswered = False
     """No answer came, so a request that was sent may have run."""
+    wants_login = False
 
 
 class Host(Struct, frozen=True):

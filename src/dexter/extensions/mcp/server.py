@@ -29,7 +29,7 @@ T = TypeVar("T")
 SEARCH_WAIT_SECONDS = 20
 """A search goes on without a server that is still starting after this."""
 RETRY_SECONDS = 300
-"""Until then searches leave a failed server alone, unless a login has changed."""
+"""Until then searches leave a failed server alone, unless it wants a login and one has changed."""
 _VALUE_SECONDS = 30
 
 
@@ -40,7 +40,9 @@ class Server:
         self._file = listing.cache_file(name, entry, declared.file)
         self.listing = listing.read(self._file)
         self.failure = ""
-        self._failed = 0.0, 0
+        self._failed_at = 0.0
+        self._logins_then: int | None = None
+        """Their stamp at the failure, if a login may cure it."""
         self._connection: Connection | None = None
         self._work: asyncio.Task[Connection] | None = None
         self._awaited_until = 0.0
@@ -120,7 +122,8 @@ class Server:
             except Expired:
                 await self._relist(connection := await self._connected())
         except ServerFault as fault:
-            self.failure, self._failed = str(fault), (time.monotonic(), _logins_stamp())
+            self.failure, self._failed_at = str(fault), time.monotonic()
+            self._logins_then = _logins_stamp() if fault.wants_login else None
             raise
         self.failure = ""
         return connection
@@ -185,9 +188,8 @@ class Server:
         return done.output.strip()
 
     def _resting(self) -> bool:
-        when, stamp = self._failed
-        recent = self.failure and time.monotonic() - when < RETRY_SECONDS
-        return bool(recent) and stamp == _logins_stamp()
+        recent = self.failure and time.monotonic() - self._failed_at < RETRY_SECONDS
+        return bool(recent) and self._logins_then in (None, _logins_stamp())
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:
