@@ -8,11 +8,11 @@ from msgspec import structs
 
 from dexter.ai import catalog
 from dexter.ai.catalog.store import shipped_lists
-from dexter.cli.flags import build_parser
 from dexter.frontends.tui.commands import BY_NAME
 from dexter.frontends.tui.keymap import ACTIONS
 from dexter.frontends.web.app import ROUTES
 from dexter.system.paths import Place
+from scripts import references
 from scripts.peers import ROOT
 
 _MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -23,17 +23,6 @@ _RAN_LIVE = ("ollama", "llama.cpp")
 def _places() -> str:
     rows = (f"| `{name}` | {purpose} |\n" for name, purpose in (place.value for place in Place))
     return "| Path | Holds |\n|---|---|\n" + "".join(rows)
-
-
-def _flags() -> str:
-    rows = ["| Flag | Meaning |\n|---|---|\n"]
-    for action in build_parser()._actions:
-        if action.option_strings:
-            value = action.metavar or "|".join(action.choices or ())
-            value = f"[{value}]" if action.nargs == "?" else value
-            spelling = f"{', '.join(action.option_strings)} {value}".strip().replace("|", "\\|")
-            rows.append(f"| `{spelling}` | {action.help} |\n")
-    return "".join(rows)
 
 
 def _commands() -> str:
@@ -93,7 +82,9 @@ def _catalog() -> str:
 
 _PARTS: dict[str, Callable[[], str]] = {
     "places": _places,
-    "flags": _flags,
+    "cli": references.command_line,
+    "settings": references.settings,
+    "variables": references.variables,
     "commands": _commands,
     "keys": _keys,
     "routes": _routes,

@@ -10,13 +10,17 @@ import pytest
 
 import dexter
 from dexter import Options, Task, events, hooks
-from dexter.runtime.settings import Settings
+from dexter.ai.providers import Providers
+from dexter.extensions.mcp.entry import Entry, UnsetVariable, each_checked
+from dexter.runtime.mcp_servers import find_servers
+from dexter.runtime.settings import Settings, load_settings
+from dexter.system.documents import parse_document
+from dexter.system.paths import Place
 from dexter.testing import Call, Reply
-from scripts import docs
+from scripts import docs, references
 from scripts.peers import ROOT
+from tests.support.command_lines import invocations, refusal
 from tests.support.requests import tool_results, user_texts
-
-SETTINGS = [f.encode_name for f in msgspec.structs.fields(Settings) if f.name != "project_packages"]
 
 
 def page(name):
@@ -25,6 +29,13 @@ def page(name):
 
 def examples(name):
     return re.findall(r"```python\n(.*?)```", page(name), re.DOTALL)
+
+
+def blocks(language):
+    """Of all pages, with the name of each one's page."""
+    fenced = rf"^```(?:{language})\n(.*?)^```"
+    texts = {path.name: path.read_text() for path in docs.pages()}
+    return [(n, b) for n, text in texts.items() for b in re.findall(fenced, text, re.S | re.M)]
 
 
 def python(*arguments):
@@ -47,7 +58,6 @@ def test_a_page_is_current_and_its_links_lead_somewhere(path):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("files.md", SETTINGS),
         ("sdk.md", [name for name in Options.__struct_fields__ if name[0] != "_"]),
         ("extensions.md", [name for name in hooks.__all__ if name != "Hook"]),
         ("extensions.md", [name for name in vars(dexter.ExtensionAPI) if name[0] != "_"]),
@@ -56,6 +66,60 @@ def test_a_page_is_current_and_its_links_lead_somewhere(path):
 )
 def test_a_reference_names_everything(name, words):
     assert [word for word in words if not re.search(rf"`(await )?{word}\b", page(name))] == []
+
+
+def test_every_command_in_a_shell_block_parses():
+    shown = [words for _, block in blocks("sh|bash|shell") for words in invocations(block)]
+    assert len(shown) > 50
+    assert [(words, fault) for words in shown if (fault := refusal(words))] == []
+
+
+def settings_load(document):
+    load_settings()
+    nested = {f"{k}.{n}" for k, v in document.items() if isinstance(v, dict) for n in v}
+    unknown = {*document, *nested} - {name for name, *_ in references.setting_rows()}
+    assert {name for name in unknown if not name.startswith("thinkingBudgets.")} == set()
+
+
+def models_load(document):
+    providers = Providers({})
+    for name, row in document["providers"].items():
+        listed = providers.listed(name)
+        for model in row.get("models", ()):
+            if model.get("type", "chat") == "chat":
+                assert providers.build(name, listed[model["id"]]).id == model["id"]
+
+
+def servers_load(document):
+    declared = find_servers(Path.cwd(), None).declared
+    assert declared.keys() == document["mcpServers"].keys()
+    for _, entry in each_checked(declared):
+        assert isinstance(entry, Entry) or isinstance(entry.__cause__, UnsetVariable), entry
+
+
+@pytest.mark.parametrize(
+    ("place", "keys", "load"),
+    [
+        (Place.SETTINGS, [f.encode_name for f in msgspec.structs.fields(Settings)], settings_load),
+        (Place.MODELS, ["providers"], models_load),
+        (Place.MCP, ["mcpServers"], servers_load),
+    ],
+    ids=["settings", "models", "mcp"],
+)
+def test_every_configuration_in_a_json_block_loads(place, keys, load):
+    opening = re.compile(rf'\{{\s*(//.*\s*)*"({"|".join(keys)})"')
+    shown = [(name, block) for name, block in blocks("jsonc?") if opening.match(block)]
+    assert len(shown) >= 2
+    for name, block in shown:
+        place.path.write_text(block)
+        load(parse_document(block, name, dict))
+
+
+def test_each_variable_in_the_source_is_listed_or_private():
+    source = "".join(path.read_text() for path in (ROOT / "src/dexter").rglob("*.py"))
+    private = {"DEXTER_SOURCE", "DEXTER_KEYCHAIN_VALUE", "DEXTER_DRIVER_NODE"}
+    listed = {*references.READ_VARIABLES, *references.GIVEN_VARIABLES}
+    assert set(re.findall(r"\bDEXTER_[A-Z][A-Z_]*", source)) == listed | private
 
 
 def test_the_sdk_examples_run(server):

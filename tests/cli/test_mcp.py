@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dexter.cli import mcp
-from dexter.doctor.finding import Visit
+from dexter.doctor.finding import Context
 from dexter.doctor.mcp import servers
 from dexter.runtime.from_pi import Plan
 from dexter.runtime.mcp_servers import entries_in, find_servers
@@ -56,15 +56,17 @@ def test_the_users_own_change_keeps_trust_and_gives_none(project):
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        ("", "Start with add"),
+        ("", "Say add, remove"),
         ("add", "Name the server"),
+        ("add -- x", "Name the server"),
+        ("add b npx thing", "Put `--` before"),
         ("add b npx -y thing", "Put `--` before"),
         ("add b --url h", "no http or https address"),
         ("add b --env K -- x", "Write --env NAME=VALUE"),
         ("add a -- x", "remove it first"),
         ("add A -- x", "would share tool names"),
         ("remove b", "choose from a"),
-        ("list a", "too many arguments"),
+        ("list a", "List takes no arguments"),
         ("login a", "has no login"),
         ("trust", "has no .mcp.json"),
     ],
@@ -97,6 +99,6 @@ async def test_the_doctor_names_each_fault_and_starts_nothing(project, tmp_path)
     odd = OnStdio(tmp_path / "record")
     declare(odd=odd.entry, absent={"command": "no-such-program"}, wrong={})
     declare(project / ".mcp.json", theirs=odd.entry)
-    remedies = [finding.remedy async for finding in servers(Visit(project))]
+    remedies = [finding.remedy async for finding in servers(Context(project))]
     assert remedies == ["Give it one of them.", "Accept it with `dexter mcp trust`.", "Install it."]
     assert odd.pids == []

@@ -126,7 +126,7 @@ def test_the_default_cap_has_room_for_a_reply_that_cannot_be_limited(server, age
 
 @pytest.mark.parametrize(
     ("arguments", "said"),
-    [((), "Name the model"), (("dexter/auto",), "router"), (("groq",), "GROQ_API_KEY")],
+    [((), "Check takes one model"), (("dexter/auto",), "router"), (("groq",), "GROQ_API_KEY")],
 )
 def test_bad_input_is_named(server, arguments, said):
     done = command.dexter("models", "check", *arguments)

@@ -39,7 +39,7 @@ def test_version(flags):
 
 def test_several_prompts_run_in_turn_and_the_last_answer_is_printed(server):
     server.script("one", "two")
-    assert dexter("first", "-p", "second").stdout == "two\n"
+    assert dexter("-p", "first", "second").stdout == "two\n"
     assert user_texts(server.requests[-1]) == ["first", "second"]
 
 

@@ -96,8 +96,9 @@ def test_a_paste_is_never_stored_in_part(agent_dir, pasted):
     ("arguments", "stdin", "cause"),
     [
         ([], "", "Say set, list or remove"),
-        (["set"], VALUE, "Name the secret"),
+        (["set"], VALUE, "Set takes one name"),
         (["set", "A", VALUE], "", "at the prompt or on stdin"),
+        (["set", "A", f"-{VALUE}"], "", "at the prompt or on stdin"),
         (["set", f"A={VALUE}"], "", "letters, digits and underscores"),
         (["set", "1A"], VALUE, "no digit first"),
         (["set", "PATH"], VALUE, "choose another name"),
@@ -108,7 +109,7 @@ def test_a_paste_is_never_stored_in_part(agent_dir, pasted):
         (["set", "A"], b"caf\xe9-0123456789", "not UTF-8"),
         pytest.param(["set", "A"], "x" * 40_000, "over 32 KB", id="long"),
         (["remove", "A"], "", "There is no secret A; none is stored"),
-        (["list", "A"], "", "too many arguments"),
+        (["list", "A"], "", "List takes no arguments"),
     ],
 )
 @pytest.mark.sampled(5)

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from dexter.cli.commands import COMMANDS
 from tests.support.command import dexter
 
 ALLOWED_LIBRARIES = {"dexter", "msgspec", "curl_cffi", "_cffi_backend", "cffi", "certifi"}
@@ -26,7 +27,9 @@ def test_version_loads_no_library():
 
 def test_a_run_loads_only_msgspec_and_the_http_client(server):
     server.script("ok")
-    added = {name.partition(".")[0] for name in imported("-p", "hi") - imported("--version")}
+    modules = imported("-p", "hi")
+    assert not modules & {f"dexter.cli.{name}" for name in COMMANDS}
+    added = {name.partition(".")[0] for name in modules - imported("--version")}
     libraries = {name for name in added - sys.stdlib_module_names if "sysconfigdata" not in name}
     optional = {"typing_extensions"}  # msgspec uses it if something else has installed it
     assert {"msgspec", "curl_cffi"} <= libraries <= ALLOWED_LIBRARIES | optional

@@ -11,7 +11,7 @@ from dexter.autonomy.pause import pause_file
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.schedule.installing import install
 from dexter.autonomy.schedule.job import JOB_FILE, RUN_FILE, Job, Run, save
-from dexter.doctor import extensions, rounds
+from dexter.doctor import checks, extensions
 from dexter.swarm.worktrees import Source, Worktree
 from dexter.system import services
 from dexter.system.paths import Place
@@ -20,7 +20,7 @@ from tests.support.repos import commit, git, write
 from tests.support.schedulers import stand_ins
 
 KEY = "sk-ant-made-up-0123456789"
-CHECKS = dict(rounds.CHECKS)
+CHECKS = dict(checks.CHECKS)
 
 
 @pytest.fixture(autouse=True)
@@ -33,8 +33,8 @@ def examine(monkeypatch):
     """A function that runs the named checks alone."""
 
     async def run(*names, fix=False):
-        monkeypatch.setattr(rounds, "CHECKS", {name: CHECKS[name] for name in names})
-        lines = [line async for line in rounds.examine(Path.cwd(), fix)]
+        monkeypatch.setattr(checks, "CHECKS", {name: CHECKS[name] for name in names})
+        lines = [line async for line in checks.examine(Path.cwd(), fix)]
         assert all(line.remedy for line in lines if line.status in ("warning", "broken"))
         return lines
 
@@ -122,10 +122,15 @@ async def test_missing_programs(settings, examine, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path / "none"))
     monkeypatch.setattr("dexter.system.extras.find_spec", lambda name: None)
     lines = await examine("sandbox", "git", "extras")
-    assert statuses(lines) == ["warning", "broken", "ok", "ok", "ok"]
+    assert statuses(lines) == ["warning", "broken", "optional", "optional", "optional"]
     assert "bubblewrap" in lines[0].remedy and "xllamacpp" in lines[2].remedy
     settings(sandbox={"enabled": True})
     assert statuses(await examine("sandbox")) == ["broken"]
+
+
+async def test_a_tool_that_is_not_ready_is_optional_and_has_a_remedy(examine):
+    (search,) = [line for line in await examine("kit") if "web_search" in line.text]
+    assert (search.status, "webSearch" in search.remedy) == ("optional", True)
 
 
 async def test_a_repository_that_git_cannot_read_is_broken(project, examine):

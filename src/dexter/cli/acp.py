@@ -19,20 +19,23 @@ from dexter.system.errors import InputError
 
 _ABOUT = """Serve an editor on stdin and stdout, by the Agent Client Protocol.
 The flags hold for each of its sessions, and all of them together stay within the caps."""
+_EXAMPLES = ("dexter acp --max-cost 5 --permissions ask",)
 
 
-def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter acp", "dexter acp [options]", _ABOUT)
+def build_parser() -> Parser:
+    parser = Parser("dexter acp", "dexter acp [options]", _ABOUT, examples=_EXAMPLES)
     parser.add_argument("--login", action="store_true", help="run `dexter login`, for the editor")
     parser.set_defaults(schema=None)
     flags.add_agent_flags(parser, one_session=False)
+    return parser
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    parser = build_parser()
     at_terminal = os.isatty(0)
     if not flags.parse(parser, arguments, strict=False).login:
         claim_stdin()
     args = _parse(parser, arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
     if args.login:
         from dexter.cli import login
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from dexter import __version__
 from dexter.agent.session.entries import SessionInfo
-from dexter.cli import flags
+from dexter.cli import commands, flags
+from dexter.cli.flags import build_parser as build_parser
 from dexter.cli.signals import interruptible
 from dexter.cli.stdin import piped_text
 from dexter.frontends.json_mode import JsonMode
@@ -31,11 +32,16 @@ def main(arguments: list[str], stdout: Stdout) -> int:
 
 
 def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
-    parser = flags.build_parser()
+    parser = build_parser()
     args = flags.parse(parser, arguments, strict=False)
     if args.version:
         stdout.print(__version__)
         return 0
+    printing = args.print or args.mode in ("json", "rpc") or "-" in args.words
+    in_ui = not printing and os.isatty(0) and os.isatty(stdout.fd)
+    if not in_ui and arguments and commands.could_be_one(arguments[0]):
+        # Refused today, so that a release that adds this command breaks no script.
+        parser.error(f"there is no command `{arguments[0]}`, and as a prompt it must follow -p")
     if (address := agent_above()) and not args.help and args.list_models is None:
         return _hand_over(address, flags.parse(parser, arguments, strict=True), stdout)
     if args.mode == "rpc":
@@ -71,11 +77,7 @@ def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
         from dexter.cli import rpc
 
         return rpc.run(args, options, settings, extensions, project, machine, stdout)
-    if (
-        not (args.print or args.mode == "json" or "-" in args.words)
-        and os.isatty(0)
-        and os.isatty(stdout.fd)
-    ):
+    if in_ui:
         from dexter.cli import interactive
         from dexter.runtime.desk import Desk
 

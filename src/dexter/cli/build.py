@@ -8,13 +8,12 @@ from msgspec.structs import replace
 
 from dexter.autonomy.build.command import Request, build
 from dexter.autonomy.build.report import Report
-from dexter.cli import flags, loop_flags
+from dexter.cli import loop_flags
 from dexter.cli.parsing import Parser, command, count
 from dexter.cli.trailing import trailed
 from dexter.frontends.build_report import in_words
 from dexter.frontends.stdio import Stdout
 from dexter.system import jsontext
-from dexter.system.errors import InputError
 
 _USAGE = "dexter build [options] [GOAL.md]"
 _ABOUT = """Build what the goal describes, feature by feature, on a branch of its own.
@@ -22,12 +21,13 @@ _ABOUT = """Build what the goal describes, feature by feature, on a branch of it
 Each stage is a fresh agent and a commit. A feature is proven when tests that failed before it was
 built pass on the final tree. The same command resumes a build that was stopped. The sandbox is on,
 caps hold for the whole run (default $20), and --max-turns for each agent."""
+_EXAMPLES = ("dexter build", 'dexter build GOAL.md --auto --check "pytest -q" --max-cost 10')
 
 
 def build_parser() -> Parser:
-    parser = Parser("dexter build", _USAGE, _ABOUT, loop_flags.EXIT_CODES)
+    parser = Parser("dexter build", _USAGE, _ABOUT, loop_flags.EXIT_CODES, examples=_EXAMPLES)
+    parser.takes("at most one", "goal, as a file such as GOAL.md", files=True)
     add, switch = parser.add_argument, "store_true"
-    add("words", nargs="*", help=argparse.SUPPRESS)
     add("--auto", action=switch, help="ask nothing, and record the assumptions")
     add("--step", action=switch, help="pause after each stage")
     add("--max-cycles", metavar="N", type=count, help="pause before one more feature or replan")
@@ -42,12 +42,7 @@ def build_parser() -> Parser:
 
 @trailed
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = build_parser()
-    if flags.parse(parser, arguments, strict=False).help:
-        stdout.print(parser.format_help())
-        return 0
-    forks = loop_flags.start_forks()
-    args = flags.parse_with_extensions(parser, arguments)
+    args, forks = loop_flags.start(build_parser(), arguments)
     again = partial(loop_flags.again, "build", arguments)
 
     def shown(report: Report) -> str:
@@ -65,11 +60,9 @@ def main(arguments: list[str], stdout: Stdout) -> int:
 
 
 def _request(args: argparse.Namespace) -> Request:
-    if len(words := [*args.words, *args.literal]) > 1:
-        raise InputError("A build takes one goal, as a file; write it in GOAL.md.")
     return Request(
         options=loop_flags.options_from(args),
-        goal=Path(words[0]).expanduser() if words else None,
+        goal=None if args.word is None else Path(args.word).expanduser(),
         terms=replace(loop_flags.terms_from(args), quick_check=args.quick_check),
         share=loop_flags.share_from(args),
         auto=args.auto,

@@ -41,15 +41,18 @@ The timeline goes back to any stage, and `promote` merges the build into main. D
 For a real model, write a GOAL.md in a folder of your own and run `dexter build` there."""
 _ON_THE_PAGE = """The model is scripted, and its prices are made up. {opened}
 Ctrl+C ends the page and its runs, and deletes {scratch}."""
+_EXAMPLES = ("dexter demo", "dexter demo --web")
+
+
+def build_parser() -> Parser:
+    parser = Parser("dexter demo", _USAGE, _ABOUT, examples=_EXAMPLES)
+    parser.add_argument("--web", action="store_true", help="watch and steer it on a local page")
+    web.add_flags(parser)
+    return parser
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter demo", _USAGE, _ABOUT)
-    parser.add_argument("--web", action="store_true", help="watch and steer it on a local page")
-    web.add_flags(parser)
-    if (args := parser.parse_args(arguments)).help:
-        stdout.print(parser.format_help())
-        return 0
+    args = (parser := build_parser()).read(arguments)
     if args.web:
         own = dict(os.environ)
         return asyncio.run(interruptible(_serve(playing.enter_scratch(), args, stdout, own)))

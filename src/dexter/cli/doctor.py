@@ -5,36 +5,38 @@ from collections import Counter
 from pathlib import Path
 
 from dexter import __version__
-from dexter.cli.parsing import Parser
+from dexter.cli.parsing import Parser, subparser
 from dexter.cli.signals import interruptible
-from dexter.doctor.rounds import CHECKS, Line, examine
+from dexter.doctor.checks import CHECKS, Line, examine
 from dexter.frontends.stdio import Stdout
 from dexter.system import jsontext
 from dexter.system.errors import DexterError
 from dexter.system.units import plural
 
 REPORT_VERSION = 1
-_ABOUT = "Check this installation, and give a remedy for each fault. It spends nothing."
+_ABOUT = "It gives a remedy for each fault, and spends nothing."
 _STATUS_COLUMNS = 9
 
 
-def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter doctor", "dexter doctor [options]", _ABOUT, "Exits 1 if any is broken.")
+def build_parser() -> Parser:
+    exits = "Exits 1 if anything is broken."
+    parser = subparser("doctor", "[--fix] [--json]", "", "--fix", more=_ABOUT, epilog=exits)
     parser.add_argument("--fix", action="store_true", help="mend what can be without any loss")
     parser.add_argument("--json", action="store_true", help="print JSON")
-    args = parser.parse_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
+    return parser
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    args = build_parser().read(arguments)
     lines: list[Line] = []
 
-    async def go_round() -> None:
+    async def check() -> None:
         async for line in examine(Path.cwd(), args.fix):
             lines.append(line)
             if not args.json:
                 stdout.print(_in_words(line))
 
-    if code := asyncio.run(interruptible(go_round())):
+    if code := asyncio.run(interruptible(check())):
         return code
     healthy = not any(line.status == "broken" for line in lines)
     report = {"version": REPORT_VERSION, "dexter": __version__, "ok": healthy, "findings": lines}

@@ -2,41 +2,19 @@
 
 import atexit
 import gc
-import importlib
 import os
 import signal
 import sys
 from contextlib import suppress
 from typing import NoReturn
 
+from dexter.cli import commands
+from dexter.cli.parsing import HelpWanted
 from dexter.frontends.stdio import Stdout, drain, tell
 from dexter.system import debuglog
 from dexter.system.errors import DexterError, sentence
 from dexter.system.paths import Place
 
-COMMANDS = (
-    "acp",
-    "build",
-    "demo",
-    "doctor",
-    "eval",
-    "fanout",
-    "import",
-    "keepalive",
-    "local",
-    "login",
-    "logout",
-    "mcp",
-    "models",
-    "secret",
-    "skills",
-    "timeline",
-    "usage",
-    "vortex",
-    "web",
-    "worker",
-)
-PACKAGE_COMMANDS = ("install", "list", "remove", "uninstall", "update")
 SIGNAL_EXIT = 128
 _LAST_WORDS_SECONDS = 0.5
 
@@ -53,14 +31,15 @@ def run_and_exit(arguments: list[str]) -> NoReturn:
 
 
 def _run(arguments: list[str]) -> int:
-    first = "".join(arguments[:1])
-    name = "packages" if first in PACKAGE_COMMANDS else "agent"
-    name = arguments.pop(0).replace("import", "importing") if first in COMMANDS else name
     try:
-        command = importlib.import_module(f"dexter.cli.{name}")
+        command, arguments = commands.route(arguments)
         gc.freeze()
         gc.enable()
-        code: int = command.main(arguments, stdout := Stdout())
+        stdout, code = Stdout(), 0
+        try:
+            code = command.main(arguments, stdout)
+        except HelpWanted as wanted:
+            stdout.print(wanted.parser.format_help())
         if not code:
             stdout.finish()
         return code

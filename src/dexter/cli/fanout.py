@@ -6,16 +6,13 @@ import os
 from functools import cache, partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from dexter.cli import flags
-from dexter.cli.parsing import Parser, count
+from dexter.cli.parsing import Parser, positive
 from dexter.cli.signals import interruptible
 from dexter.cli.stdin import piped_text
 from dexter.frontends.progress import ProgressBar
 from dexter.frontends.stdio import Stdout, tell
 from dexter.runtime.nesting import agent_above
-from dexter.runtime.options import Options
 from dexter.swarm import fanout
 from dexter.swarm.batch import Batch
 from dexter.swarm.cluster.extra import require_for_runs
@@ -37,14 +34,18 @@ _ABOUT = """Run a list of tasks, each as an agent of its own, and print their an
 The list comes from the file or from stdin: [{"task": "…"}, …]. A task may also have agent, model,
 thinking, cwd, schema, isolation and harness. The options hold for every task that does not say
 otherwise. Caps hold for the whole run, but --max-turns for each task."""
+_EXAMPLES = (
+    "dexter fanout tasks.json --max-cost 5 > report.md",
+    """echo '[{"task": "Find the slow query"}]' | dexter fanout --json""",
+)
 
 
 def build_parser() -> Parser:
-    parser = Parser("dexter fanout", _USAGE, _ABOUT, flags.EXIT_CODES)
+    parser = Parser("dexter fanout", _USAGE, _ABOUT, flags.EXIT_CODES, examples=_EXAMPLES)
+    parser.takes("at most one", "list of tasks", files=True)
     add = parser.add_argument
-    add("words", nargs="*", help=argparse.SUPPRESS)
     add("--json", action="store_true", help="print the report as JSON")
-    add("--concurrency", metavar="N", type=count, help="tasks at once (default 8)")
+    add("--concurrency", metavar="N", type=positive, help="tasks at once (default 8)")
     add("--resume", metavar="RUN", dest="run", help="run what is not done of this run")
     add("--schema", metavar="FILE", help="each task gives a JSON value that fits this schema")
     add("--skill", action="store_true", help="print the skill through which Claude Code calls this")
@@ -61,9 +62,8 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     parser = build_parser()
     parse = partial(flags.parse, strict=True) if address else flags.parse_with_extensions
     args = parse(parser, arguments)
-    if args.help or args.skill:
-        skill = Path(fanout.__file__).with_name("SKILL.md")
-        stdout.print(parser.format_help() if args.help else skill.read_text("utf-8"))
+    if args.skill:
+        stdout.print(Path(fanout.__file__).with_name("SKILL.md").read_text("utf-8"))
         return 0
     saved, bar = _saved_run(args), ProgressBar()
     warn = cache(lambda message: bar.tell(f"warning: {message}"))
@@ -113,25 +113,15 @@ def main(arguments: list[str], stdout: Stdout) -> int:
 
 
 def _saved_run(args: argparse.Namespace) -> SavedRun:
-    given, files = flags.options_from(args), [*args.words, *args.literal]
-    if args.concurrency == 0:
-        raise InputError("--concurrency must be at least 1.")
-    if len(files) + (args.run is not None) > 1:
+    options, files = flags.options_from(args), args.given
+    if files and args.run is not None:
         raise InputError("Give one list of tasks, or else --resume.")
     if args.run is not None:
         saved, cwd = SavedRun.resumed(args.run), None
     else:
         saved, cwd = SavedRun.new(parse_entries(*_list(files))), os.getcwd()
-    saved.amend(anchored(given, cwd), args.concurrency)
+    saved.amend(flags.anchored(options, cwd), args.concurrency)
     return saved
-
-
-def anchored(given: Options, cwd: str | None) -> Options:
-    """With absolute paths, since tasks work in other directories, and so may a resume."""
-    sources = map(str, given.extensions)
-    extensions = [e if e.startswith("builtin:") else _absolute(e) for e in sources]
-    folder = given.session_dir and _absolute(str(given.session_dir))
-    return replace(given, cwd=cwd, extensions=extensions, session_dir=folder)
 
 
 def _list(files: list[str]) -> tuple[str, str]:
@@ -141,7 +131,3 @@ def _list(files: list[str]) -> tuple[str, str]:
     if not files and os.isatty(0):
         raise InputError("There are no tasks; name a JSON file, or pipe one in.")
     return piped_text(required=True), "Stdin"
-
-
-def _absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path))

@@ -25,26 +25,14 @@ from dexter.system.text import printable, well_formed
 
 _USAGE = """dexter [options] [@file...] [PROMPT]       work together, in the terminal
        dexter -p [options] [@file...] PROMPT...   do the work, print the answer and exit
-       dexter build [GOAL.md]                     build a goal unattended, and prove each feature
-       dexter keepalive                           work through ROADMAP.md unattended, item by item
-       dexter vortex --eval CMD [GOAL]            improve a score, and keep only real gains
-       dexter web                                 see what runs have done, and take it back
-       dexter timeline                            see each stage, go back to one, or merge a build
-       dexter demo                                watch a small build, with a scripted model
-       dexter fanout [TASKS.json]                 run a list of tasks, many at once
-       dexter worker --cluster HOST:PORT          do tasks that other machines send
-       dexter login|logout [PROVIDER]             store a provider's key, or sign in to it
-       dexter doctor                              check this installation, and say what is wrong
-       dexter usage                               what was spent, by day, model and project
-       dexter secret                              keep values that commands use and no model sees
-       dexter skills                              list skills, and turn them on and off
-       dexter install|remove|update|list          packages of skills, prompts, themes and extensions
-       dexter mcp                                 add MCP servers, or serve other agents
-       dexter acp                                 work in an editor, by the Agent Client Protocol
-       dexter import pi                           bring over settings, models, keys and sessions
-       dexter models                              show or update the catalog of models
-       dexter local                               run a model on this machine"""
+       dexter COMMAND [--help]"""
 _ABOUT = "A coding agent. Piped input and each @file go with the first prompt."
+_EXAMPLES = (
+    "dexter",
+    'dexter -p "Find out why the tests fail and fix it" --max-cost 2',
+    'git diff | dexter -p "Review this change" --permissions read-only',
+    'dexter -c -p "Now add a test for it"',
+)
 EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 stopped by a cap, 128+N signal N."
 _EXTENSION_FLAG = "extension flag "
 _NOT_REPEATED = {"words", "print", "latest", "resume", "session", "fork", "name", "api_key"}
@@ -52,10 +40,10 @@ _NOT_REPEATED |= {"model", "provider", "thinking", "system_prompt", "append_syst
 
 
 def build_parser() -> Parser:
-    parser = Parser("dexter", _USAGE, _ABOUT, EXIT_CODES)
+    parser = Parser("dexter", _USAGE, _ABOUT, EXIT_CODES, examples=_EXAMPLES, own_help=True)
+    parser.takes("any", "prompt")
     switch = "store_true"
     add = parser.add_argument
-    add("words", nargs="*", help=argparse.SUPPRESS)
     add("-v", "--version", action=switch, help="show the version")
     add("-p", "--print", action=switch, help="do the work, print the answer and exit")
     add(
@@ -136,19 +124,15 @@ def add_cluster_flags(parser: Parser, what: str) -> None:
 
 
 def parse(parser: Parser, arguments: list[str], strict: bool) -> argparse.Namespace:
-    """`words` are the prompts and files; `literal` is what follows `--`."""
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    flags: list[str] = []
-    for argument in arguments[:end]:
-        if flags and flags[-1] in ("-t", "--tools"):  # its value may start with a minus
-            flags[-1] = f"--tools={argument}"
+    """As `Parser.read`, for a parser with the flags of an agent."""
+    joined: list[str] = []
+    for argument in arguments:
+        # The value of --tools may start with a minus.
+        if joined and joined[-1] in ("-t", "--tools") and "--" not in (*joined, argument):
+            joined[-1] = f"--tools={argument}"
         else:
-            flags.append(argument)
-    args, unknown = parser.parse_known_intermixed_args(flags)
-    if unknown and strict:
-        parser.error(f"unknown flag {unknown[0].partition('=')[0]}")
-    args.literal = arguments[end + 1 :]
-    return args
+            joined.append(argument)
+    return parser.read(joined, strict)
 
 
 def parse_with_extensions(parser: Parser, arguments: list[str]) -> argparse.Namespace:
@@ -231,6 +215,14 @@ def options_from(args: argparse.Namespace) -> Options:
     )
 
 
+def anchored(options: Options, cwd: str | None) -> Options:
+    """With absolute paths, since agents may work in other folders, and so may a resume."""
+    sources = map(str, options.extensions)
+    extensions = [e if e.startswith("builtin:") else _absolute(e) for e in sources]
+    folder = options.session_dir and _absolute(str(options.session_dir))
+    return replace(options, cwd=cwd, extensions=extensions, session_dir=folder)
+
+
 def resume_command(parser: Parser, args: argparse.Namespace, session: str) -> str:
     """It repeats the caps and the choice of tools, which a session does not store."""
     words = ["dexter", "--session", session]
@@ -273,9 +265,13 @@ def _session_name(text: str) -> str:
 
 
 def _existing(given: str) -> str:
-    if not os.path.exists(path := os.path.expanduser(given)):
+    if not os.path.exists(os.path.expanduser(given)):
         raise argparse.ArgumentTypeError(f"{given} does not exist")
-    return os.path.abspath(path)
+    return _absolute(given)
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def _text_or_file(given: str) -> str:

@@ -1,6 +1,5 @@
 """`dexter import`."""
 
-import argparse
 import os
 import sys
 from collections.abc import Iterator
@@ -18,19 +17,21 @@ _ABOUT = """Copy pi's settings, models, keys, MCP servers, sessions, prompts and
 Its extensions will load from where they are, with your rights.
 A preview comes first. pi's files are only read, and nothing that Dexter has is replaced."""
 _MAX_NAMES = 20
+_EXAMPLES = ("dexter import pi",)
+
+
+def build_parser() -> Parser:
+    parser = Parser("dexter import", _USAGE, _ABOUT, examples=_EXAMPLES)
+    parser.takes("at most one", "program", choices=["pi"])
+    add = parser.add_argument
+    add("--from", dest="folder", metavar="DIR", help="pi's agent folder (default ~/.pi/agent)")
+    add("-y", "--yes", action="store_true", help="do not ask after the preview")
+    return parser
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter import", _USAGE, _ABOUT)
-    add = parser.add_argument
-    add("program", nargs="?", help=argparse.SUPPRESS)
-    add("--from", dest="folder", metavar="DIR", help="pi's agent folder (default ~/.pi/agent)")
-    add("-y", "--yes", action="store_true", help="do not ask after the preview")
-    args = parser.parse_intermixed_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
-    if (args.program or "").lower() != "pi":
+    args = (parser := build_parser()).read(arguments)
+    if (args.word or "").lower() != "pi":
         parser.error("say `dexter import pi`")
     require_the_user("import")
     plan = Plan(Path(os.path.expanduser(args.folder)).absolute() if args.folder else pi_dir())

@@ -13,34 +13,33 @@ from dexter.autonomy.repository import Repository
 from dexter.autonomy.schedule import environment, installing, times
 from dexter.autonomy.schedule.job import LOG_FILE, Job
 from dexter.cli import flags, keepalive, loop_flags
-from dexter.cli.parsing import Parser, duration
+from dexter.cli.parsing import Parser, duration, subparser
 from dexter.cli.signals import interruptible
 from dexter.frontends.stdio import Stdout, tell
 from dexter.guard.secrets import Secrets
 from dexter.runtime.preflight import Preflight
 from dexter.system.errors import InputError
 
-_USAGE = "dexter keepalive install [--every MINUTES] [options]"
-_ABOUT = """Have the system start `dexter keepalive --worktree` here, with these options.
-
-It first tries the key, the sandbox and the check as a scheduled run will find them, and spends
-nothing. It replaces this repository's schedule, and `dexter keepalive stop` removes it."""
+_ABOUT = """Each run is `dexter keepalive --worktree` with these options. This first tries the key,
+the sandbox and the check as a scheduled run will find them, and spends nothing. It replaces this
+repository's schedule, and `dexter keepalive stop` removes it."""
 _OWN_FLAGS = ("--every", "--scheduler", "--env")
 
 
-def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter keepalive install", _USAGE, _ABOUT)
+def build_parser() -> Parser:
+    example = '--every 30 --check "make test" --max-cost-per-day 5'
+    parser = subparser("keepalive install", "[--every MINUTES] [options]", example, more=_ABOUT)
     add, usual = parser.add_argument_group("the schedule").add_argument, times.DEFAULT_MINUTES
-    add("--every", metavar="MINUTES", type=minutes, default=usual, help=f"default {usual}")
-    add("--scheduler", type=str.lower, choices=installing.SCHEDULERS, help="default: what works")
+    every, which = f"from one start to the next (default {usual})", "by default, one that works"
+    add("--every", metavar="MINUTES", type=minutes, default=usual, help=every)
+    add("--scheduler", type=str.lower, choices=installing.SCHEDULERS, help=which)
     add("--env", metavar="NAME", action="append", default=[], help="keep this variable too")
-    keepalive.build_parser(parser)
-    if flags.parse(parser, arguments, strict=False).help:
-        stdout.print(parser.format_help())
-        return 0
-    args = flags.parse_with_extensions(parser, arguments)
-    if args.words or args.literal:
-        parser.error("it takes only options")
+    keepalive.add_flags(parser)
+    return parser
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    args = flags.parse_with_extensions(build_parser(), arguments)
     times.require_interval(args.every)
     return asyncio.run(interruptible(_install(args, _for_the_run(arguments), stdout)))
 

@@ -1,4 +1,4 @@
-"""The verbs of `dexter keepalive`. `scheduled` is what a scheduler calls."""
+"""The subcommands of `dexter keepalive`. `scheduled` is what a scheduler calls."""
 
 import argparse
 import asyncio
@@ -11,7 +11,8 @@ from dexter.autonomy.repository import Repository
 from dexter.autonomy.schedule import firing, installing
 from dexter.autonomy.schedule.job import Job, scheduled_states
 from dexter.autonomy.schedule.status import Status, Unreadable, status_of
-from dexter.cli.parsing import Parser
+from dexter.cli import flags
+from dexter.cli.parsing import Parser, subparser
 from dexter.cli.signals import interruptible
 from dexter.frontends.loop_status import in_words, why_unreadable
 from dexter.frontends.stdio import Stdout
@@ -24,15 +25,30 @@ from dexter.system.text import one_line
 from dexter.system.units import plural
 
 REPORT_VERSION = 1
-_ABOUT = {
-    "stop": "Remove the schedule, and end the run that it started. Work and logs stay.",
-    "status": "Show the schedule, guards, lock, heartbeat, spend and last records.",
-    "pause": "Let no loop start another attempt, until `dexter keepalive resume`.",
-    "resume": "Let loops run again. A schedule goes on at its next start.",
+_MORE = {
+    "stop": "Work and logs stay.",
+    "pause": "An attempt under way will finish. `dexter keepalive resume` lifts the pause.",
+    "resume": "A schedule goes on at its next start.",
 }
 
 
+def build_parser(verb: str) -> Parser:
+    if verb == "install":
+        from dexter.cli import keepalive_install
+
+        return keepalive_install.build_parser()
+    more = f"{_MORE.get(verb, '')}\nFOLDER names a repository, by default this one.".lstrip()
+    parser = subparser(f"keepalive {verb}", "[FOLDER | --all]", "", "--all", more=more)
+    parser.takes("at most one", "folder", files=True)
+    parser.add_argument("--all", action="store_true", help="for every repository")
+    if verb == "status":
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    return parser
+
+
 def main(verb: str, arguments: list[str], stdout: Stdout) -> int:
+    if verb != "scheduled":
+        flags.parse(build_parser(verb), arguments, strict=False)  # an agent may read the help
     if verb != "status" and agent_above():
         raise InputError(f"An agent's command may not `{verb}` a loop; ask the user to run it.")
     if verb == "scheduled":
@@ -41,17 +57,8 @@ def main(verb: str, arguments: list[str], stdout: Stdout) -> int:
         from dexter.cli import keepalive_install
 
         return keepalive_install.main(arguments, stdout)
-    command = f"dexter keepalive {verb}"
-    parser = Parser(command, f"{command} [FOLDER | --all]", _ABOUT[verb])
-    parser.add_argument("folder", metavar="FOLDER", nargs="?", help="default: this one")
-    parser.add_argument("--all", action="store_true", help="for every repository")
-    if verb == "status":
-        parser.add_argument("--json", action="store_true", help="print JSON")
-    args = parser.parse_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
-    if args.all and args.folder is not None:
+    args = (parser := build_parser(verb)).read(arguments)
+    if args.all and args.given:
         parser.error("give a folder or --all, not both")
     verbs = {"stop": _stop, "status": _status, "pause": _pause, "resume": _resume}
     return verbs[verb](args, stdout)
@@ -59,7 +66,7 @@ def main(verb: str, arguments: list[str], stdout: Stdout) -> int:
 
 def _repository(args: argparse.Namespace) -> Repository:
     """Or one that was there, so that its schedule can be seen and stopped."""
-    folder = Path(os.path.realpath(os.path.expanduser(args.folder or ".")))
+    folder = Path(os.path.realpath(os.path.expanduser(args.word or ".")))
     if folder.is_dir() and git.top(project_root(folder)):
         return Repository.at(folder)
     for known in diary.repositories():

@@ -4,8 +4,9 @@ import argparse
 import signal
 from types import FrameType
 
+from dexter.cli import parsing
 from dexter.cli.entry import SIGNAL_EXIT
-from dexter.cli.parsing import Parser, count
+from dexter.cli.parsing import Parser, count, read_subcommand, subparser
 from dexter.extensions.local import SERVICE, header, launch, source
 from dexter.extensions.local.extra import require_extra
 from dexter.frontends.stdio import Stdout, tell
@@ -16,12 +17,9 @@ from dexter.system.services import Service
 DEFAULT_WINDOW_TOKENS = 32_768
 """Enough for real work. A model's whole window can take more memory than its weights."""
 MIN_WINDOW_TOKENS = 2048
-MAX_PORT = 65_535
 
-_USAGE = """dexter local start [MODEL] [--port N] [--context N]
-       dexter local stop
-       dexter local status"""
-_ABOUT = """Run a model on this machine, in the background, as the provider `local`. MODEL can be:
+_ABOUT = "Run a model on this machine, in the background, as the provider `local`."
+_MODELS = """MODEL can be:
 
   starter                   a very small model, only a taste (the default; 3.4 GB to download)
   OWNER/NAME[:QUANT|:FILE]  a GGUF model on the Hugging Face Hub
@@ -37,32 +35,35 @@ class _Signalled(BaseException):
     """Carries the signal's number."""
 
 
-def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter local", _USAGE, _ABOUT)
+def build_parser(subcommand: str = "") -> Parser:
+    if not subcommand:
+        usage = "dexter local COMMAND [--help]"
+        return Parser("dexter local", usage, _ABOUT, examples=["dexter local start"])
+    if subcommand != "start":
+        exits = "Exits 1 if none is running." if subcommand == "status" else None
+        return subparser(f"local {subcommand}", "", epilog=exits)
+    usage, example = "[MODEL] [--port N] [--context N]", "~/models/coder.gguf --context 16k"
+    parser = subparser("local start", usage, "", example, more=_MODELS)
+    parser.takes("at most one", "model", files=True)
     add = parser.add_argument
-    add("action", nargs="?", help=argparse.SUPPRESS)
-    add("model", nargs="?", help=argparse.SUPPRESS)
-    add("--port", metavar="N", type=_port, help="on 127.0.0.1; by default, any free one")
+    add("--port", metavar="N", type=parsing.port, help="on 127.0.0.1; by default, any free one")
     window = f"tokens, such as 16k; by default the model's own, up to {DEFAULT_WINDOW_TOKENS}"
     add("--context", metavar="N", type=_window, help=window)
-    args = parser.parse_intermixed_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
-    if args.action not in ("start", "stop", "status"):
-        parser.error("say start, stop or status")
-    if args.action == "start":
+    return parser
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    subcommand, args = read_subcommand(build_parser, arguments, required=True)
+    if subcommand == "start":
         _unwind_on_signals()
         try:
-            model = source.STARTER if args.model is None else args.model
-            service = _start(model, args.port, args.context)
+            model = source.STARTER if args.word is None else args.word
+            service = _start(model, args.port or None, args.context)
         except _Signalled as signalled:
             return SIGNAL_EXIT + int(signalled.args[0])
         stdout.print(_described(service))
         return 0
-    if args.model or args.port or args.context:
-        parser.error(f"{args.action} takes no arguments")
-    if args.action == "stop":
+    if subcommand == "stop":
         stopped = services.stop(SERVICE)
         stdout.print(f"Stopped {_model(stopped)}." if stopped else _NOT_RUNNING)
         return 0
@@ -115,12 +116,6 @@ def _unwind_on_signals() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, unwind)
-
-
-def _port(text: str) -> int:
-    if not (text.isdecimal() and 0 < int(text) <= MAX_PORT):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 1 to {MAX_PORT}")
-    return int(text)
 
 
 def _window(text: str) -> int:

@@ -3,12 +3,11 @@
 import argparse
 import asyncio
 import os
-from collections.abc import Coroutine
 
 from dexter.ai.credentials import Credentials
 from dexter.ai.login import flow
 from dexter.ai.providers import Providers
-from dexter.cli.parsing import Parser
+from dexter.cli.parsing import Parser, either
 from dexter.cli.signals import interruptible
 from dexter.cli.stdin import piped_text
 from dexter.cli.table import table
@@ -24,32 +23,41 @@ _USAGE = """dexter login [PROVIDER] [--with WAY] [--file]
        dexter login --list"""
 _ABOUT = """Store a provider's key, or sign in to it. A key is asked for, or read from stdin.
 It goes to the system's keychain or, where there is none, to a file that only you can read."""
+_EXAMPLES = (
+    "dexter login anthropic",
+    "pass show zai | dexter login zai",
+    "dexter login openrouter --with browser",
+)
+
+
+def build_parser() -> Parser:
+    parser = Parser("dexter login", _USAGE, _ABOUT, examples=_EXAMPLES)
+    advice = "it takes a provider and flags, and a key only at the prompt or on stdin"
+    parser.takes("at most one", "provider", advice=advice)
+    add, ways = parser.add_argument, either(flow.WAYS)
+
+    def way(text: str) -> str:
+        if text.lower() not in flow.WAYS:  # argparse would quote it, and it may be the key
+            parser.error(f"--with takes {ways}")
+        return text.lower()
+
+    add("--with", dest="way", metavar="WAY", type=way, choices=flow.WAYS, help=ways)
+    add("--file", action="store_true", help="use auth.json, not the keychain")
+    add("--list", action="store_true", help="the providers, their ways and where each has its key")
+    return parser
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter login", _USAGE, _ABOUT)
-    add = parser.add_argument
-    add("provider", nargs="?", help=argparse.SUPPRESS)
-    add("--with", dest="way", metavar="WAY", type=str.lower, help="key, browser, device or cloud")
-    add("--file", action="store_true", help="use auth.json, not the keychain")
-    add("--list", action="store_true", help="the providers, their ways and where each has its key")
-    args, extra = parser.parse_known_intermixed_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
-    if extra:  # not quoted, since it may be the key
-        parser.error("it takes a provider and flags; give a key at the prompt or on stdin")
-    if args.way not in (None, *flow.WAYS):
-        parser.error("--with takes key, browser, device or cloud")
+    args = (parser := build_parser()).read(arguments)
     if args.list:
-        if args.provider or args.way or args.file:
+        if args.word or args.way or args.file:
             parser.error("--list takes nothing else")
         stdout.print(_listing(all_providers()))
         return 0
     require_the_user("log in")
-    if not (args.provider or os.isatty(0)):
+    if not (args.word or os.isatty(0)):
         parser.error("name the provider")
-    return run(_log_in(all_providers(), args))
+    return asyncio.run(interruptible(_log_in(all_providers(), args)))
 
 
 def all_providers() -> Providers:
@@ -58,11 +66,6 @@ def all_providers() -> Providers:
     extensions.bus.subscribe(tell_notices)
     extensions.bus.release()
     return Providers(extensions.all.providers)
-
-
-def run(work: Coroutine[None, None, None]) -> int:
-    """A signal must leave the terminal showing what is typed."""
-    return asyncio.run(interruptible(work))
 
 
 class Shell:
@@ -107,7 +110,7 @@ async def _typed(prompt: str, hidden: bool = False) -> str:
 
 
 async def _log_in(providers: Providers, args: argparse.Namespace) -> None:
-    if not (typed := args.provider):
+    if not (typed := args.word):
         tell(_listing(providers))
         typed = await Shell().value("Provider")
     name = typed and flow.provider_named(providers, typed)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.trail import words
@@ -37,6 +36,13 @@ EXIT_CODES = (
 )
 
 
+def start(parser: Parser, arguments: list[str]) -> tuple[argparse.Namespace, Forks]:
+    """Reads the flags, of which extensions may own some, and starts the fork server."""
+    flags.parse(parser, arguments, strict=False)  # help needs no fork server
+    forks = start_forks()
+    return flags.parse_with_extensions(parser, arguments), forks
+
+
 def start_forks() -> Forks:
     """Before any extension, thread or event loop."""
     if agent_above():
@@ -59,17 +65,14 @@ def add_flags(parser: Parser, item: str) -> None:
     add("--unprotect", metavar="GLOB", action="append", default=[], help="agents may change these")
     add = parser.add_argument_group("the run").add_argument
     add("--worktree", action="store_true", help="work apart, and leave the checkout free")
-    add("--max-item-cost", metavar="USD", type=dollars, help=f"for one {item}")
-    add("--max-item-tokens", metavar="N", type=count, help=f"for one {item}")
+    add("--max-item-cost", metavar="USD", type=dollars, help=f"the most for one {item}")
+    add("--max-item-tokens", metavar="N", type=count, help=f"the most for one {item}")
     parser.set_defaults(schema=None)
     flags.add_agent_flags(parser, one_session=False)
 
 
 def options_from(args: argparse.Namespace) -> Options:
-    """Agents may work in another folder."""
-    paths = [e if e.startswith("builtin:") else _absolute(e) for e in args.extension]
-    folder = args.session_dir and _absolute(args.session_dir)
-    return replace(flags.options_from(args), cwd=os.getcwd(), extensions=paths, session_dir=folder)
+    return flags.anchored(flags.options_from(args), os.getcwd())
 
 
 def terms_from(args: argparse.Namespace) -> Terms:
@@ -120,7 +123,3 @@ def again(loop: str, arguments: list[str], *more: str) -> str:
         elif word.startswith(f"{words.KEY_FLAG}="):
             shown[at] = f"{words.KEY_FLAG}=KEY"
     return shlex.join(["dexter", loop, *shown])
-
-
-def _absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path))

@@ -1,6 +1,7 @@
 """`dexter mcp`."""
 
 import argparse
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
@@ -9,7 +10,8 @@ from pathlib import Path
 from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
 from dexter.cli import login
-from dexter.cli.parsing import Parser
+from dexter.cli.parsing import Parser, read_subcommand, subparser
+from dexter.cli.signals import interruptible
 from dexter.cli.table import table
 from dexter.cli.typing_in import warn
 from dexter.extensions.mcp import command, editing, opening
@@ -33,17 +35,42 @@ from dexter.system.jsontext import JsonObject
 from dexter.system.paths import PROJECT_MCP, Place, project_root
 from dexter.system.text import listed, one_line
 
-_USAGE = """dexter mcp add NAME [-l] [--env NAME=VALUE]... -- COMMAND [ARGUMENT...]
-       dexter mcp add NAME [-l] --url URL [--header 'NAME: VALUE']...
-       dexter mcp remove NAME [-l]
-       dexter mcp list                  start each server, and show its state
-       dexter mcp login|logout NAME
-       dexter mcp trust                 accept the project's .mcp.json as it is
-       dexter mcp serve                 offer Dexter to other agents"""
-_ABOUT = """Give the model the tools of MCP servers. In a value, '${NAME}' stands for that variable,
-which keeps a token out of the file."""
-_ACTIONS = ("add", "remove", "list", "login", "logout", "trust", "serve")
-_NAMELESS = ("list", "trust")
+_ABOUT = "Give the model the tools of MCP servers, or offer Dexter's own to other agents."
+_ADD_USAGE = """NAME [-l] [--env NAME=VALUE]... -- COMMAND [ARGUMENT...]
+       dexter mcp add NAME [-l] --url URL [--header 'NAME: VALUE']..."""
+_ADD_ABOUT = "In a value, '${NAME}' stands for that variable, which keeps a token out of the file."
+_ADD_EXAMPLES = (
+    "files -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
+    "docs --url https://example.com/mcp --header 'Authorization: Bearer ${TOKEN}'",
+)
+_ADD_ADVICE = "put `--` before the server's command, or --url before its address"
+
+
+def build_parser(subcommand: str = "") -> Parser:
+    name = f"mcp {subcommand}"
+    match subcommand:
+        case "":
+            examples = [f"dexter mcp add {_ADD_EXAMPLES[0]}", "dexter mcp list"]
+            return Parser("dexter mcp", "dexter mcp COMMAND [--help]", _ABOUT, examples=examples)
+        case "serve":
+            from dexter.cli import mcp_serve
+
+            return mcp_serve.build_parser()
+        case "list" | "trust":
+            return subparser(name, "")
+        case "add":
+            parser = subparser(name, _ADD_USAGE, *_ADD_EXAMPLES, more=_ADD_ABOUT)
+            parser.takes("any", "name", advice=_ADD_ADVICE)
+            many = partial(parser.add_argument, action="append", default=[])
+            many("--env", metavar="NAME=VALUE", help="a variable for its command")
+            parser.add_argument("--url", metavar="URL", help="of a server that speaks HTTP")
+            many("--header", metavar="'NAME: VALUE'", help="a header for its requests")
+        case _:
+            parser = subparser(name, "NAME [-l]" if subcommand == "remove" else "NAME", "docs")
+            parser.takes("one", "name")
+    if subcommand in ("add", "remove"):
+        parser.add_argument("-l", "--local", action="store_true", help="in the project's .mcp.json")
+    return parser
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
@@ -51,46 +78,21 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         from dexter.cli import mcp_serve
 
         return mcp_serve.main(arguments[1:], stdout)
-    parser = Parser("dexter mcp", _USAGE, _ABOUT)
-    add = parser.add_argument
-    add("action", nargs="?", help=argparse.SUPPRESS)
-    add("name", nargs="?", help=argparse.SUPPRESS)
-    add("-l", "--local", action="store_true", help="in the project's .mcp.json")
-    add("--env", metavar="NAME=VALUE", action="append", default=[], help="for its command")
-    add("--url", help="of a server that speaks HTTP")
-    add("--header", metavar="'NAME: VALUE'", action="append", default=[], help="for its requests")
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    args, extra = parser.parse_known_intermixed_args(arguments[:end])
-    args.command = arguments[end + 1 :]
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
-    _check(parser, args, extra)
+    subcommand, args = read_subcommand(build_parser, arguments, required=True)
     require_the_user("start or change MCP servers")
-    if args.action == "add":
-        _add(_file(args.local), args.name, _entry(parser, args))
-    elif args.action == "remove":
-        _remove(_file(args.local), args.name)
-    elif args.action == "trust":
-        _trust(stdout)
-    elif args.action == "list":
-        return login.run(_with_servers(UI(), partial(_list, stdout)))
-    else:
-        return login.run(_with_servers(_Prompts(), partial(_log, args.action, args.name)))
+    match subcommand:
+        case "add":
+            _add(_file(args.local), args.word, _entry(build_parser("add"), args))
+        case "remove":
+            _remove(_file(args.local), args.word)
+        case "trust":
+            _trust(stdout)
+        case "list":
+            return asyncio.run(interruptible(_with_servers(UI(), partial(_list, stdout))))
+        case _:
+            work = partial(_log, subcommand, args.word)
+            return asyncio.run(interruptible(_with_servers(_Prompts(), work)))
     return 0
-
-
-def _check(parser: Parser, args: argparse.Namespace, extra: list[str]) -> None:
-    if args.action not in _ACTIONS or args.action == "serve":
-        parser.error(f"start with {', '.join(_ACTIONS[:-1])} or serve")
-    if args.action == "add" and extra:  # not quoted, since it may hold a token
-        parser.error("put `--` before the server's command, or --url before its address")
-    if not args.name and args.action not in _NAMELESS:
-        parser.error(f"name the server after `{args.action}`")
-    of_add = args.env or args.url or args.header or args.command
-    misplaced = (of_add and args.action != "add") or (args.name and args.action in _NAMELESS)
-    if extra or misplaced or (args.local and args.action not in ("add", "remove")):
-        parser.error(f"there are too many arguments for `{args.action}`")
 
 
 def _file(local: bool) -> Path:
@@ -106,7 +108,9 @@ def _entry(parser: Parser, args: argparse.Namespace) -> JsonObject:
             parser.error(f"write {form}")
         return {name.strip(): value.strip() for name, _, value in parts}
 
-    if bool(args.url) == bool(args.command):
+    if len(args.words) != 1:
+        parser.error(_ADD_ADVICE if args.words else "name the server after `add`")
+    if bool(args.url) == bool(args.literal):
         parser.error("give either --url URL or `-- COMMAND`")
     if args.env if args.url else args.header:
         parser.error("--env goes with a command, and --header with --url")
@@ -114,7 +118,7 @@ def _entry(parser: Parser, args: argparse.Namespace) -> JsonObject:
         headers = pairs(args.header, ":", "--header 'NAME: VALUE'")
         return {"type": "http", "url": args.url} | ({"headers": headers} if headers else {})
     env = pairs(args.env, "=", "--env NAME=VALUE")
-    return {"command": args.command[0], "args": args.command[1:]} | ({"env": env} if env else {})
+    return {"command": args.literal[0], "args": args.literal[1:]} | ({"env": env} if env else {})
 
 
 def _add(file: Path, name: str, entry: JsonObject) -> None:

@@ -1,14 +1,12 @@
 """`dexter mcp serve`."""
 
-import argparse
 import asyncio
 import os
 from functools import cache
 
 from dexter import __version__
 from dexter.cli import flags
-from dexter.cli.fanout import anchored
-from dexter.cli.parsing import Parser, count
+from dexter.cli.parsing import Parser, positive
 from dexter.cli.signals import interruptible
 from dexter.frontends.stdio import Stdout, tell
 from dexter.swarm.scheduler import CHILD_MODULE
@@ -20,13 +18,13 @@ _ABOUT = """Offer fanout and the status of runs in this folder to another agent,
 
 The options hold for every task, and a caller can only tighten them. All calls share --max-cost
 (default $20) and --max-tokens. --max-time holds for each fanout, and --max-turns for each task."""
+_EXAMPLES = ("dexter mcp serve --max-cost 5",)
 
 
 def build_parser() -> Parser:
-    parser = Parser("dexter mcp serve", _USAGE, _ABOUT)
+    parser = Parser("dexter mcp serve", _USAGE, _ABOUT, examples=_EXAMPLES)
     add = parser.add_argument
-    add("words", nargs="*", help=argparse.SUPPRESS)
-    add("--concurrency", metavar="N", type=count, help="tasks at once, of all calls (default 8)")
+    add("--concurrency", metavar="N", type=positive, help="tasks at once, of all calls (default 8)")
     parser.set_defaults(schema=None)
     flags.add_agent_flags(parser, one_session=False)
     return parser
@@ -34,22 +32,16 @@ def build_parser() -> Parser:
 
 def main(arguments: list[str], stdout: Stdout) -> int:
     parser = build_parser()
-    if flags.parse(parser, arguments, strict=False).help:
-        stdout.print(parser.format_help())
-        return 0
+    flags.parse(parser, arguments, strict=False)  # help needs no fork server
     forks = Forks(CHILD_MODULE)
     title.hide_before_first_command()
     forks.serve_from_here()
     args = flags.parse_with_extensions(parser, arguments)
-    if args.words or args.literal:
-        parser.error("it takes only options, and serves the folder that it is started in")
-    if args.concurrency == 0:
-        parser.error("--concurrency must be at least 1")
 
     from dexter.frontends.mcp_server.fanouts import Fanouts
     from dexter.frontends.mcp_server.server import serve  # after the fork, since the SDK is large
 
-    options = anchored(flags.options_from(args), os.getcwd())
+    options = flags.anchored(flags.options_from(args), os.getcwd())
     warn = cache(lambda message: tell(f"warning: {message}"))
     fanouts = Fanouts(options, args.concurrency, forks, warn)
     if os.isatty(0):

@@ -9,19 +9,33 @@ from dexter.ai import catalog
 from dexter.ai.catalog import store
 from dexter.ai.catalog.generate import SOURCES, generate
 from dexter.ai.providers import is_http
-from dexter.cli.parsing import Parser
+from dexter.cli.parsing import Parser, read_subcommand, subparser
 from dexter.frontends.stdio import Stdout, tell
 from dexter.system.paths import Place
 
 _USAGE = """dexter models
-       dexter models check MODEL
-       dexter models update
-       dexter models reset"""
+       dexter models COMMAND [--help]"""
 _ABOUT = """Show which catalog of models is in use. `dexter --list-models` lists those for chat,
-and with `type:image` or `type:classifier` the others.
-`check` tries a model's real endpoint; see `dexter models check --help`.
-`update` fetches today's models and prices, and changes nothing unless every source answers well.
-`reset` goes back to the catalog that came with Dexter."""
+and with `type:image` or `type:classifier` the others."""
+
+
+def build_parser(subcommand: str = "") -> Parser:
+    match subcommand:
+        case "check":
+            from dexter.cli import models_check
+
+            return models_check.build_parser()
+        case "update":
+            more = "It changes nothing unless every source answers well."
+            parser = subparser("models update", "[options]", more=more)
+            for name, source in SOURCES.items():
+                purpose = f"a mirror of {source.url}"
+                parser.add_argument(f"--{name}", dest=name, metavar="URL", type=_url, help=purpose)
+            return parser
+        case "reset":
+            return subparser("models reset", "")
+    examples = ["dexter models", "dexter models update"]
+    return Parser("dexter models", _USAGE, _ABOUT, examples=examples)
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
@@ -29,21 +43,10 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         from dexter.cli import models_check
 
         return models_check.main(arguments[1:], stdout)
-    parser = Parser("dexter models", _USAGE, _ABOUT)
-    parser.add_argument("action", nargs="?", choices=("update", "reset"), help=argparse.SUPPRESS)
-    for name, source in SOURCES.items():
-        purpose = f"for `update`, a mirror of {source.url}"
-        parser.add_argument(f"--{name}", dest=name, metavar="URL", type=_url, help=purpose)
-    args = parser.parse_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
-    urls = {name: url for name in SOURCES if (url := vars(args)[name])}
-    if args.action == "update":
-        _update(urls)
-    elif urls:
-        parser.error(f"--{next(iter(urls))} is only for `update`")
-    elif args.action == "reset":
+    subcommand, args = read_subcommand(build_parser, arguments)
+    if subcommand == "update":
+        _update({name: url for name in SOURCES if (url := vars(args)[name])})
+    elif subcommand == "reset":
         store.remove_update()
     stdout.print(_status())
     return 0

@@ -37,25 +37,27 @@ _MAX_SEEN_CHARS = 400
 _USAGE = "dexter models check MODEL [options]"
 _ABOUT = """Try streaming, tools, images, thinking and caching on a model's real endpoint, for a few
 cents, and print a table for a bug report. MODEL is [provider/]id[:thinking]."""
+_EXAMPLES = ("dexter models check anthropic/claude-sonnet-5-5",)
+
+
+def build_parser() -> Parser:
+    exits = "Exits 1 if a request fails."
+    parser = Parser("dexter models check", _USAGE, _ABOUT, exits, examples=_EXAMPLES)
+    parser.takes("one", "model")
+    parser.add_argument("--api-key", metavar="KEY", help="the key for MODEL")
+    purpose = f"never spend more; usually {DEFAULT_MAX_COST:g}"
+    parser.add_argument("--max-cost", metavar="USD", type=dollars, help=purpose)
+    return parser
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter models check", _USAGE, _ABOUT, "Exits 1 if a request fails.")
-    add = parser.add_argument
-    add("model", metavar="MODEL", nargs="?", help="as for --model")
-    add("--api-key", metavar="KEY", help="the key for MODEL")
-    purpose = f"never spend more; usually {DEFAULT_MAX_COST:g}"
-    add("--max-cost", metavar="USD", type=dollars, help=purpose)
-    args = parser.parse_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
-    if not args.model:
-        parser.error("name the model to check")
+    args = (parser := build_parser()).read(arguments)
+    if not args.word:  # or the usual model would be checked
+        parser.error("the model's name is empty")
     failed: list[str] = []
 
     async def check() -> None:
-        options = Options(model=args.model, api_key=args.api_key)
+        options = Options(model=args.word, api_key=args.api_key)
         async with AsyncExitStack() as closing:
             failed.extend(await _report(await _open(options, args.max_cost, closing), stdout))
 

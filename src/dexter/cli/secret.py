@@ -1,11 +1,10 @@
 """`dexter secret`."""
 
-import argparse
 import asyncio
 import os
 import sys
 
-from dexter.cli.parsing import Parser
+from dexter.cli.parsing import Parser, read_subcommand, subparser
 from dexter.cli.typing_in import typed_line, warn
 from dexter.frontends.stdio import Stdout, tell
 from dexter.guard import vault
@@ -14,36 +13,36 @@ from dexter.system.errors import InputError
 from dexter.system.files import as_text
 from dexter.system.paths import Place
 
-_USAGE = """dexter secret set NAME [--file]
-       dexter secret list
-       dexter secret remove NAME"""
-_ABOUT = """Keep a value that the model's commands use by name, and that output shows masked.
-`set` asks for the value, or reads it from stdin. A value of several lines must come on stdin."""
+_ABOUT = "Keep a value that the model's commands use by name, and that output shows masked."
+_ASKING = "It asks for the value, or reads it from stdin, as it must for a value of several lines."
+
+
+def build_parser(subcommand: str = "") -> Parser:
+    match subcommand:
+        case "set":
+            examples = "DEPLOY_TOKEN", "SIGNING_KEY < key.pem"
+            parser = subparser("secret set", "NAME [--file]", *examples, more=_ASKING)
+            advice = "it takes a name and --file, and the value only at the prompt or on stdin"
+            parser.takes("one", "name", advice=advice)
+            parser.add_argument("--file", action="store_true", help="use secrets.json, no keychain")
+        case "remove":
+            parser = subparser("secret remove", "NAME", "DEPLOY_TOKEN")
+            parser.takes("one", "name")
+        case "list":
+            parser = subparser("secret list", "")
+        case _:
+            usage, example = "dexter secret COMMAND [--help]", "dexter secret set DEPLOY_TOKEN"
+            parser = Parser("dexter secret", usage, _ABOUT, examples=[example])
+    return parser
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter secret", _USAGE, _ABOUT)
-    parser.add_argument("action", nargs="?", help=argparse.SUPPRESS)
-    parser.add_argument("name", nargs="?", help=argparse.SUPPRESS)
-    parser.add_argument("--file", action="store_true", help="use secrets.json, not the keychain")
-    args, extra = parser.parse_known_intermixed_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
-    if args.action not in ("set", "list", "remove"):
-        parser.error("say set, list or remove")
-    if args.action == "set" and extra:  # not quoted, since it may be the value
-        parser.error("`set` takes a name and --file; give the value at the prompt or on stdin")
-    if extra or (args.file and args.action != "set") or (args.name and args.action == "list"):
-        parser.error(f"there are too many arguments for `{args.action}`")
-    if args.action == "list":
+    subcommand, args = read_subcommand(build_parser, arguments, required=True)
+    if subcommand == "list":
         _list(stdout)
-    elif args.name is None:
-        parser.error(f"name the secret to {args.action}")
-    elif args.action == "set":
-        asyncio.run(_set(args.name, args.file))
-    else:
-        asyncio.run(_remove(args.name))
+        return 0
+    work = _set(args.word, args.file) if subcommand == "set" else _remove(args.word)
+    asyncio.run(work)
     return 0
 
 

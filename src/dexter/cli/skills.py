@@ -1,11 +1,10 @@
 """`dexter skills`."""
 
-import argparse
 from pathlib import Path
 
 import msgspec
 
-from dexter.cli.parsing import Parser
+from dexter.cli.parsing import Parser, read_subcommand, subparser
 from dexter.cli.table import table
 from dexter.extensions.skills.index import slug
 from dexter.extensions.skills.library import catalog_at
@@ -17,33 +16,34 @@ from dexter.system import jsontext
 from dexter.system.errors import InputError
 from dexter.system.text import one_line, visible, well_formed
 
-_USAGE = """dexter skills [list] [--json]
-       dexter skills enable NAME... [-l]
-       dexter skills disable NAME... [-l]"""
+_USAGE = """dexter skills [--json]
+       dexter skills COMMAND [--help]"""
 _ABOUT = "List the skills that a session here would find, and turn them on and off."
 _DESCRIPTION_CHARS = 60
 
 
-def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter skills", _USAGE, _ABOUT)
-    add = parser.add_argument
-    add("action", nargs="?", default="list", help=argparse.SUPPRESS)
-    add("names", nargs="*", help=argparse.SUPPRESS)
-    add("-l", "--local", action="store_true", help="for this project, in .dexter/settings.json")
-    add("--json", action="store_true", help="one JSON object on each line, with the path")
-    args = parser.parse_intermixed_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-    elif args.action not in ("list", "enable", "disable"):
-        parser.error("say list, enable or disable")
-    elif args.action == "list":
-        if args.names or args.local:
-            parser.error("`list` takes only --json")
-        _list(stdout, args.json)
-    elif not args.names or args.json:
-        parser.error(f"`{args.action}` takes the names of skills, and -l")
+def build_parser(subcommand: str = "") -> Parser:
+    if subcommand in ("enable", "disable"):
+        parser = subparser(f"skills {subcommand}", "NAME... [-l]", "github-pr")
+        parser.takes("at least one", "name")
+        where = "for this project, in .dexter/settings.json"
+        parser.add_argument("-l", "--local", action="store_true", help=where)
+        return parser
+    if subcommand:
+        parser = subparser("skills list", "[--json]")
     else:
-        _switch(args.names, args.action == "enable", args.local, stdout)
+        examples = ["dexter skills", "dexter skills disable github-pr"]
+        parser = Parser("dexter skills", _USAGE, _ABOUT, examples=examples)
+    parser.add_argument("--json", action="store_true", help="one JSON object on each line")
+    return parser
+
+
+def main(arguments: list[str], stdout: Stdout) -> int:
+    subcommand, args = read_subcommand(build_parser, arguments)
+    if subcommand in ("enable", "disable"):
+        _switch(args.given, subcommand == "enable", args.local, stdout)
+    else:
+        _list(stdout, args.json)
     return 0
 
 

@@ -12,7 +12,7 @@ from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import graph
 from dexter.autonomy.trail import writing
 from dexter.autonomy.trail.lifetime import stoppable
-from dexter.cli.parsing import Parser, command, count, dollars, duration
+from dexter.cli.parsing import Parser, command, count, dollars, duration, read_subcommand, subparser
 from dexter.cli.signals import interruptible
 from dexter.cli.trailing import trailed
 from dexter.frontends import timeline_text
@@ -25,76 +25,66 @@ from dexter.system.text import listed
 
 T = TypeVar("T")
 _USAGE = """dexter timeline [--json]
-       dexter timeline jump TARGET [--save | --discard]
-       dexter timeline remove BRANCH [--yes]
-       dexter timeline promote [BRANCH] [--squash] [--into BRANCH] [--check CMD]"""
-_ABOUT = """Show each stage that a loop has committed, with a column for each branch.
-
-jump     checks out a branch, a commit or a checkpoint such as plan:2. Anything but a tip gets a new
-         branch, on which `dexter build` goes on.
-remove   deletes one of Dexter's branches, after naming the stages that only it has.
-promote  merges a branch into the main line, which moves only once the checks pass on the result.
-         Conflicts go to an agent that can only read, and edit those files."""
+       dexter timeline COMMAND [--help]"""
+_ABOUT = "Show each stage that a loop has committed, with a column for each branch."
 _EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 invalid input, 3 a cap or a busy repository."
-_VERBS = ("jump", "remove", "promote")
 
 
-def build_parser(verb: str | None = None) -> Parser:
-    """With the flags of one verb, where "" is the graph, or else of all."""
-    parser, switch = Parser("dexter timeline", _USAGE, _ABOUT, _EXIT_CODES), "store_true"
-    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
-    if verb in (None, ""):
-        parser.add_argument("--json", action=switch, help="print the graph as JSON")
-    if verb in (None, "jump"):
-        add = parser.add_argument_group("jump, with uncommitted changes").add_argument
-        add("--save", action=switch, help="commit them on the current branch")
-        add("--discard", action=switch, help="set them aside under a ref")
-    if verb in (None, "remove"):
-        parser.add_argument_group("remove").add_argument(
-            "-y", "--yes", action=switch, help="ask nothing"
-        )
-    if verb in (None, "promote"):
-        add, either = (
-            parser.add_argument_group("promote").add_argument,
-            argparse.BooleanOptionalAction,
-        )
-        add("--squash", action=switch, help="make one commit of it")
-        add("--into", metavar="BRANCH", help="the main line, if not the one it was started from")
-        add("--check", metavar="CMD", type=command, help="in place of the branch's own")
-        add("--setup", metavar="CMD", type=command, help="installs what the checks need")
-        add("--check-timeout", metavar="DURATION", type=duration, help="for a command")
-        add("--sandbox", action=either, help="confine the checks (on by default)")
-        add("--approve", action=either, help="trust the project's .dexter folder, for this run")
-        add = parser.add_argument_group(
-            "promote, for the agent that resolves conflicts"
-        ).add_argument
-        add("--model", metavar="[PROVIDER/]ID[:THINKING]", help="the model, or a short name")
-        levels = ", ".join(THINKING_LEVELS)
-        add("--thinking", metavar="LEVEL", type=str.lower, choices=THINKING_LEVELS, help=levels)
-        add("--api-key", metavar="KEY", help="the key for --model")
-        add("--max-cost", metavar="USD", type=dollars, help="never spend more (default 2)")
-        add("--max-tokens", metavar="N", type=count, help="(default 2m if the price is unknown)")
-        add("--max-turns", metavar="N", type=count, help="replies of the model (default 30)")
+def build_parser(verb: str = "") -> Parser:
+    name, switch = f"timeline {verb}", "store_true"
+    match verb:
+        case "jump":
+            more = "Anything but a tip gets a new branch, on which `dexter build` goes on."
+            parser = subparser(name, "TARGET [--save | --discard]", "plan:2", more=more)
+            parser.takes("one", "target")
+            add = parser.add_argument
+            add("--save", action=switch, help="commit uncommitted changes on the current branch")
+            add("--discard", action=switch, help="set uncommitted changes aside, under a ref")
+        case "remove":
+            more = "It first names the stages that only this branch has."
+            parser = subparser(name, "BRANCH [--yes]", "dex/keepalive", more=more)
+            parser.takes("one", "branch")
+            parser.add_argument("-y", "--yes", action=switch, help="ask nothing")
+        case "promote":
+            more = "Conflicts go to an agent that can only read, and edit those files."
+            examples = "", "dex/keepalive --squash"
+            parser = subparser(name, "[BRANCH] [options]", *examples, more=more, epilog=_EXIT_CODES)
+            parser.takes("at most one", "branch")
+            _add_promote_flags(parser)
+        case _:
+            lines = ["dexter timeline", "dexter timeline jump plan:2"]
+            parser = Parser("dexter timeline", _USAGE, _ABOUT, _EXIT_CODES, examples=lines)
+            parser.add_argument("--json", action=switch, help="print the graph as JSON")
     return parser
+
+
+def _add_promote_flags(parser: Parser) -> None:
+    add, either = parser.add_argument, argparse.BooleanOptionalAction
+    add("--squash", action="store_true", help="make one commit of it")
+    add("--into", metavar="BRANCH", help="the main line, if not the one it was started from")
+    add("--check", metavar="CMD", type=command, help="in place of the branch's own")
+    add("--setup", metavar="CMD", type=command, help="installs what the checks need")
+    add("--check-timeout", metavar="DURATION", type=duration, help="for a command")
+    add("--sandbox", action=either, help="confine the checks (on by default)")
+    add("--approve", action=either, help="trust the project's .dexter folder, for this run")
+    add = parser.add_argument_group("the agent that resolves conflicts").add_argument
+    add("--model", metavar="[PROVIDER/]ID[:THINKING]", help="the model, or a short name")
+    levels = ", ".join(THINKING_LEVELS)
+    add("--thinking", metavar="LEVEL", type=str.lower, choices=THINKING_LEVELS, help=levels)
+    add("--api-key", metavar="KEY", help="the key for --model")
+    add("--max-cost", metavar="USD", type=dollars, help="never spend more (default 2)")
+    add("--max-tokens", metavar="N", type=count, help="never use more (default 2m, with no price)")
+    add("--max-turns", metavar="N", type=count, help="replies of the model (default 30)")
 
 
 @trailed
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = build_parser()
-    args = parser.parse_intermixed_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
-    verb, *targets = args.words or [""]
-    if args.words and verb not in _VERBS:
-        parser.error(f"{verb!r} is not jump, remove or promote")
-    build_parser(verb).parse_intermixed_args(arguments)
-    if len(targets) > 1 or (not targets and verb in ("jump", "remove")):
-        parser.error(f"`{verb}` takes one {'target' if verb == 'jump' else 'branch'}")
-    if args.save and args.discard:
+    verb, args = read_subcommand(build_parser, arguments)
+    if verb == "jump" and args.save and args.discard:
         raise InputError("--save and --discard exclude each other; keep one.")
-    chosen = _Command(Repository.at(Path.cwd()), args, arguments, stdout)
-    work = chosen.run(verb, next(iter(targets), None))
+    for other in build_parser().subcommands.keys() - {verb}:  # the picker can lead to any
+        args = argparse.Namespace(**vars(build_parser(other).read([], strict=False)) | vars(args))
+    work = _Command(Repository.at(Path.cwd()), args, arguments, stdout).run(verb, args.word)
     return asyncio.run(interruptible(stoppable(work, resumable=False)))
 
 
@@ -199,7 +189,7 @@ class _Command:
         request = Request(
             options=options, branch=branch, into=args.into, squash=squash, terms=terms
         )
-        words = self._arguments if args.words else ["promote", branch or "", *["--squash"] * squash]
+        words = self._arguments or ["promote", branch or "", *["--squash"] * squash]
         (trail := writing.current()).open("promote", ["timeline", *words], Path.cwd())
         promoted = await promote(self._repository, request, TrailedVoice(LoopVoice()))
         trail.reported(promoted)

@@ -4,7 +4,7 @@ from datetime import date
 
 import msgspec
 
-from dexter.cli.parsing import Parser
+from dexter.cli.parsing import Parser, subparser
 from dexter.cli.table import table
 from dexter.frontends.stdio import Stdout, tell
 from dexter.guard.history import GROUPINGS, NO_LANE, by_cause, read
@@ -16,17 +16,17 @@ _ORDINARY = {"lane": {NO_LANE}, "purpose": {"turn", "summary"}}
 """A table with no other rows than these is shown only when it is asked for."""
 
 
+def build_parser() -> Parser:
+    parser = subparser("usage", "[options]", "", "--by model --since 2026-03-01")
+    add = parser.add_argument
+    add("--by", choices=GROUPINGS, help="only this table")
+    add("--since", metavar="YYYY-MM-DD", type=day, default=date.min, help="from this day on")
+    add("--json", action="store_true", help="print JSON")
+    return parser
+
+
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = Parser("dexter usage", "dexter usage [options]", "Show what was spent.")
-    parser.add_argument("--by", choices=GROUPINGS, help="only this table")
-    parser.add_argument(
-        "--since", metavar="YYYY-MM-DD", type=day, default=date.min, help="from this day on"
-    )
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    args = parser.parse_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
+    args = build_parser().read(arguments)
     history = read(args.since, lambda message: tell(f"warning: {message}"))
     total = history.total
     shown = {name: group for name, group in history.groups.items() if args.by in (None, name)}

@@ -11,7 +11,7 @@ from dexter.autonomy.vortex.finding import Request
 from dexter.autonomy.vortex.noise import LEAST_RUNS
 from dexter.autonomy.vortex.report import Report
 from dexter.autonomy.vortex.scores import LARGEST, NUMBER
-from dexter.cli import flags, loop_flags
+from dexter.cli import loop_flags
 from dexter.cli.parsing import Parser, command, count
 from dexter.cli.trailing import trailed
 from dexter.frontends.stdio import Stdout
@@ -25,12 +25,13 @@ _ABOUT = """Improve the result of an eval on the current branch, one fresh agent
 The goal is a text or a file, by default GOAL.md. Dexter runs the eval itself, commits a change that
 gains more than the noise, and reverts any other. The same command resumes a run that was stopped.
 The sandbox is on, and caps hold for the whole run (default $20)."""
+_EXAMPLES = ('dexter vortex --eval "python eval.py" --target 90% "Classify more tickets right"',)
 
 
 def build_parser() -> Parser:
-    parser = Parser("dexter vortex", _USAGE, _ABOUT, loop_flags.EXIT_CODES)
+    parser = Parser("dexter vortex", _USAGE, _ABOUT, loop_flags.EXIT_CODES, examples=_EXAMPLES)
+    parser.takes("any", "goal", files=True)
     add, switch = parser.add_argument, "store_true"
-    add("words", nargs="*", help=argparse.SUPPRESS)
     add(
         "--eval",
         metavar="CMD",
@@ -49,12 +50,7 @@ def build_parser() -> Parser:
 
 @trailed
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = build_parser()
-    if flags.parse(parser, arguments, strict=False).help:
-        stdout.print(parser.format_help())
-        return 0
-    forks = loop_flags.start_forks()
-    args = flags.parse_with_extensions(parser, arguments)
+    args, forks = loop_flags.start(build_parser(), arguments)
     again = partial(loop_flags.again, "vortex", arguments)
 
     def shown(report: Report) -> str:
@@ -76,7 +72,7 @@ def _request(args: argparse.Namespace) -> Request:
     return Request(
         options=loop_flags.options_from(args),
         eval=args.eval,
-        goal=_goal(" ".join([*args.words, *args.literal]).strip()),
+        goal=_goal(" ".join(args.given).strip()),
         target=args.target,
         minimize=args.minimize,
         iterations=args.iterations,

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from dexter.cli.parsing import Parser
+from dexter.cli.parsing import Parser, port
 from dexter.cli.signals import interruptible
 from dexter.frontends.stdio import Stdout, tell
 from dexter.runtime.nesting import agent_above
@@ -19,26 +19,23 @@ _ABOUT = """See what unattended runs have done, watch and steer them, and take a
 
 It serves a page on this machine alone, and prints the address. Whoever has that address can run
 code as you. Runs that you start there go on after you have closed the page and this command."""
-_LAST_PORT = 65_535
+_EXAMPLES = ("dexter web", "dexter web --port 8080 --no-open")
 
 
 def build_parser() -> Parser:
-    parser = Parser("dexter web", _USAGE, _ABOUT)
+    parser = Parser("dexter web", _USAGE, _ABOUT, examples=_EXAMPLES)
     add_flags(parser)
     return parser
 
 
 def add_flags(parser: Parser) -> None:
     add = parser.add_argument
-    add("--port", metavar="N", type=_port, default=0, help="by default any free one")
+    add("--port", metavar="N", type=port, default=0, help="by default any free one")
     add("--no-open", action="store_true", help="only print the address")
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = build_parser()
-    if (args := parser.parse_args(arguments)).help:
-        stdout.print(parser.format_help())
-        return 0
+    args = build_parser().read(arguments)
     if agent_above():
         raise InputError(
             "The page starts runs and answers their questions; only the user opens it."
@@ -62,9 +59,3 @@ def announce(address: str, args: argparse.Namespace, stdout: Stdout, env: Mappin
     stdout.print(address)
     opened = not args.no_open and browser.show(address, env)
     return "It is opening in your browser." if opened else "Open that address in a browser."
-
-
-def _port(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and int(text) <= _LAST_PORT):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number up to {_LAST_PORT}")
-    return int(text)

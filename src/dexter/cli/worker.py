@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import importlib
 
-from dexter.cli.parsing import Parser, count
+from dexter.cli.parsing import Parser, positive
 from dexter.cli.signals import interruptible
 from dexter.frontends.stdio import Stdout, tell
 from dexter.guard.settings import MODES
@@ -22,10 +22,11 @@ _ABOUT = """Do the tasks that other machines send through a Temporal server, unt
 Tasks use this machine's keys, models and settings, and get no more rights than these options and
 their sender allow. Ctrl-C or SIGTERM hands them to other workers. The namespace, TLS and API key
 are Temporal's own settings: temporal.toml, or TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and the like."""
-_EXAMPLE = """example:
-  temporal server start-dev
-  dexter worker --cluster localhost:7233 --concurrency 4
-  dexter fanout --cluster localhost:7233 --via origin tasks.json"""
+_EXAMPLES = (
+    "temporal server start-dev",
+    "dexter worker --cluster localhost:7233 --concurrency 4",
+    "dexter fanout --cluster localhost:7233 --via origin tasks.json",
+)
 
 _FOR_EVERY_TASK = (
     *("concurrent.futures.thread", "encodings.utf_8_sig", "dexter.agent.misses"),
@@ -36,10 +37,10 @@ _FOR_EVERY_TASK = (
 
 
 def build_parser() -> Parser:
-    parser = Parser("dexter worker", _USAGE, _ABOUT, _EXAMPLE)
+    parser = Parser("dexter worker", _USAGE, _ABOUT, examples=_EXAMPLES)
     add, either = parser.add_argument, argparse.BooleanOptionalAction
     add("--cluster", metavar="HOST:PORT", help="the Temporal server")
-    add("--concurrency", metavar="N", type=count, help="tasks at once (default 8)")
+    add("--concurrency", metavar="N", type=positive, help="tasks at once (default 8)")
     most = f"the most that a task gets: {', '.join(MODES)}"
     add("--permissions", metavar="MODE", type=str.lower, choices=MODES, help=most)
     add("--sandbox", action=either, help="confine every task to its worktree (on by default)")
@@ -48,15 +49,9 @@ def build_parser() -> Parser:
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
-    parser = build_parser()
-    args = parser.parse_args(arguments)
-    if args.help:
-        stdout.print(parser.format_help())
-        return 0
+    args = build_parser().read(arguments)
     if not args.cluster:
         raise InputError("A worker needs --cluster HOST:PORT, the address of a Temporal server.")
-    if args.concurrency == 0:
-        raise InputError("--concurrency must be at least 1.")
     require_the_user("start a worker")
     require_extra()
     title.hide_before_first_command()

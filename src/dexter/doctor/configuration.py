@@ -14,7 +14,7 @@ import msgspec
 
 from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
-from dexter.doctor.finding import Finding, Visit
+from dexter.doctor.finding import Context, Finding
 from dexter.frontends.tui.keymap import load_keymap
 from dexter.guard import vault
 from dexter.runtime.loading import find_project
@@ -34,7 +34,7 @@ _PRIVATE = (Place.AUTH, Place.SECRETS)
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
-async def files(visit: Visit) -> AsyncIterator[Finding]:
+async def files(context: Context) -> AsyncIterator[Finding]:
     folder = agent_dir()
     there = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not there.is_dir() or not os.access(there, os.W_OK | os.X_OK):
@@ -53,14 +53,14 @@ async def files(visit: Visit) -> AsyncIterator[Finding]:
             yield Finding("warning", f"{path} is open to other users.", remedy, close)
 
 
-def readable(visit: Visit) -> bool:
+def readable(context: Context) -> bool:
     """Whether a session could read its settings and keys."""
-    return not _unreadable(visit)
+    return not _unreadable(context)
 
 
-async def settings(visit: Visit) -> AsyncIterator[Finding]:
-    project = find_project(visit.cwd, None)
-    found = [Finding.of("broken", said, "Correct it.") for said in _unreadable(visit)]
+async def settings(context: Context) -> AsyncIterator[Finding]:
+    project = find_project(context.cwd, None)
+    found = [Finding.of("broken", said, "Correct it.") for said in _unreadable(context)]
     if not found:
         found += _misspelt(Place.SETTINGS.path)
         if project.folder:
@@ -77,9 +77,9 @@ async def settings(visit: Visit) -> AsyncIterator[Finding]:
         yield finding
 
 
-def _unreadable(visit: Visit) -> list[str]:
+def _unreadable(context: Context) -> list[str]:
     readers: list[Callable[[], object]] = [
-        lambda: load_settings(find_project(visit.cwd, None).folder),
+        lambda: load_settings(find_project(context.cwd, None).folder),
         lambda: Credentials(Providers({})),
         vault.entries,
     ]

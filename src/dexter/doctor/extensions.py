@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from dexter.doctor import configuration, stopwatch
-from dexter.doctor.finding import Finding, Status, Visit
-from dexter.doctor.stopwatch import Lap
+from dexter.doctor import configuration, load_times
+from dexter.doctor.finding import Context, Finding, Status
+from dexter.doctor.load_times import Timing
 from dexter.runtime.extensions import BUILT_IN, PI_BRIDGE
 from dexter.runtime.pi_files import is_script
 from dexter.system import processes
@@ -24,13 +24,13 @@ UNCHECKED = Finding("warning", "Not checked, since a file cannot be read.", "Men
 _FAILURES = (" did not load: ", " does not exist.")
 
 
-async def start_up(visit: Visit) -> AsyncIterator[Finding]:
-    if not configuration.readable(visit):
+async def start_up(context: Context) -> AsyncIterator[Finding]:
+    if not configuration.readable(context):
         yield UNCHECKED
         return
-    laps, code = await _laps(visit.cwd)
-    loaded = {lap.text: lap.seconds for lap in laps if lap.kind == "loaded"}
-    warnings = [lap.text for lap in laps if lap.kind == "warned"]
+    timings, code = await _timings(context.cwd)
+    loaded = {one.text: one.seconds for one in timings if one.kind == "loaded"}
+    warnings = [one.text for one in timings if one.kind == "warned"]
     own = (f"{n.removeprefix('builtin:')} {_ms(s)}" for n, s in loaded.items() if n in BUILT_IN)
     if loaded:
         yield Finding("ok", f"Built in: {', '.join(own)}.")
@@ -51,19 +51,19 @@ async def start_up(visit: Visit) -> AsyncIterator[Finding]:
         in_python = any(name + _FAILURES[0] in said for name in loaded)
         trace = f"; the traceback is in {Place.DEBUG_LOG.path}" * in_python
         yield Finding(status, said, f"Correct it or remove it{trace}.")
-    visit.extensions_load = Lap("over") in laps
-    if not visit.extensions_load:
-        who = laps[-1].text if laps else "Loading them"
+    context.extensions_load = Timing("over") in timings
+    if not context.extensions_load:
+        who = timings[-1].text if timings else "Loading them"
         what = f"takes over {LOAD_SECONDS:g} s" if code is None else f"ends Dexter (code {code})"
         yield Finding("broken", f"{who} {what}.", "Correct it, or start with --no-extensions.")
 
 
-async def _laps(cwd: Path) -> tuple[list[Lap], int | None]:
+async def _timings(cwd: Path) -> tuple[list[Timing], int | None]:
     with tempfile.NamedTemporaryFile() as file:
-        command = processes.program([sys.executable, "-P", "-m", stopwatch.__name__, file.name])
+        command = processes.program([sys.executable, "-P", "-m", load_times.__name__, file.name])
         done = await processes.run(command, cwd, os.environ, LOAD_SECONDS)
         lines = read_lines(Path(file.name))
-        return [msgspec.json.decode(line, type=Lap) for line in lines], done.code
+        return [msgspec.json.decode(line, type=Timing) for line in lines], done.code
 
 
 def _ms(seconds: float) -> str:

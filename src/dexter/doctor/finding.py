@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from dexter.system.errors import sentence
 
-Status = Literal["ok", "warning", "broken"]
+Status = Literal["ok", "optional", "warning", "broken"]
+"""`optional`: something is missing that only some features need."""
 
 
 class Finding(Struct, frozen=True):
@@ -28,7 +29,7 @@ class Finding(Struct, frozen=True):
         return cls(status, sentence(cause), sentence(own[:1].upper() + own[1:]))
 
 
-class Visit(Struct):
+class Context(Struct):
     """What the checks share."""
 
     cwd: Path
@@ -36,4 +37,4 @@ class Visit(Struct):
     """Whether they were seen to load, in another process, without ending or stalling it."""
 
 
-Check = Callable[[Visit], AsyncIterator[Finding]]
+Check = Callable[[Context], AsyncIterator[Finding]]

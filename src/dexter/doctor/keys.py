@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from dexter.ai.transport import Transport
 from dexter.doctor import configuration
 from dexter.doctor.extensions import UNCHECKED
-from dexter.doctor.finding import Finding, Visit
+from dexter.doctor.finding import Context, Finding
 from dexter.guard.secrets import Secrets
 from dexter.runtime.options import Options
 from dexter.runtime.preflight import Preflight
@@ -13,11 +13,11 @@ from dexter.system.errors import DexterError
 from dexter.system.units import plural
 
 
-async def credentials(visit: Visit) -> AsyncIterator[Finding]:
-    if not configuration.readable(visit):
+async def credentials(context: Context) -> AsyncIterator[Finding]:
+    if not configuration.readable(context):
         yield UNCHECKED
         return
-    options = Options(cwd=visit.cwd, discover_extensions=visit.extensions_load)
+    options = Options(cwd=context.cwd, discover_extensions=context.extensions_load)
     transport = Transport()
     try:
         preflight = Preflight(options, transport, lambda said: None)  # other checks have said it

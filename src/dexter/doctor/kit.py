@@ -3,16 +3,17 @@
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from dexter.doctor.finding import Finding, Visit
+from dexter.doctor.finding import Context, Finding
 from dexter.extensions.kit import readiness
 from dexter.runtime.settings import Settings, load_settings
 from dexter.system.errors import InputError
 
 
-async def tools(visit: Visit) -> AsyncIterator[Finding]:
+async def tools(context: Context) -> AsyncIterator[Finding]:
     """One that is not ready is no fault."""
     settings = Settings()
     with suppress(InputError):  # the check of the settings says why
         settings = load_settings()  # a project's `webSearch` does not count
     for line in readiness.lines(settings):
-        yield Finding("ok", line)
+        tools, missing, how = line.partition(": not ready. ")
+        yield Finding("optional", f"{tools}: not ready.", how) if missing else Finding("ok", line)

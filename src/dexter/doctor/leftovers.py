@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from dexter.autonomy.trail.starting import SERVICE_PREFIX as LOOP
-from dexter.doctor.finding import Finding, Visit
+from dexter.doctor.finding import Context, Finding
 from dexter.extensions.local import SERVICE as LOCAL_SERVER
 from dexter.rewind.ignoring import ALWAYS_IGNORED
 from dexter.swarm.worktrees import recover
@@ -20,7 +20,7 @@ from dexter.system.text import listed
 STOPPED_BY = {LOCAL_SERVER: "dexter local stop"}
 
 
-async def processes(visit: Visit) -> AsyncIterator[Finding]:
+async def processes(context: Context) -> AsyncIterator[Finding]:
     for name in (names := services.names()):
         service = services.find(name)
         if name.startswith(LOOP):
@@ -49,7 +49,7 @@ def _loop(name: str, service: services.Service | None) -> Finding:
     )
 
 
-async def worktrees(visit: Visit) -> AsyncIterator[Finding]:
+async def worktrees(context: Context) -> AsyncIterator[Finding]:
     slots = sorted(Slot.all(), key=lambda slot: slot.name)
     unowned = (slot for slot in slots if not is_held(slot.lock))
     found = [finding for slot in unowned if (finding := await _left(slot))]

@@ -14,7 +14,7 @@ from dexter.autonomy.repository import Repository
 from dexter.autonomy.schedule import times
 from dexter.autonomy.schedule.job import JOB_FILE, scheduled_states
 from dexter.autonomy.schedule.status import Schedule, schedule_in
-from dexter.doctor.finding import Finding, Visit
+from dexter.doctor.finding import Context, Finding
 from dexter.system import git, pids
 from dexter.system.errors import InputError, LimitReached
 from dexter.system.locks import is_held
@@ -25,12 +25,12 @@ STALE_LOCK_SECONDS = 600
 SILENT_SECONDS = 300
 
 
-async def locks(visit: Visit) -> AsyncIterator[Finding]:
+async def locks(context: Context) -> AsyncIterator[Finding]:
     """Dexter's own are the kernel's, so none goes stale."""
-    known = _repositories(visit)
+    known = _repositories(context)
     found = [_holder(repository) for repository in known if is_held(repository.sign)]
     with suppress(InputError):
-        found += _gits_lock(Repository.at(visit.cwd))
+        found += _gits_lock(Repository.at(context.cwd))
     for finding in found or [Finding("ok", "No loop is running, and no lock is stale.")]:
         yield finding
 
@@ -56,9 +56,9 @@ def _gits_lock(repository: Repository) -> Iterator[Finding]:
             yield Finding("broken", text, "Delete it.", partial(asyncio.to_thread, lock.unlink))
 
 
-async def pauses(visit: Visit) -> AsyncIterator[Finding]:
+async def pauses(context: Context) -> AsyncIterator[Finding]:
     """A pause is the user's own brake, so `--fix` never lifts one."""
-    owners = {pause_file(known): str(known.checkout) for known in _repositories(visit)}
+    owners = {pause_file(known): str(known.checkout) for known in _repositories(context)}
     for path in (present := pause_files()):
         what, word = (owners[path], owners[path]) if path in owners else ("a repository", "--all")
         what = "every repository" if path == pause_file() else what
@@ -68,7 +68,7 @@ async def pauses(visit: Visit) -> AsyncIterator[Finding]:
         yield Finding("ok", "Nothing is paused.")
 
 
-async def schedules(visit: Visit) -> AsyncIterator[Finding]:
+async def schedules(context: Context) -> AsyncIterator[Finding]:
     for state in (states := scheduled_states()):
         try:
             if schedule := await schedule_in(state):
@@ -99,8 +99,8 @@ def _judged(schedule: Schedule) -> Finding:
     return Finding("ok", f"{what} runs {times.in_words(schedule.every_minutes)}.")
 
 
-def _repositories(visit: Visit) -> list[Repository]:
+def _repositories(context: Context) -> list[Repository]:
     known = diary.repositories()
     with suppress(InputError):
-        known.append(Repository.at(visit.cwd))
+        known.append(Repository.at(context.cwd))
     return list({repository.shared: repository for repository in known}.values())

@@ -4,14 +4,14 @@ import os
 import shutil
 from collections.abc import AsyncIterator
 
-from dexter.doctor.finding import Finding, Visit
+from dexter.doctor.finding import Context, Finding
 from dexter.extensions.mcp import opening
 from dexter.extensions.mcp.entry import Entry, each_checked
 from dexter.runtime.mcp_servers import find_servers
 
 
-async def servers(visit: Visit) -> AsyncIterator[Finding]:
-    found = find_servers(visit.cwd, None)
+async def servers(context: Context) -> AsyncIterator[Finding]:
+    found = find_servers(context.cwd, None)
     on = {name: one for name, one in found.declared.items() if one.on}
     faults = opening.problems(found) + [opening.untrusted_notice(found)] * found.undecided
     for name, entry in each_checked(on):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dexter.ai import cloud
 from dexter.autonomy.schedule.job import Job, scheduled_states
-from dexter.doctor.finding import Finding, Status, Visit
+from dexter.doctor.finding import Context, Finding, Status
 from dexter.extensions.local.extra import require_extra
 from dexter.guard.places import Places
 from dexter.guard.sandbox import Sandbox
@@ -31,11 +31,11 @@ EXTRAS: dict[str, Callable[[], None]] = {
 """Each raises `InputError` with the command that installs it."""
 
 
-async def sandbox(visit: Visit) -> AsyncIterator[Finding]:
+async def sandbox(context: Context) -> AsyncIterator[Finding]:
     """In an empty folder, since a sandbox puts placeholders into its project."""
     wanted = SandboxSettings()
     with suppress(InputError):
-        wanted = load_settings(find_project(visit.cwd, None).folder).sandbox
+        wanted = load_settings(find_project(context.cwd, None).folder).sandbox
     try:
         with tempfile.TemporaryDirectory() as folder:
             trial = Sandbox(Places(Path(folder).resolve()), wanted)
@@ -58,13 +58,13 @@ def _schedule_needs_it() -> bool:
     return False
 
 
-async def git(visit: Visit) -> AsyncIterator[Finding]:
-    said = await Git(visit.cwd).text("version")
+async def git(context: Context) -> AsyncIterator[Finding]:
+    said = await Git(context.cwd).text("version")
     if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
         oldest = ".".join(map(str, OLDEST_GIT))
         yield Finding("broken", f"{said} is too old.", f"Install {oldest} or later.")
         return
-    if checkouts.top(root := project_root(visit.cwd)) != root:
+    if checkouts.top(root := project_root(context.cwd)) != root:
         yield Finding("ok", f"{said}. This folder is not in a repository.")
     elif (ran := await Git(root).attempt("rev-list", "-n1", "--all")).code:
         remedy = "Run `git status` there, and follow its advice."
@@ -73,13 +73,13 @@ async def git(visit: Visit) -> AsyncIterator[Finding]:
         yield Finding("ok", f"{said} can read {root}.")
 
 
-async def extras(visit: Visit) -> AsyncIterator[Finding]:
+async def extras(context: Context) -> AsyncIterator[Finding]:
     """One that is missing is no fault."""
     for name, check in EXTRAS.items():
         try:
             check()
         except InputError as error:
-            how = Finding.of("ok", str(error), "").remedy
-            yield Finding("ok", f"{name} is not installed, and is optional.", how)
+            how = Finding.of("optional", str(error), "").remedy
+            yield Finding("optional", f"{name} is not installed.", how)
         else:
             yield Finding("ok", f"{name} is installed.")

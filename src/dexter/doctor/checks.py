@@ -10,7 +10,7 @@ from msgspec import Struct
 from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
 from dexter.doctor import configuration, extensions, keys, kit, leftovers, loops, mcp, programs
-from dexter.doctor.finding import Check, Finding, Status, Visit
+from dexter.doctor.finding import Check, Context, Finding, Status
 from dexter.guard.secrets import Secrets
 from dexter.system import debuglog
 from dexter.system.errors import DexterError
@@ -48,11 +48,11 @@ class Line(Struct, frozen=True):
 
 
 async def examine(cwd: Path, fix: bool) -> AsyncIterator[Line]:
-    visit, masks = Visit(cwd), []
+    context, masks = Context(cwd), []
     with suppress(DexterError):  # the check of the settings says why
         masks.append(Secrets(Credentials(Providers({})), lambda said: None))
     for name, check in CHECKS.items():
-        findings = await _found(check, visit)
+        findings = await _found(check, context)
         if fix and (fixable := [finding for finding in findings if finding.fix]):
             failed = []
             for finding in fixable:
@@ -61,7 +61,7 @@ async def examine(cwd: Path, fix: bool) -> AsyncIterator[Line]:
                     await finding.fix()
                 except (DexterError, OSError) as error:
                     failed.append(Finding.of("warning", str(error), "See to that by hand."))
-            findings = await _found(check, visit) + failed
+            findings = await _found(check, context) + failed
             left = {finding.text for finding in findings}
             for text in (finding.text for finding in fixable if finding.text not in left):
                 yield Line(name, "fixed", _shown(text), None, False)
@@ -70,11 +70,11 @@ async def examine(cwd: Path, fix: bool) -> AsyncIterator[Line]:
             yield Line(name, one.status, _shown(one.text), remedy, fixes)
 
 
-async def _found(check: Check, visit: Visit) -> list[Finding]:
+async def _found(check: Check, context: Context) -> list[Finding]:
     """A check that fails is a finding, and the others go on."""
     found = []
     try:
-        async for finding in check(visit):
+        async for finding in check(context):
             found.append(finding)
     except (DexterError, OSError) as error:
         found.append(Finding.of("broken", str(error), "Correct that, and run this again."))

@@ -25,14 +25,14 @@ from dexter.system.journal import Journal
 _START_PATH = "dexter.cli.agent"
 
 
-class Lap(Struct, frozen=True):
+class Timing(Struct, frozen=True):
     kind: Literal["began", "loaded", "warned", "over"]
     text: str = ""
     """An extension's name, or a warning."""
     seconds: float = 0
 
 
-def _measure(laps: Journal) -> None:
+def _measure(timings: Journal) -> None:
     importlib.import_module(_START_PATH)
     masks = Secrets(Credentials(Providers({})), lambda said: None)
     project = find_project(Path.cwd(), None).folder
@@ -42,19 +42,19 @@ def _measure(laps: Journal) -> None:
     class Timed(Extensions):
         def _load(self, name: str, source: Path | Setup) -> None:
             nonlocal mark
-            laps.append(Lap("began", name))
+            timings.append(Timing("began", name))
             super()._load(name, source)
-            laps.append(Lap("loaded", name, time.perf_counter() - mark))
+            timings.append(Timing("loaded", name, time.perf_counter() - mark))
             mark = time.perf_counter()
 
     def hear(event: events.Event) -> None:
         if isinstance(event, events.Notice):
-            laps.append(Lap("warned", masks.mask(event.message)))
+            timings.append(Timing("warned", masks.mask(event.message)))
 
     bus = Timed(settings, (), True, project, ALONE).bus
     bus.subscribe(hear)
     bus.release()
-    laps.append(Lap("over"))
+    timings.append(Timing("over"))
 
 
 if __name__ == "__main__":
