@@ -1,0 +1,52 @@
+from . import storage
+from .tickets import Ticket
+
+
+class Closed(Exception):
+    pass
+
+
+class Desk:
+    def __init__(self, path, clock):
+        """`clock()` returns the time now, with a time zone."""
+        self.path, self.clock = path, clock
+        self.tickets = storage.load(path)
+
+    def saved(self, ticket):
+        self.tickets[ticket.id] = ticket
+        storage.save(self.path, self.tickets)
+        return ticket
+
+    def open(self, subject):
+        return self.saved(Ticket(len(self.tickets) + 1, subject, self.clock()))
+
+    def still_open(self, number):
+        if self.tickets[number].closed:
+            raise Closed(number)
+        return self.tickets[number]
+
+    def reply(self, number, author, text):
+        ticket = self.still_open(number)
+        if author not in ("customer", "staff"):
+            raise ValueError("the author is customer or staff")
+        ticket.replies.append([author, text])
+        if author == "customer" and ticket.snoozed(self.clock()):
+            ticket.wakes = self.clock().timestamp()
+        return self.saved(ticket)
+
+    def close(self, number):
+        ticket = self.still_open(number)
+        ticket.closed = True
+        return self.saved(ticket)
+
+    def snooze(self, number, until):
+        ticket = self.still_open(number)
+        if until.tzinfo is None or until <= self.clock():
+            raise ValueError("until needs an offset, and must be later than now")
+        ticket.wakes = until.timestamp()
+        return self.saved(ticket)
+
+    def queue(self):
+        now = self.clock()
+        waiting = [t for t in self.tickets.values() if not t.closed and not t.snoozed(now)]
+        return sorted(waiting, key=lambda t: (t.wakes or t.opened.timestamp(), t.id))
