@@ -6,6 +6,7 @@ import pytest
 
 import dexter
 from dexter import Limits, Options, Task, hooks
+from dexter.runtime.controls import Controls
 from dexter.testing import Raw
 from tests.support.waiting import until
 
@@ -64,6 +65,21 @@ async def test_closing_a_session_ends_a_prompt_that_was_left_running(server):
         prompt = asyncio.create_task(session.prompt("work"))
         await until(lambda: server.requests)
     assert (await prompt).status == "aborted"
+
+
+async def test_waiting_for_an_idle_session_outlasts_a_prompt_that_follows_at_once(server):
+    async def twice():
+        await session.prompt("one")
+        await session.prompt("two")
+
+    server.script(Raw([], then="hang"), "second")
+    async with dexter.open_session() as session:
+        controls, work = Controls(session), asyncio.create_task(twice())
+        await until(lambda: server.requests)
+        session.abort()
+        await controls.idle()
+        assert (controls.busy, controls.last_answer) == (False, "second")
+        await work
 
 
 async def test_the_time_cap_ends_a_start_that_waits(server):

@@ -31,7 +31,8 @@ from dexter.runtime.loading import load
 from dexter.runtime.nesting import require_no_agent_above
 from dexter.runtime.opening import open_log
 from dexter.runtime.options import Options
-from dexter.runtime.session import Parts, Session
+from dexter.runtime.parts import Parts
+from dexter.runtime.session import Session
 from dexter.runtime.settings import Settings
 from dexter.runtime.setup import Setup
 from dexter.runtime.toolbox import Toolbox, core_tools
@@ -117,30 +118,13 @@ async def assemble(
         closing.push_async_callback(shell.close)
         closing.push_async_callback(setup.children.aclose)
         closing.push_async_callback(setup.sources.aclose)
-        core, others = core_tools(shell, log.view.messages), added.tools.values()
-        setup.replacers.extend(o for t in core if (o := extensions.owners.get(("tools", t.name))))
-        toolbox = Toolbox(
-            far.tools(core, others) if far else [*core, *others],
-            settings.default_tools if options.tools is None else options.tools,
-            options.exclude_tools,
-            [] if options.schema is None else [submit.tool(options.schema)],
-            lineage.rights.tools if lineage.rights else None,
-            may_delegate=ledger.depth < ledger.max_depth,
-            optional=extensions.optional,
-            sources=added.tool_sources,
-        )
-
+        toolbox = _toolbox(setup, extensions, shell, footing)
         models = Models(providers, credentials, transport, added.routers)
         model, thinking = await first_model(options, settings, log.view, models, credentials)
         gate = Gate(transport, credentials, secrets, ledger, extensions.hooks, settings, bus.emit)
         conversation = Conversation(log, gate, model, bus.emit)
         if settings.fallback_models:
-            from dexter.agent.fallback import Fallback
-            from dexter.runtime.fallbacks import usable_fallbacks
-
-            names, warn = settings.fallback_models, bus.warn if lineage.books else None
-            listed = await usable_fallbacks(names, models, ledger.check_priced, warn)
-            conversation.fallback = Fallback(listed, settings.retry, bus.emit)
+            await _add_fallback(conversation, models, settings, extensions)
         briefing = Briefing(options, work, added.sections, bus.warn)
         await briefing.fetch()
         compactor = Compactor(
@@ -187,6 +171,34 @@ async def assemble(
             async with brake.applied():
                 await extensions.hooks.run(hooks.SessionStart(resumed=bool(log.view.messages)))
         yield session
+
+
+def _toolbox(setup: Setup, extensions: Extensions, shell: Shell, footing: Footing) -> Toolbox:
+    options, rights, added = setup.options, setup.lineage.rights, extensions.all
+    core, others = core_tools(shell, footing.log.view.messages), added.tools.values()
+    setup.replacers.extend(o for t in core if (o := extensions.owners.get(("tools", t.name))))
+    return Toolbox(
+        setup.far.tools(core, others) if setup.far else [*core, *others],
+        setup.settings.default_tools if options.tools is None else options.tools,
+        options.exclude_tools,
+        [] if options.schema is None else [submit.tool(options.schema)],
+        rights.tools if rights else None,
+        may_delegate=footing.ledger.depth < footing.ledger.max_depth,
+        optional=extensions.optional,
+        sources=added.tool_sources,
+    )
+
+
+async def _add_fallback(
+    conversation: Conversation, models: Models, settings: Settings, extensions: Extensions
+) -> None:
+    from dexter.agent.fallback import Fallback
+    from dexter.runtime.fallbacks import usable_fallbacks
+
+    check, bus = conversation.gate.ledger.check_priced, extensions.bus
+    warn = bus.warn if extensions.lineage.books else None
+    listed = await usable_fallbacks(settings.fallback_models, models, check, warn)
+    conversation.fallback = Fallback(listed, settings.retry, bus.emit)
 
 
 async def _shut_down(extensions: Extensions) -> None:

@@ -42,6 +42,13 @@ class Prompts(Struct, frozen=True):
     """The file behind each name that has one."""
 
 
+def expanded(text: str, prompts: Iterable[Prompts]) -> str:
+    """With the text of a skill or a template in place of its `/name`."""
+    name, rest = split_command(text)
+    texts = (some.expand(name, rest) for some in prompts if name)
+    return next((found for found in texts if found is not None), text)
+
+
 async def fetched(text: str, prompts: Iterable[Prompts]) -> str | None:
     name, rest = split_command(text)
     for some in prompts if name else ():

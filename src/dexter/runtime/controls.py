@@ -16,12 +16,11 @@ from dexter.ai.messages import AssistantMessage, UserMessage
 from dexter.ai.model import THINKING_LEVELS, Model, ThinkingLevel
 from dexter.guard.spend import Spend
 from dexter.runtime.attachments import Attachment
+from dexter.runtime.prompting import user_message
 from dexter.runtime.session import Session
 from dexter.system.errors import InputError
 from dexter.system.text import well_formed
 from dexter.tools import bash
-
-_IDLE_POLL_SECONDS = 0.01
 
 
 class Ran(BashExecutionMessage, frozen=True, tag="bashExecution"):
@@ -152,7 +151,7 @@ class Controls:
 
     def prompts(self) -> dict[str, str]:
         """The `/names` of skills and templates, with their descriptions."""
-        offers = (prompts.offers() for prompts in self.session._parts.prompts)
+        offers = (prompts.offers() for prompts in self._parts.prompts)
         return {name: about for offered in offers for name, about in offered.items()}
 
     def prompt_files(self) -> dict[str, str]:
@@ -160,7 +159,7 @@ class Controls:
 
     async def compose(self, text: str, files: Sequence[Attachment]) -> UserMessage | None:
         """A message to steer with, or None if an extension has handled the text."""
-        return await self.session._compose(text, files)
+        return await user_message(self._parts, text, files)
 
     async def go_on(self, said: Sequence[UserMessage]) -> None:
         """Another run, for composed messages that came too late to steer the last."""
@@ -170,8 +169,7 @@ class Controls:
 
     async def idle(self) -> None:
         """A run's last event comes before its last snapshot, which this waits for."""
-        while self.busy:
-            await asyncio.sleep(_IDLE_POLL_SECONDS)
+        await self.session._idle()
 
     async def move(self, leaf: str | None) -> None:
         """Go on from another entry, with the present model."""

@@ -104,10 +104,24 @@ class Far:
         return owner is None or owner in BUILT_IN
 
     def _moved(self, tool: Tool) -> Tool:
+        """It works in the far folder, and tells the model if the link has dropped meanwhile."""
+
         async def run(arguments: Any, context: ToolContext) -> ToolOutput | str:
-            return await tool.run(arguments, replace(context, cwd=self.cwd))
+            context = replace(context, cwd=self.cwd)
+            if context.for_program:  # it would take the note for data
+                return await tool.run(arguments, context)
+            try:
+                output = await tool.run(arguments, context)
+            except ToolError as error:
+                raise ToolError(self._with_news(str(error))) from None
+            output = ToolOutput(output) if isinstance(output, str) else output
+            return replace(output, text=self._with_news(output.text))
 
         effects = tool.effects
         return replace(
             tool, run=run, effects=effects and (lambda given, _: effects(given, self.cwd))
         )
+
+    def _with_news(self, text: str) -> str:
+        news = self.machine.news()
+        return text if news in text else f"[{news}]\n{text}"

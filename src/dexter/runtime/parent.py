@@ -62,7 +62,7 @@ class Parent:
             cwd=session.cwd,
             remote=own.remote,
             model=session.model,
-            thinking=session._wanted_thinking,
+            thinking=self._parts.conversation.wanted_thinking,
             context_files=own.context_files,
             extensions=own.extensions,
             discover_extensions=own.discover_extensions,

@@ -1,78 +1,32 @@
 """An open session, as the SDK, extensions and front ends use it."""
 
 import asyncio
-import os
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from dexter.agent import events, hooks, size
-from dexter.agent.brake import Aborted, Brake
-from dexter.agent.compaction import Compactor
-from dexter.agent.conversation import Conversation
-from dexter.agent.loop import Agent
+from dexter.agent import events, hooks
+from dexter.agent.brake import Aborted
 from dexter.agent.result import Result, ended_by
-from dexter.agent.session.entries import AnyMessage, CustomMessage
-from dexter.agent.session.view import OVERRIDE_SECTION, Preamble
-from dexter.ai.choice import Models
-from dexter.ai.credentials import Credentials
-from dexter.ai.messages import Image, Message, Text, UserMessage, blocks_of, text_of
+from dexter.agent.session.entries import CustomMessage
+from dexter.agent.session.view import Preamble
+from dexter.ai.messages import Message, UserMessage
 from dexter.ai.model import Model, ThinkingLevel
-from dexter.ai.prompt import Prompt
-from dexter.ai.providers import Providers
-from dexter.ai.transport import Transport
-from dexter.guard.secrets import Secrets
 from dexter.guard.settings import MODES, Mode
 from dexter.guard.spend import Spend
-from dexter.runtime.admission import Admission
-from dexter.runtime.attachments import Attachment, attach
-from dexter.runtime.briefing import Briefing
-from dexter.runtime.bus import Bus
-from dexter.runtime.checkpoints import Checkpoints
-from dexter.runtime.commands import Command, Prompts, fetched, split_command
-from dexter.runtime.setup import Setup
-from dexter.runtime.toolbox import Toolbox
+from dexter.runtime import prompting
+from dexter.runtime.attachments import Attachment
+from dexter.runtime.commands import Command, expanded, split_command
+from dexter.runtime.parts import Parts
+from dexter.runtime.prompting import LEAN_WINDOW_TOKENS as LEAN_WINDOW_TOKENS
 from dexter.system import processes
-from dexter.system.errors import DexterError, InputError, LinkLost
-from dexter.system.text import well_formed
-from dexter.tools.shell import Shell
-
-LEAN_WINDOW_TOKENS = 16_384
-"""A window of at most this size gets the lean prompt and tool list."""
-_ABORT_POLL_SECONDS = 0.01
-_Compose = Callable[[], Awaitable[UserMessage | CustomMessage | None]]
+from dexter.system.errors import DexterError, InputError
 
 T = TypeVar("T")
-
-
-class Parts(Struct, frozen=True, kw_only=True):
-    """What a session is made of."""
-
-    conversation: Conversation
-    agent: Agent
-    brake: Brake
-    compactor: Compactor
-    providers: Providers
-    models: Models
-    credentials: Credentials
-    transport: Transport
-    briefing: Briefing
-    toolbox: Toolbox
-    shell: Shell
-    admission: Admission
-    checkpoints: Checkpoints
-    secrets: Secrets
-    bus: Bus
-    hooks: hooks.Hooks
-    commands: Mapping[str, Command]
-    prompts: Sequence[Prompts]
-    needs_output: bool
-    setup: Setup
 
 
 class Session:
@@ -82,6 +36,8 @@ class Session:
         self._parts = parts
         self._conversation = parts.conversation
         self._busy = self._closed = False
+        self._released = asyncio.Event()
+        """Set when the latest prompt or compaction has ended."""
         self._latest: Result | None = None
         """How the latest prompt ended, for the command that made it."""
 
@@ -124,10 +80,6 @@ class Session:
         """The conversation as the model now sees it."""
         return list(self._conversation.log.view.messages)
 
-    @property
-    def _wanted_thinking(self) -> ThinkingLevel:
-        return self._conversation.wanted_thinking
-
     def subscribe(self, listener: events.Listener) -> Callable[[], None]:
         """Hear every event from now on. Returns the function that unsubscribes."""
         return self._parts.bus.subscribe(listener)
@@ -140,7 +92,7 @@ class Session:
         name, rest = split_command(text)
         if command := self._parts.commands.get(name):
             return await self._work(partial(self._command, command, rest), None)
-        return await self._work(None, partial(self._compose, text, files))
+        return await self._work(None, partial(prompting.user_message, self._parts, text, files))
 
     async def _answer(self, message: UserMessage | CustomMessage) -> Result:
         """As `prompt`, for a message that an extension has made."""
@@ -151,18 +103,18 @@ class Session:
         return await self._work(None, given)
 
     async def _work(
-        self, command: Callable[[], Awaitable[Result]] | None, compose: _Compose | None
+        self, command: Callable[[], Awaitable[Result]] | None, compose: prompting.Compose | None
     ) -> Result:
-        reported = False
+        parts, reported = self._parts, False
         with nullcontext() if command else self._alone():
             try:
                 # The last snapshot lies outside the brake, since an aborted run needs it too.
-                async with AsyncExitStack() as afterwards, self._parts.brake.applied():
+                async with AsyncExitStack() as afterwards, parts.brake.applied():
                     if command:
                         result = await command()
-                    elif compose and (opening := await self._opening(compose)):
-                        await afterwards.enter_async_context(self._parts.checkpoints.during_run())
-                        result = await self._parts.agent.run(opening, self._parts.needs_output)
+                    elif compose and (opening := await prompting.opening_messages(parts, compose)):
+                        await afterwards.enter_async_context(parts.checkpoints.during_run())
+                        result = await parts.agent.run(opening, parts.needs_output)
                         reported = True
                     else:
                         result = Result(status="done")
@@ -173,9 +125,7 @@ class Session:
         self._latest = result
         if not reported:
             aborted = result.status == "aborted"
-            self._parts.bus.emit(
-                events.AgentSettled(aborted, result.status, result.error, result.output)
-            )
+            parts.bus.emit(events.AgentSettled(aborted, result.status, result.error, result.output))
         return replace(result, usage=self.usage, transcript=self.transcript, model=self.model)
 
     def abort(self) -> None:
@@ -185,7 +135,7 @@ class Session:
     async def set_model(self, name: str, thinking: ThinkingLevel | None = None) -> None:
         """Use `[provider/]id[:thinking]` from the next request on."""
         model, level = await self._parts.models.named(name)
-        await self._use(model, thinking or level or self._wanted_thinking)
+        await self._use(model, thinking or level or self._conversation.wanted_thinking)
         if fallback := self._conversation.fallback:
             self._conversation.fallback = fallback.afresh()
         await self._parts.hooks.run(hooks.ModelChosen())
@@ -216,68 +166,14 @@ class Session:
             model = routing.model
         else:
             await parts.credentials.headers(model)  # fails now if there is no key
-        needed, fallback = _tokens(self._preamble(model)), self._conversation.fallback
-        for one in (model, *(fallback.models if fallback else ())):
-            if needed > parts.compactor.threshold_for(one.context_window):
-                raise InputError(
-                    f"The system prompt and tools take about {needed} tokens, which leaves no room "
-                    f"in the {one.context_window} of {one}; shorten AGENTS.md or use a larger "
-                    "window."
-                )
+        prompting.require_room_for_preamble(parts, model)
         self._conversation.use(model, thinking, routing)
 
-    async def _opening(self, compose: _Compose) -> list[AnyMessage]:
-        """The messages that start a run. There are none if an extension has handled the text."""
-        parts, conversation = self._parts, self._conversation
-        await conversation.resolve_lanes()
-        with suppress(LinkLost):  # the tools will say so
-            await parts.briefing.fetch()
-        if not (message := await compose()):
-            return []
-        preamble = self._preamble(conversation.model)
-        text = text_of(blocks_of(UserMessage(message.content)))
-        start = await parts.hooks.run(hooks.BeforeAgentStart(text, preamble.text))
-        if start.system_prompt != preamble.text:
-            override = {OVERRIDE_SECTION: well_formed(start.system_prompt)}
-            preamble = replace(preamble, sections={**preamble.sections, **override})
-        view = conversation.log.view
-        opening: list[AnyMessage] = []
-        if preamble != view.preamble:
-            opening.append(view.preamble.patch_to(preamble))
-        opening += [*parts.briefing.news(view, preamble), message]
-        if start.message:
-            opening.append(CustomMessage("extension", well_formed(start.message), display=False))
-        return opening
-
-    async def _compose(self, text: str, files: Sequence[Attachment]) -> UserMessage | None:
-        """None if an extension has handled the text."""
-        parts, model = self._parts, self._conversation.model
-        said = await parts.hooks.run(hooks.Input(well_formed(text)))
-        if said.handled:
-            return None
-        named = (file for file in files if not isinstance(file, Image))
-        if paths := [parts.setup.local_folder / os.path.expanduser(file) for file in named]:
-            await parts.admission.admit_attachments(paths)
-            await parts.secrets.load()
-        attached, images = attach(paths, (f for f in files if isinstance(f, Image)))
-        own = await fetched(said.text, parts.prompts) or self._expanded(said.text)
-        given = well_formed(attached + own)
-        if (text := parts.secrets.mask(given)) != given:
-            parts.bus.warn("The prompt holds a secret or a key; the model gets a marker for it.")
-        if not text.strip():
-            raise InputError("The prompt is empty; say what to do.")
-        message = UserMessage((Text(text), *images))
-        self._require_room(_tokens(self._preamble(model)) + size.message_tokens(message))
-        blind = {str(m) for m in self._conversation.real_models if "image" not in m.input}
-        for name in sorted(blind) if images else ():
-            parts.bus.warn(f"{name} reads only text, so it will not see the images.")
-        return message
-
     def _expanded(self, text: str) -> str:
-        """With the text of a skill or a template in place of its `/name`."""
-        name, rest = split_command(text)
-        texts = (prompts.expand(name, rest) for prompts in self._parts.prompts if name)
-        return next((found for found in texts if found is not None), text)
+        return expanded(text, self._parts.prompts)
+
+    def _preamble(self, model: Model) -> Preamble:
+        return prompting.preamble_for(self._parts, model)
 
     async def _command(self, command: Command, rest: str) -> Result:
         self._latest = None
@@ -290,20 +186,6 @@ class Session:
             self._parts.bus.emit(events.MessageStart(shown))
             self._parts.bus.emit(events.MessageEnd(shown))
         return result
-
-    def _preamble(self, model: Model) -> Preamble:
-        lean = model.context_window <= LEAN_WINDOW_TOKENS
-        sections = self._parts.briefing.sections(self._conversation.log.view.preamble, lean)
-        return Preamble(sections, self._parts.toolbox.specs(lean))
-
-    def _require_room(self, tokens: int) -> None:
-        """Refused here, since no compaction could ever make it fit."""
-        window = self._conversation.model.context_window
-        if tokens > window:
-            raise InputError(
-                f"The prompt takes about {tokens} tokens and the window of {self.model} holds "
-                f"{window}; name the files in the prompt instead, so that they are read in parts."
-            )
 
     def _one(self, kind: Callable[["Session"], T]) -> T:
         """This session's own of that class, made at its first use."""
@@ -324,9 +206,13 @@ class Session:
     async def _close(self) -> None:
         """A prompt that the caller left running must not go on spending."""
         self._closed = True
-        while self._busy:
+        if self._busy:
             self.abort()
-            await asyncio.sleep(_ABORT_POLL_SECONDS)
+            await self._idle()
+
+    async def _idle(self) -> None:
+        while self._busy:
+            await self._released.wait()
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -335,11 +221,9 @@ class Session:
         if self._busy:
             raise DexterError("The session is busy; await the earlier call first.")
         self._busy = True
+        self._released.clear()
         try:
             yield
         finally:
             self._busy = False
-
-
-def _tokens(preamble: Preamble) -> int:
-    return size.preamble_tokens(Prompt(preamble.text, preamble.tools, []))
+            self._released.set()

@@ -11,7 +11,6 @@ from dexter.ai.messages import Message, ToolSpec
 from dexter.runtime.tool_choice import JOB_CONTROL, ToolChoice
 from dexter.system.errors import InputError
 from dexter.tools import bash, bash_output, edit, find, grep, kill_shell, ls, read, write
-from dexter.tools.news import with_news
 from dexter.tools.shell import Shell
 from dexter.tools.workspace import SeenFiles
 
@@ -26,8 +25,7 @@ def core_tools(shell: Shell, history: Iterable[Message]) -> list[Tool]:
     seen, machine = SeenFiles(history), shell.machine
     files = [read.tool(seen, machine), write.tool(seen, machine), edit.tool(seen, machine)]
     search = [grep.tool(shell), find.tool(machine), ls.tool(machine)]
-    tools = [*files, bash.tool(shell), *search, bash_output.tool(shell), kill_shell.tool(shell)]
-    return [with_news(tool, machine) for tool in tools]
+    return [*files, bash.tool(shell), *search, bash_output.tool(shell), kill_shell.tool(shell)]
 
 
 class Toolbox:
