@@ -1,1 +1,1 @@
-"""What protects the user: the ledger, and the environment that commands get."""
+"""What protects the user: the ledger, permissions, trust, the sandbox and secrets."""

@@ -24,7 +24,6 @@ from dexter.guard.spend import (
     Reservation,
     Settlement,
     Spend,
-    Stall,
     parse_records,
 )
 from dexter.system.clock import epoch_ms
@@ -131,7 +130,10 @@ class Holding(Ledger):
             ever, free = self._rooms(patient=True), _least(self._rooms(patient=False))
             tight = next((cap for cap, room in ever.items() if not bare.fits(room)), None)
             if not (least := self._capped(needed & _least(ever) if tight else needed)).fits(free):
-                self._note_stall(least)
+                more = least - self._known_gone
+                self._note_stall(
+                    self._account, Charge(0, more.tokens, more.cost), self._books.windows
+                )
                 return None
             half = (free + self.funded) * 0.5  # the rest is for those who share the ledger
             self.funded |= least | self._capped(wanted & half)
@@ -199,16 +201,6 @@ class Holding(Ledger):
             room = Amount.cap(None, left) if window.unit == "cost" else Amount.cap(int(left), None)
             rooms[ROOT, window.flag] = room + self._known_gone
         return rooms
-
-    def _note_stall(self, total: Amount) -> None:
-        books, more = self._books, total - self._known_gone
-        spent = [*books.recent, *(Charge.in_full(h) for h in books.under_way() if h.abandoned)]
-        needed = Charge(0, more.tokens, more.cost)
-        waits = ((w.free_at(spent, w.amount(needed)), w.flag) for w in books.windows)
-        until, flag = max(waits, default=(0, ""))
-        stall = Stall(self._account, flag, until)
-        if until > epoch_ms() and stall != books.stalls.get(self._account):
-            self._write(stall)
 
     def _hold_funds(self, *booked: Record, durable: bool = False) -> None:
         """In one write, in which nothing is released before what replaces it stands."""

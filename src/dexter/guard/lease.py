@@ -14,11 +14,11 @@ from msgspec.structs import replace
 from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.ledger import Ledger
 from dexter.guard.limits import Limits
+from dexter.guard.room import ROUNDING_DOLLARS
 from dexter.guard.spend import Leased
 
 BOUNDLESS = 10**15
 """Stands for no cap, in either unit. JSON has no infinity."""
-_ROUNDING_DOLLARS = 1e-12
 _MARGIN_DOLLARS = 1e-9
 """Asked for beyond a request's price, so that no rounding leaves it a token short."""
 
@@ -57,7 +57,7 @@ class Amount(Struct, frozen=True):
 
     def fits(self, room: "Amount") -> bool:
         """In both units."""
-        return self.tokens <= room.tokens and self.cost <= room.cost + _ROUNDING_DOLLARS
+        return self.tokens <= room.tokens and self.cost <= room.cost + ROUNDING_DOLLARS
 
 
 class Want(Struct, frozen=True):

@@ -6,35 +6,26 @@ A ledger is one append-only file, which all the processes of a tree of agents sh
 import asyncio
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from dexter.ai.model import Model
-from dexter.guard.books import ROOT, Account, Books
+from dexter.guard.books import ROOT, Account, Books, LedgerFile
 from dexter.guard.limits import Limits
-from dexter.guard.rolling import Charge
 from dexter.guard.room import Cap, Room, dollars_left
 from dexter.guard.spend import (
-    LEDGER_VERSION,
     WARMING,
     Admitted,
     Miss,
     Missed,
-    Opening,
-    Record,
     Reservation,
     Settlement,
     Slowdown,
     Spend,
     Stall,
-    parse_records,
 )
 from dexter.system import pids
 from dexter.system.clock import epoch_ms, file_stamp, iso_now
 from dexter.system.errors import InputError, LimitReached
-from dexter.system.journal import Journal
-from dexter.system.locks import locked
 from dexter.system.paths import Place
 
 USEFUL_REPLY_TOKENS = 256
@@ -57,12 +48,11 @@ def _name_of(project: Path) -> str:
     return os.fsencode(project).decode(errors="replace")
 
 
-class Ledger:
+class Ledger(LedgerFile):
     def __init__(self, books: Books) -> None:
-        self._books = books
-        self._journal: Journal | None = None
+        super().__init__(books)
         self._above = list(books.above(books.own))
-        self.path, self.limits, self.depth = books.path, self._above[0].limits, books.depth
+        self.limits, self.depth = self._above[0].limits, books.depth
         self.tight_cap: str | None = None
         """The cap, if any, of which the last reservation took all that was left."""
         self.tight_account: str | None = None
@@ -111,25 +101,11 @@ class Ledger:
         depths = (account.limits.max_depth for account in self._above)
         return min((depth for depth in depths if depth is not None), default=math.inf)
 
-    def spend_of(self, account: str, *, left: bool = False) -> Spend:
-        """`left` says that its agent has gone. A killed one still looks alive for a moment."""
-        if self._journal:
-            self.refresh()
-        return self._books.spend_of(account, left=left)
-
     def spend_by_lane(self) -> dict[str, Spend]:
         """The part of `spend` for which a router chose the model."""
         if self._journal:
             self.refresh()
-        lanes = dict(self._books.accounts[self._books.own].lanes)
-        for held in self._books.under_way(self._books.own):
-            if held.lane and held.abandoned:
-                lanes[held.lane] = lanes.get(held.lane, Spend()) + held.in_full()
-        return lanes
-
-    def refresh(self) -> None:
-        with self._current():
-            pass
+        return self._books.spend_by_lane()
 
     def check_priced(self, model: Model) -> None:
         if self.caps_cost and model.cost is None:
@@ -158,7 +134,7 @@ class Ledger:
                 room = Room(self._books, epoch_ms(), input, rates[0] or 0, rates[1] or 0)
                 granted = self._grant(room, output, whole)
                 if granted and not self._must_slow_down(model.provider):
-                    return self._hold(str(model), purpose, input, granted, rates, lane)
+                    return self._write_reservation(str(model), purpose, input, granted, rates, lane)
             stalled = self._books.own in self._books.stalls
             await asyncio.sleep(_STALLED_WAIT_SECONDS if stalled else _WAIT_SECONDS)
 
@@ -178,7 +154,7 @@ class Ledger:
             ample = min(fits, default=math.inf) >= output + AMPLE_REPLY_TOKENS
             if not ample or self._must_slow_down(model.provider):
                 return None
-            return self._hold(str(model), WARMING, input, output, rates, lane)
+            return self._write_reservation(str(model), WARMING, input, output, rates, lane)
 
     def missed(self, model: Model, miss: Miss) -> None:
         with self._current():
@@ -239,12 +215,7 @@ class Ledger:
         if self.depth >= self.max_depth:
             raise LimitReached(f"A subagent here would pass --max-depth {self.max_depth}")
 
-    def close(self) -> None:
-        if self._journal:
-            self._journal.close()
-            self._journal = None
-
-    def _hold(
+    def _write_reservation(
         self, model: str, purpose: str, input: int, output: int, rates: _Rates, lane: str
     ) -> Reservation:
         who = os.urandom(8).hex(), epoch_ms(), os.getpid(), self._birth
@@ -281,12 +252,7 @@ class Ledger:
         least = min(share(alone), roomy)
         if (granted := share(room.beside_all())) >= least:
             return self._leased(room, least, granted) if self._books.lease else granted
-        spent, needed = [*self._books.recent, *map(Charge.in_full, lost)], room.charge(least)
-        waits = ((w.free_at(spent, w.amount(needed)), w.flag) for w in room.windows)
-        until, flag = max(waits, default=(0, ""))
-        stall = Stall(self._books.own, flag, until)
-        if until > room.now and stall != self._books.stalls.get(stall.account):
-            self._write(stall)
+        self._note_stall(self._books.own, room.charge(least), room.windows)
         return 0
 
     def _leased(self, room: Room, least: int, most: int) -> int:
@@ -303,25 +269,3 @@ class Ledger:
     def _serving(self, provider: str) -> int:
         held = self._books.under_way()
         return sum(h.model.startswith(f"{provider}/") and not h.abandoned for h in held)
-
-    @contextmanager
-    def _current(self) -> Iterator[None]:
-        """Hold the file, with the books up to date."""
-        journal = self._journal = self._journal or Journal(self.path)
-        with locked(journal.fd):
-            self._catch_up(journal)
-            yield
-
-    def _write(self, *records: Record, durable: bool = False) -> None:
-        assert self._journal
-        opening = [] if self._books.offset else [Opening(LEDGER_VERSION, self._books.project)]
-        self._journal.append(*opening, *records, durable=durable)
-        self._catch_up(self._journal)
-
-    def _catch_up(self, journal: Journal) -> None:
-        books, size = self._books, os.fstat(journal.fd).st_size
-        if size > books.offset:
-            lines = os.pread(journal.fd, size - books.offset, books.offset).split(b"\n")
-            for record in parse_records(filter(None, lines), self.path):
-                books.enter(record)
-            books.offset = size

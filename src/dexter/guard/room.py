@@ -9,7 +9,7 @@ from dexter.guard.rolling import Charge, Window
 from dexter.guard.spend import Reservation, Spend, Wanted
 from dexter.system.errors import LimitReached
 
-_ROUNDING_DOLLARS = 1e-12
+ROUNDING_DOLLARS = 1e-12
 
 Cap = tuple[str, str]
 """An account's name, and the flag that sets the cap."""
@@ -73,7 +73,7 @@ class Room(Struct, frozen=True):
         return bool(self.input_rate or self.output_rate)
 
     def _bought(self, dollars: float) -> float:
-        spare = dollars - self.input * self.input_rate - _ROUNDING_DOLLARS
+        spare = dollars - self.input * self.input_rate - ROUNDING_DOLLARS
         return spare / self.output_rate if self.output_rate else math.copysign(math.inf, spare)
 
 

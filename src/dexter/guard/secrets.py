@@ -101,7 +101,6 @@ class Secrets:
             for name, entry in entries.items()
             if (value := held.get(entry.account) if entry.account else entry.value)
         }
-        if new := {value: name for name, value in values.items() if value not in self._labels}:
-            self._labels |= new
-            self._masker = None
+        for name, value in values.items():
+            self.learn(value, name)
         return values
