@@ -13,6 +13,7 @@ from dexter.agent.truncation import MAX_BATCH_BYTES, MAX_RESULT_BYTES, NOTE_BYTE
 from dexter.testing import Call
 from tests.support.requests import tool_names, tool_results
 from tests.support.tool_calls import calling as calling_here
+from tests.support.waiting import until
 
 ANY = {"type": "object"}
 
@@ -45,13 +46,14 @@ async def test_reads_run_together_others_alone_and_results_keep_their_order(serv
     async def look(arguments, context):
         log.append("look")
         await both.wait()
-        await asyncio.sleep(0.01 * (arguments["n"] % 2))  # the first of a pair ends last
+        if arguments["n"] % 2:  # the first of a pair ends last
+            await until(lambda: log[-1] == "seen")
         log.append("seen")
         return str(arguments["n"])
 
     async def change(arguments, context):
         log.append("change")
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(0)
         log.append("changed")
         return str(arguments["n"])
 

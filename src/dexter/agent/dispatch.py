@@ -1,7 +1,6 @@
 """The gate for tool calls, whatever their source: hooks, checks, permissions, masking and caps."""
 
 import asyncio
-import base64
 import itertools
 import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
@@ -9,21 +8,19 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dexter.agent import arguments, events, hooks, truncation
+from dexter.agent import arguments, events, hooks, outputs, truncation
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput, Update
-from dexter.ai.images import prepare_image
-from dexter.ai.messages import Image, Text, ToolCall, ToolResultMessage
+from dexter.ai.messages import Text, ToolCall, ToolResultMessage
 from dexter.ai.prompt import INTERRUPTED
 from dexter.guard.masking import MARKER
 from dexter.guard.secrets import Secrets
-from dexter.system import debuglog, jsontext
+from dexter.system import jsontext
 from dexter.system.errors import LimitReached
 from dexter.system.jsontext import JsonObject
-from dexter.system.text import byte_length, well_formed
+from dexter.system.text import well_formed
 
 _SHOWN_ARGUMENT_CHARS = 400
 _MAX_NESTING = 8
@@ -88,28 +85,28 @@ class Dispatch:
         Neighbouring calls that only read run together. Every other call runs alone.
         """
         room = truncation.result_room(window_tokens, len(calls))
-        outputs: dict[int, ToolOutput] = {}
+        results: dict[int, ToolOutput] = {}
         recorded = 0
 
         def record_up_to(end: int) -> None:
             nonlocal recorded
             while recorded < end:
                 call = calls[recorded]
-                output = outputs.get(recorded) or ToolOutput(_NOT_RUN, is_error=True)
+                output = results.get(recorded) or ToolOutput(_NOT_RUN, is_error=True)
                 recorded += 1
-                content = _content(output)
+                content = outputs.content(output)
                 record(
                     ToolResultMessage(call.id, call.name, content, output.is_error, output.details)
                 )
 
         try:
             for group in self._groups(calls):
-                runs = [self._announced(calls[n], room, outputs, n) for n in group]
+                runs = [self._announced(calls[n], room, results, n) for n in group]
                 await (runs[0] if len(runs) == 1 else _together(runs))
                 record_up_to(group[-1] + 1)
         finally:
             record_up_to(len(calls))
-        return [outputs[n] for n in range(len(calls))]
+        return [results[n] for n in range(len(calls))]
 
     def _groups(self, calls: Sequence[ToolCall]) -> Iterable[list[int]]:
         readers = {tool.name for tool in self._tools.enabled if tool.read_only}
@@ -120,28 +117,29 @@ class Dispatch:
         return (list(group) for _, group in itertools.groupby(range(len(calls)), key))
 
     async def _announced(
-        self, call: ToolCall, room: int, outputs: dict[int, ToolOutput], slot: int
+        self, call: ToolCall, room: int, results: dict[int, ToolOutput], slot: int
     ) -> None:
         so_far, data = "", None
 
         def update(text: str, details: Any = None) -> None:
             nonlocal so_far, data
             masker = self._secrets.masker()
-            so_far, data = masker.mask(well_formed(text)), masker.mask_data(_as_json(details))
+            so_far = masker.mask(well_formed(text))
+            data = masker.mask_data(outputs.as_json(details))
             partial = events.ToolContent((Text(so_far),), data)
             self._emit(events.ToolExecutionUpdate(call.id, call.name, call.arguments, partial))
 
         self._emit(events.ToolExecutionStart(call.id, call.name, call.arguments))
         started = time.monotonic()
         try:
-            outputs[slot] = await self._call(call, room, update, _Origin())
+            results[slot] = await self._call(call, room, update, _Origin())
         finally:
-            if slot not in outputs:
+            if slot not in results:
                 budget = min(room, truncation.MAX_RESULT_BYTES)
                 text = truncation.capped(f"{so_far}\n{INTERRUPTED}".lstrip(), budget)
-                outputs[slot] = ToolOutput(text, details=data, is_error=True)
-            output, elapsed = outputs[slot], round((time.monotonic() - started) * 1000)
-            result = events.ToolContent(_content(output), output.details)
+                results[slot] = ToolOutput(text, details=data, is_error=True)
+            output, elapsed = results[slot], round((time.monotonic() - started) * 1000)
+            result = events.ToolContent(outputs.content(output), output.details)
             self._emit(
                 events.ToolExecutionEnd(call.id, call.name, result, output.is_error, elapsed)
             )
@@ -178,37 +176,29 @@ class Dispatch:
 
                 standing = read_only, room, origin.for_program
                 context = ToolContext(self._cwd, call.id, budget, report, nested, tools, *standing)
-                output = _checked(await tool.run(parsed, context))
+                output = outputs.checked(await tool.run(parsed, context))
                 output, ignored = replace(output, text=await screen.result(output.text)), unknown
-        except ToolError as error:
-            capped = isinstance(error.__context__, LimitReached)
-            output = ToolOutput(str(error), is_error=True, capped=capped)
-        except LimitReached:
-            raise
-        except OSError as error:
-            where = f": {error.filename}" if error.filename else ""
-            cause = error.strerror or str(error) or type(error).__name__
-            output = ToolOutput(cause + where, is_error=True)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            # A tool that awaits a task cancelled by its own code has failed; nobody stopped us.
-            task = asyncio.current_task()
-            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            if _stops_the_run(error):
                 raise
-            output = ToolOutput(f"{call.name} failed: {debuglog.record(error)}", is_error=True)
+            output = outputs.of_failure(call.name, error)
+        output = await self._reviewed(call, given, output, origin.for_program)
+        if origin.for_program:
+            return outputs.for_program(output)
+        return outputs.for_model(output, call.name, ignored, room)
+
+    async def _reviewed(
+        self, call: ToolCall, given: JsonObject, output: ToolOutput, for_program: bool
+    ) -> ToolOutput:
+        """Masked, and as the hooks leave it."""
         masker = self._secrets.masker()
         text, details = masker.mask(output.text), masker.mask_data(output.details)
         seen = await self._hooks.run(
             hooks.ToolResult(call.id, call.name, given, text, output.images, output.is_error)
         )
         if seen.text != text:  # a program must not find in the details what a hook took out
-            text, details = masker.mask(seen.text), None if origin.for_program else details
-        if origin.for_program:
-            return _uncut(replace(output, text=text, details=details, is_error=seen.is_error))
-        images, notes = _valid_images(seen.images)
-        if ignored:
-            notes.append(f"({call.name} ignored unknown arguments: {', '.join(ignored)}.)")
-        budget = min(room, budget * (output.parts or 1))
-        text = truncation.capped(well_formed("\n".join([text, *notes])), budget, output.parts)
+            text, details = masker.mask(seen.text), None if for_program else details
+        images = output.images if for_program else seen.images
         return replace(output, text=text, images=images, details=details, is_error=seen.is_error)
 
     async def _require_no_marker(self, tool: Tool, given: JsonObject, parsed: object) -> None:
@@ -241,36 +231,8 @@ async def _together(runs: Sequence[Coroutine[None, None, None]]) -> None:
         raise failures.exceptions[0] from None
 
 
-def _checked(output: object) -> ToolOutput:
-    if isinstance(output, str):
-        return ToolOutput(output)
-    if not isinstance(output, ToolOutput) or not isinstance(output.text, str):
-        raise TypeError("a tool must return a str or a ToolOutput")
-    if not all(isinstance(image, Image) for image in output.images):
-        raise TypeError("a tool's images must be dexter.messages.Image values")
-    return replace(output, details=_as_json(output.details))
-
-
-def _uncut(output: ToolOutput) -> ToolOutput:
-    text, most = well_formed(output.text), truncation.MAX_PROGRAM_BYTES
-    if byte_length(text) > most + truncation.NOTE_BYTES:
-        return ToolOutput(truncation.too_large("The call ran, but its output", most), is_error=True)
-    return replace(output, text=text)
-
-
-def _as_json(details: Any) -> Any:
-    return jsontext.scrub(msgspec.to_builtins(details, enc_hook=str))
-
-
-def _valid_images(images: Iterable[Image]) -> tuple[tuple[Image, ...], list[str]]:
-    valid, notes = [], []
-    for image in images:
-        try:
-            valid.append(prepare_image(base64.b64decode(image.data)))
-        except ValueError as reason:
-            notes.append(f"(An image is left out: {reason}.)")
-    return tuple(valid), notes
-
-
-def _content(output: ToolOutput) -> tuple[Text | Image, ...]:
-    return (Text(output.text), *output.images)
+def _stops_the_run(error: BaseException) -> bool:
+    """A tool that awaits a task cancelled by its own code has only failed."""
+    if isinstance(error, asyncio.CancelledError):
+        return bool((task := asyncio.current_task()) and task.cancelling())
+    return isinstance(error, LimitReached)
