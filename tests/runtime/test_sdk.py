@@ -45,6 +45,21 @@ async def test_a_failure_is_a_status_and_bad_input_is_an_exception(server):
         Limits(max_cost=float("nan"))
 
 
+@pytest.mark.parametrize("name", ["x" * 300, "loop"], ids=["too long", "a link to itself"])
+async def test_a_path_that_cannot_be_looked_at_counts_as_missing(server, settings, project, name):
+    (project / "loop").symlink_to("loop")
+    path = project / name
+    for fields in ({"cwd": path}, {"session": path}, {"extensions": [path]}):
+        with pytest.raises(dexter.InputError):
+            await dexter.run(Task("hi", **fields))
+    settings(extensions=[str(path)], packages=[str(path)])
+    server.script("hello")
+    heard = []
+    assert (await dexter.run(Task("hi"), heard.append)).answer == "hello"
+    notices = [event.message for event in heard if isinstance(event, events.Notice)]
+    assert ["does not exist" in notice for notice in notices] == [True, True]
+
+
 async def test_tasks_run_side_by_side_in_their_own_folders(server, project):
     server.otherwise = lambda r: (tool_results(r) or [Call("bash", {"command": "pwd"})])[0]
     for name in "ab":

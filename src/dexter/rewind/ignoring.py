@@ -4,7 +4,6 @@ import codecs
 import os
 import re
 from contextlib import suppress
-from pathlib import Path
 
 from dexter.guard.places import real
 from dexter.rewind.store import Store
@@ -22,7 +21,7 @@ async def write_rules(store: Store) -> None:
     if folders := store.places.git_folders:
         sources.append(folders[1] / "info" / "exclude")
     rules = [rule.encode() for rule in ALWAYS_IGNORED]
-    for source in filter(Path.is_file, sources):
+    for source in filter(os.path.isfile, sources):
         with suppress(OSError):
             rules.append(source.read_bytes().removeprefix(codecs.BOM_UTF8))
     ours = [(agent_dir(), "")]

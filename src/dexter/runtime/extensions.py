@@ -89,30 +89,10 @@ class Extensions:
         self._for_pi: dict[Path, None] = {}
         self._session: Session | None = None
         self._values: Mapping[str, bool | str] | None = None
-        for name, module in BUILT_IN.items():
-            if remote and name in LOCAL_ONLY:
-                if name in given:
-                    raise InputError(
-                        f"{name} needs a project on this machine; drop it or --remote."
-                    )
-                self._load(name, _refuse_commands)
-            elif discover or name in given or name in _ALWAYS:
-                self._load(name, importlib.import_module(module).setup)
-        given = [source for source in given if source not in BUILT_IN]
+        self._load_built_in(given, discover)
         if project:
             sys.dont_write_bytecode = True  # a new file there would end the trust
-        if settings.has_packages:
-            from dexter.runtime.packages.extensions import extensions
-
-            # Their skills load without `discover` too, so their faults are told either way.
-            for name, packaged in extensions(settings, project, self.bus.warn):
-                if discover:
-                    self._take(name, packaged)
-        switches = Switches(settings.extensions)
-        found = self._discovered(settings, project) if discover else ()
-        found = (path for path in found if switches.allow(path.stem, str(path)))
-        for source in dict.fromkeys([*found, *_named(given)]):
-            self._take(getattr(source, "__qualname__", str(source)), source)
+        self._load_users(settings, [source for source in given if source not in BUILT_IN], discover)
         # Last, so that Node is kept from the keys of providers that the others have added.
         if files := [path for path in self._for_pi if str(path) not in lineage.needless]:
             bridge = importlib.import_module("dexter.extensions.pi_bridge")
@@ -151,17 +131,44 @@ class Extensions:
     def emit(self, event: events.Event) -> None:
         self.bus.emit(event)
 
-    def _discovered(self, settings: Settings, project: Path | None) -> Iterator[Path]:
+    def _load_built_in(self, given: Sequence[ExtensionSource], discover: bool) -> None:
+        for name, module in BUILT_IN.items():
+            if self.remote and name in LOCAL_ONLY:
+                if name in given:
+                    raise InputError(
+                        f"{name} needs a project on this machine; drop it or --remote."
+                    )
+                self._load(name, _refuse_commands)
+            elif discover or name in given or name in _ALWAYS:
+                self._load(name, importlib.import_module(module).setup)
+
+    def _load_users(
+        self, settings: Settings, given: Sequence[ExtensionSource], discover: bool
+    ) -> None:
+        if settings.has_packages:
+            from dexter.runtime.packages.extensions import extensions
+
+            # Their skills load without `discover` too, so their faults are told either way.
+            for name, packaged in extensions(settings, self.project, self.bus.warn):
+                if discover:
+                    self._take(name, packaged)
+        switches = Switches(settings.extensions)
+        found = self._discovered(settings) if discover else ()
+        found = (path for path in found if switches.allow(path.stem, str(path)))
+        for source in dict.fromkeys([*found, *_named(given)]):
+            self._take(getattr(source, "__qualname__", str(source)), source)
+
+    def _discovered(self, settings: Settings) -> Iterator[Path]:
         yield from _modules_at(Place.EXTENSIONS.path)
-        if project:
-            yield from _modules_at(project / Place.EXTENSIONS.value[0])
+        if self.project:
+            yield from _modules_at(self.project / Place.EXTENSIONS.value[0])
         for path in paths_in(settings.extensions):
-            if not path.exists():
+            if not os.path.exists(path):
                 self.bus.warn(f"The extension {path} in settings.json does not exist.")
             yield from _modules_at(path)
 
     def _take(self, name: str, source: Path | Setup) -> None:
-        if isinstance(source, Path) and pi_files.is_script(source.name) and source.is_file():
+        if isinstance(source, Path) and pi_files.is_script(source.name) and os.path.isfile(source):
             self._for_pi[source] = None
         else:
             self._load(name, source)
@@ -217,13 +224,15 @@ def _named(sources: Sequence[ExtensionSource]) -> Iterator[Path | Setup]:
 
 def _modules_at(path: Path) -> list[Path]:
     """A file, a package, or else the files and packages in a folder."""
-    if path.is_file() or (path / "__init__.py").is_file():
+    if os.path.isfile(path) or os.path.isfile(path / "__init__.py"):
         return [path.resolve()]
+    if not os.path.isdir(path):
+        return []
     found = pi_files.entry_files(path)
     if found and not any(path.glob("[!._]*.py")):
         return [file.resolve() for file in found]
     for inner in sorted(path.glob("[!._]*")):
-        if inner.suffix == ".py" or (inner / "__init__.py").is_file():
+        if inner.suffix == ".py" or os.path.isfile(inner / "__init__.py"):
             found.append(inner)
         else:
             found += [inner] if pi_files.is_script(inner.name) else pi_files.entry_files(inner)

@@ -42,7 +42,7 @@ class Plan:
     """Raises `InputError` if a document of either program is damaged."""
 
     def __init__(self, folder: Path) -> None:
-        if not folder.is_dir():
+        if not os.path.isdir(folder):
             raise InputError(f"There is no folder {folder}; name pi's with --from.")
         if folder.resolve() == agent_dir().resolve():
             raise InputError(f"{folder} is Dexter's own folder; name pi's with --from.")

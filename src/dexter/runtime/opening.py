@@ -60,7 +60,7 @@ def _directory_for(session: Path, options: Options) -> Path:
         )
     if remote or options.cwd is not None:
         return _directory(options)
-    if not cwd.is_dir():
+    if not os.path.isdir(cwd):
         raise InputError(f"The session's directory {cwd} is gone; use --fork to go on here.")
     return cwd.resolve()
 
@@ -70,7 +70,7 @@ def session_place(options: Options, settings: Settings) -> tuple[Path, Path | No
     cwd = _directory(options)
     chosen = options.session_dir or settings.session_dir
     folder = local_folder(options, cwd) / os.path.expanduser(chosen) if chosen else None
-    if folder and folder.exists() and not folder.is_dir():
+    if folder and os.path.exists(folder) and not os.path.isdir(folder):
         raise InputError(f"{folder} is not a directory; name another for the sessions.")
     return cwd, folder
 
@@ -87,10 +87,10 @@ def _directory(options: Options) -> Path:
             raise InputError("`remote` names the working directory; leave out `cwd`.")
         return path
     try:
-        path = Path(os.path.expanduser(options.cwd or ".")).resolve()
+        path = Path(os.path.realpath(os.path.expanduser(options.cwd or ".")))
     except FileNotFoundError:
         raise InputError("The working directory was deleted; change to another.") from None
-    if not os.path.isdir(path):  # unlike `Path.is_dir`, it takes a name that is too long
+    if not os.path.isdir(path):
         raise InputError(f"{path} is not a directory; name one that exists.")
     if remote := Remote.behind(path):
         raise InputError(f"This folder only stands for {remote}; name that with --remote.")

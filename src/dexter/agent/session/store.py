@@ -31,7 +31,7 @@ _KNOWN_ROLES = {kind.__struct_config__.tag for kind in AnyMessage.__args__}
 
 
 def read_header(path: Path) -> Header:
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise InputError(f"{path} is not a file; name a session file or id.")
     try:
         with path.open("rb") as file:
@@ -116,9 +116,14 @@ def sessions_in(folder: Path) -> Iterator[tuple[Path, Header]]:
             yield path, read_header(path)
 
 
-def latest_session(cwd: Path, folder: Path | None) -> Path | None:
+def sessions_of(cwd: Path, folder: Path | None) -> Iterator[tuple[Path, Header]]:
+    """Those that work in `cwd`, newest first. `folder` is one that the user chose for sessions."""
     sessions = sessions_in(folder or session_folder(cwd))
-    return next((path for path, header in sessions if header.cwd == well_formed(str(cwd))), None)
+    return ((path, header) for path, header in sessions if header.cwd == well_formed(str(cwd)))
+
+
+def latest_session(cwd: Path, folder: Path | None) -> Path | None:
+    return next((path for path, _ in sessions_of(cwd, folder)), None)
 
 
 def find_session(reference: str | Path, cwd: Path, folder: Path | None) -> Path:

@@ -1,5 +1,6 @@
 """The packages that settings name, and what each gives once its filters apply."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +33,7 @@ class Package:
         """Raises `InputError` if the package is missing."""
         remove = f"`dexter remove{' -l' * bool(self.project)}`"
         if self.source.kind == "path":
-            if not Path(self.source.location).exists():
+            if not os.path.exists(self.source.location):
                 raise InputError(f"It does not exist; restore it, or drop it with {remove}.")
             return Receipt("")
         if not (receipt := self.slot.receipt()):
