@@ -100,10 +100,10 @@ class Agent:
         if reply.stop_reason == "length" and (cap := conversation.gate.ledger.tight_cap):
             referee.answer = reply.text or referee.answer
             raise LimitReached(f"The reply was cut off so as not to pass {cap}")
-        verdict = referee.judge(reply, outputs)
-        if verdict.nudge:
-            conversation.nudge(verdict.nudge)
-        return verdict.done
+        ruling = referee.judge(reply, outputs)
+        if ruling.nudge:
+            conversation.nudge(ruling.nudge)
+        return ruling.done
 
     def _end_turn(self, messages: list[AnyMessage]) -> None:
         if replies := [message for message in messages if isinstance(message, AssistantMessage)]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import dropwhile
 
 import msgspec
 from msgspec.structs import replace
@@ -78,7 +79,7 @@ class Misses:
 
     def of_last_turn(self, model: Model, routed: bool, refreshed: int) -> Miss | None:
         """`refreshed` is when the cache was last warmed, in epoch milliseconds."""
-        entries = self._backwards()
+        entries = dropwhile(lambda entry: not _reply(entry), self._log.back_from(self._log.leaf))
         if self._retention == "none" or not (reply := _counted(next(entries))):
             return None
         self._hear(reply)
@@ -108,15 +109,6 @@ class Misses:
     def _hear(self, reply: AssistantMessage) -> None:
         if reply.usage.cache_read or reply.usage.cache_write:
             self._reporting.add((reply.provider, reply.model))
-
-    def _backwards(self) -> Iterator[Entry]:
-        """The branch, from its last reply to its root."""
-        at, found = self._log.leaf, False
-        while at is not None:
-            entry = self._log.entries[at]
-            if found := found or _reply(entry) is not None:
-                yield entry
-            at = entry.parent_id
 
 
 def _reply(entry: Entry) -> AssistantMessage | None:

@@ -28,7 +28,7 @@ _ENDS_IN_CALL = re.compile(r"</(?:\w+:)?(?:tool_call|function|invoke)>\Z")
 _VOLATILE = re.compile(rf"{SPILL_NAME.pattern}|(?<![\d.])[\d.]++ ?(?:ms|s|seconds)\b")
 
 
-class Verdict(Struct, frozen=True):
+class Ruling(Struct, frozen=True):
     done: bool = False
     nudge: str | None = None
 
@@ -44,7 +44,7 @@ class Referee:
         self._cut_text = ""
         self._turns: deque[int] = deque(maxlen=STOP_AT_REPEATS * LONGEST_CYCLE_TURNS)
 
-    def judge(self, reply: AssistantMessage, outputs: Sequence[ToolOutput]) -> Verdict:
+    def judge(self, reply: AssistantMessage, outputs: Sequence[ToolOutput]) -> Ruling:
         """Raises `DexterError` when the model is stuck."""
         if reply.text.strip():
             self.answer = self._cut_text + reply.text
@@ -53,7 +53,7 @@ class Referee:
             self._cut_text = self.answer if cut else ""
         if final := next((out for out in outputs if out.final and not out.is_error), None):
             self.output = final.details
-            return Verdict(done=True)
+            return Ruling(done=True)
         if reply.calls:
             verdict = self._judge_repeats(reply, outputs)
             if reply.raw_stop_reason == CIRCLED:
@@ -76,15 +76,15 @@ class Referee:
             return self._nudge("kept sending empty replies", "Your reply was empty. Go on.")
         if self._needs_output:
             return self._nudge("never called submit", "Give your result by calling `submit`.")
-        return Verdict(done=True)
+        return Ruling(done=True)
 
-    def _nudge(self, failure: str, nudge: str) -> Verdict:
+    def _nudge(self, failure: str, nudge: str) -> Ruling:
         self._nudges += 1
         if self._nudges > MAX_NUDGES:
             raise DexterError(f"The model {failure}; try again or choose another model")
-        return Verdict(nudge=nudge)
+        return Ruling(nudge=nudge)
 
-    def _judge_repeats(self, reply: AssistantMessage, outputs: Sequence[ToolOutput]) -> Verdict:
+    def _judge_repeats(self, reply: AssistantMessage, outputs: Sequence[ToolOutput]) -> Ruling:
         acts = tuple(
             (
                 call.name,
@@ -96,7 +96,7 @@ class Referee:
             if not out.waited
         )
         if not acts:
-            return Verdict()
+            return Ruling()
         self._turns.append(hash(acts))
         repeats = max(map(self._repeats, range(1, LONGEST_CYCLE_TURNS + 1)))
         if repeats >= STOP_AT_REPEATS:
@@ -105,11 +105,11 @@ class Referee:
                 "result; give it a hint or choose another model"
             )
         if repeats >= WARN_AT_REPEATS:
-            return Verdict(
+            return Ruling(
                 nudge=f"You have done this {repeats} times with the same result. Do something "
                 "else, or answer if the work is finished."
             )
-        return Verdict()
+        return Ruling()
 
     def _repeats(self, period: int) -> int:
         """How many times in a row the last `period` turns have occurred."""

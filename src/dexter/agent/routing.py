@@ -123,10 +123,9 @@ def _recorded(log: SessionLog) -> str:
 def _since_user_spoke(log: SessionLog) -> list[Message]:
     """From the log, not the view: a compaction or a nudge does not start the work afresh."""
     messages: list[Message] = []
-    at = log.leaf
-    while at is not None and not (messages and isinstance(messages[-1], UserMessage)):
-        entry = log.entries[at]
+    for entry in log.back_from(log.leaf):
         if isinstance(entry, MessageEntry) and isinstance(entry.message, Message):
             messages.append(entry.message)
-        at = entry.parent_id
+            if isinstance(entry.message, UserMessage):
+                break
     return messages[::-1]

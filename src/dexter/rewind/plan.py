@@ -34,7 +34,7 @@ class Plan(Struct, frozen=True):
         return [change for change in changes.values() if change.before != change.after]
 
 
-class _Past:
+class _FileChanges:
     """Of one file, oldest first."""
 
     def __init__(self) -> None:
@@ -78,10 +78,10 @@ async def make(store: Store, past: Past, now: Snapshot) -> Plan:
 
 async def _by_file(
     store: Store, past: Past, now: Snapshot
-) -> tuple[dict[str, _Past], set[str], bool]:
+) -> tuple[dict[str, _FileChanges], set[str], bool]:
     ids = {id for step in past.steps for id in (step.start, step.end) if id}
     stored = await snapshots.load(store, ids)
-    files: defaultdict[str, _Past] = defaultdict(_Past)
+    files: defaultdict[str, _FileChanges] = defaultdict(_FileChanges)
     uncovered: set[str] = set()
     for step in past.steps:
         start, end = stored.get(step.start), stored.get(step.end) if step.end else now

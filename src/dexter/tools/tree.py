@@ -14,7 +14,7 @@ from dexter.tools import disk
 from dexter.tools.disk import shown, without
 
 SEARCH_SECONDS = 30.0
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 _MAX_ALTERNATIVES = 256
 _PATHS_BETWEEN_PAUSES = 200
 
@@ -89,26 +89,27 @@ def glob_matcher(glob: str) -> Callable[[str], bool]:
     for pattern in alternatives(without(without(glob, "!"), "./")):
         parts = pattern.strip("/").split("/")
         options.append(["**"] * ("/" not in pattern.rstrip("/")) + parts + ["**"] * negated)
-    return lambda path: any(_matches(parts, path.split("/")) for parts in options) != negated
+    return lambda path: any(matches_path(parts, path.split("/")) for parts in options) != negated
 
 
-def alternatives(glob: str) -> list[str]:
-    """Expand `{a,b}`."""
+def alternatives(glob: str, most: int = _MAX_ALTERNATIVES) -> list[str]:
+    """Expand `{a,b}`, in the order written."""
     pending = [glob]
     done: list[str] = []
     while pending:
-        if len(pending) + len(done) > _MAX_ALTERNATIVES:
-            raise ToolError(f"The glob has more than {_MAX_ALTERNATIVES} alternatives; split it.")
+        if len(pending) + len(done) > most:
+            raise ToolError(f"The glob has more than {most} alternatives; split it.")
         pattern = pending.pop()
         if found := _BRACES.search(pattern):
             before, after = pattern[: found.start()], pattern[found.end() :]
-            pending += [before + option + after for option in found[1].split(",")]
+            pending += [before + option + after for option in found[1].split(",")[::-1]]
         else:
             done.append(pattern)
     return done
 
 
-def _matches(parts: Sequence[str], names: Sequence[str]) -> bool:
+def matches_path(parts: Sequence[str], names: Sequence[str]) -> bool:
+    """The parts of a glob against the names of a path."""
     reached = {0}
     for part in parts:
         if part == "**":

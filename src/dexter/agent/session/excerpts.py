@@ -30,10 +30,7 @@ def as_written(log: SessionLog, entries: Iterable[Entry]) -> list[JsonObject]:
 
 def branched(log: SessionLog, leaf: str | None, cwd: Path) -> SessionLog:
     """A new session beside `log`, with only the entries from the root to `leaf`."""
-    kept: list[Entry] = []
-    while leaf is not None:
-        kept.append(log.entries[leaf])
-        leaf = kept[-1].parent_id
+    kept = list(log.back_from(leaf))
     copy = SessionLog.create(cwd, log.path and log.path.parent, log.path)
     lines = list(map(jsontext.encode, as_written(log, reversed(kept))))
     copy._load(lines)

@@ -1,7 +1,7 @@
 """An open session: the tree in memory and its one writer on disk."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -84,12 +84,13 @@ class SessionLog:
 
     def branch(self) -> list[Entry]:
         """The entries from the root to the leaf."""
-        path = []
-        at = self.leaf
-        while at is not None:
-            path.append(self.entries[at])
-            at = path[-1].parent_id
-        return path[::-1]
+        return list(self.back_from(self.leaf))[::-1]
+
+    def back_from(self, id: str | None) -> Iterator[Entry]:
+        """That entry, then each above it up to the root."""
+        while id is not None:
+            yield (entry := self.entries[id])
+            id = entry.parent_id
 
     def labels(self) -> dict[str, str]:
         """By the id of the entry that each marks."""

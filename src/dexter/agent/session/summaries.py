@@ -8,11 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.agent.session.entries import Header, MessageEntry, SessionInfo
-from dexter.agent.session.store import read_entries, sessions_in
+from dexter.agent.session.store import read_entries, sessions_of
 from dexter.ai.messages import UserMessage
 from dexter.system.journal import read_lines
-from dexter.system.paths import session_folder
-from dexter.system.text import well_formed
 
 MAX_LISTED = 500
 _OPENING_LINES = 200
@@ -30,10 +28,8 @@ class Summary(Struct, frozen=True):
 
 def summaries(cwd: Path, folder: Path | None) -> list[Summary]:
     """The directory's sessions, newest first."""
-    sessions = sessions_in(folder or session_folder(cwd))
-    own = ((path, header) for path, header in sessions if header.cwd == well_formed(str(cwd)))
     found = []
-    for path, header in itertools.islice(own, MAX_LISTED):
+    for path, header in itertools.islice(sessions_of(cwd, folder), MAX_LISTED):
         with suppress(OSError, ValueError):
             found.append(summary_of(path, header))
     return found

@@ -10,7 +10,7 @@ from dexter.guard.shell.options import Options
 from dexter.guard.shell.wrappers import filled
 
 
-class Reader(NamedTuple):
+class Program(NamedTuple):
     valued: str = ""
     """Its options that take a value."""
     escapes: str = ""
@@ -39,39 +39,39 @@ _SILENT = (
     "getconf seq yes tty whereis md5sum sha1sum sha256sum sha512sum shasum cksum nm readelf dirs"
 )
 _READERS = {
-    **dict.fromkeys(_PRINTERS.split(), Reader()),
-    **dict.fromkeys((*_SILENT.split(), SET), Reader(prints=False)),
-    **dict.fromkeys(("head", "tail"), Reader("-n -c --lines --bytes")),
+    **dict.fromkeys(_PRINTERS.split(), Program()),
+    **dict.fromkeys((*_SILENT.split(), SET), Program(prints=False)),
+    **dict.fromkeys(("head", "tail"), Program("-n -c --lines --bytes")),
     **dict.fromkeys(
         ("grep", "egrep", "fgrep"),
-        Reader(_GREP, script=_PATTERN, recursive="-r -R --recursive --dereference-recursive -d"),
+        Program(_GREP, script=_PATTERN, recursive="-r -R --recursive --dereference-recursive -d"),
     ),
     **dict.fromkeys(
         ("awk", "gawk", "mawk"),
-        Reader(
+        Program(
             "-F -v -f -e -i", "-f -E -i -l -o -p -d --file --exec --include --load", script="-f -e"
         ),
     ),
-    "rg": Reader(_RG, "--pre --hostname-bin", script=f"{_PATTERN} --files", recursive="always"),
-    "ag": Reader("-A -B -C -G", "--pager", script="-g", recursive="always"),
-    "sed": Reader("-e --expression -f --file -l", "-f --file", script="-e --expression -f --file"),
-    "jq": Reader("-f --from-file --indent", script="-f --from-file"),
-    "yq": Reader("-o -p", "-i --inplace --in-place -s --split-exp", script="--from-file"),
-    "cut": Reader("-d -f -c -b"),
-    "diff": Reader("-U -x --exclude -I", recursive="-r --recursive"),
-    "sort": Reader("-k -t -o --output -S -T", "--compress-program -T", "-o --output"),
-    "shuf": Reader("-n -i -o --output", outputs="-o --output"),
-    "base64": Reader("-w -o", outputs="-o"),
-    "iconv": Reader("-f -t -o --output", outputs="-o --output"),
-    "uniq": Reader("-f -s -w"),
-    "xxd": Reader("-l -s -c -g"),
-    "less": Reader(escapes="-o -O --log-file --LOG-FILE -k --lesskey-src"),
-    "bat": Reader("-l -r", "--pager"),
-    "tree": Reader("-L -I -P -o", "-R", "-o", prints=False),
-    "file": Reader(escapes="-C --compile", prints=False),
-    "date": Reader("-d --date -r", "-s --set", prints=False),
-    "ss": Reader(escapes="-K --kill -D", prints=False),
-    "fd": Reader("-e -t -E -d", "-x --exec -X --exec-batch", prints=False),
+    "rg": Program(_RG, "--pre --hostname-bin", script=f"{_PATTERN} --files", recursive="always"),
+    "ag": Program("-A -B -C -G", "--pager", script="-g", recursive="always"),
+    "sed": Program("-e --expression -f --file -l", "-f --file", script="-e --expression -f --file"),
+    "jq": Program("-f --from-file --indent", script="-f --from-file"),
+    "yq": Program("-o -p", "-i --inplace --in-place -s --split-exp", script="--from-file"),
+    "cut": Program("-d -f -c -b"),
+    "diff": Program("-U -x --exclude -I", recursive="-r --recursive"),
+    "sort": Program("-k -t -o --output -S -T", "--compress-program -T", "-o --output"),
+    "shuf": Program("-n -i -o --output", outputs="-o --output"),
+    "base64": Program("-w -o", outputs="-o"),
+    "iconv": Program("-f -t -o --output", outputs="-o --output"),
+    "uniq": Program("-f -s -w"),
+    "xxd": Program("-l -s -c -g"),
+    "less": Program(escapes="-o -O --log-file --LOG-FILE -k --lesskey-src"),
+    "bat": Program("-l -r", "--pager"),
+    "tree": Program("-L -I -P -o", "-R", "-o", prints=False),
+    "file": Program(escapes="-C --compile", prints=False),
+    "date": Program("-d --date -r", "-s --set", prints=False),
+    "ss": Program(escapes="-K --kill -D", prints=False),
+    "fd": Program("-e -t -E -d", "-x --exec -X --exec-batch", prints=False),
 }
 QUERIES = (
     r"(cargo|rustc|gcc|clang|make|cmake|java|npm|pip3?|uv|docker) --?version|go version|hostname"

@@ -1,16 +1,14 @@
 """pi's filters: globs, `!glob`, `+path` and `-path`, over paths relative to a package's root."""
 
 import posixpath
-import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from dexter.agent.skill_text import is_skill_file
-from dexter.system.errors import InputError
+from dexter.system.errors import InputError, ToolError
+from dexter.tools import tree
 
 MARKS = ("!", "+", "-")
 MAX_ALTERNATIVES = 64
-_BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 
 
 def narrowed(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
@@ -37,16 +35,10 @@ def amended(names: Sequence[str], chosen: Sequence[str], patterns: Sequence[str]
 
 def alternatives(glob: str) -> list[str]:
     """`a.{md,txt}` stands for two globs."""
-    done, waiting = [], [glob]
-    while waiting:
-        if found := _BRACES.search(one := waiting.pop()):
-            choices = found[1].split(",", MAX_ALTERNATIVES)
-            waiting += (one[: found.start()] + part + one[found.end() :] for part in choices[::-1])
-        else:
-            done.append(one)
-        if len(done) + len(waiting) > MAX_ALTERNATIVES:
-            raise InputError(f"A glob has over {MAX_ALTERNATIVES} alternatives; split it.")
-    return done
+    try:
+        return tree.alternatives(glob, MAX_ALTERNATIVES)
+    except ToolError as error:
+        raise InputError(str(error)) from None
 
 
 def _spellings(name: str) -> list[str]:
@@ -56,18 +48,4 @@ def _spellings(name: str) -> list[str]:
 
 def _matches(name: str, glob: list[str]) -> bool:
     paths = [spelling.split("/") for spelling in _spellings(name)]
-    return any(_fits(parts, glob) or _fits(parts[-1:], glob) for parts in paths)
-
-
-def _fits(parts: list[str], glob: list[str]) -> bool:
-    reached = {0}
-    for piece in glob:
-        if piece == "**":
-            reached = set(range(min(reached), len(parts) + 1))
-        else:
-            reached = {
-                at + 1 for at in reached if at < len(parts) and fnmatchcase(parts[at], piece)
-            }
-        if not reached:
-            return False
-    return len(parts) in reached
+    return any(tree.matches_path(glob, tail) for names in paths for tail in (names, names[-1:]))
