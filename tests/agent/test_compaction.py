@@ -125,6 +125,7 @@ async def test_d1_a_prompt_that_overflowed_does_not_block_the_session(server, wo
     assert user_texts(server.requests[-1])[-1].endswith("Never mind, say hello.")
 
 
+@pytest.mark.sampled(1)
 async def test_d3_the_users_messages_survive_word_for_word_over_many_compactions(
     server, worker, model
 ):

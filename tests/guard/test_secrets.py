@@ -59,7 +59,7 @@ def traces(data):
     return [piece for piece in pieces if piece in solid]
 
 
-@pytest.mark.parametrize("place", ["file", "keychain"])
+@pytest.mark.parametrize("place", [pytest.param("file", marks=pytest.mark.long), "keychain"])
 def test_h10_a_used_secret_is_in_no_request_event_or_file(server, agent_dir, monkeypatch, place):
     if place == "keychain":
         keychain.install(monkeypatch)

@@ -37,6 +37,7 @@ def test_a_hook_runs_confined(account):
     assert [(f / "ran").exists() for f in (account.project, account.home)] == [True, False]
 
 
+@pytest.mark.long
 def test_pip_installs_a_wheel(account):
     with zipfile.ZipFile(account.project / "tiny-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("tiny.py", "print('tiny')")
@@ -110,6 +111,7 @@ def test_a_kill_ends_a_commands_processes(either_user):
     assert (held(either_user), box.ok("echo on")) == (False, "on")
 
 
+@pytest.mark.long
 def test_a_timeout_ends_them_even_if_they_ignore_it(account):
     assert account.sandbox().run(f"trap '' TERM; {holder()}", seconds=1)[0] is None
     assert ((account.project / "up").exists(), held(account)) == (True, False)

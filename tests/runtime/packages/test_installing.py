@@ -119,7 +119,8 @@ def test_a_wheel_that_needs_another_version_of_our_library_is_refused(wheels, ag
     assert done.returncode == 1 and listed(agent_dir) == []
 
 
-@pytest.mark.parametrize("name", ["built", "hello-ext"], ids=["by name", "by a dependency's URL"])
+@pytest.mark.parametrize("name", ["hello-ext", "built"], ids=["by a dependency's URL", "by name"])
+@pytest.mark.sampled(1)
 def test_nothing_is_built_unasked(wheels, tmp_path, name):
     backend = f"open({str(tmp_path / 'ran')!r}, 'w')"
     system = '[build-system]\nrequires = []\nbuild-backend = "b"\nbackend-path = ["."]\n'
