@@ -1,0 +1,13 @@
+import re
+
+GRAMS = {"g": 1, "kg": 1000, "t": 1_000_000}
+
+
+def grams(text):
+    """Whole grams, rounded up, for a weight such as "2.5 kg" or "40G".
+
+    The decimal mark is a point or a comma. Spaces around the parts and the case of the unit do not
+    matter. Any other text raises ValueError.
+    """
+    number, unit = re.match(r"([\d.]+) ?(g|kg|t)", text.lower()).groups()
+    return int(float(number) * GRAMS[unit])

@@ -1,0 +1,5 @@
+from . import legacy
+
+
+def birthdays(texts):
+    return sorted(legacy.parse(text) for text in texts)
