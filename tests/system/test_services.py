@@ -4,11 +4,12 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from dexter.system import pids, services
-from dexter.system.errors import DexterError
+from dexter.system.errors import DexterError, InputError
 from tests.support.waiting import wait_until
 
 ENV = {"PATH": os.defpath}
@@ -124,3 +125,13 @@ def test_a_damaged_record_blocks_nothing(record, content):
     record.write_bytes(content)
     assert services.find("test") is None
     assert start() == services.find("test")
+
+
+def test_the_record_of_a_later_version_is_neither_replaced_nor_removed(record):
+    record.parent.mkdir()
+    record.write_text('{"version": 2}')
+    for change in (start, partial(services.stop, "test"), partial(services.discard, "test")):
+        with pytest.raises(InputError, match="from a later Dexter"):
+            change()
+    assert record.read_text() == '{"version": 2}'
+    record.unlink()

@@ -13,6 +13,13 @@ class InputError(DexterError):
     exit_code = 2
 
 
+class LaterVersion(InputError):
+    """A stored file has a version that this Dexter does not know."""
+
+    def __init__(self, what: object) -> None:
+        super().__init__(f"{what} is from a later Dexter; upgrade this one.")
+
+
 class LimitReached(DexterError):
     """A cap stopped the work, which can be resumed."""
 

@@ -6,14 +6,14 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from dexter.system import pids
-from dexter.system.errors import DexterError
+from dexter.system.errors import DexterError, LaterVersion
 from dexter.system.files import open_private, replace_file
 from dexter.system.locks import locked_path
 from dexter.system.paths import Place
@@ -33,6 +33,10 @@ class Service(Struct, frozen=True):
     @property
     def alive(self) -> bool:
         return pids.birth(self.pid) == self.birth
+
+
+class _Versioned(Struct):
+    version: int
 
 
 class Hooks(Struct, frozen=True):
@@ -82,6 +86,7 @@ def starting(
         with locked_path(_record_path(name)):
             if find(name):
                 raise DexterError(f"The {name} service is already running; stop it first.")
+            _remove_record(name)
             process = _gated(argv, env, cwd, log_path(name))
             assert process.stdin
             with process.stdin as gate:
@@ -133,12 +138,21 @@ def _gated(
 
 def discard(name: str) -> None:
     """Its log too. Only for a name that is never used again."""
+    _remove_record(name)
     log_path(name).unlink(missing_ok=True)
-    _record_path(name).unlink(missing_ok=True)
 
 
 def forget_unless_running(name: str) -> None:
     """Someone else may have started the service again in the meantime."""
     with locked_path(_record_path(name)):
         if not find(name):
-            _record_path(name).unlink(missing_ok=True)
+            _remove_record(name)
+
+
+def _remove_record(name: str) -> None:
+    """That of a later Dexter may name a process that still runs."""
+    path = _record_path(name)
+    with suppress(FileNotFoundError, ValueError):
+        if msgspec.json.decode(path.read_bytes(), type=_Versioned).version > RECORD_VERSION:
+            raise LaterVersion(path)
+    path.unlink(missing_ok=True)
