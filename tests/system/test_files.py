@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from dexter import InputError
+from dexter.system.documents import read_document
 from dexter.system.files import read_user_text, replace_file
 
 NOBODY = 65534
@@ -97,6 +98,14 @@ def test_a_failure_names_the_file_and_not_its_temporary(shared_folder):
     with pytest.raises(PermissionError) as failure, as_ordinary_user():
         replace_file(shared_folder / "a", b"new")
     assert failure.value.filename == str(shared_folder / "a")
+
+
+def test_a_document_in_a_closed_folder_is_not_taken_for_missing(shared_folder):
+    (path := shared_folder / "settings.json").write_text("{}")
+    assert read_document(shared_folder / "gone", dict) == read_document(path / "below", dict) == {}
+    shared_folder.chmod(0)
+    with pytest.raises(InputError, match="Permission denied"), as_ordinary_user():
+        read_document(path, dict)
 
 
 def test_user_text_is_read_as_people_save_it(project):

@@ -9,7 +9,8 @@ from pathlib import Path
 
 def direct(top: Path, path: str) -> bool:
     """Whether no link leads to it. Through one, a write could land anywhere."""
-    return (folder := (top / path).parent).resolve() == folder
+    place = top / path  # `resolve` fails on a loop of links, or since Python 3.13 lets it pass
+    return ".." not in place.parent.parts and not any(map(os.path.islink, place.parents))
 
 
 def obstacles(top: Path, path: str) -> list[str]:

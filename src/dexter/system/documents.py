@@ -25,8 +25,7 @@ _STRING_OR_EXTRA = re.compile(
 
 def read_document(path: Path, shape: type[T]) -> T:
     """Read a JSON object as `shape`. A missing or blank file counts as `{}`."""
-    text = read_user_text(path, MAX_DOCUMENT_BYTES) if path.exists() else ""
-    return parse_document(text, str(path), shape)
+    return parse_document(_text(path), str(path), shape)
 
 
 def parse_document(text: str, source: str, shape: type[T]) -> T:
@@ -43,9 +42,18 @@ def update_document(path: Path, change: Callable[[JsonObject], None]) -> None:
     """Apply `change` to the file's present content. A file that does not parse, or has comments, is
     left alone."""
     with locked_path(path):
-        document = read_document(path, JsonObject)
-        text = read_user_text(path, MAX_DOCUMENT_BYTES) if path.exists() else ""
+        document = parse_document(text := _text(path), str(path), JsonObject)
         if any(found[0].startswith("//") for found in _STRING_OR_EXTRA.finditer(text)):
             raise InputError(f"{path} has comments, which a rewrite would lose; change it by hand.")
         change(document)
         replace_file(path, json.dumps(document, indent=2, ensure_ascii=False).encode() + b"\n")
+
+
+def _text(path: Path) -> str:
+    """Not by `exists`, for which a file in a closed folder is missing: its rules would be lost."""
+    try:
+        return read_user_text(path, MAX_DOCUMENT_BYTES)
+    except InputError as error:
+        if isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
+            return ""
+        raise

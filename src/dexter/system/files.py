@@ -49,8 +49,12 @@ def replace_file(path: Path, data: bytes, new_mode: int = PRIVATE_FILE) -> None:
         _write_in_place(path, data, before.st_size)
 
 
+def _temporary_beside(path: Path) -> Path:
+    return path.with_name(f".dexter-{os.urandom(6).hex()}.tmp")
+
+
 def _swap(path: Path, data: bytes, before: os.stat_result | None, mode: int) -> None:
-    temporary = path.with_name(f".dexter-{os.urandom(6).hex()}.tmp")
+    temporary = _temporary_beside(path)
     fd = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
         if before:
@@ -86,7 +90,7 @@ def copy_new(source: Path, target: Path) -> None:
     """A private copy with the source's times, which appears whole or not at all."""
     import shutil
 
-    temporary, status = target.with_name(f".dexter-{os.urandom(6).hex()}.tmp"), source.stat()
+    temporary, status = _temporary_beside(target), source.stat()
     try:
         with source.open("rb") as old, open(open_private(temporary, os.O_WRONLY), "wb") as new:
             shutil.copyfileobj(old, new)
@@ -105,7 +109,9 @@ def read_user_bytes(path: Path, limit: int) -> bytes:
                 data += piece
             return within_limit(bytes(data), limit, str(path))
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        raise InputError(
+            f"Cannot read {path} ({error.strerror}); check its name and permissions."
+        ) from error
 
 
 def read_user_text(path: Path, limit: int) -> str:

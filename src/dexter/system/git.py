@@ -25,7 +25,7 @@ def project(cwd: Path) -> Path:
 
 def folders(checkout: Path) -> tuple[Path, Path] | None:
     """The checkout's own git folder, and the one that it shares with linked worktrees."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, RuntimeError):  # the last for a loop of links
         own = checkout / ".git"
         if own.is_file():  # a linked worktree or a submodule
             own = checkout / own.read_text().replace("gitdir:", "", 1).strip()
