@@ -45,3 +45,9 @@ async def test_hooks_run_only_when_asked_for_and_not_for_ever(project):
     await Git(project).run("commit", "--allow-empty", "-m", "One")
     with pytest.raises(GitTooSlow):
         await Git(project, hooks=True, seconds=0.5).run("commit", "--allow-empty", "-m", "Two")
+
+
+async def test_an_empty_environment_does_not_stand_for_ours(project, monkeypatch):
+    monkeypatch.setenv("OUR_KEY", "secret")
+    git = Git(project, {}, options=['alias.key=!echo "[$OUR_KEY]"'])
+    assert await git.text("key") == "[]"

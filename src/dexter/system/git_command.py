@@ -141,9 +141,10 @@ class Git(Struct, frozen=True):
 
     def _environment(self) -> dict[str, str]:
         whole = self.environment is not None
+        source = os.environ if self.environment is None else self.environment
         kept = {
             name: value
-            for name, value in (self.environment or os.environ).items()
+            for name, value in source.items()
             if _USERS_OWN.fullmatch(name) or name in _NEEDED or (whole and name[:4] != "GIT_")
         }
         if not self.hooks:  # they need the project's own programs, and speak to the user
