@@ -2,6 +2,7 @@
 
 from dexter.system import debuglog
 from dexter.system.errors import DexterError, sentence
+from dexter.system.paths import Place
 
 
 def explained(error: Exception) -> str:
@@ -9,4 +10,4 @@ def explained(error: Exception) -> str:
         return sentence(str(error))
     if isinstance(error, OSError):
         return f"{error.strerror or error}{f' ({error.filename})' if error.filename else ''}."
-    return f"An internal error occurred ({debuglog.record(error)})."
+    return f"An internal error occurred ({debuglog.record(error)}); see {Place.DEBUG_LOG.path}."

@@ -39,7 +39,9 @@ def read_frontmatter(
     if not block and text.lstrip().partition("\n")[0].rstrip() == "---":
         raise InputError(f"The frontmatter of {path} has no end; close it with a line of `---`.")
     if len(source) > MAX_FIELDS_CHARS:
-        raise InputError(f"The frontmatter of {path} is over {MAX_FIELDS_CHARS} characters long.")
+        raise InputError(
+            f"The frontmatter of {path} is over {MAX_FIELDS_CHARS} characters long; shorten it."
+        )
     if only_known:
         known = getattr(shape, "__struct_encode_fields__", ())
         source = "\n".join(f[0] for f in _FIELD.finditer(source) if f[1].lower() in known) + "\n"

@@ -5,7 +5,7 @@ import fcntl
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from dexter.system.files import open_private
@@ -42,8 +42,9 @@ def is_held(path: Path) -> bool:
 
 @contextmanager
 def showing(sign: Path) -> Iterator[None]:
-    """For the holder of a lock that nobody waits for. Onlookers ask `is_held` of the sign, where
-    trying the lock itself could turn a taker away."""
+    """Hold a lock file, once it is free. The holder of a lock that nobody waits for shows that with
+    a second file. Onlookers ask `is_held` of this sign, where trying the lock itself could turn a
+    taker away."""
     fd = open_private(sign, os.O_RDWR)
     try:
         with locked(fd):
@@ -78,12 +79,6 @@ def lock_file(real: str) -> Path:
     return Place.LOCKS.path / f"{zlib.crc32(os.fsencode(real)) % _LOCK_FILES:02x}"
 
 
-@contextmanager
-def locked_path(path: Path) -> Iterator[None]:
+def locked_path(path: Path) -> AbstractContextManager[None]:
     """Hold a file, by its real path, for one read-change-write. Never nest these."""
-    fd = open_private(lock_file(os.path.realpath(path)), os.O_RDWR)
-    try:
-        with locked(fd):
-            yield
-    finally:
-        os.close(fd)
+    return showing(lock_file(os.path.realpath(path)))

@@ -145,13 +145,13 @@ def _process(argv: list[str], cwd: Path, env: dict[str, str], on_output: Any) ->
     return Process(command, cwd, env, on_output)
 
 
-async def main(beat_seconds: float, patience: float) -> None:
+async def main(beat_seconds: float, silence_seconds: float) -> None:
     # There is no file for the watcher to run. Spelled in digits, it matches no `pkill -f`.
-    source = pids.__loader__.get_source(pids.__name__).encode()  # type: ignore[union-attr]
+    source = pids.__spec__.loader.get_source(pids.__name__).encode()  # type: ignore[union-attr]
     run = f"from __future__ import annotations; exec(bytes.fromhex('{source.hex()}'))"
     watcher.clearer = ["-c", run]
     beyond_the_program = sys.stdin.buffer.read1()  # type: ignore[union-attr]
-    await FarEnd(Wire(0, 1, beat_seconds, patience, beyond_the_program)).serve()
+    await FarEnd(Wire(0, 1, beat_seconds, silence_seconds, beyond_the_program)).serve()
 
 
 if __name__ == "__main__":

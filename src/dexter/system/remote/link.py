@@ -17,7 +17,7 @@ from dexter.system.remote.wire import Broken, Wire
 SILENCE_SECONDS = 20.0
 """After this the other side ends its commands. We wait longer, so that they have ended by then."""
 _BEATS = 10
-_PATIENCE = 1.25
+_WAIT_FACTOR = 1.25
 _MARK = "dexter-variables"
 # `-l` alone, with the command as input, is what every login shell understands.
 _LOGIN = f"""echo "echo {_MARK}; /usr/bin/env -0; echo {_MARK}" | "$SHELL" -l 2>/dev/null"""
@@ -47,7 +47,9 @@ class Link:
         ssh = self._ssh
         try:
             ssh.greet()
-            wire = Wire(ssh.reader, ssh.writer, self._silence / _BEATS, self._silence * _PATIENCE)
+            wire = Wire(
+                ssh.reader, ssh.writer, self._silence / _BEATS, self._silence * _WAIT_FACTOR
+            )
         except BaseException:
             ssh.end()
             os.close(ssh.reader)
@@ -120,7 +122,7 @@ class Link:
                 if listener:
                     listener(*message)
         except Broken as broken:
-            self._why = str(broken) or self._ssh.last_words()
+            self._why = str(broken) or self._ssh.last_error()
         except Exception as error:  # whatever arrives, no caller may be left waiting
             self._why = f"it carried nonsense: {type(error).__name__}"
         lost = f"The link to {self._host} dropped ({self._why}), which ends all jobs there."

@@ -42,4 +42,4 @@ def run(packed: str) -> None:
     sources = Sources(packed)
     sys.meta_path.insert(0, sources)
     del sys.argv[0]
-    exec(sources.code(sys.argv[0]), {"__name__": "__main__", "__loader__": sources})
+    exec(sources.code(sys.argv[0]), {"__name__": "__main__"})

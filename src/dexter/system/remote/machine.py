@@ -43,7 +43,7 @@ class RemoteMachine(Machine):
         self._lock = threading.Lock()
         self._link: Link | None = None
         self._linking: Future[Link] | None = None
-        self._account: tuple[str, Path, dict[str, str]] | None = None
+        self._logged_in: tuple[str, Path, dict[str, str]] | None = None
         self._news, self._closed = "", False
 
     def connect(self, terminal: bool = False) -> None:
@@ -64,11 +64,11 @@ class RemoteMachine(Machine):
 
     @property
     def home(self) -> Path:
-        return self._known()[1]
+        return self._login()[1]
 
     @property
     def variables(self) -> Mapping[str, str]:
-        return self._known()[2]
+        return self._login()[2]
 
     async def call(self, function: Callable[[*Ts], T], *arguments: *Ts) -> T:
         return await self._request("call", function, arguments)  # type: ignore[no-any-return]
@@ -92,7 +92,7 @@ class RemoteMachine(Machine):
 
     def python(self, module: str, arguments: Iterable[str]) -> processes.Command:
         run = "import os; exec(os.environ['DEXTER_SOURCE'])"
-        argv = [self._known()[0], *bundle.PYTHON_FLAGS, "-c", run, module, *arguments]
+        argv = [self._login()[0], *bundle.PYTHON_FLAGS, "-c", run, module, *arguments]
         return processes.Command(processes.program(argv).argv, {"DEXTER_SOURCE": bundle.program()})
 
     @asynccontextmanager
@@ -169,10 +169,10 @@ class RemoteMachine(Machine):
             link.send("stop", number)
             raise
 
-    def _known(self) -> tuple[str, Path, dict[str, str]]:
-        while not self._account:
+    def _login(self) -> tuple[str, Path, dict[str, str]]:
+        while not self._logged_in:
             self._linked().result()
-        return self._account
+        return self._logged_in
 
     def _linked(self) -> "Future[Link]":
         """All who need it at the same time share one attempt."""
@@ -191,7 +191,7 @@ class RemoteMachine(Machine):
         try:
             if self._closed:
                 link.close()
-            self._account = link.open()
+            self._logged_in = link.open()
         except BaseException:
             link.close()
             raise

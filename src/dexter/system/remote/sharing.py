@@ -33,7 +33,7 @@ class Sharing:
         ours = f"ControlPath={self._path}"
         if not self._ours:
             return [_NO_MASTER, ours] if os.path.exists(self._path) else [_NO_MASTER]
-        if user_has_master() or not self._make_room():
+        if user_has_master() or not self._can_bind():
             return [_NO_MASTER]
         watcher.add_file(str(self._path))
         return ["ControlMaster=yes", "ControlPersist=no", ours]
@@ -44,7 +44,7 @@ class Sharing:
                 self._path.unlink()
             watcher.drop_file(str(self._path))
 
-    def _make_room(self) -> bool:
+    def _can_bind(self) -> bool:
         """Try what ssh will do, since it gives up altogether on a path that is too long, or on a
         file system without sockets or hard links."""
         if not _PLAIN.fullmatch(str(self._path)):

@@ -57,9 +57,9 @@ class Ssh:
         stdout.close()
         self._watched = {self._process.pid}
         self._ending = threading.Lock()
-        self._said = b""
-        self._hearing = threading.Thread(target=self._hear, daemon=True)
-        self._hearing.start()
+        self._stderr = b""
+        self._stderr_thread = threading.Thread(target=self._read_stderr, daemon=True)
+        self._stderr_thread.start()
 
     def _command(self, arguments: list[str]) -> str:
         """It means the same in sh, fish and csh."""
@@ -92,7 +92,7 @@ class Ssh:
             write_all(self.writer, self._program)
 
     def failure(self, reason: str) -> LinkLost:
-        said = reason or self.last_words()
+        said = reason or self.last_error()
         if self._process.returncode != _SSH_FAILED and "python3" in said:
             return self._no_python(said)
         return LinkLost(
@@ -105,11 +105,11 @@ class Ssh:
             sentence(f"{self._host} needs python3, {oldest} or later ({detail}); install it there")
         )
 
-    def last_words(self) -> str:
+    def last_error(self) -> str:
         """Once its output has ended."""
         self.wait()
-        self._hearing.join(_EXIT_SECONDS / 10)
-        lines = self._said.decode(errors="replace").strip().splitlines()
+        self._stderr_thread.join(_EXIT_SECONDS / 10)
+        lines = self._stderr.decode(errors="replace").strip().splitlines()
         killed = (self._process.returncode or 0) < 0
         return one_line(lines[-1]).rstrip(".") if lines and not killed else "ssh ended"
 
@@ -134,11 +134,11 @@ class Ssh:
             while self._watched:
                 watcher.disown(self._watched.pop())
 
-    def _hear(self) -> None:
+    def _read_stderr(self) -> None:
         assert self._process.stderr
         with self._process.stderr as stderr:
             while data := os.read(stderr.fileno(), _KEPT_BYTES):
-                self._said = (self._said + data)[-_KEPT_BYTES:]
+                self._stderr = (self._stderr + data)[-_KEPT_BYTES:]
                 if self._asking:  # such as a request to touch a key
                     sys.stderr.write(printable(data.decode(errors="replace")))
 
@@ -146,22 +146,22 @@ class Ssh:
 def _ssh(host: str, sharing: Sharing) -> list[str]:
     if not (program := shutil.which("ssh")):
         raise LinkLost("There is no ssh on PATH; install OpenSSH's client.")
-    found = re.search(rb"OpenSSH_\D*(\d+)\.(\d+)", _asked(program, "-V")[1])
+    found = re.search(rb"OpenSSH_\D*(\d+)\.(\d+)", _run_locally(program, "-V")[1])
     newer = not found or (int(found[1]), int(found[2])) >= (8, 7)
-    shared = sharing.options(lambda: _asked(program, "-O", "check", "--", host)[0] == 0)
+    shared = sharing.options(lambda: _run_locally(program, "-O", "check", "--", host)[0] == 0)
     return [program, *(f"-o{option}" for option in (*_OPTIONS, *_NEWER_OPTIONS * newer, *shared))]
 
 
-def _asked(*argv: str) -> tuple[int, bytes]:
+def _run_locally(*argv: str) -> tuple[int, bytes]:
     """The status and stderr of an `ssh` that connects to no host."""
     said = b""
-    with processes.piped(argv, terminal=False) as asked:
+    with processes.piped(argv, terminal=False) as process:
         try:
-            said = asked.communicate(timeout=_CHECK_SECONDS)[1]
+            said = process.communicate(timeout=_CHECK_SECONDS)[1]
         except subprocess.TimeoutExpired:
-            pids.kill_session(asked.pid)
-    watcher.disown(asked.pid)
-    return asked.returncode, said
+            pids.kill_session(process.pid)
+    watcher.disown(process.pid)
+    return process.returncode, said
 
 
 def _in_foreground() -> bool:

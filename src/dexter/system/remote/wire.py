@@ -30,10 +30,15 @@ class Wire:
     """It owns the descriptor that it writes to."""
 
     def __init__(
-        self, reader: int, writer: int, beat_seconds: float, patience: float, read: bytes = b""
+        self,
+        reader: int,
+        writer: int,
+        beat_seconds: float,
+        silence_seconds: float,
+        read: bytes = b"",
     ) -> None:
         """`read` is what was already taken from `reader`."""
-        self._reader, self._patience = reader, patience
+        self._reader, self._silence_seconds = reader, silence_seconds
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._inbox = bytearray(read)
         threading.Thread(target=self._write, args=(writer, beat_seconds), daemon=True).start()
@@ -62,7 +67,7 @@ class Wire:
 
     def _take(self, count: int) -> bytes:
         while len(self._inbox) < count:
-            if not (data := read_within(self._reader, self._patience)):
+            if not (data := read_within(self._reader, self._silence_seconds)):
                 raise Broken("")
             self._inbox += data
         taken = bytes(memoryview(self._inbox)[:count])
