@@ -1,7 +1,6 @@
-"""Finding a provider's key. Keys stay in this object and never enter `os.environ`."""
+"""Getting a provider's key. Keys stay in this object and never enter `os.environ`."""
 
 import os
-import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -12,9 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.ai import cloud
-from dexter.ai.access import PLACEHOLDER, Access, filled_url
+from dexter.ai.access import Access, filled_url
+from dexter.ai.key_origins import KeyOrigins
+from dexter.ai.key_text import SECRET_NAME, expand, variables_in, without_variables
 from dexter.ai.login.logins import Logins, expired
-from dexter.ai.login.stored import Login, Mistyped
+from dexter.ai.login.stored import Mistyped
 from dexter.ai.model import Model
 from dexter.ai.providers import Providers
 from dexter.ai.wire import wire_for
@@ -27,9 +28,6 @@ from dexter.system.paths import Place
 KEY_COMMAND_SECONDS = 10.0
 MIN_SECRET_CHARS = 8
 """A shorter key, such as `none`, is a placeholder whose text also occurs innocently."""
-_REFERENCE = re.compile(r"\$(?:([$!])|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
-_SECRET_HEADER = re.compile("auth|key|token|secret", re.IGNORECASE)
-_NO_LOGIN = Login()
 
 
 class Keys(Struct, frozen=True):
@@ -40,15 +38,13 @@ class Keys(Struct, frozen=True):
     from_keychain: dict[str, str | None] = {}
 
 
-class Credentials:
-    """The first of these wins: `--api-key`, a login, models.json, the key stored for an alias,
-    the provider's variable, and a cloud's own credentials. A variable that the alias does not
-    read beats its key."""
+class Credentials(KeyOrigins):
+    """Fetches and renews the key from its origin, and remembers every key that must be masked."""
 
     def __init__(self, providers: Providers, keys: Keys | None = None) -> None:
-        self._providers, keys = providers, keys or Keys()
-        self._logins = Logins(keys.from_keychain)
-        self._given, self._from_commands = dict(keys.given), dict(keys.from_commands)
+        keys = keys or Keys()
+        super().__init__(providers, Logins(keys.from_keychain), keys.given)
+        self._from_commands = dict(keys.from_commands)
         self._expired: set[str] = set()
         self._accounts: dict[tuple[str, str], cloud.Account] = {}
 
@@ -77,49 +73,6 @@ class Credentials:
 
     def keys(self) -> Keys:
         return Keys(dict(self._given), dict(self._from_commands), dict(self._logins.items))
-
-    def missing(self, name: str) -> str | None:
-        """The variable that a request would lack, judged without asking anything or anyone."""
-        provider, env = self._providers.rows[name], self._environment(name)
-        source = "" if name in self._given else self._source(name)
-        if not (name in self._given or source or self._holder(name)) and self._needs_key(name):
-            return None if self._has_cloud(name) else (*provider.env, "a login")[0]
-        try:
-            _expand(source, env)
-        except KeyError as unset:
-            return str(unset.args[0])
-        wanted = () if provider.cloud else PLACEHOLDER.findall(provider.base_url)
-        return next((variable for variable in wanted if not env.get(variable, "").strip()), None)
-
-    def available(self, name: str) -> bool:
-        return self.missing(name) is None
-
-    def is_borrowed(self, name: str) -> bool:
-        """Whether it has only what was set up for something else: an alias's key, or a cloud's
-        credentials."""
-        if name in self._given or name in self._logins.entries:
-            return False
-        unasked = not self._source(name) and name not in self._providers.configured
-        return bool(self._holder(name)) or (unasked and self._has_cloud(name))
-
-    def origin(self, name: str) -> str:
-        """Where its key comes from, in words. Blank if there is nothing to say."""
-        provider = self._providers.rows[name]
-        if name in self._given:
-            return "a key from --api-key"
-        if variables := self.variables_behind(name):
-            return f"a key from the variable {variables[0]}"
-        if holder := self._holder(name):
-            if isinstance(login := self._logins.entries[holder], Mistyped):
-                return f"nothing usable: the entry of {holder} in auth.json {login.fault}"
-            key = "a key" if holder == name else f"{holder}'s key"
-            what = "a login" if login.has_token else key
-            return f"{what} from {'the keychain' if login.account else 'auth.json'}"
-        if provider.api_key:
-            return "the provider's `apiKey`"
-        if provider.cloud and self._has_cloud(name):
-            return f"{cloud.CLOUDS[provider.cloud].name} credentials"
-        return ""
 
     async def access(self, model: Model) -> Access:
         name = model.provider
@@ -170,28 +123,21 @@ class Credentials:
         """The environment variables that any provider takes a key from."""
         names = {name for provider in self._providers.rows.values() for name in provider.env}
         for source in self._sources():
-            names |= _named_in(source)
+            names |= variables_in(source)
         return names & among.keys()
-
-    def variables_behind(self, name: str) -> list[str]:
-        """Those of the process without which the provider would not have its key."""
-        named, own = _named_in(source := self._source(name)), self._login(name).env
-        if not (source or self._holder(name)) and self._providers.rows[name].cloud == "aws":
-            named = set() if "AWS_PROFILE" in own else {"AWS_SECRET_ACCESS_KEY"}
-        return sorted(named & os.environ.keys() - own.keys())
 
     def secrets(self) -> set[str]:
         """Every key known so far, as it is sent and as it is written."""
         self._logins.notice_changes()
         sources, logins = self._sources(), self._logins.seen
-        named = set[str]().union(*map(_named_in, sources))
+        named = set[str]().union(*map(variables_in, sources))
         known = {*self._given.values(), *self._from_commands.values(), *self._expired}
         known.update(os.environ[name].strip() for name in self.variables())
         known.update(*(account.secrets for account in self._accounts.values()))
         for login in logins:
             known.update(filter(None, [login.access, login.refresh]))
             known.update(login.texts if isinstance(login, Mistyped) else ())
-            known.update(v for n, v in login.env.items() if n in named or _SECRET_HEADER.search(n))
+            known.update(v for n, v in login.env.items() if n in named or SECRET_NAME.search(n))
         envs = [ChainMap(login.env, os.environ) for login in logins if login.env]
         for source in sources:
             known.update(_forms_of(source, [os.environ, *envs]))
@@ -221,22 +167,16 @@ class Credentials:
             models = (*row.models, *row.media, *row.model_overrides.values())
             for headers in (row.headers, *(model.get("headers") for model in models)):
                 if isinstance(headers, dict):
-                    sources += (value for n, value in headers.items() if _SECRET_HEADER.search(n))
+                    sources += (value for n, value in headers.items() if SECRET_NAME.search(n))
         return [source for source in sources if source and isinstance(source, str)]
 
     def _provenance(self, model: Model) -> str:
-        name, in_headers = model.provider, any(map(_SECRET_HEADER.search, model.headers))
+        name, in_headers = model.provider, any(map(SECRET_NAME.search, model.headers))
         origin = self.origin(name)
         if in_headers and not origin:
             return f"The request to {name} had the key in the provider's `headers`"
         remedy = f"; `dexter login {name}` stores a new one" * (name not in self._given)
         return f"The request to {name} had {origin or 'no key'}{remedy}"
-
-    def _needs_key(self, name: str) -> bool:
-        provider = self._providers.rows[name]
-        own_scheme = any(map(_SECRET_HEADER.search, provider.headers))
-        keyed = provider.env or provider.oauth or provider.cloud
-        return bool(keyed) and not provider.local and not own_scheme
 
     def _no_key(self, name: str) -> InputError:
         provider = self._providers.rows[name]
@@ -245,64 +185,20 @@ class Credentials:
         variable = f"set {provider.env[0]}, or " if provider.env else ""
         return InputError(f"There is no key for {name}; {variable}run `dexter login {name}`.")
 
-    def _login(self, name: str) -> Login:
-        return self._logins.entries.get(name) or _NO_LOGIN
-
-    def _environment(self, name: str) -> Mapping[str, str]:
-        own = self._login(name).env
-        return {**os.environ, **own} if own else os.environ
-
-    def _holder(self, name: str) -> str | None:
-        """The provider whose login serves this one. A token that cannot be renewed serves until
-        it ends."""
-        provider, own = self._providers.rows[name], self._login(name)
-        renewable = provider.oauth and (own.refresh or own.account)
-        if _claims_key(own) or (own.has_token and (renewable or not own.ends_within(0))):
-            return name
-        aliases = () if provider.api_key else provider.key_aliases
-        lenders = (alias for alias in aliases if _claims_key(self._login(alias)))
-        return next((alias for alias in lenders if not self._has_own_variable(name, alias)), None)
-
-    def _has_own_variable(self, name: str, alias: str) -> bool:
-        """One that is set, and that the alias does not read."""
-        rows, env = self._providers.rows, self._environment(name)
-        shared = rows[alias].env if alias in rows else ()
-        return any(env.get(v, "").strip() for v in rows[name].env if v not in shared)
-
-    def _source(self, name: str) -> str:
-        """The key as it is written: a literal, a `$VARIABLE` or a `!command`. Blank for one in
-        the keychain."""
-        if holder := self._holder(name):
-            return self._login(holder).key or ""
-        provider, env = self._providers.rows[name], self._environment(name)
-        if provider.cloud and self._chose_cloud(name):
-            env = self._login(name).env
-        return provider.api_key or next((v for v in provider.env if env.get(v, "").strip()), "")
-
     async def _key(self, name: str) -> tuple[str, bool]:
         """With whether it is an OAuth token."""
         if key := self._given.get(name):
             return key, False
-        if not (holder := self._holder(name)):
+        if not (owner := self._login_owner(name)):
             return await self._resolve(self._source(name), name), False
-        if isinstance(login := self._login(holder), Mistyped):
-            raise login.error(holder)
+        if isinstance(login := self._login(owner), Mistyped):
+            raise login.error(owner)
         if login.has_token:
             if token := await self._logins.token(name, self._providers.rows[name]):
                 return token, True
-        elif source := (await self._logins.opened(holder)).key:
-            return await self._resolve(source, holder), False
+        elif source := (await self._logins.opened(owner)).key:
+            return await self._resolve(source, owner), False
         return await self._key(name)  # another process has changed the login
-
-    def _chose_cloud(self, name: str) -> bool:
-        """A login without a key stands for the cloud's credentials."""
-        return name in self._logins.entries and self._login(name).type == "api_key"
-
-    def _has_cloud(self, name: str) -> bool:
-        """Only then is the library asked, which may ask a metadata server."""
-        if not (kind := self._providers.rows[name].cloud):
-            return False
-        return self._chose_cloud(name) or cloud.CLOUDS[kind].is_set_up(self._environment(name))
 
     def _account(self, name: str) -> cloud.Account | None:
         if not (kind := self._providers.rows[name].cloud):
@@ -315,7 +211,7 @@ class Credentials:
         env = self._environment(provider)
         if not source.startswith("!"):
             try:
-                return _expand(source, env)
+                return expand(source, env)
             except KeyError as unset:
                 raise InputError(
                     f"{provider} needs the variable {unset.args[0]}; set it."
@@ -329,43 +225,14 @@ class Credentials:
         return self._from_commands[source]
 
 
-def _claims_key(login: Login) -> bool:
-    """No other key may silently take the place of a mistyped one."""
-    return login.has_key or isinstance(login, Mistyped)
-
-
-def _named_in(source: str) -> set[str]:
-    """What could be a variable's name."""
-    if source.startswith("!"):
-        return set()
-    return {
-        source,
-        *(found[2] or found[3] for found in _REFERENCE.finditer(source) if not found[1]),
-    }
-
-
 def _forms_of(source: str, envs: Iterable[Mapping[str, str]]) -> Iterator[str]:
     """The keys that it stands for, and its own text if that holds more than variables' names."""
     if source.startswith("!"):
         return
     source = source.removeprefix("Bearer ")
-    literal = _REFERENCE.sub(lambda found: found[1] or "", source)
+    literal = without_variables(source)
     if literal != source and len(literal) >= MIN_SECRET_CHARS:
         yield source
     for env in envs:
         with suppress(KeyError):
-            yield _expand(source, env).removeprefix("Bearer ")
-
-
-def _expand(source: str, env: Mapping[str, str]) -> str:
-    """Fill in `$NAME`, `${NAME}` or a bare name. Raises KeyError for an unset or blank variable."""
-
-    def value_of(found: re.Match[str]) -> str:
-        name = found[2] or found[3]
-        if value := found[1] or env.get(name, "").strip():
-            return value
-        raise KeyError(name)
-
-    if source.startswith("!"):
-        return source
-    return env.get(source, "").strip() or _REFERENCE.sub(value_of, source).strip()
+            yield expand(source, env).removeprefix("Bearer ")
