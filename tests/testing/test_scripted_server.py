@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 
-from dexter.testing import ScriptedServer
+from dexter.testing import Reply, ScriptedServer
 
 USER = {"role": "user", "content": "hi"}
 BASE = {"model": "m", "stream": True, "max_tokens": 2000, "messages": [USER]}
@@ -95,3 +95,15 @@ def test_a_bad_request_gets_a_400_and_fails_the_test(path, fields, reason):
     with pytest.raises(AssertionError, match=reason), ScriptedServer() as server:
         with pytest.raises(urllib.error.HTTPError, match="400"):
             post(server, path, BASE | fields)
+
+
+@pytest.mark.parametrize("step", [["hi"], lambda request: ["hi"]], ids=["given", "returned"])
+def test_what_is_no_step_fails_the_test(step):
+    with pytest.raises(AssertionError, match="a list is no step"), ScriptedServer(step) as server:
+        with pytest.raises(urllib.error.HTTPError, match="400"):
+            post(server, OPENAI, BASE)
+
+
+def test_a_count_of_zero_is_reported_as_given():
+    with ScriptedServer(Reply("hi", input_tokens=0)) as server:
+        assert '"input_tokens": 0,' in post(server, ANTHROPIC, BASE)

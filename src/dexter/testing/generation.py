@@ -65,5 +65,6 @@ def generate(reply: Reply, request: Request, serial: int, limit: int | None) -> 
         room -= len(text)
     written = -(-sum(len(block.text) for block in blocks) // CHARS_PER_TOKEN)
     output = min(limit, written if reply.output_tokens is None else reply.output_tokens)
-    prompt = reply.input_tokens or len(request.body) // CHARS_PER_TOKEN
+    sent = len(request.body) // CHARS_PER_TOKEN
+    prompt = sent if reply.input_tokens is None else reply.input_tokens
     return Generated(blocks, room < 0, prompt, reply.cached_tokens, output, serial)

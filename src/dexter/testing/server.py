@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from dexter.testing import streams
 from dexter.testing.protocols import Protocol
-from dexter.testing.script import PATHS, Failure, Raw, Request, Step
+from dexter.testing.script import PATHS, Call, Failure, Raw, Reply, Request, Step
 from dexter.testing.streams import as_json, as_raw
 
 _POLL_SECONDS = 0.01
@@ -97,11 +97,12 @@ class ScriptedServer:
                 step = step(request)
         except Exception as error:
             problems = [f"a step raised {error!r}"]
-        if step is None or callable(step) or problems:
-            reason = f"request {serial}: {', '.join(problems) or 'the script has ended'}"
-            self.refusals.append(reason)
-            step = Failure(400, {"type": "invalid_request_error", "message": reason})
-        return as_raw(step, request, serial)
+        if not problems and isinstance(step, str | Call | Reply | Failure | Raw):
+            return as_raw(step, request, serial)
+        lack = "the script has ended" if step is None else f"a {type(step).__name__} is no step"
+        self.refusals.append(reason := f"request {serial}: {', '.join(problems) or lack}")
+        refusal = Failure(400, {"type": "invalid_request_error", "message": reason})
+        return as_raw(refusal, request, serial)
 
 
 class _Listener(ThreadingHTTPServer):
@@ -172,7 +173,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
 
     def _wait(self, seconds: float | None) -> None:
-        if select.select([self.connection], [], [], seconds)[0]:
+        poll = select.poll()  # `select` takes no descriptor above 1023
+        poll.register(self.connection, select.POLLIN)
+        if poll.poll(None if seconds is None else seconds * 1000):
             raise ConnectionError("the client left")
 
     def log_message(self, format: str, *args: Any) -> None:
