@@ -56,6 +56,7 @@ async def test_a4_pings_do_not_keep_a_request_alive(server, settings, model, pin
     await until(lambda: all(request.abandoned for request in server.requests))
 
 
+@pytest.mark.sampled(1)
 async def test_a4_real_events_keep_a_request_alive(server, settings, model):
     settings(httpIdleTimeoutMs=1000, retry={"enabled": False})
     server.script(Reply("x" * 30, piece_chars=1, pause=0.04))
@@ -98,6 +99,7 @@ async def test_a_server_that_keeps_the_body_open_after_its_ending_is_left(server
         (429, {"code": "1113", "message": "余额不足"}),
         (429, {"code": "1308", "message": "Usage limit reached for 5 hour"}),
         (400, {"message": "Your credit balance is too low"}),
+        pytest.param(400, {"code": "1214", "message": "The messages are illegal"}, id="a30"),
         (400, {"message": "something is wrong"}),
         (401, {"message": "rate limit keys are not valid here"}),
         (402, {"message": "pay up"}),
@@ -155,7 +157,9 @@ async def test_a9_retry_after_is_honoured(server, headers):
     assert server.requests[1].time - server.requests[0].time >= 0.049
 
 
-@pytest.mark.parametrize("value", ["soon", "", "-5", "1x", "Mon, 01 Jan 2001 00:00:00 GMT"])
+@pytest.mark.parametrize(
+    "value", ["soon", "", "-5", "1x", "1e999", "Mon, 01 Jan 2001 00:00:00 GMT"]
+)
 async def test_a9_an_unusable_retry_after_is_ignored(server, value):
     server.script(Failure(429, headers={"retry-after": value}), "done")
     assert (await run()).answer == "done"
@@ -224,11 +228,6 @@ async def test_an_endless_error_body_is_cut_short(server):
 async def test_an_endless_reply_is_stopped(server):
     server.script(Raw(call_chunk("ls", "", id=f"c{n}") for n in itertools.count()))
     assert (await run()).error == "The server ignored the output limit"
-
-
-async def test_a30_an_illegal_body_is_not_sent_again(server):
-    server.script(Failure(400, {"code": "1214", "message": "The messages parameter is illegal"}))
-    assert ((await run()).status, len(server.requests)) == ("failed", 1)
 
 
 async def test_a32_the_raw_cause_is_shown(server):

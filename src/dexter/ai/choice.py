@@ -70,16 +70,16 @@ class Models:
         owner, groups = self._provider(stem.removesuffix("/")), self._groups()
         for group in groups:
             if found := await self._matches(name, _is_named, group):
-                return await self._only(name, found), None
+                return await self._load_one(name, found), None
             if level and (found := await self._matches(stem, _is_named, group)):
-                return await self._only(stem, found), level
+                return await self._load_one(stem, found), level
             if owner in group:
                 break
         if owner and (chosen := await self._first_choice(owner)):
             return await self._load(owner, chosen), level
         for group in groups if stem.strip() and not owner else ():
             if found := await self._matches(stem, _holds, group):
-                model = await self._only(stem, found)
+                model = await self._load_one(stem, found)
                 if self._providers.rows[model.provider].local or _is_short_for(stem, model):
                     return model, level
                 raise await self._unknown(stem, str(model))
@@ -117,7 +117,7 @@ class Models:
         self._servers.clear()
         found = []
         usable = [name for name in self._order if self._credentials.available(name)]
-        others = [name for name in self._order if name not in usable and not self._asks(name)]
+        others = [name for name in self._order if name not in usable and not self._discovers(name)]
         for name in usable + others if everything else usable:
             try:
                 rows = await self._rows(name)
@@ -140,7 +140,7 @@ class Models:
         from dexter.ai.suggestions import nearest
 
         known = {owner: self._providers.listed(owner).keys() for owner in self._order}
-        known = {owner: ids for owner, ids in known.items() if ids or self._asks(owner)}
+        known = {owner: ids for owner, ids in known.items() if ids or self._discovers(owner)}
         return nearest(name, known, self._credentials.available)
 
     def _groups(self) -> list[list[str]]:
@@ -149,8 +149,8 @@ class Models:
         groups: list[list[str]] = [[], [], [], []]
         for name in self._order:
             if self._credentials.available(name):
-                groups[2 if self.by_chance(name) else self._asks(name)].append(name)
-            elif not self._asks(name):
+                groups[2 if self.by_chance(name) else self._discovers(name)].append(name)
+            elif not self._discovers(name):
                 groups[3].append(name)
         return groups
 
@@ -163,7 +163,7 @@ class Models:
             return False
         return any(found in provider.env for found in self._credentials.variables_behind(name))
 
-    async def _only(self, name: str, found: list[Match]) -> Model:
+    async def _load_one(self, name: str, found: list[Match]) -> Model:
         """Of several providers of one id, the first."""
         found = [match for match in found if name in (match[1], "/".join(match))] or found
         if len({model_id for _, model_id in found}) > 1:
@@ -178,7 +178,7 @@ class Models:
         provider = self._providers.rows[name]
         if provider.default_model:
             return provider.default_model
-        if self._asks(name):
+        if self._discovers(name):
             return await (await self._server(name)).best_model()
         rows = self._providers.listed(name)
         return provider.models[0]["id"] if provider.models else next(iter(rows), None)
@@ -198,7 +198,7 @@ class Models:
 
     async def _unknown(self, name: str, *like: str) -> InputError:
         owner = self._provider(name.partition("/")[0])
-        if owner and self._asks(owner):
+        if owner and self._discovers(owner):
             server, url = await self._server(owner), bare_urls(self._providers.rows[owner].base_url)
             if offered := one_line(", ".join(await server.models()), 1000):
                 return InputError(f"{url} has no model {name!r}; it offers {offered}.")
@@ -209,14 +209,14 @@ class Models:
         hint = f"choose {' or '.join(near)}" if near else "see `dexter --list-models`"
         return InputError(f"There is no model {name!r}; {hint}, or add it to models.json.")
 
-    def _asks(self, name: str) -> bool:
+    def _discovers(self, name: str) -> bool:
         """Whether the provider's models are known only to its server."""
         provider = self._providers.rows[name]
         known = provider.models or provider.catalog or (provider.media and not provider.local)
         return bool(provider.base_url) and not known
 
     async def _rows(self, name: str, holding: str = "") -> dict[str, JsonObject]:
-        if not self._asks(name):
+        if not self._discovers(name):
             return self._providers.listed(name, holding)
         return {id: {"id": id} for id in await (await self._server(name)).models()}
 
@@ -234,7 +234,7 @@ class Models:
         row = self._providers.listed(name, model_id).get(model_id, {"id": model_id})
         model = self._providers.build(name, row)
         unsized = "contextWindow" not in row | provider.model_overrides.get(model_id, {})
-        if self._asks(name) or (unsized and (provider.local or is_loopback(model.base_url))):
+        if self._discovers(name) or (unsized and (provider.local or is_loopback(model.base_url))):
             told = await (await self._server(name, row)).describe(model_id)
             return self._providers.build(name, told | row)
         return model

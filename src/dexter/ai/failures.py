@@ -1,6 +1,7 @@
 """What a failed request means, and so what to do about it."""
 
 import json
+import math
 import re
 import time
 from collections.abc import Mapping
@@ -158,7 +159,7 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Model
         said = f"The server sent {one_line(text, 80)!r} in place of a stream"
         return ModelError(f"{said}; check `baseUrl` and `api`", Fault.FATAL)
     error = from_payload(payload if text else "no explanation", status)
-    if (wait := _retry_after(headers)) is not None:
+    if (wait := _retry_after(headers)) is not None and math.isfinite(wait):
         error.retry_after = wait
     return error
 

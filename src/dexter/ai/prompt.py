@@ -97,15 +97,15 @@ def exchange(
     if messages and isinstance(first := messages[0], AssistantMessage) and first.usable:
         answers = [message for message in messages if isinstance(message, ToolResultMessage)]
         own = model.wrote(first)
-        sealed = own and start >= prompt.rewritten  # so its signatures hold
+        signatures_hold = own and start >= prompt.rewritten
         for block in first.content:
             if isinstance(block, ToolCall):
                 call_id, item = split_id(block.id)
                 wire_id = _take_id(call_id, ids, model, taken)
-                if item and sealed and ids == "paired":
+                if item and signatures_hold and ids == "paired":
                     wire_id += f"|{item}"
                 name = _BAD_IN_NAME.sub("_", block.name)[:64] or "unnamed"
-                signature = block.thought_signature if sealed else ""
+                signature = block.thought_signature if signatures_hold else ""
                 reply.append(ToolCall(wire_id, name, block.arguments, None, signature))
                 result = _take_answer(block, answers)
                 content = _visible(result.content, model) or (Text(NO_OUTPUT),)
@@ -113,9 +113,9 @@ def exchange(
                     replace(result, tool_call_id=wire_id, tool_name=name, content=content)
                 )
             elif isinstance(block, Thinking):
-                if sealed or (own and block.thinking_signature in REASONING_FIELDS):
+                if signatures_hold or (own and block.thinking_signature in REASONING_FIELDS):
                     reply.append(block)
-            elif text := _replayed(block, own, sealed):
+            elif text := _replayed(block, own, signatures_hold):
                 reply.append(text)
     spoken = [
         b for message in messages if isinstance(message, UserMessage) for b in blocks_of(message)
@@ -124,11 +124,11 @@ def exchange(
     return Exchange(tuple(reply), tuple(results), said)
 
 
-def _replayed(block: Text, own: bool, sealed: bool) -> Text | None:
+def _replayed(block: Text, own: bool, signatures_hold: bool) -> Text | None:
     """A signature in JSON only labels the text, so it outlives a rewrite. Any other seals the
     thinking behind it, and goes back even without text."""
     label = block.text_signature.startswith("{")
-    signature = block.text_signature if (own if label else sealed) else ""
+    signature = block.text_signature if (own if label else signatures_hold) else ""
     return Text(block.text, signature) if block.text.strip() or (signature and not label) else None
 
 

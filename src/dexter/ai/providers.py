@@ -88,7 +88,7 @@ class Providers:
         ]
         """The ids that the user or an extension named for chat, in their order."""
         self.rows = {
-            name: _convert(row, Provider, f"The provider {name!r}") for name, row in rows.items()
+            name: converted(row, Provider, f"The provider {name!r}") for name, row in rows.items()
         }
 
     def listed(self, name: str, holding: str = "") -> dict[str, JsonObject]:
@@ -111,14 +111,14 @@ class Providers:
             shared["cost"] = {"input": 0, "output": 0}
         row = merged(merged(shared, row), provider.model_overrides.get(row["id"], {}))
         what = f"The model {name}/{row['id']}"
-        model = _convert({**row, "provider": name}, Model, what)
+        model = converted({**row, "provider": name}, Model, what)
         if not model.api or not is_http(model.base_url):
             raise InputError(
                 f"{what} needs an `api` and an http(s) `baseUrl`; set them in {Place.MODELS.path}."
             )
         written = {field: value for field, value in row["compat"].items() if value != "auto"}
         compat = known_differences(name, model.base_url, model.id) | written
-        return _convert({**row, "provider": name, "compat": compat}, Model, what)
+        return converted({**row, "provider": name, "compat": compat}, Model, what)
 
 
 def merged(base: JsonObject, over: JsonObject) -> JsonObject:
@@ -141,7 +141,8 @@ def _media_apart(row: JsonObject) -> JsonObject:
     return row | {"models": [m for m in models if m not in media], "media": media}
 
 
-def _convert(row: JsonObject, shape: type[T], what: str) -> T:
+def converted(row: JsonObject, shape: type[T], what: str) -> T:
+    """`what` is the subject of the error's sentence."""
     try:
         return msgspec.convert(row, shape, strict=False)
     except msgspec.ValidationError as error:

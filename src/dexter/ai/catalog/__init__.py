@@ -51,7 +51,10 @@ def model_rows(name: str, holding: str = "") -> list[JsonObject]:
     try:
         return rows_in(updated(file) or (SHIPPED / file).read_bytes(), holding)
     except FileNotFoundError:
-        raise InputError(f"The catalog has no {name}.json; remove `catalog` from it.") from None
+        raise InputError(
+            f"The catalog has no {name}.json; correct the provider's `catalog` in "
+            f"{Place.MODELS.path}."
+        ) from None
 
 
 def media_rows(kind: MediaKind) -> list[JsonObject]:

@@ -63,9 +63,9 @@ def merged(known: Lists, downloads: Mapping[str, bytes], warn: Callable[[str], N
     others = known.keys() - {source.own_list for source in SOURCES.values()}
     for name, source in SOURCES.items():
         asked = {n: known[n] for n in ([source.own_list] if source.own_list else sorted(others))}
-        for list_name, offers in _believed(source, downloads[name], asked).items():
+        for list_name, offers in _checked_offers(source, downloads[name], asked).items():
             before, provider = {row["id"]: row for row in known[list_name]}, providers[list_name]
-            offers = [_doubted(list_name, o, before.get(o.id, {}), warn) for o in offers]
+            offers = [_with_checked_price(list_name, o, before.get(o.id, {}), warn) for o in offers]
             rows = overlaid(known[list_name], offers, provider)
             ids = {provider["defaultModel"], *(offer.id for offer in offers)}
             lists[list_name] = [row for row in rows if row["id"] in ids or not source.own_list]
@@ -88,7 +88,7 @@ async def _download(transport: Transport, source: Source, url: str) -> bytes:
     return data
 
 
-def _believed(source: Source, data: bytes, known: Lists) -> Offers:
+def _checked_offers(source: Source, data: bytes, known: Lists) -> Offers:
     try:
         offered = source.read(data, known)
     except (ValueError, RecursionError) as error:
@@ -118,7 +118,9 @@ def _drifts(pairs: list[tuple[JsonObject, Price]], most: float) -> bool:
     return not all(1 / most <= change <= most for change in (inputs, outputs))
 
 
-def _doubted(list_name: str, offer: Offer, row: JsonObject, warn: Callable[[str], None]) -> Offer:
+def _with_checked_price(
+    list_name: str, offer: Offer, row: JsonObject, warn: Callable[[str], None]
+) -> Offer:
     """Without its price if that is too low to believe, since a cost cap would rest on it."""
     if not offer.price:
         return offer

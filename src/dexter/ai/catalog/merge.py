@@ -36,9 +36,9 @@ def overlaid(rows: list[JsonObject], offers: list[Offer], provider: JsonObject) 
         if offer.retired and offer.id != provider.get("defaultModel"):
             result.pop(offer.id, None)
         elif known := result.get(offer.id):
-            result[offer.id] = _told(known, offer)
+            result[offer.id] = _with_offer(known, offer)
         elif (facts := _wire_facts(offer, rows, provider["api"])) is not None:
-            result[offer.id] = _told({"id": offer.id}, offer) | facts
+            result[offer.id] = _with_offer({"id": offer.id}, offer) | facts
     return in_order(list(result.values()))
 
 
@@ -56,8 +56,8 @@ def cost_of(price: Price) -> JsonObject:
     return written(cost | {"tiers": [written(tier) for tier in cost["tiers"]]})
 
 
-def _told(row: JsonObject, offer: Offer) -> JsonObject:
-    told = row | {
+def _with_offer(row: JsonObject, offer: Offer) -> JsonObject:
+    updated = row | {
         "name": one_line(offer.name, _MAX_NAME_CHARS) or row.get("name", offer.id),
         "reasoning": offer.reasoning,
         "input": ["text", "image"] if offer.sees else ["text"],
@@ -65,8 +65,8 @@ def _told(row: JsonObject, offer: Offer) -> JsonObject:
         "maxTokens": offer.max_tokens or row.get("maxTokens", _USUAL_MAX_TOKENS),
     }
     if offer.price:
-        told["cost"] = _completed(cost_of(offer.price), row.get("cost", {}))
-    return told
+        updated["cost"] = _completed(cost_of(offer.price), row.get("cost", {}))
+    return updated
 
 
 def tiers_of(cost: JsonObject) -> dict[int, JsonObject]:

@@ -61,7 +61,7 @@ def ways_of(row: Provider) -> list[Way]:
 
 
 def provider_named(providers: Providers, typed: str) -> str:
-    if name := _among(providers.rows, typed):
+    if name := _spelled_in(providers.rows, typed):
         return name
     import difflib
 
@@ -87,14 +87,11 @@ async def log_in(
     login: stored.Login | None
     match way:
         case "cloud":
-            login = await _from_cloud(providers, name, env)
+            login = await _by_cloud(providers, name, env)
         case "browser" | "device":
             login = await _by_oauth(name, row, way, user)
         case "key":
-            key = (await user.key(f"Key for {row.name or name}") or "").strip()
-            if _NOT_A_BARE_KEY.match(key):
-                raise InputError("That has quotes or a variable's name; paste the key alone.")
-            login = stored.with_key(key) if key else None
+            login = await _by_key(row.name or name, user)
     if login is None:
         return False
     async with stored.changing():
@@ -115,7 +112,7 @@ def has_chat(providers: Providers, name: str) -> bool:
 
 async def log_out(providers: Providers, typed: str, user: User) -> None:
     """The provider need not exist any more."""
-    if not (name := _among(logins := stored.read(), typed)):
+    if not (name := _spelled_in(logins := stored.read(), typed)):
         known = f"choose from {listed(logins, 20)}" if logins else "none is stored"
         raise InputError(f"There is no login of that name; {known}.")
     await stored.forget(name, user.warn)
@@ -144,7 +141,7 @@ def _hosts(*urls: object) -> set[str]:
     return {urlsplit(url).netloc.rpartition("@")[2] for url in valid}
 
 
-def _among(names: Mapping[str, object], typed: str) -> str | None:
+def _spelled_in(names: Mapping[str, object], typed: str) -> str | None:
     same = (name for name in names if name.lower() == typed.strip().lower())
     return typed if typed in names else next(same, None)
 
@@ -169,7 +166,14 @@ async def _variables(
     return env
 
 
-async def _from_cloud(providers: Providers, name: str, env: dict[str, str]) -> stored.Login:
+async def _by_key(title: str, user: User) -> stored.Login | None:
+    key = (await user.key(f"Key for {title}") or "").strip()
+    if _NOT_A_BARE_KEY.match(key):
+        raise InputError("That has quotes or a variable's name; paste the key alone.")
+    return stored.with_key(key) if key else None
+
+
+async def _by_cloud(providers: Providers, name: str, env: dict[str, str]) -> stored.Login:
     """A login without a key, once the cloud's library has found credentials."""
     if not (kind := providers.rows[name].cloud):
         raise InputError(f"{name} takes no cloud's credentials; log in with a key.")

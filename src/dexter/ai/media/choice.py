@@ -12,7 +12,7 @@ from dexter.ai.credentials import Credentials
 from dexter.ai.media import PROTOCOLS
 from dexter.ai.media.model import MediaModel
 from dexter.ai.model import Model
-from dexter.ai.providers import Providers, merged
+from dexter.ai.providers import Providers, converted, merged
 from dexter.ai.suggestions import nearest
 from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
@@ -119,11 +119,6 @@ class MediaModels:
             raise InputError(
                 f"{what} needs an `api` of {', '.join(apis)}; set it in {Place.MODELS.path}."
             )
-        try:
-            model = msgspec.convert(row, MediaModel, strict=False)
-        except msgspec.ValidationError as error:
-            raise InputError(
-                f"{what} has a wrong value ({error}); correct it in {Place.MODELS.path}."
-            ) from error
+        model = converted(row, MediaModel, what)
         unpriced = self._kind == "image" and model.cost and model.cost.omits_output
         return replace(model, cost=None) if unpriced else model

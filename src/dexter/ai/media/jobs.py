@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from dexter.ai.failures import Fault, ModelError
-from dexter.ai.images import media_type
+from dexter.ai.image_types import media_type
 from dexter.ai.messages import Image
 from dexter.ai.wire import data_url
 from dexter.system.errors import InputError
