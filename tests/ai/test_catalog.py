@@ -1,6 +1,5 @@
 import json
 import re
-from itertools import product
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -103,14 +102,14 @@ def test_a_new_seed_keeps_the_image_models_and_defaults_that_no_source_has():
     assert catalog_seed.with_ours(theirs, shipped) == shipped
 
 
-def test_every_model_drafts_a_request_at_every_level():
+@pytest.mark.parametrize("cache", ["short", pytest.param("long", marks=pytest.mark.long)])
+def test_every_model_drafts_a_request_at_every_level(cache):
     """Of bodies that differ only in the model's id, one is checked against the vendor's types."""
     tool = ToolSpec("read", "Read a file.", {"type": "object", "properties": {}})
     prompt = Prompt("Be brief.", (tool,), [UserMessage(content="hi", timestamp=0)])
     bodies = set()
     for model in built():
-        levels = set(map(model.supported_level, THINKING_LEVELS))
-        for level, cache in product(levels, ("short", "long")):
+        for level in set(map(model.supported_level, THINKING_LEVELS)):
             assert not model.reasoning or model.thinking_level_map.get(level, level), model
             tuning = Tuning(level, cache=cache, session_id="s")
             body = Drafter().draft(model, prompt, tuning).body(20_000)

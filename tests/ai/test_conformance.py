@@ -93,6 +93,7 @@ async def test_images_of_the_user_and_of_tools_are_sent(server, project, api):
 
 
 @EVERY_PROTOCOL
+@pytest.mark.sampled(4)
 async def test_an_abort_closes_the_socket_and_the_session_goes_on(server, api):
     server.script(Reply("word " * 2000, thinking="Hm.", piece_chars=5, pause=0.005), "next")
     events = []
@@ -153,6 +154,7 @@ async def test_an_overflow_compacts_and_retries(server, settings, api):
 
 
 @EVERY_PROTOCOL
+@pytest.mark.sampled(4)
 async def test_a_rate_limit_is_waited_out_and_costs_nothing(server, api):
     server.script(Failure(429, "Slow down", {"retry-after-ms": "40"}), Reply("ok", input_tokens=9))
     started = time.monotonic()
@@ -163,6 +165,7 @@ async def test_a_rate_limit_is_waited_out_and_costs_nothing(server, api):
 
 
 @EVERY_PROTOCOL
+@pytest.mark.sampled(4)
 async def test_a_refused_key_is_not_retried(server, api):
     server.script(Failure(401, "Who are you?"))
     assert "Who are you?" in (await run(model_of(api))).error
@@ -192,7 +195,7 @@ def test_the_tour_has_every_pair():
 
 
 @pytest.mark.parametrize("first", range(0, len(tour()) - 1, 5))
-@pytest.mark.sampled(8)
+@pytest.mark.sampled(4)
 async def test_a7_a_session_switches_between_every_pair_in_a_tool_loop(server, first):
     """Each model inherits an open loop: the one before it failed after its calls were answered."""
     apis = tour()[first : first + 6]

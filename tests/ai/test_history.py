@@ -25,6 +25,9 @@ from tests.support.wire import (
 )
 
 CUT = '{"path":"a","content":"hal'
+ONE_PROTOCOL_IN_CI = pytest.mark.parametrize(
+    "model", [OPENAI, pytest.param(ANTHROPIC, marks=pytest.mark.long)]
+)
 
 
 def edit_transcript(path, change):
@@ -205,6 +208,7 @@ IDLE = {
 
 
 @pytest.mark.parametrize("kind", IDLE)
+@ONE_PROTOCOL_IN_CI
 async def test_a15_a_reply_that_does_nothing_is_nudged_twice_then_fails(server, model, kind):
     server.script(IDLE[kind], IDLE[kind], "done")
     assert (await run(model)).answer == "done"
@@ -223,6 +227,7 @@ async def test_a15_a_reply_that_does_nothing_is_nudged_twice_then_fails(server, 
         ('"{\\"n\\": 5.0}"', {"n": 5}),
     ],
 )
+@ONE_PROTOCOL_IN_CI
 async def test_a16_arguments_are_coerced_when_nothing_is_lost(server, model, text, arguments):
     server.script(Call("echo", text), "done")
     await run(model, extensions=echo_tool(seen := []))
@@ -238,6 +243,7 @@ async def test_a16_arguments_are_coerced_when_nothing_is_lost(server, model, tex
         (Call(""), "echo"),
     ],
 )
+@ONE_PROTOCOL_IN_CI
 async def test_a16_other_calls_get_the_expected_shape(server, model, call, shown):
     server.script(call, "done")
     await run(model, extensions=echo_tool(seen := []))

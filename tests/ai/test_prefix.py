@@ -68,6 +68,7 @@ async def test_a5_in_every_protocol(server, agent_dir, project, api):
     assert_each_extends_the_last(server.requests)
 
 
+@pytest.mark.sampled(1)
 def test_a5_across_processes_hash_seeds_days_and_changes_in_git(
     server, project, monkeypatch, model
 ):

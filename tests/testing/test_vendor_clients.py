@@ -176,7 +176,7 @@ CLIENTS = {
 
 
 @protocols.EVERY_PROTOCOL
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(2)
 def test_the_vendors_client_reads_a_reply_and_both_kinds_of_error(api):
     failures = Failure(400, "Not so"), Failure(503, "Overloaded", after=Reply("Hello"))
     with ScriptedServer(REPLY, *failures) as server:
