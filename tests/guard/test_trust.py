@@ -9,6 +9,7 @@ import pytest
 from dexter.guard import trust
 from dexter.runtime.loading import find_project
 from dexter.runtime.settings import load_settings
+from dexter.system.paths import Place
 from tests.support.command import dexter
 from tests.support.repos import commit, write
 
@@ -33,6 +34,12 @@ def folder(project, server):
 
 def decide(trusted):
     find_project(Path.cwd(), None).trust.decide(trusted)
+
+
+def test_decisions_of_a_later_dexter_are_left_alone_whatever_their_shape(folder):
+    write(Place.TRUST.path, '{"version": 2, "projects": []}')
+    found = find_project(Path.cwd(), None)
+    assert (found.folder, "is from a later Dexter" in found.notice) == (None, True)
 
 
 def test_h1_a_headless_run_loads_nothing_and_says_so(folder):

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import InputError
+from dexter.system.errors import InputError, LaterVersion
 from dexter.system.files import read_user_bytes
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
@@ -25,8 +25,11 @@ class _Decision(Struct, frozen=True):
     files: dict[str, str]
 
 
-class _Store(Struct, frozen=True):
+class _Version(Struct, frozen=True):
     version: int = VERSION
+
+
+class _Store(Struct, frozen=True):
     projects: dict[str, _Decision] = {}
 
 
@@ -36,10 +39,9 @@ class Trust:
     def __init__(self, folder: Path, paths: Iterable[Path]) -> None:
         self.folder, self._key = folder, well_formed(str(folder))
         self.files = _digests(folder, paths)
-        store = read_document(Place.TRUST.path, _Store)
-        if store.version > VERSION:
-            raise InputError(f"{Place.TRUST.path} is from a later Dexter; upgrade this one.")
-        before = store.projects.get(self._key)
+        if read_document(Place.TRUST.path, _Version).version > VERSION:
+            raise LaterVersion(Place.TRUST.path)
+        before = read_document(Place.TRUST.path, _Store).projects.get(self._key)
         self.decision = before.trusted if before and before.files == self.files else None
         known = before.files if before and before.trusted else self.files
         names = sorted(known.keys() | self.files)

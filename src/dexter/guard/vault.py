@@ -8,7 +8,7 @@ from msgspec import Struct
 from dexter.ai.credentials import MIN_SECRET_CHARS
 from dexter.guard.masking import significant_length
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import InputError
+from dexter.system.errors import InputError, LaterVersion
 from dexter.system.files import PRIVATE_FILE
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
@@ -46,7 +46,7 @@ def entries() -> dict[str, Entry]:
     """Sorted by name. The keychain is not touched."""
     path = Place.SECRETS.path
     if read_document(path, _Version).version > VAULT_VERSION:
-        raise InputError(f"{path} was written by a later Dexter; upgrade this one.")
+        raise LaterVersion(path)
     found = dict(sorted(read_document(path, _Vault).secrets.items()))
     for name, entry in found.items():
         try:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.rewind.store import Store
-from dexter.system.errors import DexterError
+from dexter.system.errors import LaterVersion
 from dexter.system.files import replace_file
 from dexter.system.git_command import join_names, split_names
 
@@ -104,7 +104,7 @@ async def load(store: Store, ids: Iterable[str]) -> dict[str, Snapshot]:
         except ValueError:
             continue
         if notes.version > NOTES_VERSION:
-            raise DexterError(f"a later Dexter has written to {store.folder}; update this one")
+            raise LaterVersion(store.folder)
         found[id] = Snapshot(id, notes)
     return found
 

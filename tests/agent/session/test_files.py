@@ -166,7 +166,7 @@ HEADER = {"type": "session", "id": "x", "timestamp": "t", "cwd": "/"}
         (b'{"type":"user","message":"another program"}\n', "lacks the header"),
         (b"[]\n", "lacks the header"),
         (json.dumps(HEADER).encode(), "version 1 session; open it once in pi"),
-        (json.dumps({**HEADER, "version": 4}).encode(), "version 4 session; update Dexter"),
+        (json.dumps({**HEADER, "version": 4}).encode(), "is from a later Dexter"),
     ],
 )
 @pytest.mark.parametrize("way", ["session", "fork"])
