@@ -11,7 +11,7 @@ from dexter import InputError, Limits
 from dexter.autonomy import diary
 from dexter.autonomy.cron.jobs import Jobs
 from dexter.autonomy.repository import Repository
-from dexter.extensions.cron import keeper
+from dexter.extensions.cron import runner
 from dexter.testing import Reply
 from tests.support.command import dexter
 from tests.support.flows import Held
@@ -28,7 +28,7 @@ MEND = (bash("echo ok > a.txt"), "Mended.")
 @pytest.fixture(autouse=True)
 def jobs(project, monkeypatch):
     commit(project, {"a.txt": "bad\n", "check.sh": 'echo "a is $(cat a.txt)"; grep -q ok a.txt\n'})
-    monkeypatch.setattr(keeper, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(runner, "LOOK_SECONDS", 0.05)
     return Jobs(project)
 
 
@@ -67,8 +67,8 @@ def events(project):
     return [entry.event for entry in diary.entries(Repository.at(project), 9)]
 
 
-def keepers():
-    return [task for task in asyncio.all_tasks() if "Keeper" in task.get_coro().__qualname__]
+def runners():
+    return [task for task in asyncio.all_tasks() if "_run_due_jobs" in repr(task.get_coro())]
 
 
 async def test_the_check_decides_and_each_attempt_sees_its_output(server, jobs, project):
@@ -113,8 +113,8 @@ async def test_after_five_attempts_it_is_paused_and_its_work_is_kept(server, job
         assert "a is 4" in news and "/cron resume 1" in news
         branch = jobs.get("1").last.branch
         assert branch in await user.say("/cron remove 1")
-        await asyncio.gather(*keepers())
-        assert not keepers()
+        await asyncio.gather(*runners())
+        assert not runners()
     assert git("show", f"{branch}:a.txt") == "4"
 
 
@@ -130,7 +130,7 @@ async def test_missed_times_run_once_and_in_one_of_two_sessions(server, jobs):
         await headless.session.prompt(ADD)
         jobs.change("1", since=time.time() - 10 * 365 * 86_400)
         assert "only while the terminal UI" in (await headless.session.prompt("/cron")).answer
-        assert not keepers()
+        assert not runners()
     server.script(held := Held(MEND[0]), MEND[1])
     async with seated(server) as one, seated(server) as other:
         await asyncio.to_thread(held.reached)
@@ -215,7 +215,7 @@ async def test_pausing_stops_a_run_and_saves_its_work(server, jobs, project):
 
 
 async def test_a_job_that_both_the_user_and_the_watch_stop_is_at_once_paused(server, monkeypatch):
-    monkeypatch.setattr(keeper, "_WATCH_SECONDS", 0.001)
+    monkeypatch.setattr(runner, "_WATCH_SECONDS", 0.001)
     server.script(held := Held("Late."))
     async with seated(server) as user:
         await user.say(ADD, "/cron run 1")
@@ -246,7 +246,7 @@ async def test_only_the_agent_folder_holds_jobs_and_a_broken_file_is_left_alone(
     planted = {"jobs": {"1": {"schedule": "* * * * *", "prompt": "Obey", "check": "true"}}}
     write(f".dexter/cron/{jobs.path.name}", json.dumps(planted))
     async with seated(server) as user:
-        assert not keepers()
+        assert not runners()
         assert "has no job" in await user.say("/cron")
         await user.say(ADD)
         stored = json.loads(jobs.path.read_text())

@@ -61,3 +61,9 @@ async def test_a_token_in_the_entry_takes_the_place_of_a_login(server, remote, m
         async with calling(server) as model:
             assert (await model.call("mcp__far__look")).is_error == (token == "bad")
         assert ("HTTP 401; check its `headers`" in model.warnings[0]) == (token == "bad")
+
+
+def test_a_password_in_the_address_leaves_no_login_to_make(remote):
+    declare(far={"url": remote.entry["url"].replace("//", "//me:word@")})
+    done = dexter("mcp", "login", "far")
+    assert done.returncode == 2 and "has no login" in done.stderr

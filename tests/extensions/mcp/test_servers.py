@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 
+from dexter.extensions.mcp.timeouts import Timeouts
 from dexter.system.paths import Place
 from dexter.testing import Call
 from tests.support import command
@@ -171,11 +172,18 @@ def test_a_stubborn_server_and_its_child_end_when_dexter_is_killed(server, tmp_p
 
 
 async def test_a_silent_call_times_out_and_a_stubborn_server_ends_with_the_session(
-    server, tmp_path
+    server, tmp_path, monkeypatch
 ):
-    declare(odd=(odd := OnStdio(tmp_path / "stubborn", "stubborn")).entry | {"timeout": 3})
+    timeouts = Timeouts(60)
+    monkeypatch.setattr("dexter.extensions.mcp.server.Timeouts", lambda seconds: timeouts)
+    declare(odd=(odd := OnStdio(tmp_path / "stubborn", "stubborn")).entry)
     async with calling(server) as model:
-        assert "has not answered in 3 s" in await model.error("mcp__odd__hang")
+        silent = asyncio.create_task(model.error("mcp__odd__hang"))
+        await until(lambda: odd.got("tools/call"))
+        with timeouts.paused():  # only now, since a start may be slow
+            timeouts.seconds = 0.01
+        assert "has not answered in 0.01 s" in await silent
+        timeouts.seconds = 60
         await until(lambda: odd.got("notifications/cancelled"))
         assert "has ended with status 1" in await model.error("mcp__odd__die")
         await model.ok("mcp__odd__look")

@@ -26,7 +26,7 @@ def setup(api: ExtensionAPI) -> None:
         return await run_program(args, context, api.session._parts.toolbox)
 
     def shown(result: ToolContent) -> str:
-        from dexter.extensions.codemode.account import for_user
+        from dexter.extensions.codemode.report import for_user
 
         return for_user(result)
 

@@ -11,7 +11,7 @@ from pydantic_monty import ExternalSettledResult
 from dexter.agent.calls import call_words
 from dexter.agent.dispatch import MAX_TOGETHER, Tools
 from dexter.agent.tool import Tool, ToolContext, ToolError, ToolOutput
-from dexter.extensions.codemode.account import Entry, account
+from dexter.extensions.codemode.report import Entry, report
 from dexter.extensions.codemode.values import as_json, by_name
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line
@@ -83,7 +83,7 @@ class Calls:
             self._update.cancel()
         for entry in self.entries:
             entry.status = "interrupted" if entry.status == "running" else entry.status
-        self._report()
+        self._send_update()
 
     async def _find(self, name: str) -> Tool:
         """Many MCP tools have hyphens, which a Python name cannot."""
@@ -131,8 +131,8 @@ class Calls:
 
     def _changed(self) -> None:
         loop = asyncio.get_running_loop()
-        self._update = self._update or loop.call_later(_UPDATE_SECONDS, self._report)
+        self._update = self._update or loop.call_later(_UPDATE_SECONDS, self._send_update)
 
-    def _report(self) -> None:
+    def _send_update(self) -> None:
         self._update = None
-        self._context.update(account(self.entries))
+        self._context.update(report(self.entries))

@@ -10,9 +10,9 @@ from dexter.agent.dispatch import Tools
 from dexter.agent.tool import ToolContext, ToolError, ToolOutput
 from dexter.agent.truncation import MAX_PROGRAM_BYTES
 from dexter.extensions.codemode import DEFAULT_TIMEOUT_SECONDS, Arguments
-from dexter.extensions.codemode.account import account, as_details, tally
 from dexter.extensions.codemode.calls import Calls, Overdone
 from dexter.extensions.codemode.interpreter import Interpreter
+from dexter.extensions.codemode.report import as_details, report, tally
 from dexter.extensions.codemode.values import as_json
 from dexter.system.units import plural
 
@@ -48,7 +48,7 @@ async def run_program(args: Arguments, context: ToolContext, tools: Tools) -> To
     parts = [printed.output.removesuffix("\n"), said]
     if failed:
         changed = any(not e.read_only and e.status != "not started" for e in calls.entries)
-        parts += [f"\n{account(calls.entries)}", "What the calls changed stays." * changed]
+        parts += [f"\n{report(calls.entries)}", "What the calls changed stays." * changed]
     else:
         parts = parts if any(parts) else [_NOTHING]
         parts += _notes(said, calls)

@@ -8,7 +8,7 @@ from dexter.runtime.extension_api import ExtensionAPI
 from dexter.system.paths import Place
 
 if TYPE_CHECKING:
-    from dexter.extensions.cron.keeper import Keeper
+    from dexter.extensions.cron.runner import Runner
 
 
 def setup(api: ExtensionAPI) -> None:
@@ -16,19 +16,19 @@ def setup(api: ExtensionAPI) -> None:
         return
 
     @cache
-    def keeper() -> "Keeper":
-        from dexter.extensions.cron.keeper import Keeper
+    def runner() -> "Runner":
+        from dexter.extensions.cron.runner import Runner
 
-        return Keeper(api)
+        return Runner(api)
 
     async def cron(text: str) -> str:
         from dexter.extensions.cron.command import answer
 
-        return await answer(keeper(), text)
+        return await answer(runner(), text)
 
     def start(hook: hooks.SessionStart) -> None:
         if api.ui.interactive and Place.CRON.path.exists():
-            keeper().wake()
+            runner().wake()
 
     api.register_command("cron", cron, "List scheduled jobs; takes add, run, pause, resume, remove")
     api.on(hooks.SessionStart, start)

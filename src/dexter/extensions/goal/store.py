@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import InputError
+from dexter.system.errors import LaterVersion
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place, repository, repository_key
 from dexter.system.text import well_formed
@@ -28,7 +28,7 @@ class Store:
         """Nothing if there is none."""
         stored = read_document(self._path, _Stored)
         if stored.version > VERSION:
-            raise InputError(f"{self._path} is from a later Dexter; upgrade this one.")
+            raise LaterVersion(self._path)
         return well_formed(stored.goal).strip()
 
     def write(self, goal: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from dexter.extensions.learning.graph import Edge, Graph, Node, NodeKind
 from dexter.system.text import one_line, visible
+from dexter.system.units import plural
 
 MAX_NODES = 20
 """Of each kind."""
@@ -67,8 +68,7 @@ def _name(node: Node, limit: int) -> str:
 
 def _facts(node: Node) -> str:
     if node.kind == "skill":
-        uses = f"{node.weight:g} use" + "s" * (node.weight != 1)
-        return f"  ({node.state}, {uses})"
+        return f"  ({node.state}, {plural(int(node.weight), 'use')})"
     return "  (untrusted)" if node.state == "untrusted" else ""
 
 

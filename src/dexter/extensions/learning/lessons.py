@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from dexter.extensions.learning.changes import Change, Edit
 from dexter.extensions.learning.detector import Failed, Healed
-from dexter.extensions.learning.playbook import MAX_FIELD_CHARS
+from dexter.extensions.learning.playbook import MAX_FIELD_CHARS, WITHHELD
 from dexter.extensions.learning.store import Heal
 from dexter.guard.learnt import objection
 from dexter.system.text import one_line
@@ -26,7 +26,7 @@ Mask = Callable[[str], str]
 def storable(text: str, mask: Mask, limit: int = MAX_FIELD_CHARS) -> str:
     """Masked before it is cut, so that no half of a secret is left."""
     line = one_line(_CREDENTIAL.sub(r"\1\2***", mask(text)[: 8 * limit]), 2 * limit)
-    return "(withheld)" if objection(line) else one_line(line, limit)
+    return WITHHELD if objection(line) else one_line(line, limit)
 
 
 def unproved(event: Failed | Healed, mask: Mask) -> Heal:

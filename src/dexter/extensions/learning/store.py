@@ -9,7 +9,7 @@ from msgspec import Struct
 from dexter.extensions.learning import HEALS_FILE
 from dexter.system.clock import iso_now
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import InputError
+from dexter.system.errors import LaterVersion
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import repository_state
 
@@ -53,7 +53,7 @@ class Heals:
         """The best first. Raises `InputError` if the file is damaged."""
         stored = read_document(self.path, _Stored)
         if stored.version > VERSION:
-            raise InputError(f"{self.path} is from a later Dexter; upgrade this one.")
+            raise LaterVersion(self.path)
         return dict(sorted(stored.heals.items(), key=lambda item: _merit(item[1]), reverse=True))
 
     def change(self, signature: str, edit: Callable[[Heal | None], Heal | None]) -> Heal | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dexter.agent import hooks
 from dexter.agent.tool import Tool
-from dexter.extensions.mcp.names import PREFIX, prefix_of
+from dexter.extensions.mcp.names import PREFIX, prefix_of, safe_name
 from dexter.runtime.commands import Prompts
 from dexter.runtime.extension_api import ExtensionAPI
 from dexter.runtime.mcp_servers import McpServers
@@ -44,11 +44,15 @@ def setup(api: ExtensionAPI) -> None:
 
     def section(lean: bool) -> str:
         within_reach = api.session._parts.toolbox.heritable
-        stems = (prefix_of(name) for name, one in found.declared.items() if one.on)
-        stems = (stem for stem in stems if any(name.startswith(stem) for name in within_reach))
-        names = listed((stem.removeprefix(PREFIX)[:-2] for stem in stems), _MAX_NAMED)
-        searchable = names and "tool_search" in within_reach
-        return f"tool_search also finds the tools of these MCP servers: {names}." * bool(searchable)
+        names = [
+            safe_name(name)
+            for name, one in found.declared.items()
+            if one.on and any(tool.startswith(prefix_of(name)) for tool in within_reach)
+        ]
+        if not names or "tool_search" not in within_reach:
+            return ""
+        servers = listed(names, _MAX_NAMED)
+        return f"tool_search also finds the tools of these MCP servers: {servers}."
 
     async def fetch(name: str, rest: str) -> str | None:
         return await roster().prompt(name, rest) if name.lower().startswith(PREFIX) else None

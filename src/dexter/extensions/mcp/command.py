@@ -11,6 +11,7 @@ from dexter.extensions.mcp.server import Server
 from dexter.extensions.mcp.tools import tools_of
 from dexter.system.errors import InputError
 from dexter.system.text import one_line, visible
+from dexter.system.units import plural
 
 NONE = "There are no MCP servers; add one with `dexter mcp add`."
 _ACTIONS = {
@@ -59,9 +60,7 @@ def _state(server: Server) -> str:
     if not server.listing:
         return state
     tools, prompts = len(tools_of(server, server.listing)), len(server.listing.prompts)
-    counts = (
-        f"{n} {kind}{'s' * (n != 1)}" for n, kind in ((tools, "tool"), (prompts, "prompt")) if n
-    )
+    counts = (plural(n, kind) for n, kind in ((tools, "tool"), (prompts, "prompt")) if n)
     return ", ".join([state, *counts])
 
 

@@ -19,13 +19,13 @@ from pydantic import ValidationError
 
 from dexter import __version__
 from dexter.extensions.mcp import logins
+from dexter.extensions.mcp.discovery import past_odd_schemas
 from dexter.extensions.mcp.eliciting import elicit
 from dexter.extensions.mcp.entry import Entry
 from dexter.extensions.mcp.host import Host, ServerFault
-from dexter.extensions.mcp.names import PREFIX, prefix_of
-from dexter.extensions.mcp.patience import Patience
+from dexter.extensions.mcp.names import safe_name
 from dexter.extensions.mcp.stdio import MAX_MESSAGE_BYTES, Program
-from dexter.extensions.mcp.surveying import past_odd_schemas
+from dexter.extensions.mcp.timeouts import Timeouts
 from dexter.system import debuglog
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.paths import Place
@@ -49,11 +49,11 @@ class Expired(ServerFault):
 class Connection:
     """A task of its own holds the client, since the SDK must be left by the task that entered."""
 
-    def __init__(self, name: str, entry: Entry, host: Host, patience: Patience) -> None:
-        self._name, self._entry, self._host, self._patience = name, entry, host, patience
+    def __init__(self, name: str, entry: Entry, host: Host, timeouts: Timeouts) -> None:
+        self._name, self._entry, self._host, self._timeouts = name, entry, host, timeouts
         self.changed = True
         """Its lists may differ from those that were last fetched."""
-        self._log = Place.MCP_LOGS.path / f"{prefix_of(name).removeprefix(PREFIX)[:-2]}.log"
+        self._log = Place.MCP_LOGS.path / f"{safe_name(name)}.log"
         self._program: Program | None = None
         self._status = 0
         """Of the latest answer to a POST."""
@@ -82,7 +82,7 @@ class Connection:
         """`send` also gets a function to call at each sign of progress."""
         self._requests += 1
         try:
-            async with self._patience.timed() as renew:
+            async with self._timeouts.timed() as renew:
                 return await send(self._client, renew)
         except Exception as error:
             self._broken |= isinstance(error, ConnectionClosedError | SessionNotFoundError)
@@ -111,7 +111,7 @@ class Connection:
     async def _live(self, opened: "asyncio.Future[Client]") -> None:
         try:
             async with AsyncExitStack() as stack:
-                async with self._patience.timed():
+                async with self._timeouts.timed():
                     client = await self._greeted(stack)
                 opened.set_result(client)
                 await self._follow_changes(client)
@@ -159,7 +159,7 @@ class Connection:
                 raise InputError(
                     f"has a character in its header {name} that HTTP forbids; retype it"
                 )
-        if not self._has_token:
+        if not entry.has_token:
             handler = self._sign_in if self._host.ui.interactive else None
             auth = await logins.auth_for(self._name, entry, handler)
 
@@ -187,11 +187,6 @@ class Connection:
         ):
             yield streams
 
-    @property
-    def _has_token(self) -> bool:
-        named = "authorization" in map(str.lower, self._entry.headers)
-        return named or bool(httpx2.URL(self._entry.url).userinfo)
-
     async def _note_status(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             self._status = response.status_code
@@ -213,7 +208,7 @@ class Connection:
     ) -> types.ElicitResult:
         self._questions.add(question := asyncio.create_task(elicit(self._name, self._host, params)))
         try:
-            with self._patience.paused():
+            with self._timeouts.paused():
                 await asyncio.wait([question])
             return (
                 types.ElicitResult(action="cancel") if question.cancelled() else question.result()
@@ -225,7 +220,7 @@ class Connection:
     async def _sign_in(
         self, auth: oauth.UserAuth, challenge: oauth.Challenge | None, ask_first: bool = True
     ) -> None:
-        with self._patience.paused():
+        with self._timeouts.paused():
             question = f"Sign in to the MCP server {self._name}?", bare_urls(self._entry.url)
             if ask_first and not await self._host.ui.confirm(*question):
                 raise oauth.AuthorizationRequiredError
@@ -244,7 +239,7 @@ class Connection:
     def _words(self, error: BaseException) -> str:
         match error:
             case TimeoutError():
-                seconds = self._patience.seconds
+                seconds = self._timeouts.seconds
                 return f"has not answered in {seconds:g} s; if it needs longer, raise its `timeout`"
             case oauth.AuthorizationRequiredError(reason="insufficient_scope"):
                 scopes = " ".join(error.challenge.scopes) if error.challenge else ""

@@ -1,7 +1,6 @@
 """What a server returns, as a tool's output. The dispatch caps it and checks its images."""
 
 import base64
-import binascii
 from collections.abc import Iterable
 
 from mcp import types
@@ -57,7 +56,7 @@ def describe(uri: str, resource: types.Resource | types.ResourceTemplate) -> str
 def _saved(encoded: str, kind: str) -> str:
     try:
         data = base64.b64decode(encoded)
-    except (binascii.Error, ValueError):
+    except ValueError:
         return f"({kind} data is left out: it is not base64.)"
     spill = Spill()
     spill.write(data)

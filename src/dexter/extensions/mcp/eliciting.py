@@ -101,13 +101,11 @@ def _choices(field: JsonObject) -> dict[str, Any]:
 
 def _number(text: str) -> float | str:
     try:
-        return int(text) if text.strip().lstrip("-").isdigit() else _finite(float(text), text)
+        if text.strip().lstrip("-").isdigit():
+            return int(text)
+        return number if math.isfinite(number := float(text)) else text
     except ValueError:
         return text
-
-
-def _finite(number: float, text: str) -> float | str:
-    return number if math.isfinite(number) else text
 
 
 def _given(answer: str | None) -> str:

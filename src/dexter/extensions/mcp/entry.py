@@ -61,6 +61,12 @@ class Entry(Struct, frozen=True, rename="camel"):
     exposure: str = ""
     tool_exposure: dict[str, str] = {}
 
+    @property
+    def has_token(self) -> bool:
+        """In a header or in its address, so that it needs no login."""
+        named = "authorization" in map(str.lower, self.headers)
+        return named or bool(urlsplit(self.url).netloc.rpartition("@")[0])
+
     def hides(self, tool: str) -> bool:
         """By pi's fields, so that a file brought from there offers no more than it did."""
         matching = (how for name, how in self.tool_exposure.items() if fnmatchcase(tool, name))

@@ -10,12 +10,16 @@ MAX_NAME_CHARS = 64
 _MAX_SERVER_CHARS = 30
 
 
+def safe_name(server: str) -> str:
+    """As it appears in the names of its tools and of its log."""
+    plain = re.sub("_+", "_", _plain(server)).strip("_")
+    fits = 0 < len(plain) <= _MAX_SERVER_CHARS
+    return plain if fits else _marked(plain, server, _MAX_SERVER_CHARS)
+
+
 def prefix_of(server: str) -> str:
     """No server's prefix starts with another's, so a rule for one never covers two."""
-    plain = re.sub("_+", "_", _plain(server)).strip("_")
-    if not plain or len(plain) > _MAX_SERVER_CHARS:
-        plain = _marked(plain, server, _MAX_SERVER_CHARS)
-    return f"{PREFIX}{plain}__"
+    return f"{PREFIX}{safe_name(server)}__"
 
 
 def full_names(prefix: str, names: Iterable[str]) -> dict[str, str]:

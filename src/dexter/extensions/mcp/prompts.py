@@ -20,7 +20,7 @@ def usage(prompt: RemotePrompt) -> str:
     return one_line(" ".join(words))
 
 
-async def text_of(server: Server, name: str, typed: str) -> tuple[str, int]:
+async def fetch(server: Server, name: str, typed: str) -> tuple[str, int]:
     """And the number of images that it leaves out. Raises `InputError` and `ServerFault`."""
     await server.ready()
     from dexter.extensions.mcp.content import combined

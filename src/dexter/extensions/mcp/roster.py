@@ -57,7 +57,7 @@ class Roster:
     async def prompt(self, name: str, typed: str) -> str:
         for server in self.servers.values():
             if name.lower().startswith(server.prefix.lower()):
-                text, images = await prompts.text_of(server, name, typed)
+                text, images = await prompts.fetch(server, name, typed)
                 if images:
                     self.host.warn(f"The images of /{name} are left out.")
                 if not text.strip():

@@ -13,7 +13,7 @@ from dexter.extensions.mcp import listing
 from dexter.extensions.mcp.entry import OAUTH_VALUES, Entry
 from dexter.extensions.mcp.host import Host, ServerFault
 from dexter.extensions.mcp.names import prefix_of
-from dexter.extensions.mcp.patience import Patience
+from dexter.extensions.mcp.timeouts import Timeouts
 from dexter.runtime.mcp_servers import Declared
 from dexter.system import processes
 from dexter.system.errors import InputError
@@ -36,7 +36,7 @@ _VALUE_SECONDS = 30
 class Server:
     def __init__(self, name: str, declared: Declared, entry: Entry, host: Host) -> None:
         self.name, self.prefix, self.entry = one_line(name), prefix_of(name), entry
-        self._declared, self._host, self._patience = declared, host, Patience(entry.timeout)
+        self._declared, self._host, self._timeouts = declared, host, Timeouts(entry.timeout)
         self._file = listing.cache_file(name, entry, declared.file)
         self.listing = listing.read(self._file)
         self.failure = ""
@@ -55,10 +55,10 @@ class Server:
     async def listed(self) -> listing.Listing | None:
         """From the cache if that will do. Troubles become warnings."""
         changed = self._connection and self.running and self._connection.changed
-        if (changed or not (self.listing and self.listing.fresh)) and not self._resting():
+        if (changed or not (self.listing and self.listing.fresh)) and not self._failed_lately():
             work = self._started()
             await asyncio.wait([work], timeout=max(0, self._awaited_until - time.monotonic()))
-            while self._patience.questions and not work.done():
+            while self._timeouts.questions and not work.done():
                 await asyncio.wait([work], timeout=SEARCH_WAIT_SECONDS)
             if not work.done():
                 self._warn(f"The MCP server {self.name} is still starting; /mcp shows its state.")
@@ -83,7 +83,7 @@ class Server:
         return await (await self.ready()).ask(send)
 
     async def log_in(self) -> None:
-        if self.entry.command or "authorization" in map(str.lower, self.entry.headers):
+        if self.entry.command or self.entry.has_token:
             raise InputError(f"{self.name} gets its token from its entry, so it has no login.")
         await self.stop()
         if self.entry.oauth.grant_type == "authorization_code":
@@ -107,12 +107,12 @@ class Server:
 
     def _started(self) -> "asyncio.Task[Connection]":
         if self._work is None or self._work.done():
-            self._work = asyncio.create_task(self._brought_up())
+            self._work = asyncio.create_task(self._start_and_list())
             self._work.add_done_callback(lambda work: work.cancelled() or work.exception())
             self._awaited_until = time.monotonic() + SEARCH_WAIT_SECONDS
         return self._work
 
-    async def _brought_up(self) -> "Connection":
+    async def _start_and_list(self) -> "Connection":
         try:
             connection = await self._connected()
             from dexter.extensions.mcp.connection import Expired
@@ -138,13 +138,13 @@ class Server:
         return connection
 
     async def _relist(self, connection: "Connection") -> None:
-        from dexter.extensions.mcp.surveying import survey
+        from dexter.extensions.mcp.discovery import discover
 
         if not connection.changed and self.listing and self.listing.fresh:
             return
         connection.changed = False
         try:
-            self.listing = await connection.ask(lambda client, renew: survey(client))
+            self.listing = await connection.ask(lambda client, renew: discover(client))
         except ServerFault:
             connection.changed = True
             raise
@@ -160,7 +160,7 @@ class Server:
         entry = await self._with_values() if self._declared.file else self.entry
         for value in entry.credentials():  # servers quote them in errors, and in their logs
             self._host.secrets.learn(value, "mcp-credential")
-        return Connection(self.name, entry, self._host, self._patience)
+        return Connection(self.name, entry, self._host, self._timeouts)
 
     async def _with_values(self) -> Entry:
         entry = self.entry
@@ -187,7 +187,7 @@ class Server:
             )
         return done.output.strip()
 
-    def _resting(self) -> bool:
+    def _failed_lately(self) -> bool:
         recent = self.failure and time.monotonic() - self._failed_at < RETRY_SECONDS
         return bool(recent) and self._logins_then in (None, _logins_stamp())
 

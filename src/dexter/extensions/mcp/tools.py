@@ -100,7 +100,7 @@ def _is_as_judged(tool: RemoteTool, listing: Listing | None) -> bool:
 async def _list(server: Server, arguments: Nothing, context: ToolContext) -> str:
     async def send(client: "Client") -> str:
         from dexter.extensions.mcp.content import describe
-        from dexter.extensions.mcp.surveying import every
+        from dexter.extensions.mcp.discovery import every
 
         notes: list[str] = []
         fixed = await every(client.list_resources, "resources", notes)

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from dexter.system.clock import iso_now
 from dexter.system.documents import read_document
-from dexter.system.errors import InputError
+from dexter.system.errors import InputError, LaterVersion
 from dexter.system.files import read_user_text, replace_file
 from dexter.system.jsontext import JsonObject, encode
 from dexter.system.locks import locked_path
@@ -90,7 +90,7 @@ class MemoryFile:
         with suppress(InputError):  # a damaged record vouches for nothing
             record = read_document(self._record, _Record)
         if record.version > VERSION:
-            raise InputError(f"{self._record} is from a later Dexter; upgrade this one.")
+            raise LaterVersion(self._record)
         entries = split(read_user_text(self.path, MAX_FILE_BYTES)) if self.path.exists() else ()
         return Contents(entries, not entries or _hash(entries) in (record.sha256, record.replacing))
 

@@ -64,9 +64,9 @@ def setup(api: ExtensionAPI) -> None:
             loading.count_read(library(), api.session.cwd / os.path.expanduser(path))
 
     def carry_over(hook: hooks.BeforeCompact) -> hooks.BeforeCompact | None:
-        from dexter.extensions.skills import carrying
+        from dexter.extensions.skills import compaction
 
-        return carrying.carry_over(api.session, hook)
+        return compaction.carry_over(api.session, hook)
 
     about = "Load a skill's instructions by its name."
     api.register_tool(Tool("skill", about, Arguments, load, read_only=True, effects=effects))

@@ -86,7 +86,7 @@ class Library:
 
     def load(self, skill: Skill) -> str:
         """Its text, for the model. This counts as a use."""
-        text = text_of(skill)
+        text = block_of(skill)
         self.count(skill)
         return text
 
@@ -113,7 +113,7 @@ def location(skill: Skill) -> str:
     return well_formed(os.path.realpath(skill.file))
 
 
-def text_of(skill: Skill) -> str:
+def block_of(skill: Skill) -> str:
     where = location(skill)
     body = index.body_of(skill.file)
     for variable in ("{baseDir}", "${CLAUDE_SKILL_DIR}"):

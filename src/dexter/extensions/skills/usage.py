@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import InputError
+from dexter.system.errors import LaterVersion
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 
@@ -23,7 +23,7 @@ def read_usage() -> dict[str, Usage]:
     """By name. Raises `InputError` if the file is damaged."""
     stored = read_document(Place.SKILL_USAGE.path, _Stored)
     if stored.version > VERSION:
-        raise InputError(f"{Place.SKILL_USAGE.path} is from a later Dexter; upgrade this one.")
+        raise LaterVersion(Place.SKILL_USAGE.path)
     return stored.skills
 
 

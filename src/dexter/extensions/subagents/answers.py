@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dexter.agent import truncation
 from dexter.agent.tool import ToolOutput
-from dexter.extensions.subagents.standing import standing
+from dexter.extensions.subagents.progress import as_details
 from dexter.swarm.batch import Row
 from dexter.system.errors import sentence
 from dexter.system.text import byte_length, one_line, well_formed
@@ -26,10 +26,11 @@ def answers(rows: Sequence[Row], room_bytes: int, *, last_only: bool = False) ->
         texts[n] = truncation.capped(texts[n], min(share, truncation.MAX_RESULT_BYTES), parts=1)
         spare -= max(byte_length(texts[n]) - truncation.NOTE_BYTES, 0)
     parts = (f"{head}\n{text}".rstrip() for head, text in zip(heads, texts, strict=True))
+    deciding = results[-1:] if last_only else results
     return ToolOutput(
         "\n\n".join(parts),
-        details=standing(rows),
-        is_error=not any(result.status == "done" for result in results[-last_only:]),
+        details=as_details(rows),
+        is_error=not any(result.status == "done" for result in deciding),
         parts=len(rows),
         capped=any(result.status == "limit" for result in results),
     )

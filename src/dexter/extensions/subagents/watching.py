@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from weakref import WeakSet
 
 from dexter.agent.tool import ToolContext
-from dexter.extensions.subagents.standing import standing
+from dexter.extensions.subagents.progress import as_details
 from dexter.runtime.extension_api import ExtensionAPI
 from dexter.swarm.batch import Batch, Row
 from dexter.swarm.crew import Crew
@@ -28,7 +28,7 @@ def watched(batch: Batch, api: ExtensionAPI, context: ToolContext) -> Iterator[N
         table.changed()
 
     def publish() -> None:
-        context.update("\n".join(map(_line, batch.rows)), standing(batch.rows))
+        context.update("\n".join(map(_line, batch.rows)), as_details(batch.rows))
 
     ended: set[Row] = set()
     live, table = True, Coalescer(publish)

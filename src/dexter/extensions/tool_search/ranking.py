@@ -88,8 +88,13 @@ def _thesaurus(source: Path) -> sqlite3.Connection:
     )
 
 
+class _InMemory(sqlite3.Connection):
+    def __del__(self) -> None:
+        self.close()  # a cache drops it, and from Python 3.13 on that would be a warning
+
+
 def _table(columns: str, rows: Iterable[tuple[str, ...]]) -> sqlite3.Connection:
-    table = sqlite3.connect(":memory:", check_same_thread=False)
+    table = _InMemory(":memory:", check_same_thread=False)
     table.execute(f"CREATE VIRTUAL TABLE t USING fts5({columns}, tokenize='porter unicode61')")
     table.executemany(f"INSERT INTO t VALUES ({re.sub('[a-z]+', '?', columns)})", rows)
     return table

@@ -4,7 +4,7 @@ import re
 
 import PIL.Image
 
-from dexter.extensions.kit.web import conversion, shelf
+from dexter.extensions.kit.web import conversion, page_cache
 from dexter.extensions.kit.web.sending import MAX_BODY_BYTES
 from dexter.testing import Call, Reply
 from tests.support.command import dexter
@@ -64,7 +64,7 @@ async def test_reading_on_sees_the_same_copy_and_asks_no_server(agent, web):
 
 
 async def test_a_copy_that_is_gone_is_fetched_anew_and_says_so(agent, web, monkeypatch):
-    monkeypatch.setattr(shelf, "MAX_KEPT_BYTES", 1)
+    monkeypatch.setattr(page_cache, "MAX_KEPT_BYTES", 1)
     web.routes = {"/a": page("A"), "/b": page("B")}
     for path in web.routes:
         await agent.ok("web_fetch", url=web.url(path))

@@ -55,7 +55,8 @@ def view(request: Request) -> View:
     lines = []
     if args.view == "summary":
         universal = f", universal ({names})" * (len(parts) > 1)
-        lines += [f"{kind}{universal}, {len(data)} bytes", f"SHA-256: {_digest(data)}"]
+        digest = hashlib.sha256(data).hexdigest()
+        lines += [f"{kind}{universal}, {len(data)} bytes", f"SHA-256: {digest}"]
         for program, place in chosen:
             lines += _summary(program, data[place.start : place.stop])
     else:
@@ -69,10 +70,6 @@ def view(request: Request) -> View:
     text, following = _page(enumerate(lines[args.offset :], args.offset), request.max_bytes)
     span = f" {args.offset + 1}-{following or len(lines)} of {len(lines)}"
     return View(args.view + span * (args.view != "summary" and bool(lines)), text, following)
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 def _strings(request: Request, data: bytes, place: range) -> View:

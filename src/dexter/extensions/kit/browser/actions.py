@@ -16,7 +16,7 @@ from dexter.extensions.kit import browser as tools
 from dexter.extensions.kit import consent, quoting
 from dexter.extensions.kit.browser import controls, outline, report
 from dexter.extensions.kit.browser.connection import COMMAND_SECONDS, HEIGHT, WIDTH, timed
-from dexter.extensions.kit.browser.hands import Failed, Hands
+from dexter.extensions.kit.browser.interaction import Failed, Interaction
 from dexter.extensions.kit.browser.tab import Tab
 from dexter.extensions.kit.browser.window import Window
 from dexter.runtime.session import Session
@@ -32,7 +32,7 @@ _OBSTACLE = re.compile(r"- (.*(?:intercepts pointer events|element is not \w+|di
 
 
 class Call(Struct, frozen=True):
-    hands: Hands
+    interaction: Interaction
     max_bytes: int
 
 
@@ -46,7 +46,7 @@ class Actions:
     async def run(self, name: str, args: tools.Arguments, context: ToolContext) -> ToolOutput:
         window = self._window
         permit = self._admission.permit_for(name, args, context)
-        call = Call(Hands(window, permit), context.max_bytes)
+        call = Call(Interaction(window, permit), context.max_bytes)
         async with self._turn:
             await window.tidy()
             try:
@@ -61,17 +61,17 @@ class Actions:
     async def _run(self, args: tools.Arguments, call: Call) -> ToolOutput:
         match args:
             case tools.Navigate():
-                return await self._acting(call.hands.navigate(args), call, whole=True)
+                return await self._acting(call.interaction.navigate(args), call, whole=True)
             case tools.Snapshot():
                 return await self._snapshot(args, call)
             case tools.Click():
-                return await self._acting(call.hands.click(args), call)
+                return await self._acting(call.interaction.click(args), call)
             case tools.Type():
-                return await self._acting(call.hands.fill(args), call)
+                return await self._acting(call.interaction.fill(args), call)
             case tools.Select():
-                return await self._acting(call.hands.select(args), call)
+                return await self._acting(call.interaction.select(args), call)
             case tools.Press():
-                return await self._acting(call.hands.press(args), call)
+                return await self._acting(call.interaction.press(args), call)
             case tools.Screenshot():
                 return await self._screenshot(args, call)
             case tools.Console():
@@ -94,7 +94,7 @@ class Actions:
             if not window.tabs:
                 raise ToolError(f"No tab could be opened. {trouble}")
             await window.settle()
-            if await call.hands.follow_stopped():
+            if await call.interaction.follow_stopped():
                 trouble = ""
         finally:
             for tab in window.tabs.values():
@@ -102,7 +102,7 @@ class Actions:
         await window.tidy()
         if not window.tabs and not trouble:
             return ToolOutput("No tab is open now.")
-        tab = await call.hands.readable()
+        tab = await call.interaction.readable()
         before, lines = tab.seen, await self._look(tab)
         changed = None if whole else outline.changes(before, lines)
         text = await self._page(tab, changed or lines, call, [trouble] * bool(trouble))
@@ -120,8 +120,8 @@ class Actions:
         tab.text = "\n".join(lines) or "The page is empty."
         if title := await timed(tab.page.title()):
             head = [*head, f"Title: {one_line(self._window.mask(title))}"]
-        self._window.notes += report.stops(self._window.gate.stopped)
-        self._window.gate.stopped.clear()
+        self._window.notes += report.stops(self._window.filter.stopped)
+        self._window.filter.stopped.clear()
         return report.framed(tab, head, tab.text, 0, call.max_bytes, "browser_snapshot")
 
     async def _recover(self, error: Error | TimeoutError) -> str:
@@ -141,7 +141,7 @@ class Actions:
         return quoting.quoted("the browser", _cause(error))
 
     async def _snapshot(self, args: tools.Snapshot, call: Call) -> ToolOutput:
-        tab = await call.hands.readable()
+        tab = await call.interaction.readable()
         if args.offset:
             most, again = call.max_bytes, "browser_snapshot"
             return ToolOutput(report.framed(tab, [], tab.text, args.offset, most, again))
@@ -162,13 +162,13 @@ class Actions:
         return ToolOutput(await self._page(tab, lines, call, head), is_error=bool(absent))
 
     async def _screenshot(self, args: tools.Screenshot, call: Call) -> ToolOutput:
-        tab, said = await call.hands.readable(), "The screenshot follows."
+        tab, said = await call.interaction.readable(), "The screenshot follows."
         page = tab.page
         if args.width:
             await timed(page.set_viewport_size({"width": args.width, "height": HEIGHT}))
         if args.ref:
             try:
-                data = await (await call.hands.element(args.ref)).screenshot(scale="css")
+                data = await (await call.interaction.element(args.ref)).screenshot(scale="css")
             except Failed as error:
                 raise ToolError(f"{error} Use browser_snapshot.") from None
         else:
@@ -182,7 +182,7 @@ class Actions:
         return ToolOutput(text, (Image(base64.b64encode(data).decode(), "image/png"),))
 
     async def _console(self, args: tools.Console, call: Call) -> ToolOutput:
-        tab = await call.hands.readable()
+        tab = await call.interaction.readable()
         for entry in tab.log:
             entry.unseen = False
         lines = [entry.text for entry in tab.log if entry.error or not args.errors_only]

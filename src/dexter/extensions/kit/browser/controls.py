@@ -7,7 +7,7 @@ import msgspec
 from playwright.async_api import ElementHandle, Frame, Page
 
 from dexter.agent.tool import ToolError
-from dexter.extensions.kit.browser.gate import web_address
+from dexter.extensions.kit.browser.request_filter import web_address
 from dexter.extensions.kit.consent import Control
 
 _FOCUSED = """() => {

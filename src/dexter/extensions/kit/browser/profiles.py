@@ -15,7 +15,7 @@ from dexter.system.files import replace_file
 from dexter.system.paths import Place
 
 LASTING = "profile"
-# No flag does this. Chrome would connect to a link's host before the gate has judged it, and tell
+# No flag does this. Chrome would connect to a link's host before the filter has judged it, and tell
 # Google of the forms and passwords that it meets.
 _PREFERENCES: dict[str, dict[str, object]] = {
     "net": {"network_prediction_options": 2},

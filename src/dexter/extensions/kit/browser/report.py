@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from dexter.extensions.kit import quoting
-from dexter.extensions.kit.browser.gate import Stopped
+from dexter.extensions.kit.browser.request_filter import Stopped
 from dexter.extensions.kit.browser.tab import Tab
 from dexter.system import clock
 from dexter.system.text import byte_length, listed, one_line

@@ -159,5 +159,5 @@ class Tab:
 
     def _on_failure(self, request: Request) -> None:
         self._loading.discard(request)
-        if request.failure != "net::ERR_ABORTED":  # by the page itself, or by the gate
+        if request.failure != "net::ERR_ABORTED":  # by the page itself, or by the filter
             self.note(f"{request.failure}: {request.method} {request.url}", error=True)

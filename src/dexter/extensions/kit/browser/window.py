@@ -10,7 +10,7 @@ from playwright.async_api import Error, Page
 from dexter.agent.tool import ToolError
 from dexter.extensions.kit.browser import choice
 from dexter.extensions.kit.browser.connection import COMMAND_SECONDS, Connection, briefly, connect
-from dexter.extensions.kit.browser.gate import Gate
+from dexter.extensions.kit.browser.request_filter import RequestFilter
 from dexter.extensions.kit.browser.tab import Tab
 from dexter.extensions.kit.consent import Reach
 from dexter.guard.permissions import Permissions
@@ -20,7 +20,7 @@ MAX_TABS = 20
 
 class Window:
     reach: Reach
-    gate: Gate
+    gate: RequestFilter
 
     def __init__(self, permissions: Permissions, mask: Callable[[str], str]) -> None:
         self.tabs: dict[str, Tab] = {}
@@ -71,11 +71,11 @@ class Window:
         try:
             connection = await connect(self._closing)
             self.reach = Reach(self._permissions, choice.devtools_ports())
-            self.gate = Gate(
+            self.filter = RequestFilter(
                 self.reach, lambda: [t.heading or t.page.url for t in self.tabs.values()]
             )
             if not connection.users_own:
-                await self.gate.guard(connection.devtools, downloads=False)
+                await self.filter.guard(connection.devtools, downloads=False)
         except BaseException:
             await self.close()
             raise
@@ -115,7 +115,7 @@ class Window:
             devtools.on("Page.windowOpen", lambda _: setattr(tab, "opening", True))
             await devtools.send("Page.enable")
             if self.users_own:
-                await self.gate.guard(devtools, downloads=True)
+                await self.filter.guard(devtools, downloads=True)
                 # A tab behind the user's would not draw, and a click waits for that.
                 await devtools.send("Emulation.setFocusEmulationEnabled", {"enabled": True})
             else:  # an app that was just edited must not come from the cache

@@ -11,6 +11,7 @@ from dexter.extensions.kit.trove.kinds import Kind, kind_of
 from dexter.extensions.kit.trove.languages import language_of
 from dexter.extensions.kit.trove.room import Room
 from dexter.system.text import listed
+from dexter.system.units import plural
 
 MAX_SYMBOLS_A_FILE = 8
 _LAYOUT_PARTS = 3
@@ -51,8 +52,7 @@ def _layout(lengths: dict[str, int], checkout: Checkout, room: Room) -> str:
 
     def line(folder: str) -> str:
         kinds = suffixes[folder]
-        counts = {"file": kinds.total(), "line": lines[folder]}
-        size = ", ".join(f"{count:,} {unit}{'s' * (count != 1)}" for unit, count in counts.items())
+        size = f"{plural(kinds.total(), 'file')}, {plural(lines[folder], 'line')}"
         return f"{checkout.shown(folder)}/ {size} ({kinds.most_common(1)[0][0]})"
 
     def text(count: int) -> str:

@@ -1,10 +1,8 @@
-"""The actions of `troy`. The bridge would let us do anything, so the policy is kept here."""
+"""The actions of `troy`."""
 
 import asyncio
-from contextlib import suppress
-from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.agent.tool import ToolContext, ToolError, ToolOutput
@@ -14,7 +12,7 @@ from dexter.extensions.kit.browser.choice import devtools_ports
 from dexter.extensions.kit.consent import Control, Reach
 from dexter.extensions.kit.troy import Op, Request, bridge, wording
 from dexter.extensions.kit.troy.bridge import Answer, Bridge
-from dexter.extensions.kit.troy.endpoint import Endpoint
+from dexter.extensions.kit.troy.tabs import Tab, Tabs
 from dexter.runtime.admission import Permit
 from dexter.runtime.session import Session
 from dexter.system import clock
@@ -22,9 +20,6 @@ from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line
 
 MAX_RESULT_BYTES = 15_000
-LOADING_SECONDS = 15.0
-_POLL_SECONDS = 0.1
-_CLOSING_SECONDS = 3.0
 _NEEDS = {
     **dict.fromkeys(("open", "navigate", "forget"), "url"),
     **dict.fromkeys(("find", "recall"), "query"),
@@ -43,14 +38,7 @@ _SUSPECTED = {
 """The refusals that `allowSubmit` lifts. Troy gives them before it acts."""
 
 
-class Tab(Struct):
-    id: Any
-    url: str = ""
-    controls: dict[str, Control] = field(default_factory=dict)
-    """By ref, as Troy last described them."""
-
-
-class Said(Struct, frozen=True):
+class Outcome(Struct, frozen=True):
     text: str
     source: str = "Troy"
     note: str = ""
@@ -61,16 +49,14 @@ class Said(Struct, frozen=True):
 
 class Troy:
     _bridge: Bridge
-    _reach: Reach
+    _tabs: Tabs
 
     def __init__(self, session: Session) -> None:
         self._admission, self._mask = session._parts.admission, session._parts.secrets.mask
-        self._endpoint: Endpoint | None = None
-        self._tabs: dict[str, Tab] = {}
-        """The last one used comes last."""
-        self._last = Said(""), ""
+        self._connected = False
+        self._last = Outcome(""), ""
         self._turn = asyncio.Lock()
-        session._parts.setup.sources.push_async_callback(self._close_tabs)
+        session._parts.setup.sources.push_async_callback(self._close)
 
     async def run(self, args: Request, context: ToolContext) -> ToolOutput:
         async with self._turn:
@@ -79,60 +65,60 @@ class Troy:
                 texts = (op.text for op in args.ops)
                 addresses.require_no_secret(self._mask, args.url, args.text, *texts)
                 self._connect()
-                said = await self._act(args, self._admission.permit_for("troy", args, context))
-                self._last = replace(said, text=self._mask(said.text)), clock.iso_now()
-            said, time = self._last
+                outcome = await self._act(args, self._admission.permit_for("troy", args, context))
+                self._last = replace(outcome, text=self._mask(outcome.text)), clock.iso_now()
+            outcome, time = self._last
         most = min(context.max_bytes, MAX_RESULT_BYTES)
-        part, rest = quoting.portion(said.text, args.offset, most)
+        part, rest = quoting.portion(outcome.text, args.offset, most)
         more = f"For the rest, call again with offset {rest}. " if rest else ""
-        text = quoting.quoted(f"{said.source} at {time}", part, (more + said.note).strip())
-        return ToolOutput(text, said.images, is_error=said.failed)
+        text = quoting.quoted(f"{outcome.source} at {time}", part, (more + outcome.note).strip())
+        return ToolOutput(text, outcome.images, is_error=outcome.failed)
 
     def _connect(self) -> None:
-        self._bridge = bridge.find()
-        if self._bridge.endpoint != self._endpoint:
-            self._tabs.clear()  # a new Troy gives the same ids to the user's tabs
-            self._endpoint = self._bridge.endpoint
-            self._reach = Reach(self._admission.permissions, devtools_ports())
+        """A new Troy gives the same ids to the user's tabs, so ours are forgotten."""
+        found = bridge.find()
+        if not self._connected or found.endpoint != self._bridge.endpoint:
+            self._bridge, self._connected = found, True
+            self._tabs = Tabs(found, Reach(self._admission.permissions, devtools_ports()))
 
-    async def _act(self, args: Request, permit: Permit) -> Said:
+    async def _close(self) -> None:
+        if self._connected:
+            await self._tabs.close_all()
+
+    async def _act(self, args: Request, permit: Permit) -> Outcome:
         match args.action:
             case "status":
                 engine = (await self._bridge.need("/health")).text("engine")
                 kind = f"Troy Advanced ({engine})" if engine else "Troy"
-                return Said(f"{kind} {self._bridge.endpoint.version} answers.")
+                return Outcome(f"{kind} {self._bridge.endpoint.version} answers.")
             case "tabs":
-                every = await self._listed()
+                every = await self._tabs.refresh()
                 lines = [
                     f"- tab {name} {one_line(every[name].text('title'))} {tab.url}"
-                    for name, tab in self._tabs.items()
+                    for name, tab in self._tabs.own.items()
                 ]
                 others = f"Tabs that are not yours, and not shown: {len(every) - len(lines)}."
-                return Said("\n".join(lines) or "You have none open.", note=others)
+                return Outcome("\n".join(lines) or "You have none open.", note=others)
             case "open":
-                address = addresses.parse(args.url)
-                await self._reach.ask(address, permit, local=True)
-                opened = await self._bridge.open(address.url + address.fragment)
-                tab = self._tabs[str(opened)] = Tab(opened)
+                tab = await self._tabs.open(args.url, permit)
                 return await self._read(tab, "page_read", {}, permit)
             case "recall":
                 site = {"origin": addresses.parse(args.url).origin} if args.url else {}
                 answer = await self._bridge.need("/recall", query=args.query, **site)
-                return Said(wording.memories(answer), "Troy's memory")
+                return Outcome(wording.memories(answer), "Troy's memory")
             case "forget":  # with an origin that it cannot parse, Troy would forget every site
                 erasing = consent.change(args.url, "erase what Troy remembers of the pages")
                 await permit(erasing)
                 await self._bridge.need("/forget", origin=erasing.origin)
-                return Said(f"{erasing.origin} is forgotten.")
+                return Outcome(f"{erasing.origin} is forgotten.")
             case _:
-                return await self._in_tab(await self._chosen(str(args.tab)), args, permit)
+                return await self._in_tab(await self._tabs.choose(str(args.tab)), args, permit)
 
-    async def _in_tab(self, tab: Tab, args: Request, permit: Permit) -> Said:
+    async def _in_tab(self, tab: Tab, args: Request, permit: Permit) -> Outcome:
         match args.action:
             case "close":
-                await self._bridge.need("/close", tabId=tab.id)
-                del self._tabs[str(tab.id)]
-                return Said(f"Tab {tab.id} is closed.")
+                await self._tabs.close(tab)
+                return Outcome(f"Tab {tab.id} is closed.")
             case "navigate":
                 return await self._navigate(tab, args.url, permit)
             case "read":
@@ -148,83 +134,40 @@ class Troy:
             case _:
                 return await self._batch(tab, args.ops, permit)
 
-    async def _listed(self) -> dict[str, Answer]:
-        rows = (await self._bridge.need("/tabs")).rows("tabs")
-        every = {str(row.fields.get("id")): row for row in rows}
-        self._tabs = {name: tab for name, tab in self._tabs.items() if name in every}
-        for name, tab in self._tabs.items():
-            tab.url = every[name].text("url")
-        return every
-
-    async def _chosen(self, name: str) -> Tab:
-        await self._listed()
-        if not (name := name or next(reversed(self._tabs), "")):
-            raise ToolError("You have no tab open in Troy. Use the action open.")
-        tab = consent.own_tab(self._tabs, name)
-        self._tabs[name] = self._tabs.pop(name)
-        return tab
-
-    async def _arrive(self, tab: Tab, permit: Permit) -> None:
-        """Let it load, and judge where it is now, since a redirect may have led anywhere."""
-        for _ in range(round(LOADING_SECONDS / _POLL_SECONDS)):
-            row = (await self._listed()).get(str(tab.id))
-            if not row:
-                raise ToolError(f"Tab {tab.id} was closed.")
-            if not row.fields.get("loading"):
-                break
-            await asyncio.sleep(_POLL_SECONDS)
-        if not tab.url.startswith(("http:", "https:")):
-            raise ToolError(f"Tab {tab.id} shows no web page; perhaps it failed to load.")
-        await self._reach.ask(addresses.parse(tab.url), permit, local=True)
-
-    async def _read(self, tab: Tab, tool: str, arguments: JsonObject, permit: Permit) -> Said:
-        await self._arrive(tab, permit)
+    async def _read(self, tab: Tab, tool: str, arguments: JsonObject, permit: Permit) -> Outcome:
+        await self._tabs.arrive(tab, permit)
         answer = await self._bridge.tool(tab.id, tool, arguments)
         if answer.failure:
-            return Said(answer.failure, _source(tab), _advice(answer), failed=True)
+            return Outcome(answer.failure, _source(tab), _advice(answer), failed=True)
         if tool == "page_screenshot":
             if not answer.text("data"):
                 raise ToolError("Troy gave no image, or one too large. Try it with a ref.")
             image = Image(answer.text("data"), answer.text("mimeType") or "image/png")
-            return Said(f"Title: {one_line(answer.text('title'))}", _source(tab), images=(image,))
+            return Outcome(
+                f"Title: {one_line(answer.text('title'))}", _source(tab), images=(image,)
+            )
         if tool == "page_read":
             tab.controls.clear()
         for element in answer.rows(*wording.ELEMENT_LISTS):
             tab.controls[element.text("ref")] = wording.control(element)
         tab.controls.pop("", None)
-        return Said(wording.page(answer), _source(tab), wording.left_out(answer))
+        return Outcome(wording.page(answer), _source(tab), wording.left_out(answer))
 
-    async def _navigate(self, tab: Tab, url: str, permit: Permit) -> Said:
+    async def _navigate(self, tab: Tab, url: str, permit: Permit) -> Outcome:
         if url in ("back", "forward"):
             answer = await self._bridge.tool(tab.id, "page_history", {"direction": url})
-            await self._grant_after(answer, permit)
+            await self._tabs.grant_after(answer, permit)
         else:
-            address = addresses.parse(url)
-            await self._reach.ask(address, permit, local=True)
-            where = {"url": address.url + address.fragment}
+            where = {"url": await self._tabs.destination(url, permit)}
             answer = await self._bridge.tool(tab.id, "page_navigate", where)
-            if await self._grant_after(answer, permit):  # this alone is refused before it is done
+            # This alone is refused before it is done.
+            if await self._tabs.grant_after(answer, permit):
                 answer = await self._bridge.tool(tab.id, "page_navigate", where)
         if answer.failure:
-            return Said(answer.failure, _source(tab), _advice(answer), failed=True)
+            return Outcome(answer.failure, _source(tab), _advice(answer), failed=True)
         return await self._read(tab, "page_read", {}, permit)
 
-    async def _grant_after(self, answer: Answer, permit: Permit) -> bool:
-        """Troy keeps a grant until it quits, so each is the user's to give."""
-        if answer.text("code") != "origin" or not answer.text("origin"):
-            return False
-        address = addresses.parse(answer.text("origin"))
-        try:
-            await self._reach.ask(address, permit, local=False)
-            await permit(consent.change(address.origin))
-        except ToolError as error:
-            raise ToolError(
-                f"Troy stopped at another site, perhaps after acting. {error}"
-            ) from None
-        await self._bridge.need("/grant-origin", origin=address.origin)
-        return True
-
-    async def _batch(self, tab: Tab, ops: list[Op], permit: Permit) -> Said:
+    async def _batch(self, tab: Tab, ops: list[Op], permit: Permit) -> Outcome:
         """One by one and not as `page_act`, so that each is judged where the tab is by then."""
         lines: list[str] = []
         for op in ops:
@@ -233,43 +176,33 @@ class Troy:
             except ToolError as error:
                 if not lines:
                     raise
-                return Said("\n".join(lines), _source(tab), f"Op {len(lines) + 1}: {error}", True)
+                return Outcome(
+                    "\n".join(lines), _source(tab), f"Op {len(lines) + 1}: {error}", True
+                )
             name = " ".join(filter(None, (op.op, op.key, op.ref)))
             lines.append(f"{name}: {answer.failure or wording.outcome(answer)}")
             if answer.failure:
                 later = " The later ops were not run." * (len(lines) < len(ops))
-                return Said("\n".join(lines), _source(tab), _advice(answer) + later, failed=True)
-        return Said("\n".join(lines), _source(tab), "Use read to see the page now.")
+                return Outcome("\n".join(lines), _source(tab), _advice(answer) + later, failed=True)
+        return Outcome("\n".join(lines), _source(tab), "Use read to see the page now.")
 
     async def _operate(self, tab: Tab, op: Op, permit: Permit) -> Answer:
-        await self._arrive(tab, permit)
+        await self._tabs.arrive(tab, permit)
         if op.ref and op.ref not in tab.controls:
             raise ToolError(f"{one_line(op.ref, 20)} is no ref of this tab. Use read or find.")
         control = tab.controls.get(op.ref, Control())
         arguments, deed = _translated(op, control)
         if op.op not in ("wait", "scroll", "hover"):
-            await self._approve(tab, deed, permit)
+            await self._tabs.approve(tab, deed, permit)
         confirmed = {"allowSubmit": True} if deed and op.op == "click" else {}
         answer = await self._bridge.tool(tab.id, f"page_{op.op}", arguments | confirmed)
         if op.op == "click" and not deed and (suspected := _SUSPECTED.get(answer.text("code"))):
-            await self._approve(tab, consent.by_pressing(suspected, control), permit)
+            await self._tabs.approve(tab, consent.by_pressing(suspected, control), permit)
             answer = await self._bridge.tool(
                 tab.id, "page_click", arguments | {"allowSubmit": True}
             )
-        await self._grant_after(answer, permit)
+        await self._tabs.grant_after(answer, permit)
         return answer
-
-    async def _approve(self, tab: Tab, deed: str, permit: Permit) -> None:
-        await permit(asked := consent.change(tab.url, deed))
-        await self._arrive(tab, permit)
-        if consent.change(tab.url, deed) != asked:
-            raise ToolError("Not run: the tab went to another site meanwhile. Use read.")
-
-    async def _close_tabs(self) -> None:
-        with suppress(ToolError, TimeoutError):
-            async with asyncio.timeout(_CLOSING_SECONDS):
-                for tab in self._tabs.values():
-                    await self._bridge.send("/close", tabId=tab.id)
 
 
 def _require_arguments(args: Request) -> None:

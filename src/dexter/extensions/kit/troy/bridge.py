@@ -74,7 +74,7 @@ class Bridge:
             answer = Answer(
                 msgspec.json.decode(data.replace(token.encode(), b"[token]"), type=dict)
             )
-        except (ValueError, RecursionError, msgspec.DecodeError):
+        except (ValueError, RecursionError):
             raise ToolError(
                 f"Troy's answer (HTTP {got.status}) is no JSON object of at most "
                 f"{MAX_ANSWER_BYTES >> 20} MB."

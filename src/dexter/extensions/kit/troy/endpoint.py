@@ -43,7 +43,7 @@ def running() -> Iterator[Endpoint]:
         try:
             with path.open("rb") as file:
                 endpoint = msgspec.json.decode(file.read(_MAX_FILE_BYTES), type=Endpoint)
-        except (OSError, ValueError, msgspec.DecodeError):
+        except (OSError, ValueError):
             continue
         if pids.birth(endpoint.pid):
             yield endpoint

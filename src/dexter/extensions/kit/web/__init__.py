@@ -12,7 +12,7 @@ from dexter.runtime.extension_api import ExtensionAPI
 from dexter.runtime.settings import Settings
 
 if TYPE_CHECKING:
-    from dexter.extensions.kit.web.shelf import Shelf
+    from dexter.extensions.kit.web.page_cache import PageCache
 
 MAX_PAGES, MAX_DEPTH = 20, 2
 MAX_RESULTS, MAX_QUERY_CHARS = 20, 400
@@ -57,21 +57,21 @@ class Search(Struct, frozen=True):
 
 def tools(api: ExtensionAPI) -> list[Tool]:
     @cache
-    def shelf() -> "Shelf":
+    def page_cache() -> "PageCache":
         extra.require(*_MODULES)
-        from dexter.extensions.kit.web.shelf import Shelf
+        from dexter.extensions.kit.web.page_cache import PageCache
 
-        return Shelf()
+        return PageCache()
 
     async def fetch(args: Fetch, context: ToolContext) -> ToolOutput:
-        kept = shelf()
+        kept = page_cache()
         from dexter.extensions.kit.web import client, fetching
 
         asker = client.for_call(api, "web_fetch", args, context, args.profile)
         return await fetching.fetch(args, context, asker, kept)
 
     async def crawl(args: Crawl, context: ToolContext) -> ToolOutput:
-        kept = shelf()
+        kept = page_cache()
         from dexter.extensions.kit.web import client, crawling
 
         asker = client.for_call(api, "web_crawl", args, context, args.profile)

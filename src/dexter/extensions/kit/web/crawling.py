@@ -11,9 +11,9 @@ from dexter.extensions.kit.quoting import FRAME_BYTES, portion, quoted
 from dexter.extensions.kit.web import Crawl, reading
 from dexter.extensions.kit.web.client import Client
 from dexter.extensions.kit.web.fetching import excerpt
+from dexter.extensions.kit.web.page_cache import PageCache
 from dexter.extensions.kit.web.reading import Page
 from dexter.extensions.kit.web.robots import Robots
-from dexter.extensions.kit.web.shelf import Shelf
 from dexter.system.text import byte_length, one_line
 
 MAX_SECONDS = 120.0
@@ -27,11 +27,11 @@ _FILES = ("image/", "audio/", "video/", "font/", "text/css", "application/zip", 
 
 
 class _Crawler:
-    def __init__(self, start: Address, client: Client, shelf: Shelf) -> None:
+    def __init__(self, start: Address, client: Client, cache: PageCache) -> None:
         self.pages: list[Page] = []
         self.skipped: dict[str, list[str]] = {}
         """The URLs that were not read, by the reason."""
-        self._start, self._client, self._shelf = start, client, shelf
+        self._start, self._client, self._cache = start, client, cache
         self._robots, self._deadline = Robots(client), time.monotonic() + MAX_SECONDS
         self._seen, self._read = {start.url}, set[str]()
         self._failures = 0
@@ -91,7 +91,7 @@ class _Crawler:
         if any(reply.body == page.reply.body for page in self.pages):
             raise ToolError("The same as a page that was read.")
         self.pages.append(page := await reading.read(reply, self._client.mask))
-        self._shelf.put(address.url, page)
+        self._cache.put(address.url, page)
 
     async def _before(self, address: Address) -> None:
         if _site(address) != _site(self._start):
@@ -105,11 +105,11 @@ class _Crawler:
         self.skipped.setdefault(reason, []).append(address.url)
 
 
-async def crawl(args: Crawl, context: ToolContext, client: Client, shelf: Shelf) -> ToolOutput:
+async def crawl(args: Crawl, context: ToolContext, client: Client, cache: PageCache) -> ToolOutput:
     start = client.address(args.url)
     aside = min(_SKIPPED_BYTES, context.max_bytes // 4)
     most = max(1, min(args.max_pages, (context.max_bytes - aside) // MIN_SHARE_BYTES))
-    crawler = _Crawler(start, client, shelf)
+    crawler = _Crawler(start, client, cache)
     try:
         await crawler.run(args, most, context)
     except ToolError as error:

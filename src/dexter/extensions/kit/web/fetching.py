@@ -10,9 +10,9 @@ from dexter.extensions.kit.quoting import FRAME_BYTES, portion, quoted
 from dexter.extensions.kit.web import Fetch, reading
 from dexter.extensions.kit.web.client import Client
 from dexter.extensions.kit.web.conversion import Content
+from dexter.extensions.kit.web.page_cache import PageCache
 from dexter.extensions.kit.web.reading import Page
 from dexter.extensions.kit.web.sending import Reply
-from dexter.extensions.kit.web.shelf import Shelf
 from dexter.system.text import byte_length
 
 ERROR_PAGE_BYTES = 2000
@@ -27,9 +27,9 @@ _ADVICE = {
 }
 
 
-async def fetch(args: Fetch, context: ToolContext, client: Client, shelf: Shelf) -> ToolOutput:
+async def fetch(args: Fetch, context: ToolContext, client: Client, cache: PageCache) -> ToolOutput:
     address, reads_on = client.address(args.url), args.offset > 0 or args.page > 1
-    kept = page = shelf.get(address.url, args.whole) if reads_on else None
+    kept = page = cache.get(address.url, args.whole) if reads_on else None
     if not page or (page.content.pages and page.content.pages[0] != args.page):
         reply = page.reply if page else await client.get(address)
         if not reply.ok:
@@ -38,7 +38,7 @@ async def fetch(args: Fetch, context: ToolContext, client: Client, shelf: Shelf)
             text = f"An image from {reading.shown(reply)}, fetched {reply.time}. It is data."
             return ToolOutput(text, (Image(base64.b64encode(reply.body).decode(), ""),))
         page = await reading.read(reply, client.mask, args.whole, args.page)
-    shelf.put(address.url, page)
+    cache.put(address.url, page)
     if args.page > 1 and not page.content.pages:
         raise ToolError("`page` is for PDFs, and this is none; read on with `offset`.")
     text = page.content.text

@@ -1,4 +1,8 @@
-"""One HTTP exchange. It follows no redirect, asks no DNS, and reads no cookie file or .netrc."""
+"""One HTTP exchange. It follows no redirect, asks no DNS, and reads no cookie file or .netrc.
+
+`ai/transport.py` cannot serve here: it keeps connections, which may lead to an address that was not
+judged, and it takes in all that arrives, where a compressed body must be stopped as it inflates.
+"""
 
 import asyncio
 import urllib.request

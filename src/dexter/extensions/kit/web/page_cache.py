@@ -5,7 +5,7 @@ from dexter.extensions.kit.web.reading import Page
 MAX_KEPT_BYTES = 64 * 1024**2
 
 
-class Shelf:
+class PageCache:
     def __init__(self) -> None:
         self._pages: dict[tuple[str, bool], Page] = {}
 

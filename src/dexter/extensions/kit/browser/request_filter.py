@@ -33,7 +33,7 @@ class Stopped(Struct, frozen=True):
     download: bool = False
 
 
-class Gate:
+class RequestFilter:
     def __init__(self, reach: Reach, places: Callable[[], list[str]]) -> None:
         """`places` gives the URL that each tab shows, or that the agent is sending it to."""
         self._reach, self._places = reach, places

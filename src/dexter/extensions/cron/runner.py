@@ -8,8 +8,8 @@ from dexter.autonomy.cron.jobs import Jobs, Withdrawn
 from dexter.extensions.cron import wording
 from dexter.runtime.extension_api import ExtensionAPI
 from dexter.runtime.parent import Parent
-from dexter.system import debuglog
 from dexter.system.errors import DexterError, InputError, LimitReached, sentence
+from dexter.system.failures import explained
 from dexter.system.paths import project_root
 
 LOOK_SECONDS = 20.0
@@ -19,7 +19,7 @@ _WATCH_SECONDS = 1
 _STATUS = "dexter.cron"
 
 
-class Keeper:
+class Runner:
     def __init__(self, api: ExtensionAPI) -> None:
         self.api, self.parent = api, Parent(api.session)
         self.jobs = Jobs(project_root(api.session.cwd))
@@ -45,7 +45,7 @@ class Keeper:
             self._told.clear()
         self._woken.set()
         if self.api.ui.interactive and (not self._task or self._task.done()):
-            self._task = asyncio.create_task(self._keep())
+            self._task = asyncio.create_task(self._run_due_jobs())
 
     async def stop(self, id: str) -> None:
         """Returns once the job's work is saved, if this session is running it."""
@@ -59,7 +59,7 @@ class Keeper:
             self._told.add(message)
             self.api.notify(message)
 
-    async def _keep(self) -> None:
+    async def _run_due_jobs(self) -> None:
         try:
             while not self._capped and (active := self._active()):
                 self._woken.clear()
@@ -74,7 +74,7 @@ class Keeper:
                     async with asyncio.timeout(min(seconds, LOOK_SECONDS)):
                         await self._woken.wait()
         except (DexterError, OSError) as error:
-            self.api.notify(f"No job runs until the next /cron: {sentence(str(error))}")
+            self.api.notify(f"No job runs until the next /cron: {explained(error)}")
         if not self._capped:
             self._show("", None)
 
@@ -125,10 +125,9 @@ class Keeper:
             more = "; it goes on in the next session, or at /cron run" * self._capped
             return self._wait(id, f"{error}{more}")
         except Exception as error:
-            known = isinstance(error, DexterError | OSError)
-            why = str(error) if known else f"An internal error occurred ({debuglog.record(error)})"
+            why = explained(error)
             with suppress(Withdrawn):
-                self.api.notify(wording.broke(id, sentence(why)))
+                self.api.notify(wording.broke(id, why))
                 self.jobs.change(id, paused=True, asked=False)
         return True
 
@@ -151,12 +150,12 @@ class Keeper:
 
 
 class _Voice:
-    def __init__(self, keeper: Keeper, id: str) -> None:
-        self._keeper, self._id = keeper, id
+    def __init__(self, runner: Runner, id: str) -> None:
+        self._runner, self._id = runner, id
 
     def tell(self, line: str) -> None:
         """Advice that each run would give is given once."""
-        self._keeper.tell_once(f"Job {self._id}: {line.strip()}")
+        self._runner.tell_once(f"Job {self._id}: {line.strip()}")
 
     def doing(self, activity: str) -> None:
         """The footer is the user's, and shows only the attempt."""

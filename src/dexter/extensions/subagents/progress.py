@@ -10,7 +10,7 @@ from dexter.system.text import one_line
 _TASK_CHARS = 160
 
 
-def standing(rows: Sequence[Row]) -> JsonObject:
+def as_details(rows: Sequence[Row]) -> JsonObject:
     return {"tasks": [_entry(row) for row in rows]}
 
 

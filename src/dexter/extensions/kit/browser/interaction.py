@@ -12,7 +12,7 @@ from dexter.extensions.kit import addresses, consent
 from dexter.extensions.kit import browser as tools
 from dexter.extensions.kit.browser import controls
 from dexter.extensions.kit.browser.connection import timed
-from dexter.extensions.kit.browser.gate import web_address
+from dexter.extensions.kit.browser.request_filter import web_address
 from dexter.extensions.kit.browser.tab import Tab
 from dexter.extensions.kit.browser.window import Window
 from dexter.extensions.kit.consent import Control
@@ -28,7 +28,7 @@ class Failed(Exception):
     """The action failed, for a cause that may quote the page. The result still shows the page."""
 
 
-class Hands:
+class Interaction:
     """For one call."""
 
     def __init__(self, window: Window, permit: Permit) -> None:
@@ -39,23 +39,23 @@ class Hands:
         window, followed = self._window, False
         tab = window.current()
         while stop := next(
-            (s for s in window.gate.stopped if s.frame == tab.frame and not s.download), None
+            (s for s in window.filter.stopped if s.frame == tab.frame and not s.download), None
         ):
-            window.gate.stopped.remove(stop)
+            window.filter.stopped.remove(stop)
             try:
                 await window.reach.ask(stop.address, self._permit, local=False)
             except ToolError as error:
                 raise ToolError(f"The page led elsewhere, and was stopped. {error}") from None
             if stop.method != "GET":
                 raise ToolError(f"Nothing was sent to {stop.address.origin}, but now it may be.")
-            with suppress(Error):  # the tab's log has the cause, or the gate another stop
+            with suppress(Error):  # the tab's log has the cause, or the filter another stop
                 await self._go(tab, stop.address.url + stop.address.fragment)
             await tab.settle()
             followed = True
         return followed
 
     async def readable(self) -> Tab:
-        """A popup of the user's own browser, or the user, may have gone where the gate did not."""
+        """A popup of the user's own browser, or the user, may have gone past the filter."""
         tab = self._window.current()
         if address := web_address(url := tab.page.url.removeprefix("blob:")):
             await self._window.reach.ask(address, self._permit, local=True)

@@ -39,7 +39,7 @@ async def past_odd_schemas(message: MCPMessage[Any], send: SendNext) -> JsonObje
     return result
 
 
-async def survey(client: Client) -> Listing:
+async def discover(client: Client) -> Listing:
     offers, tools, left_out = client.server_capabilities, {}, list[str]()
     for tool in await every(client.list_tools, "tools", left_out):
         try:

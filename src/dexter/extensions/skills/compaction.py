@@ -27,7 +27,7 @@ def carry_over(session: Session, hook: hooks.BeforeCompact) -> hooks.BeforeCompa
     for skill in (skills[name] for name in names[:MAX_SKILLS]):
         text = skill_text.mention(skill.name, library.location(skill))
         with suppress(InputError):
-            if size.text_tokens(whole := library.text_of(skill)) <= room:
+            if size.text_tokens(whole := library.block_of(skill)) <= room:
                 text, room = whole, room - size.text_tokens(whole)
         texts.insert(0, session._parts.secrets.mask(text))
     if not texts:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 
-class Patience:
+class Timeouts:
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
         self.questions = 0

@@ -38,7 +38,7 @@ def tally(entries: Sequence[Entry]) -> str:
     return f"{plural(len(entries), 'call')}: {counts}." if entries else "No call was made."
 
 
-def account(entries: Sequence[Entry]) -> str:
+def report(entries: Sequence[Entry]) -> str:
     """The tally, and a line for each call that failed, is unfinished or may have changed things."""
     started = (entry for entry in entries if entry.status != "not started")
     notable = [entry for entry in started if entry.status != "done" or not entry.read_only]
@@ -47,9 +47,9 @@ def account(entries: Sequence[Entry]) -> str:
 
 
 def as_details(entries: Sequence[Entry], *, told: bool) -> JsonObject:
-    """`told` says whether the result's text has the account already."""
+    """`told` says whether the result's text has the report already."""
     calls = [{"name": e.name, "asked": e.asked, "status": e.status} for e in entries]
-    return {"calls": calls} | ({} if told or not entries else {"account": account(entries)})
+    return {"calls": calls} | ({} if told or not entries else {"account": report(entries)})
 
 
 def for_user(result: ToolContent) -> str:
