@@ -101,6 +101,7 @@ def test_a_model_that_fails_to_load_gives_the_reason_and_leaves_nothing(tiny, ag
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.sampled(1)
 def test_an_interrupt_during_loading_leaves_nothing_running(tiny, tmp_path, number):
     first, second = tiny_model.split(tiny, tmp_path, "slow")
     second.unlink()

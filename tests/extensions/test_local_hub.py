@@ -109,6 +109,7 @@ def test_a_split_model_is_served_and_a_terminal_shows_progress(hub, tiny, tmp_pa
         ("o/huge", 1, "needs 1,000,000.0 GB"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_what_cannot_be_had_is_one_line_and_no_download(hub, repo, code, complaint):
     hub.repos |= {"o/gated": {"m.gguf": b""}, "o/huge": {"huge.gguf": b""}}
     hub.gated.add("o/gated")

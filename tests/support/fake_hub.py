@@ -4,16 +4,18 @@ import hashlib
 import json
 import re
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote, urlsplit
+
+from tests.support.loopback import Loopback
 
 COMMIT = "a" * 40
 _ROUTE = re.compile(r"/(?:api/models/)?([^/]+/[^/]+)(?:/resolve/([^/]+)/(.+))?")
 
 
-class FakeHub(ThreadingHTTPServer):
+class FakeHub(Loopback):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos = {}
         """The content of each file, by repository and path."""
@@ -24,14 +26,9 @@ class FakeHub(ThreadingHTTPServer):
         self.downloads = []
         self.closing = threading.Event()
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
     def __exit__(self, *_):
         self.closing.set()
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -2,14 +2,14 @@
 
 import json
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
 from dexter.system.paths import Place
 from tests.support import odd_mcp_server
 from tests.support.command import json_lines
+from tests.support.loopback import Loopback
 from tests.support.users import User
 
 BROWSER = f"{sys.executable} -c 'import sys, urllib.request as web; web.urlopen(sys.argv[1])'"
@@ -49,23 +49,15 @@ class Typist(User):
         return default if answer is None else answer
 
 
-class OnHttp(ThreadingHTTPServer):
+class OnHttp(Loopback):
     """With `guarded` it wants a token. Each refresh token serves once."""
 
     def __init__(self, guarded=False):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.entry = {"url": f"{self.origin}/mcp"}
         self.odd, self.guarded = odd_mcp_server.Odd(), guarded
         self.sessions, self.tokens, self.grants, self.calls = set(), set(), [], []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

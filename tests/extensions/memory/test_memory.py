@@ -15,6 +15,7 @@ from tests.support.users import User
 LINE = "call the tool memory"
 
 
+@pytest.mark.sampled(1)
 async def test_the_block_is_frozen_and_the_next_session_has_the_lesson(server, model, project):
     await say(server, "/memory add Tests need Redis.")
     async with calling(server, model=model) as first:

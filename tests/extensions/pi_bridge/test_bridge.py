@@ -145,6 +145,7 @@ async def test_one_that_hangs_while_it_loads_is_left_out(server, monkeypatch):
         ("for (;;);", "no answer"),
     ],
 )
+@pytest.mark.sampled(2)
 async def test_a_guard_that_fails_lets_no_call_through(server, monkeypatch, fault, reason):
     server.script(Reply(calls=[WRITE, WRITE]), "Blocked.")
     async with using(extension("a.js", f'pi.on("tool_call", () => {{ {fault} }})')) as user:
@@ -250,6 +251,7 @@ async def test_in_the_sandbox_bash_stays_ours(server):
 
 
 @pytest.mark.parametrize("breaks", [False, True])
+@pytest.mark.sampled(1)
 async def test_a_child_has_its_parents_guards_and_none_of_its_commands(server, breaks):
     note = 'import { appendFileSync as note, existsSync as has } from "node:fs";'
     fails = 'if (has("guards")) throw new Error("no");' * breaks

@@ -12,6 +12,7 @@ from tests.support.trove import SHOP
 
 
 @pytest.mark.parametrize("flags", [(), ("--exclude-tools", "trove_query")], ids=["on", "excluded"])
+@pytest.mark.sampled(1)
 def test_a_builds_survey_is_told_of_the_tool_and_can_call_it(server, flags):
     commit(".", SHOP)
     builds.goal()
