@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from dexter.autonomy.build.report import Report, Verdict
-from dexter.frontends.loop_advice import Again, to_go_on, to_merge
+from dexter.frontends.loop_report import Again, cost, findings, to_go_on, to_merge
 from dexter.system.errors import sentence
 from dexter.system.text import listed, printable
 
@@ -36,8 +36,7 @@ def _lines(report: Report, again: Again) -> Iterator[str]:
     yield ""
     yield from facts(report)
     yield from warnings(report)
-    usage = report.usage
-    yield f"Cost: {usage.cost_text()}, {usage.tokens:,} tokens, under a cap of {report.cap}."
+    yield cost(report.usage, report.cap)
     yield from _advice(report, again)
 
 
@@ -50,13 +49,12 @@ def facts(report: Report) -> Iterator[str]:
 def warnings(report: Report) -> Iterator[str]:
     if report.known_failures:
         yield f"These failed before the build, and may still: {listed(report.known_failures)}."
-    for what, names in (
+    found = findings(
         ("Existing tests that were changed", report.changed_tests),
         ("Existing tests that were deleted", report.deleted_tests),
-        ("Flaky, failing once and then passing", [f"`{command}`" for command in report.flaky]),
-    ):
-        if names:
-            yield f"{what}: {listed(names, len(names))}."
+        flaky=report.flaky,
+    )
+    yield from (f"{line}." for line in found)
     yield from report.notes
 
 

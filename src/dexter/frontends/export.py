@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dexter.agent.calls import call_words
 from dexter.agent.session import entries
 from dexter.ai.messages import (
     AssistantMessage,
@@ -18,14 +19,14 @@ from dexter.ai.messages import (
     Image,
     Text,
     Thinking,
+    ToolCall,
     ToolResultMessage,
     UserMessage,
     blocks_of,
     text_of,
 )
-from dexter.frontends.tool_lines import ToolLines
 from dexter.runtime.controls import Controls
-from dexter.system.errors import DexterError
+from dexter.system.errors import InputError
 from dexter.system.files import replace_file
 from dexter.system.text import one_line, printable, well_formed
 
@@ -98,7 +99,7 @@ def target(controls: Controls, given: str) -> Path:
     name = given or f"dexter-{controls.session.id[:8]}.html"
     path = controls.local_folder / os.path.expanduser(name)
     if path.suffix.lower() not in _WRITERS:
-        raise DexterError("Name a file that ends in .html or .md")
+        raise InputError("Name a file that ends in .html or .md")
     return path
 
 
@@ -136,33 +137,16 @@ def _masked(parts: Iterable[_Part], mask: Mask) -> Iterator[_Part]:
 
 
 def _parts(branch: Iterable[entries.Entry]) -> Iterator[_Part]:
-    words = ToolLines({}, lambda warning: None)
     calls: dict[str, tuple[str, str]] = {}
     for entry in branch:
         match entry.message if isinstance(entry, entries.MessageEntry) else entry:
             case UserMessage() as said:
                 yield _Part("user", "You", text_of(blocks_of(said)), _images(blocks_of(said)))
             case AssistantMessage() as reply:
-                for block in reply.content:
-                    if isinstance(block, Text) and block.text.strip():
-                        yield _Part("answer", "Dexter", block.text)
-                    elif isinstance(block, Thinking) and block.thinking.strip():
-                        yield _Part("aside", "Thinking", block.thinking)
-                for call in reply.calls if reply.usable else ():
-                    name, asked = words.call(call.name, call.arguments)
-                    title = f"{name} {asked}".strip()
-                    given = call.arguments.get("content") or asked * (one_line(title) != title)
-                    calls[call.id] = title, f"{given}\n\n" * bool(given)
-                if reply.error_message:
-                    yield _Part("failure", "The request failed", reply.error_message)
+                yield from _of_reply(reply)
+                calls |= {call.id: _of_call(call) for call in reply.calls if reply.usable}
             case ToolResultMessage() as result:
-                title, given = calls.pop(result.tool_call_id, (result.tool_name, ""))
-                diff = result.details.get("diff") if isinstance(result.details, dict) else None
-                text, images = given + text_of(result.content), _images(result.content)
-                if isinstance(diff, str) and not result.is_error:
-                    yield _Part("diff", title, diff)
-                else:
-                    yield _Part("failure" if result.is_error else "aside", title, text, images)
+                yield _of_result(result, *calls.pop(result.tool_call_id, (result.tool_name, "")))
             case entries.BashExecutionMessage(exclude_from_context=False) as ran:
                 yield _Part("aside", f"You ran {ran.command}", ran.output)
             case entries.CustomMessageEntry(display=True, content=content):
@@ -174,6 +158,32 @@ def _parts(branch: Iterable[entries.Entry]) -> Iterator[_Part]:
                 pass
     for title, given in calls.values():
         yield _Part("failure", title, f"{given}This call has no result.")
+
+
+def _of_reply(reply: AssistantMessage) -> Iterator[_Part]:
+    for block in reply.content:
+        if isinstance(block, Text) and block.text.strip():
+            yield _Part("answer", "Dexter", block.text)
+        elif isinstance(block, Thinking) and block.thinking.strip():
+            yield _Part("aside", "Thinking", block.thinking)
+    if reply.error_message:
+        yield _Part("failure", "The request failed", reply.error_message)
+
+
+def _of_call(call: ToolCall) -> tuple[str, str]:
+    """Its title, and what it was given that the title does not show."""
+    name, asked = call_words(call.name, call.arguments)
+    title = f"{name} {asked}".strip()
+    given = call.arguments.get("content") or asked * (one_line(title) != title)
+    return title, f"{given}\n\n" * bool(given)
+
+
+def _of_result(result: ToolResultMessage, title: str, given: str) -> _Part:
+    diff = result.details.get("diff") if isinstance(result.details, dict) else None
+    if isinstance(diff, str) and not result.is_error:
+        return _Part("diff", title, diff)
+    text, images = given + text_of(result.content), _images(result.content)
+    return _Part("failure" if result.is_error else "aside", title, text, images)
 
 
 def _images(blocks: Iterable[Block]) -> tuple[Image, ...]:

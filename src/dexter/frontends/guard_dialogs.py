@@ -13,7 +13,7 @@ from dexter.runtime.ui import UI
 from dexter.system.errors import InputError
 from dexter.system.text import visible
 
-MEANINGS: dict[Mode, str] = {
+MODE_MEANINGS: dict[Mode, str] = {
     "read-only": "nothing is changed",
     "ask": "asks before every change",
     "auto": "asks before what cannot be undone or leaves the machine",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dexter.autonomy.keepalive.report import Report, Verdict
-from dexter.frontends.loop_advice import Again, to_go_on, to_merge
+from dexter.frontends.loop_report import Again, cost, findings, to_go_on, to_merge
 from dexter.system.errors import sentence
 from dexter.system.text import listed, one_line, printable
 from dexter.system.units import plural
@@ -54,8 +54,7 @@ def _lines(report: Report, again: Again) -> Iterator[str]:
         yield ""
     yield from warnings(report)
     if report.cap:
-        usage = report.usage
-        yield f"Cost: {usage.cost_text()}, {usage.tokens:,} tokens, under a cap of {report.cap}."
+        yield cost(report.usage, report.cap)
     if report.status != "finished":
         yield to_go_on(report.reason or "", again)
     elif any(item.status == "blocked" for item in report.items):
@@ -83,11 +82,9 @@ def about(item: Verdict, report: Report) -> Iterator[str]:
 
 
 def doubts(item: Verdict) -> Iterator[str]:
-    for what, names in (
+    return findings(
         ("Its worker wrote what its check runs", item.written_scripts),
         ("Existing tests that were changed", item.changed_tests),
         ("Existing tests that were deleted", item.deleted_tests),
-        ("Flaky, failing once and then passing", [f"`{command}`" for command in item.flaky]),
-    ):
-        if names:
-            yield f"{what}: {listed(names, len(names))}"
+        flaky=item.flaky,
+    )

@@ -5,18 +5,15 @@ import os
 import stat
 import sys
 import threading
-from contextlib import suppress
 
-from dexter.frontends.stdio import redraw_line, tell
+from dexter.frontends.stdio import can_redraw, redraw_line, stderr_columns, tell
 from dexter.system.errors import InputError
 from dexter.system.text import one_line
-
-_USUAL_COLUMNS = 80
 
 
 class LoopVoice:
     def __init__(self) -> None:
-        self._live = os.isatty(2) and os.environ.get("TERM") != "dumb"
+        self._live = can_redraw()
         self._shown = ""
 
     def tell(self, line: str) -> None:
@@ -25,10 +22,7 @@ class LoopVoice:
 
     def doing(self, activity: str) -> None:
         if self._live and activity != self._shown:
-            columns = 0
-            with suppress(OSError):  # the terminal has hung up
-                columns = os.get_terminal_size(2).columns
-            redraw_line(activity and f"  {one_line(activity, (columns or _USUAL_COLUMNS) - 8)}")
+            redraw_line(activity and f"  {one_line(activity, stderr_columns() - 8)}")
             self._shown = activity
 
     def require_answers(self) -> None:

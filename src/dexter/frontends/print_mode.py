@@ -6,13 +6,14 @@ from dexter.agent import events
 from dexter.agent.result import Result
 from dexter.ai.messages import text_of
 from dexter.frontends.stdio import Stdout, tell
-from dexter.frontends.tool_lines import ToolLines, last_line
+from dexter.frontends.tool_lines import ToolLines
 from dexter.guard.spend import Spend
 from dexter.runtime.extension_api import Renderer
 from dexter.runtime.parent import Parent
 from dexter.runtime.session import Session
 from dexter.system import jsontext
 from dexter.system.text import one_line
+from dexter.system.units import plural
 
 _LINE_CHARS = 160
 
@@ -38,9 +39,8 @@ class PrintMode:
                 name = self._running.pop(event.tool_call_id)
                 shown = self._lines.result(name, event.result)
                 if shown is None and event.is_error:
-                    shown = (
-                        last_line(event.result) if name == "bash" else text_of(event.result.content)
-                    )
+                    text = text_of(event.result.content).rstrip()
+                    shown = text.rpartition("\n")[2] if name == "bash" else text
                 if shown:
                     tell(f"  {one_line(shown, _LINE_CHARS)}")
             case events.AutoRetryStart():
@@ -65,9 +65,8 @@ class PrintMode:
 
 
 def _spent(spend: Spend) -> str:
-    requests = f"{spend.requests} request{'s' * (spend.requests != 1)}"
     cost = "cost unknown" if 0 < spend.unpriced == spend.requests else spend.cost_text()
-    return f"{requests}, {spend.tokens:,} tokens, {cost}"
+    return f"{plural(spend.requests, 'request')}, {spend.tokens:,} tokens, {cost}"
 
 
 def tell_notices(event: events.Event) -> None:

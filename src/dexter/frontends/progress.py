@@ -1,22 +1,19 @@
 """How far a batch has come, on stderr: a bar on a terminal, and a few lines anywhere else."""
 
-import os
 from collections import Counter
-from contextlib import suppress
 
-from dexter.frontends.stdio import redraw_line, tell
+from dexter.frontends.stdio import can_redraw, redraw_line, stderr_columns, tell
 from dexter.guard.spend import Spend
 from dexter.swarm.batch import Batch, Row
 from dexter.system.coalescer import Coalescer
 
 _BAR_COLUMNS = 24
-_USUAL_COLUMNS = 80
 _PLAIN_LINES = 10
 
 
 class ProgressBar:
     def __init__(self) -> None:
-        self._live = os.isatty(2) and os.environ.get("TERM") != "dumb"
+        self._live = can_redraw()
         self._coalescer = Coalescer(self._draw)
         self._total = self._lines = 0
         self._running: dict[int, Spend] = {}
@@ -71,10 +68,7 @@ class ProgressBar:
         return ", ".join(words)
 
     def _draw(self) -> None:
-        columns = 0
-        with suppress(OSError):  # the terminal has hung up
-            columns = os.get_terminal_size(2).columns
-        room, words = (columns or _USUAL_COLUMNS) - 1, self._words()  # a full row would wrap
+        room, words = stderr_columns() - 1, self._words()  # a full row would wrap
         width = min(_BAR_COLUMNS, room - len(words) - 1)
         filled = width * len(self._ended) // self._total
         bar = f"{'█' * filled}{'░' * (width - filled)} " if width > 0 else ""

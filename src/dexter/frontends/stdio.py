@@ -20,6 +20,7 @@ from dexter.system.text import printable, well_formed
 MAX_LINE_BYTES = 64 * 1024 * 1024
 _SKIP_BYTES = 1024 * 1024
 _STDERR = 2
+_USUAL_COLUMNS = 80
 
 
 class _Backlog:
@@ -135,6 +136,16 @@ def tell(text: str) -> None:
     """A line for the user, on stderr."""
     with suppress(OSError):
         _backlog.write(_STDERR, printable(well_formed(text)).encode() + b"\n")
+
+
+def can_redraw() -> bool:
+    return os.isatty(_STDERR) and os.environ.get("TERM") != "dumb"
+
+
+def stderr_columns() -> int:
+    with suppress(OSError):  # the terminal has hung up
+        return os.get_terminal_size(_STDERR).columns or _USUAL_COLUMNS
+    return _USUAL_COLUMNS
 
 
 def redraw_line(text: str) -> None:

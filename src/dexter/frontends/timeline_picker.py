@@ -10,7 +10,7 @@ from msgspec import Struct
 from dexter.autonomy.timeline.graph import Node, Timeline
 from dexter.frontends.timeline_text import Rows, when
 from dexter.frontends.tui.appearance import Appearance
-from dexter.frontends.tui.choices import Choice
+from dexter.frontends.tui.choices import Choice, starting_with
 from dexter.frontends.tui.dialogs import Dialog
 from dexter.frontends.tui.display import Display
 from dexter.frontends.tui.keymap import load_keymap
@@ -87,7 +87,7 @@ class _View(ABC):
 class _Question(_View):
     def __init__(self, terminal: Terminal, title: str, choices: Sequence[Choice[Any]]) -> None:
         super().__init__(terminal)
-        self._dialog = Dialog(title, choices, len(choices) - 1, matching=_by_initials)
+        self._dialog = Dialog(title, choices, len(choices) - 1, matching=starting_with)
         self.answer = self._dialog.answer
 
     def compose(self, columns: int, height: int) -> tuple[list[Line], Frame]:
@@ -184,7 +184,3 @@ async def ask(terminal: Terminal, title: str, choices: Sequence[Choice[T]]) -> T
     """The last choice is selected, so it should be the one that changes nothing."""
     answer: T | None = await _Question(terminal, title, choices).run()
     return answer
-
-
-def _by_initials(choices: Sequence[Choice[T]], query: str) -> list[Choice[T]]:
-    return [choice for choice in choices if choice.label.lower().startswith(query.lower())]

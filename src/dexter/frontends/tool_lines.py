@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from dexter.agent import events
 from dexter.agent.calls import call_words, unwrapped
-from dexter.ai.messages import text_of
 from dexter.runtime.extension_api import Renderer
 from dexter.system import debuglog
 from dexter.system.jsontext import JsonObject
@@ -46,7 +45,3 @@ class ToolLines:
             owner = self._renderers.pop(name).owner
             self._warn(f"The extension {owner} failed to show {name}: {debuglog.record(error)}")
             return None
-
-
-def last_line(result: events.ToolContent) -> str:
-    return text_of(result.content).rstrip().rpartition("\n")[2]

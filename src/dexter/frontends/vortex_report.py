@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from dexter.autonomy.vortex.position import number
 from dexter.autonomy.vortex.report import Point, Report
-from dexter.frontends.loop_advice import Again, to_go_on, to_merge
+from dexter.frontends.loop_report import Again, cost, findings, to_go_on, to_merge
 from dexter.frontends.score_plot import plot
 from dexter.system.errors import sentence
-from dexter.system.text import listed, one_line, printable
+from dexter.system.text import one_line, printable
 
 HEADINGS = {"reached": "Done", "improved": "Improved", "short": "Ended short"}
 _MOST_POINTS = 40
@@ -54,13 +54,12 @@ def _cells(point: Point) -> tuple[str, str, str]:
 
 
 def warnings(report: Report) -> Iterator[str]:
-    for what, names in (
+    found = findings(
         ("Protected files that an agent changed, and that were put back", report.restored),
         ("Existing tests that were changed or deleted", report.changed_tests),
-        ("Flaky, failing once and then passing", [f"`{command}`" for command in report.flaky]),
-    ):
-        if names:
-            yield f"{what}: {listed(names, len(names))}."
+        flaky=report.flaky,
+    )
+    yield from (f"{line}." for line in found)
 
 
 def more_iterations(report: Report) -> tuple[str, str] | None:
@@ -75,8 +74,7 @@ def _notes(report: Report, again: Again) -> Iterator[str]:
         yield f"What was tried is in {report.postmortem}."
     if report.status == "short" and report.output:
         yield f"The end of the eval's output is in {report.output}"
-    usage = report.usage
-    yield f"Cost: {usage.cost_text()}, {usage.tokens:,} tokens, under a cap of {report.cap}."
+    yield cost(report.usage, report.cap)
     if report.status in ("paused", "failed"):
         yield to_go_on(report.reason, again)
     elif report.status != "reached" and (more := more_iterations(report)):

@@ -17,6 +17,7 @@ from dexter.frontends.web.api.spend import Range, spend
 from dexter.frontends.web.routing import Nothing
 from dexter.frontends.web.transcripts import id_of
 from dexter.guard import vault
+from dexter.runtime.remote import Remote
 from dexter.system.errors import InputError
 from tests.support.command import dexter
 from tests.support.records import ask, call, line, reply, result, saved, write_ledger
@@ -60,6 +61,13 @@ def test_sessions_come_newest_first_in_pages_with_the_command_that_resumes(tmp_p
     commands = [session["command"] for session in listed()["sessions"]]
     assert commands == [f"dexter --session '{new}'", f"dexter --session {UUID}"]
     assert ask(api.session, api.Named(id_of(gone)))["command"] == f"dexter --fork {gone}"
+
+
+def test_a_session_on_another_machine_is_named_and_resumed_by_its_host():
+    far = saved("far", user("Far"), cwd=Remote.parse("box:my app").stand_in(), id=UUID)
+    shown = ask(api.session, api.Named(id_of(far)))
+    assert shown["folder"] == "box:~/my app"
+    assert shown["command"] == f"dexter --remote 'box:~/my app' --session {UUID}"
 
 
 def test_a_search_needs_every_word_marks_it_and_says_what_it_left_out(monkeypatch):

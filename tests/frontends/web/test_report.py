@@ -17,7 +17,7 @@ from dexter.frontends.web.api.report import Overview, overview
 from dexter.frontends.web.routing import Missing, Where
 from dexter.frontends.web.runs.fanouts import MAX_TASKS
 from dexter.frontends.web.runs.finding import one_run
-from dexter.frontends.web.runs.summing import summed
+from dexter.frontends.web.runs.from_reports import summed
 from dexter.runtime.options import Options
 from dexter.swarm.batch import Row
 from dexter.swarm.fanout.entries import Entry

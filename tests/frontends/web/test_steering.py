@@ -23,8 +23,9 @@ MARKUP = "<img/src=x/onerror=alert(1)>"
 LIST_OF_CHECKS = """async (code) => {
   const { Activity } = await import(new URL("parts/run/activity.js", document.scripts[0].src));
   const activity = Object.assign(new Activity(), { checksBeginItems: true });
-  const entries = ["beta", null].flatMap((shouldFailFor, check) => [
-    { type: "checkStarted", check, command: "make ", shouldFailFor },
+  const owners = [{ shouldFailFor: "beta", item: null }, {}, { item: "alpha" }];
+  const entries = owners.flatMap((of, check) => [
+    { type: "checkStarted", check, command: "make ", ...of },
     { type: "checkEnded", check, code }]);
   activity.hear({ entries });
   return [...activity.list.children].map((row) => row.textContent);
@@ -136,5 +137,6 @@ def test_a_build_is_started_and_answered_in_the_browser_and_markup_stays_text(wh
         page.get_by_text("That did not work").wait_for()
         assert page.get_by_role("heading", level=1).inner_text() == "Run"
         rows = page.evaluate(LIST_OF_CHECKS, 1)
-        assert rows == ["beta", "make fails, as it should", "make failed, exit 1"]
+        failed = "make failed, exit 1"
+        assert rows == ["beta", "make fails, as it should", failed, "alpha", failed]
     assert "The user says: This one" in git("show", "HEAD:specs/clarifications.md")

@@ -60,6 +60,8 @@ async def test_the_graph_is_sent_only_when_it_has_changed():
         (str, 0),
         (lambda: commit("."), 1),
         (lambda: git("switch", "-c", "b"), 1),
+        (lambda: (git("worktree", "add", "--detach", "../linked"), os.chdir("../linked")), 1),
+        (lambda: git("switch", "main"), 1),
     ]:
         change()
         answer = await timeline.timeline(where(), Seen(seen))

@@ -15,7 +15,7 @@ from dexter.ai.choice import NoModel
 from dexter.frontends.acp import choices, history
 from dexter.frontends.acp.content import Block
 from dexter.frontends.acp.link import Link
-from dexter.frontends.acp.thread import Thread
+from dexter.frontends.acp.session import EditorSession
 from dexter.runtime.desk import Desk
 from dexter.runtime.footing import SharedCaps
 from dexter.runtime.loading import load
@@ -49,7 +49,7 @@ class Agent:
     def __init__(self, options: Options, version: str, link: Link) -> None:
         self._options, self._version, self._link = options, version, link
         self._caps, self._can = SharedCaps(options.limits), schema.ClientCapabilities()
-        self._threads: dict[str, Thread] = {}
+        self._sessions: dict[str, EditorSession] = {}
         self._loading = asyncio.Lock()
         self._editor = AgentSideConnection(cast(acp.Agent, self), self._link, listening=False)
 
@@ -58,13 +58,13 @@ class Agent:
         try:
             await self._editor.listen()
             await asyncio.sleep(0)  # a prompt that came last has yet to start
-            for thread in self._threads.values():
-                thread.cancel()
+            for session in self._sessions.values():
+                session.cancel()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._link.answered.wait(), _LAST_ANSWERS_SECONDS)
         finally:
             await self._editor.close()
-            await asyncio.gather(*(thread.close() for thread in self._threads.values()))
+            await asyncio.gather(*(session.close() for session in self._sessions.values()))
 
     async def initialize(
         self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
@@ -84,23 +84,23 @@ class Agent:
         self, cwd: str, mcp_servers: Sequence[Server], **_: Any
     ) -> schema.NewSessionResponse:
         with _reported():
-            thread = await self._open(self._in(cwd), mcp_servers, None)
-            return schema.NewSessionResponse(session_id=thread.id, **await _introduced(thread))
+            session = await self._open(self._in(cwd), mcp_servers, None)
+            return schema.NewSessionResponse(session_id=session.id, **await _introduced(session))
 
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[Server], **_: Any
     ) -> schema.LoadSessionResponse:
         with _reported():
-            thread = await self._reopen(cwd, session_id, mcp_servers)
-            await thread.replay()
-            return schema.LoadSessionResponse(**await _introduced(thread))
+            session = await self._reopen(cwd, session_id, mcp_servers)
+            await session.replay()
+            return schema.LoadSessionResponse(**await _introduced(session))
 
     async def resume_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[Server] | None, **_: Any
     ) -> schema.ResumeSessionResponse:
         with _reported():
-            thread = await self._reopen(cwd, session_id, mcp_servers or ())
-            return schema.ResumeSessionResponse(**await _introduced(thread))
+            session = await self._reopen(cwd, session_id, mcp_servers or ())
+            return schema.ResumeSessionResponse(**await _introduced(session))
 
     async def list_sessions(
         self, cwd: str | None, cursor: str | None, **_: Any
@@ -117,52 +117,54 @@ class Agent:
     async def close_session(self, session_id: str, **_: Any) -> None:
         with _reported():
             async with self._loading:
-                thread = self._thread(session_id)
-                del self._threads[session_id]
-                await thread.close()
+                session = self._session(session_id)
+                del self._sessions[session_id]
+                await session.close()
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
         with _reported():
-            await self._thread(session_id).choose(choices.MODE, mode_id)
+            await self._session(session_id).choose(choices.MODE, mode_id)
 
     async def set_config_option(
         self, session_id: str, config_id: str, value: str | bool, **_: Any
     ) -> schema.SetSessionConfigOptionResponse:
         with _reported():
-            thread = self._thread(session_id)
-            pickers = thread.pickers(await thread.choose(config_id, str(value)))
+            session = self._session(session_id)
+            pickers = session.pickers(await session.choose(config_id, str(value)))
             return schema.SetSessionConfigOptionResponse(config_options=[*pickers])
 
     async def prompt(
         self, session_id: str, prompt: Sequence[Block], **_: Any
     ) -> schema.PromptResponse:
         with _reported():
-            return schema.PromptResponse(stop_reason=await self._thread(session_id).prompt(prompt))
+            return schema.PromptResponse(stop_reason=await self._session(session_id).prompt(prompt))
 
     async def cancel(self, session_id: str, **_: Any) -> None:
-        if thread := self._threads.get(session_id):
-            thread.cancel()
+        if session := self._sessions.get(session_id):
+            session.cancel()
 
     def _in(self, cwd: str) -> Options:
         if not os.path.isabs(cwd) or "\0" in cwd:
             raise InputError(f"The directory {one_line(cwd)!r} must be an absolute path.")
         return replace(self._options, cwd=cwd)
 
-    def _thread(self, id: str) -> Thread:
-        if id not in self._threads:
+    def _session(self, id: str) -> EditorSession:
+        if id not in self._sessions:
             raise RequestError(_NOT_FOUND, f"The session {one_line(id)!r} is not open; load it.")
-        return self._threads[id]
+        return self._sessions[id]
 
-    async def _reopen(self, cwd: str, id: str, servers: Sequence[Server]) -> Thread:
+    async def _reopen(self, cwd: str, id: str, servers: Sequence[Server]) -> EditorSession:
         async with self._loading:
-            if thread := self._threads.get(id):
-                return thread
+            if session := self._sessions.get(id):
+                return session
             if not (file := history.saved_file(options := self._in(cwd), id)):
                 why = f"{cwd} has no saved session {one_line(id)!r}; start a new one."
                 raise RequestError(_NOT_FOUND, why)
             return await self._open(replace(options, session=file), servers, id)
 
-    async def _open(self, options: Options, servers: Sequence[Server], id: str | None) -> Thread:
+    async def _open(
+        self, options: Options, servers: Sequence[Server], id: str | None
+    ) -> EditorSession:
         """A session keeps the `id` by which it was loaded, even if it goes on in a copy."""
         entries = {server.name: _entry(server) for server in servers}
         options = replace(options, _mcp_servers={n: e for n, e in entries.items() if e})
@@ -170,23 +172,25 @@ class Agent:
         try:
             if not id:
                 self._link.hold(id := desk.footing.log.header.id)
-            thread = Thread(id, desk, self._link, self._editor, self._can)
+            session = EditorSession(id, desk, self._link, self._editor, self._can)
             for name in (name for name, entry in entries.items() if not entry):
-                thread.updates.warn(f"The MCP server {name} is left out; use stdio or HTTP for it.")
-            await thread.controls()
+                session.updates.warn(
+                    f"The MCP server {name} is left out; use stdio or HTTP for it."
+                )
+            await session.controls()
         except BaseException as error:
             await desk.close()
             if isinstance(error, InputError) and desk.project.notice:  # it may name the model
                 raise type(error)(f"{sentence(str(error))} {desk.project.notice}") from error
             raise
-        self._threads[id] = thread
-        return thread
+        self._sessions[id] = session
+        return session
 
 
-async def _introduced(thread: Thread) -> JsonObject:
+async def _introduced(session: EditorSession) -> JsonObject:
     """What every response that opens a session holds."""
-    thread.introduce(controls := await thread.controls())
-    return {"modes": thread.modes(controls), "config_options": thread.pickers(controls)}
+    session.introduce(controls := await session.controls())
+    return {"modes": session.modes(controls), "config_options": session.pickers(controls)}
 
 
 def _entry(server: Server) -> JsonObject | None:

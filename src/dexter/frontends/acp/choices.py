@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from acp import schema
 
 from dexter.ai.model import Model
-from dexter.frontends.guard_dialogs import MEANINGS
+from dexter.frontends.guard_dialogs import MODE_MEANINGS
 from dexter.runtime.controls import Controls
 
 MODE, MODEL, THINKING = "mode", "model", "thinking"
@@ -14,7 +14,7 @@ PLAN = "plan"
 
 def modes(can_plan: bool) -> dict[str, str]:
     """Each with its meaning."""
-    known = {str(mode): meaning for mode, meaning in MEANINGS.items()}
+    known = {str(mode): meaning for mode, meaning in MODE_MEANINGS.items()}
     return known | ({PLAN: "only reads, until you accept its plan"} if can_plan else {})
 
 

@@ -59,29 +59,21 @@ class Updates:
                 self.warn(f"{cause}; retry {event.attempt} of {event.max_attempts}.")
             case events.CompactionEnd(result=events.CompactionResult() as done):
                 sizes = f"{done.tokens_before:,} to about {done.estimated_tokens_after:,}"
-                self.on_event(events.Notice(f"Compacted from {sizes} tokens.", "info"))
+                self._notice(events.Notice(f"Compacted from {sizes} tokens.", "info"))
             case events.CompactionEnd(error_message=str(message)):
                 self.warn(message)
-            case events.Notice() if self.held is not None:
-                self.held.append(event)
-            case events.Notice() if self._has_notices:
-                title, whole = one_line(event.message), printable(event.message)
-                more = None if title == whole else whole
-                self.send(
-                    schema.SessionUpdateNotice(severity=event.level, title=title, description=more)
-                )
             case events.Notice():
-                self.say(literal("Warning: " * (event.level == "warning") + event.message))
+                self._notice(event)
             case _:
                 pass
 
     def warn(self, message: str) -> None:
-        self.on_event(events.Notice(message))
+        self._notice(events.Notice(message))
 
     def release(self) -> None:
         held, self.held = self.held or [], None
         for notice in held:
-            self.on_event(notice)
+            self._notice(notice)
 
     def begin_turn(self) -> None:
         self._in_prose = False
@@ -113,6 +105,18 @@ class Updates:
                 case _:
                     pass
         self._end_all()
+
+    def _notice(self, notice: events.Notice) -> None:
+        if self.held is not None:
+            self.held.append(notice)
+        elif self._has_notices:
+            title, whole = one_line(notice.message), printable(notice.message)
+            more = None if title == whole else whole
+            self.send(
+                schema.SessionUpdateNotice(severity=notice.level, title=title, description=more)
+            )
+        else:
+            self.say(literal("Warning: " * (notice.level == "warning") + notice.message))
 
     def _prose(self, text: str) -> None:
         self.send(schema.AgentMessageChunk(content=schema.TextContentBlock(text=printable(text))))

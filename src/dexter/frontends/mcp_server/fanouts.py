@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dexter.ai.transport import Transport
 from dexter.autonomy.budget import DEFAULT_DOLLARS, DEFAULT_TOKENS, costs_money
 from dexter.frontends.mcp_server.requests import Start
-from dexter.frontends.mcp_server.served import Served
+from dexter.frontends.mcp_server.served import ServedRun
 from dexter.guard.ledger import Ledger, new_ledger_path
 from dexter.guard.limits import Limits
 from dexter.runtime.lineage import Lineage
@@ -45,7 +45,7 @@ class Fanouts:
         self._caps = settings.bounded(flags.limits)
         self._concurrency = concurrency or settings.concurrency
         make_room(self._concurrency + MAX_UNDER_WAY)
-        self.runs: dict[str, Served] = {}
+        self.runs: dict[str, ServedRun] = {}
         self._starting = asyncio.Lock()
 
     @cached_property
@@ -65,12 +65,12 @@ class Fanouts:
         used = {"cost": spend.cost, "tokens": spend.tokens}
         return used | {"maxCost": caps.max_cost, "maxTokens": caps.max_tokens}
 
-    def named(self, run: str) -> Served:
+    def named(self, run: str) -> ServedRun:
         if found := self.runs.get(run.strip().lower()):
             return found
         raise InputError(f"This server has no run {one_line(run, 40)!r}; run_status lists its own.")
 
-    async def start(self, entries: list[Entry], asked: Start) -> Served:
+    async def start(self, entries: list[Entry], asked: Start) -> ServedRun:
         """Raises `DexterError` before anything is spent."""
         async with self._starting:
             if sum(not run.ended for run in self.runs.values()) >= MAX_UNDER_WAY:
@@ -94,7 +94,7 @@ class Fanouts:
             saved.amend(flags, at_once)
             saved.begin(handed_over=True)
             batch, lineage = Batch(rows, at_once, caps), Lineage(keys=vetting.keys)
-            run = self.runs[saved.id] = Served(saved, batch, self._swarm.beside(), lineage)
+            run = self.runs[saved.id] = ServedRun(saved, batch, self._swarm.beside(), lineage)
             return run
 
     async def close(self) -> None:

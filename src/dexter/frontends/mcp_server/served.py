@@ -12,12 +12,12 @@ from dexter.swarm.fanout.report import REPORT_VERSION
 from dexter.swarm.fanout.saved import SavedRun
 from dexter.swarm.scheduler import Swarm
 from dexter.swarm.summary import summary
-from dexter.system import debuglog, jsontext
-from dexter.system.errors import DexterError
+from dexter.system import jsontext
+from dexter.system.failures import explained
 from dexter.system.jsontext import JsonObject
 
 
-class Served:
+class ServedRun:
     def __init__(self, saved: SavedRun, batch: Batch, swarm: Swarm, lineage: Lineage) -> None:
         self._saved, self._batch = saved, batch
         self._error: str | None = None
@@ -70,7 +70,7 @@ class Served:
             else:
                 self._work.result()
         except Exception as error:
-            self._error = str(error) if isinstance(error, DexterError) else debuglog.record(error)
+            self._error = explained(error)
         await swarm.idle()
         self._saved.close()
 

@@ -17,9 +17,10 @@ from dexter.frontends.mcp_server.status import run_status
 from dexter.runtime.nesting import agent_above
 from dexter.swarm.fanout.entries import parse_entries
 from dexter.swarm.signs import is_below_mark, marked
-from dexter.system import debuglog, jsontext
+from dexter.system import jsontext
 from dexter.system.documents import MAX_DOCUMENT_BYTES
-from dexter.system.errors import DexterError, InputError, sentence
+from dexter.system.errors import InputError
+from dexter.system.failures import explained
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line
 
@@ -63,8 +64,7 @@ async def serve(fanouts: Fanouts, stdout: int, version: str) -> None:
         try:
             data = await _answer(fanouts, params.name, params.arguments or {}, name)
         except Exception as error:
-            known = isinstance(error, DexterError)
-            why = sentence(str(error) if known else f"It failed: {debuglog.record(error)}")
+            why = explained(error)
             return types.CallToolResult(content=[types.TextContent(text=why)], is_error=True)
         data = jsontext.scrub(msgspec.to_builtins(data))
         text = types.TextContent(text=jsontext.dumps(data))

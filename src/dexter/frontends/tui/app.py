@@ -19,6 +19,7 @@ from dexter.frontends.tui.bell import Bell
 from dexter.frontends.tui.dialogs import Dialogs
 from dexter.frontends.tui.display import Display
 from dexter.frontends.tui.editor.editor import Editor
+from dexter.frontends.tui.editor.paths import LocalPaths
 from dexter.frontends.tui.keymap import load_keymap
 from dexter.frontends.tui.lines import Line, line, wrap
 from dexter.frontends.tui.plain_display import PlainDisplay
@@ -116,11 +117,15 @@ class App:
             await commands.FIRST_RUN.run(self, "")
         controls = await self.desk.open()
         controls.steer_from(partial(self.sender.steering, controls))
-        self.editor.completer.cwd = controls.local_folder
+        completer = self.editor.completer
         if far := controls.far:
-            self.editor.completer.look_on(far.machine, far.cwd)
+            from dexter.frontends.tui.editor.far_paths import FarPaths
+
+            completer.offer_from(FarPaths(far.machine, far.cwd, completer.refresh))
             self.transcript.words = ToolLines(renderers, self.transcript.warn, far.cwd)
-        self.editor.completer.prompts = controls.prompts
+        else:
+            completer.offer_from(LocalPaths(controls.local_folder))
+        completer.prompts = controls.prompts
         self.refresh()
         return controls
 

@@ -28,6 +28,11 @@ def ranked(choices: Iterable[Choice[T]], query: str) -> list[Choice[T]]:
     return [choice for _, choice in sorted(scored, key=lambda pair: pair[0])]
 
 
+def starting_with(choices: Iterable[Choice[T]], query: str) -> list[Choice[T]]:
+    """Stricter than `ranked`, for which a stray `e` or `s` would be a Yes."""
+    return [choice for choice in choices if choice.label.lower().startswith(query.lower())]
+
+
 def rank(word: str, label: str, detail: str = "") -> int:
     """1 for the best match, more for a worse one, and 0 for none."""
     if word in label:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from dexter.frontends.tui.bell import Bell
-from dexter.frontends.tui.choices import Choice, ChoiceList, ranked
+from dexter.frontends.tui.choices import Choice, ChoiceList, ranked, starting_with
 from dexter.frontends.tui.editor.buffer import Buffer
 from dexter.frontends.tui.editor.editor import Editor
 from dexter.frontends.tui.editor.layout import Layout
@@ -156,7 +156,7 @@ class Dialogs(UI):
     async def confirm(self, title: str, message: str = "") -> bool:
         """`No` is selected, since the user may be about to press Enter for another reason."""
         choices, question = [Choice(True, "Yes"), Choice(False, "No")], f"{title}\n{message}"
-        return bool(await self._ask(Dialog(question.strip(), choices, 1, matching=_starting_with)))
+        return bool(await self._ask(Dialog(question.strip(), choices, 1, matching=starting_with)))
 
     async def input(self, title: str, default: str = "", *, secret: bool = False) -> str | None:
         dialog: Dialog[str] = Dialog(str(title), None, secret=secret)
@@ -200,10 +200,5 @@ class Dialogs(UI):
             self._redraw()
 
 
-def _starting_with(choices: Sequence[Choice[T]], query: str) -> list[Choice[T]]:
-    """Stricter than `ranked`, for which a stray `e` or `s` would be a Yes."""
-    return [choice for choice in choices if choice.label.lower().startswith(query.lower())]
-
-
 def _or_own_words(choices: Sequence[Choice[str]], query: str) -> list[Choice[str]]:
-    return [*_starting_with(choices, query), Choice(query, "Send what I typed")]
+    return [*starting_with(choices, query), Choice(query, "Send what I typed")]

@@ -25,7 +25,7 @@ _BACKGROUND_POLL_SECONDS = 0.2
 _SIGNALS = (signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT, signal.SIGINT)
 
 
-class Scene(Protocol):
+class Content(Protocol):
     """What is shown, and what takes the keys."""
 
     @property
@@ -49,8 +49,8 @@ class Scene(Protocol):
 
 
 class Display:
-    def __init__(self, terminal: Terminal, scene: Scene) -> None:
-        self.terminal, self._scene = terminal, scene
+    def __init__(self, terminal: Terminal, content: Content) -> None:
+        self.terminal, self._content = terminal, content
         self._screen = Screen(terminal, Theme({}))
         self._frames = Frames(self._draw)
         self._parser = KeyParser()
@@ -155,15 +155,18 @@ class Display:
 
     def _leave(self) -> None:
         try:
-            self._screen.release(self._scene.compose(*self.terminal.size())[0])
+            self._screen.release(self._content.compose(*self.terminal.size())[0])
         finally:
             self.terminal.leave()
 
     def _read(self) -> None:
         if (data := self.terminal.read()) is None:
             self._loop.remove_reader(self.terminal.input_fd)
-            self._scene.hung_up()
-            return
+            self._content.hung_up()
+        else:
+            self._received(data)
+
+    def _received(self, data: bytes) -> None:
         if self._timer:
             self._timer.cancel()
         parser = self._parser
@@ -186,7 +189,7 @@ class Display:
         while self._pressed and self._active:
             pressed = self._pressed.popleft()
             try:
-                self._scene.press(pressed)
+                self._content.press(pressed)
             except Exception as error:
                 self._report(error)
             if isinstance(pressed, Key) and self._pressed:
@@ -201,15 +204,15 @@ class Display:
             self._paint(*self.terminal.size())
         except Exception as error:
             self._report(error)
-        return TICK_SECONDS if self._scene.animated else None
+        return TICK_SECONDS if self._content.animated else None
 
     def _paint(self, columns: int, height: int) -> None:
-        if page := self._scene.page(columns, height):
+        if page := self._content.page(columns, height):
             self._screen.draw_page(page)
         else:
-            self._screen.draw(*self._scene.compose(columns, height))
+            self._screen.draw(*self._content.compose(columns, height))
 
     def _report(self, error: Exception) -> None:
         if repr(error) != self._last_fault:  # or else each frame would report it anew
             self._last_fault = repr(error)
-            self._scene.fault(f"The terminal UI failed and goes on: {debuglog.record(error)}")
+            self._content.fault(f"The terminal UI failed and goes on: {debuglog.record(error)}")

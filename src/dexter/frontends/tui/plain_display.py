@@ -3,7 +3,7 @@
 import termios
 from contextlib import suppress
 
-from dexter.frontends.tui.display import Display, Scene
+from dexter.frontends.tui.display import Content, Display
 from dexter.frontends.tui.keys import LINE_END, Key, Typed
 from dexter.frontends.tui.terminal import Terminal
 from dexter.system.text import printable
@@ -11,11 +11,12 @@ from dexter.system.text import printable
 _LOCAL_MODES = 3
 _LONGEST_LINE_BYTES = 4095
 """Linux drops what is typed beyond this on one line."""
+_CUT = "The terminal cut that long line, so it was not sent; use @file."
 
 
 class PlainDisplay(Display):
-    def __init__(self, terminal: Terminal, scene: Scene) -> None:
-        super().__init__(terminal, scene)
+    def __init__(self, terminal: Terminal, content: Content) -> None:
+        super().__init__(terminal, content)
         self._asked: object = None
         self._hiding = False
         self._rest = b""
@@ -32,29 +33,25 @@ class PlainDisplay(Display):
         self._hide_typing(False)
         self._asked = None
 
-    def _read(self) -> None:
-        if (data := self.terminal.read()) is None:
-            self._loop.remove_reader(self.terminal.input_fd)
-            self._scene.hung_up()
-            return
+    def _received(self, data: bytes) -> None:
         *lines, self._rest = (self._rest + data).split(b"\n")
         for text in lines:
             self._asked = None
             if len(text) >= _LONGEST_LINE_BYTES:
-                self._scene.fault("The terminal cut that long line, so it was not sent; use @file.")
+                self._content.fault(_CUT)
             else:
                 self._deliver([Typed(printable(text.decode(errors="replace"))), Key(LINE_END)])
 
     def _paint(self, columns: int, height: int) -> None:
         self._print_finished(columns, height)
-        asker, texts, secret = self._scene.question() or (None, [], False)
+        asker, texts, secret = self._content.question() or (None, [], False)
         if asker is not self._asked:
             self._hide_typing(secret)
             self.terminal.write("\n".join([*texts, "> "]) if asker else "\n")
             self._asked = asker
 
     def _print_finished(self, columns: int, height: int) -> None:
-        if rows := self._scene.compose(columns, height)[0]:
+        if rows := self._content.compose(columns, height)[0]:
             lead = "\n" * (self._asked is not None)
             self.terminal.write(lead + "".join(f"{row.text}\n" for row in rows))
             self._asked = None

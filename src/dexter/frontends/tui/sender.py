@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from dexter.agent import events
 from dexter.ai.messages import Text, UserMessage
 from dexter.frontends.tui import commands
-from dexter.frontends.tui.editor.mentions import has_mention, mentioned_files
+from dexter.frontends.tui.editor.mentions import mentioned_files, mentions_far_path
 from dexter.frontends.tui.editor.pastes import looks_like_command
 from dexter.frontends.tui.transcript.tool_row import ToolRow
 from dexter.frontends.tui.work import Waiting
@@ -124,7 +124,7 @@ class Sender:
     def _content(self, waiting: Waiting, controls: Controls) -> tuple[str, list[Path]]:
         typed = self._app.editor.pastes.without_mentions(waiting.text)
         named = mentioned_files(typed, None if controls.far else controls.session.cwd)
-        if controls.far and has_mention(typed) and not self._told_of_far_mentions:
+        if controls.far and not self._told_of_far_mentions and mentions_far_path(typed):
             self._told_of_far_mentions = True
             self._app.transcript.warn(
                 "With --remote, @path attaches no file; the model gets the path and can read it."

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from dexter.frontends.web.admission import FILES
+from dexter.frontends.web.access import FILES
 from dexter.frontends.web.api import (
     building,
     learning,
@@ -44,7 +44,7 @@ _CASCADE = ("*.css", "parts/**/*.css", "views/*.css")
 
 
 def application(here: Path, token: str, demo: Demo | None = None) -> Starlette:
-    """To be served behind `Admission`. With `demo`, the page says that its model is scripted, and
+    """To be served behind `AccessCheck`. With `demo`, the page says that its model is scripted, and
     builds in no other way."""
     page = (PAGE / "index.html").read_text("utf-8").replace("{files}", FILES + token)
     contents = _contents()

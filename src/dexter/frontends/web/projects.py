@@ -1,5 +1,6 @@
 """The folders that the page can show: where it was started, and wherever a loop has run."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +24,6 @@ def projects(here: Path) -> list[Project]:
     own = None
     with suppress(InputError):
         own = Repository.at(here).shared
-    others = (r for r in diary.repositories() if r.shared != own and r.checkout.is_dir())
+    others = (r for r in diary.repositories() if r.shared != own and os.path.isdir(r.checkout))
     found = (Project(repository.state.name, repository.checkout) for repository in others)
     return [Project(HERE, here), *sorted(found, key=lambda project: project.folder)]

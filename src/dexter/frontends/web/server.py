@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uvicorn
 
-from dexter.frontends.web.admission import HOST, Admission
+from dexter.frontends.web.access import HOST, AccessCheck
 from dexter.frontends.web.app import application
 from dexter.frontends.web.starting.demo import Demo
 from dexter.system.errors import InputError
@@ -32,7 +32,7 @@ async def serve(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         token, port = secrets.token_hex(_TOKEN_BYTES), listener.getsockname()[1]
         config = uvicorn.Config(
-            Admission(application(here, token, demo), token, port),
+            AccessCheck(application(here, token, demo), token, port),
             lifespan="off",
             ws="none",
             log_config=None,

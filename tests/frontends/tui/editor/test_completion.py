@@ -3,12 +3,16 @@
 import asyncio
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
+from dexter.frontends.tui.editor import far_paths
 from dexter.frontends.tui.editor.completion import Completer
-from dexter.frontends.tui.editor.mentions import mentioned_files
+from dexter.frontends.tui.editor.mentions import mentioned_files, mentions_far_path
+from dexter.frontends.tui.editor.paths import LocalPaths
+from dexter.system.paths import Place
 from tests.support.panes import program, wait_for_cursor
 from tests.support.requests import user_texts
 
@@ -59,7 +63,7 @@ def test_f5_a_large_tree_is_searched_in_slices_and_near_names_come_at_once(proje
 
     async def type_in():
         completer = Completer((found := asyncio.Event()).set)
-        completer.cwd = project
+        completer.offer_from(LocalPaths(project))
         assert await search(completer, found, "@wor") == [["work/"], ["work/"]]
         assert await search(completer, found, "@ndl") == [[], ["work/needle.txt"]]
         assert await search(completer, found, "@ndlt") == [["work/needle.txt"]] * 2
@@ -90,6 +94,28 @@ def test_only_small_text_files_and_images_are_attached(project):
     os.mkfifo("pipe")
     text = f"@large @binary @pipe @. unnamed me@unnamed @{'x' * 5000} @small."
     assert mentioned_files(text, project) == [project / "small"]
+
+
+def test_with_a_far_project_a_pasted_image_is_attached_without_a_warning():
+    create("local.txt")
+    Place.SPILL.path.mkdir(exist_ok=True)
+    Image.new("RGB", (4, 4)).save(image := Place.SPILL.path / "clipboard.png")
+    pasted = f'see @"~/{image.relative_to(Path.home())}"'
+    assert mentioned_files(f"{pasted} @local.txt", None) == [image]
+    assert not mentions_far_path(pasted) and mentions_far_path(f"{pasted} @local.txt")
+
+
+async def test_a_far_listing_that_took_long_is_not_asked_for_again_at_once(monkeypatch):
+    asked, shown = [], asyncio.get_running_loop().create_future()
+    monkeypatch.setattr(far_paths, "time", SimpleNamespace(monotonic=lambda: 60 * len(asked)))
+
+    async def consult(function, folder):
+        asked.append(folder)
+        return [("a", "A")]
+
+    machine = SimpleNamespace(consult=consult)
+    paths = far_paths.FarPaths(machine, Path(), lambda: shown.set_result(paths.listing("src/")))
+    assert (paths.listing("src/"), await shown, asked) == ([], [("a", "A")], ["src/"])
 
 
 def test_images_are_sent_by_path_and_from_the_clipboard(tui, server, agent_dir, monkeypatch):

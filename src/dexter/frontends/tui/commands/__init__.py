@@ -28,9 +28,9 @@ class Command(Struct, frozen=True):
             app.refresh()
 
 
-QUIT = Command("guide.leave", "Quit")
+QUIT = Command("help.leave", "Quit")
 BY_NAME = {
-    "help": Command("guide.show_help", "Show the commands"),
+    "help": Command("help.show_help", "Show the commands"),
     "model": Command("models.choose_model", "Choose the model", takes_text=True),
     "thinking": Command(
         "models.choose_thinking", "Choose how hard the model thinks", takes_text=True
@@ -73,7 +73,7 @@ BY_NAME = {
     "reload": Command(
         "settings.reload", "Read settings, keys, themes and extensions again", at_once=False
     ),
-    "hotkeys": Command("guide.show_keys", "Show the keys"),
+    "hotkeys": Command("help.show_keys", "Show the keys"),
     "quit": QUIT,
 }
 SHORTCUTS = {

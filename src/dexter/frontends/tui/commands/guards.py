@@ -5,7 +5,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from dexter.frontends import guard_dialogs
-from dexter.frontends.guard_dialogs import MEANINGS
+from dexter.frontends.guard_dialogs import MODE_MEANINGS
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.choices import Choice
 from dexter.guard.settings import Mode
@@ -13,12 +13,12 @@ from dexter.guard.settings import Mode
 
 async def choose_mode(app: App, rest: str) -> None:
     session = (await app.controls()).session
-    choices = [Choice(mode, mode, meaning) for mode, meaning in MEANINGS.items()]
+    choices = [Choice(mode, mode, meaning) for mode, meaning in MODE_MEANINGS.items()]
     chosen = rest.lower() or await app.dialogs.pick("Permissions", choices, session.permissions)
     if chosen:
         session.set_permissions(mode := cast(Mode, chosen))
         app.desk.options = replace(app.desk.options, permissions=mode)
-        app.transcript.note(f"Permissions: {mode} ({MEANINGS[mode]}).")
+        app.transcript.note(f"Permissions: {mode} ({MODE_MEANINGS[mode]}).")
 
 
 async def review_trust(app: App, rest: str) -> None:

@@ -42,13 +42,14 @@ async def paste_image(app: App, rest: str) -> None:
 async def _edited(app: App, text: str) -> str:
     chosen = app.desk.settings.external_editor
     editor = chosen or os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    cwd = app.desk.controls.local_folder if app.desk.controls else Path()
     with tempfile.TemporaryDirectory(prefix="dexter-") as folder:
         path = Path(folder, "prompt.md")
         path.write_text(text, "utf-8", "replace")
         # As git does: the variable is shell source, and may hold arguments.
         command = ["/bin/sh", "-c", f'{editor} "$@"', "sh", str(path)]
         with app.display.lent():
-            code = await foreground.run(command, app.editor.completer.cwd, app.display.terminal.fds)
+            code = await foreground.run(command, cwd, app.display.terminal.fds)
         if code:
             raise DexterError(f"`{editor}` exited with {code}, so the prompt is unchanged")
         return read_user_text(path, MAX_PASTE_CHARS).replace("\r\n", "\n").rstrip("\n")

@@ -1,20 +1,13 @@
 """What could follow `/` and `@`."""
 
-import functools
 import itertools
-import os
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dexter.frontends.tui.choices import Choice, rank, ranked
-from dexter.frontends.tui.editor.path_search import MAX_INDEXED_PATHS, MAX_OFFERS, PathSearch
-from dexter.system.machine import Machine
-
-if TYPE_CHECKING:
-    from dexter.frontends.tui.editor.far_paths import FarPaths
+from dexter.frontends.tui.editor.path_search import MAX_OFFERS, PathSearch
+from dexter.frontends.tui.editor.paths import LocalPaths, Paths
 
 _COMMAND = re.compile(r"/([\w:-]*)\Z")
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]*)"?|([^\s"]*))\Z')
@@ -24,20 +17,16 @@ _REACH_CHARS = 1000
 
 class Completer:
     def __init__(self, refresh: Callable[[], None]) -> None:
-        self.cwd = Path()
         self.commands: Mapping[str, str] = {}
         """Each with its description."""
         self.prompts: Callable[[], Mapping[str, str]] = dict
         """The same for skills and templates."""
-        self._search, self._refresh = PathSearch(refresh), refresh
-        self._far: FarPaths | None = None
+        self.refresh = refresh
+        """To be called when more paths are known."""
+        self.offer_from(LocalPaths(Path()))
 
-    def look_on(self, machine: Machine, cwd: Path) -> None:
-        """Offer another machine's paths from now on."""
-        from dexter.frontends.tui.editor.far_paths import FarPaths
-
-        self._far = FarPaths(machine, cwd, self._refresh)
-        self._search = PathSearch(self._refresh, self._far.index)
+    def offer_from(self, paths: Paths) -> None:
+        self._paths, self._search = paths, PathSearch(paths, self.refresh)
 
     def known(self) -> dict[str, str]:
         """All that may follow a slash. Commands come first, and win a shared name."""
@@ -56,7 +45,7 @@ class Completer:
         if mention := _MENTION.search(before, near):
             typed = mention[1] or mention[2] or ""
             listed = not typed or typed.startswith(("/", "~", "./", "../")) or typed.endswith("/")
-            anywhere = [] if listed else self._search.best(self.cwd, typed.lower())
+            anywhere = [] if listed else self._search.best(typed.lower())
             paths = dict.fromkeys([*self._beside(typed), *anywhere])
             return mention.start(), [Choice(f"@{_quoted(path)}", path) for path in paths]
         if forced and (word := _LAST_WORD.search(before, near)):
@@ -67,31 +56,12 @@ class Completer:
         """The names in the folder typed so far that go on as typed."""
         cut = typed.rfind("/") + 1
         folder, start = typed[:cut], typed[cut:].lower()
-        with suppress(OSError, ValueError):
-            if self._far:
-                names = self._far.listing(folder)
-            else:
-                path = self.cwd / os.path.expanduser(folder)
-                names = _listing(path, path.stat().st_mtime_ns)
-            fitting = (
-                folder + name
-                for key, name in names
-                if key.startswith(start) and (start or key[0] != ".")
-            )
-            return list(itertools.islice(fitting, MAX_OFFERS))
-        return []
-
-
-@functools.lru_cache(maxsize=2)
-def _listing(folder: Path, changed_at: int) -> list[tuple[str, str]]:
-    """Each name in lower case, and as it is offered."""
-    with os.scandir(folder) as found:
-        entries = itertools.islice(found, MAX_INDEXED_PATHS)
-        return sorted((e.name.lower(), e.name + "/" * _is_folder(e)) for e in entries)
-
-
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+        fitting = (
+            folder + name
+            for key, name in self._paths.listing(folder)
+            if key.startswith(start) and (start or key[0] != ".")
+        )
+        return list(itertools.islice(fitting, MAX_OFFERS))
 
 
 def _quoted(path: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from dexter.frontends.tui.editor.path_search import FRESH_SECONDS, MAX_INDEXED_PATHS
+from dexter.frontends.tui.editor.paths import FRESH_SECONDS, MAX_INDEXED_PATHS, Listing
 from dexter.system.errors import ToolError
 from dexter.system.machine import Machine
 from dexter.tools import tree
@@ -20,7 +20,7 @@ class FarPaths:
     def __init__(self, machine: Machine, cwd: Path, on_found: Callable[[], None]) -> None:
         self._machine, self._cwd, self._on_found = machine, cwd, on_found
         self._folder, self._asked_at = "", -float(FRESH_SECONDS)
-        self._names: list[tuple[str, str]] = []
+        self._names: Listing = []
         self._task: asyncio.Task[None] | None = None
 
     async def index(self) -> list[str]:
@@ -29,8 +29,10 @@ class FarPaths:
             return (await self._machine.follow(tree.find, self._cwd, ".", "*", *limits))[0]
         return []
 
-    def listing(self, folder: str) -> list[tuple[str, str]]:
-        """What is known so far: each name in lower case, and as it is offered."""
+    def offered(self, indexed: str) -> str:
+        return indexed
+
+    def listing(self, folder: str) -> Listing:
         if folder != self._folder or time.monotonic() - self._asked_at > FRESH_SECONDS:
             if self._task:
                 self._task.cancel()
@@ -42,9 +44,10 @@ class FarPaths:
     async def _fetch(self, folder: str) -> None:
         with suppress(ToolError, OSError, RuntimeError):
             self._names = await self._machine.consult(self._list, folder)
+            self._asked_at = time.monotonic()  # or a slow link would be asked again without end
             self._on_found()
 
-    def _list(self, folder: str) -> list[tuple[str, str]]:
+    def _list(self, folder: str) -> Listing:
         machine = self._machine
         paths = machine.entries([self._cwd / machine.ask(os.path.expanduser, folder)], MAX_LISTED)
         machine.foresee(paths)

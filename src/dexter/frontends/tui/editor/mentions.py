@@ -35,8 +35,9 @@ def mentioned_files(text: str, cwd: Path | None) -> list[Path]:
     return list(found)
 
 
-def has_mention(text: str) -> bool:
-    return any(word[1] for word in _WORD.finditer(text))
+def mentions_far_path(text: str) -> bool:
+    """Whether an `@path` attaches nothing, with the project on another machine."""
+    return any(word[1] and not mentioned_files(word[0], None) for word in _WORD.finditer(text))
 
 
 def _attachable(path: Path) -> bool:

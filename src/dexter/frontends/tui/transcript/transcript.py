@@ -73,16 +73,7 @@ class Transcript:
                 cause = event.error_message.rstrip(". \n")
                 self.warn(f"{cause}; retry {event.attempt} of {event.max_attempts}.")
             case events.CompactionEnd():
-                if done := event.result:
-                    sizes = (
-                        short_count(done.tokens_before),
-                        short_count(done.estimated_tokens_after),
-                    )
-                    self.add(
-                        Folded("Compacted from {} to about {} tokens".format(*sizes), done.summary)
-                    )
-                if event.error_message:
-                    self.warn(event.error_message)
+                self._compacted(event)
             case events.Notice():
                 self.note(event.message, "warning" if event.level == "warning" else "muted")
             case _:
@@ -124,6 +115,13 @@ class Transcript:
             live += _gap(above, item) + rest
             above = item, len(rest)
         return finished, live
+
+    def _compacted(self, event: events.CompactionEnd) -> None:
+        if done := event.result:
+            before, after = map(short_count, (done.tokens_before, done.estimated_tokens_after))
+            self.add(Folded(f"Compacted from {before} to about {after} tokens", done.summary))
+        if event.error_message:
+            self.warn(event.error_message)
 
     def _take_delta(self, delta: Delta) -> None:
         """One block grows at a time, even if a server leaves several open, so that rows are

@@ -9,7 +9,7 @@ from dexter.frontends.tui.transcript.transcript import Transcript
 _MAX_CACHED_ITEMS = 200
 _LINES = {"up": -1, "down": 1, "enter": 1}
 _PAGES = {"pageup": -1, "ctrl+b": -1, "pagedown": 1, "ctrl+f": 1}
-Place = tuple[int, int]
+Position = tuple[int, int]
 """An item's index, and a row of it."""
 
 
@@ -36,7 +36,7 @@ class _Growing:
 class Viewer:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
-        self._top: Place | None = None
+        self._top: Position | None = None
         """None follows the end."""
         self._height = 1
         self._cache: dict[tuple[Item, int], list[Line]] = {}
@@ -64,11 +64,11 @@ class Viewer:
         bar = line(*keys, *status.spans, fill="selectedBg")
         return [*(rows + [BLANK] * self._height)[: self._height], bar]
 
-    def _last_top(self) -> Place:
+    def _last_top(self) -> Position:
         return self._moved((len(self._transcript.items), 0), -self._height)
 
-    def _moved(self, place: Place, by: int) -> Place:
-        index, row = min(place[0], len(self._transcript.items)), place[1] + by
+    def _moved(self, position: Position, by: int) -> Position:
+        index, row = min(position[0], len(self._transcript.items)), position[1] + by
         while row < 0 and index > 0:
             index -= 1
             row += len(self._rows(index))

@@ -1,6 +1,7 @@
 """Past sessions: the newest, those in which something was said, and one by its id."""
 
 import asyncio
+import os
 import re
 import shlex
 import sys
@@ -22,6 +23,7 @@ from dexter.frontends.web.cleaning import exact, masked, masker, prose
 from dexter.frontends.web.routing import Missing, Named, Where, get
 from dexter.frontends.web.transcripts import chosen_folders, id_of, path_of
 from dexter.guard.masking import Masker
+from dexter.runtime.remote import Remote
 from dexter.system.errors import InputError
 from dexter.system.paths import Place
 from dexter.system.text import one_line
@@ -140,10 +142,13 @@ def _listed(path: Path, masks: Masker) -> Listed:
     opening = masked(summary.name or said, masks, 8 * _TITLE_CHARS)
     title = one_line(opening.strip().partition("\n")[0], _TITLE_CHARS)
     by_id = path.parent.parent == Place.SESSIONS.path and _UUID.fullmatch(header.id)
-    flag = "--session" if Path(header.cwd).is_dir() else "--fork"
-    command = shlex.join(["dexter", flag, header.id if by_id else str(path)])
+    if remote := Remote.behind(Path(header.cwd)):
+        folder, flags = str(remote), ["--remote", str(remote), "--session"]
+    else:
+        folder, flags = header.cwd, ["--session" if os.path.isdir(header.cwd) else "--fork"]
+    command = shlex.join(["dexter", *flags, header.id if by_id else str(path)])
     modified = round(summary.modified * 1000)
-    return Listed(id_of(path), prose(title), exact(header.cwd), modified, exact(command))
+    return Listed(id_of(path), prose(title), exact(folder), modified, exact(command))
 
 
 ROUTES = (get("sessions", Wanted, sessions), get("session", Named, session))

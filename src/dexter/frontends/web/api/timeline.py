@@ -1,8 +1,6 @@
 """The timeline's graph, one step of it, and jumping and removing."""
 
 import asyncio
-import hashlib
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -12,11 +10,11 @@ from msgspec import Meta, Struct, structs
 from dexter.autonomy import diary
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import changes, graph, jumping, removing
-from dexter.autonomy.timeline.branches import git_of
 from dexter.autonomy.trail import reading
 from dexter.frontends import timeline_text
 from dexter.frontends.web.cleaning import exact, masker, prose
 from dexter.frontends.web.markdown import tree
+from dexter.frontends.web.refs import refs_stamp
 from dexter.frontends.web.routing import Missing, Where, get, post
 from dexter.frontends.web.starting.launch import at_work
 from dexter.frontends.web.transcripts import id_of
@@ -60,7 +58,7 @@ async def timeline(where: Where, arguments: Seen) -> dict[str, object]:
         raise
     except InputError as error:
         return {"seen": "none", "problem": well_formed(str(error))}
-    stamp = await _stamp(repository)
+    stamp = refs_stamp(repository)
     answer: dict[str, object] = {"seen": stamp, "busy": _at_work(repository)}
     if stamp == arguments.seen:
         return answer
@@ -68,13 +66,6 @@ async def timeline(where: Where, arguments: Seen) -> dict[str, object]:
     nodes = await asyncio.to_thread(lambda: tuple(_cleaned(node, mask) for node in found.nodes))
     found = structs.replace(found, nodes=nodes)
     return answer | {"timeline": found, "mostCommits": graph.MAX_COMMITS}
-
-
-async def _stamp(repository: Repository) -> str:
-    """Taken before the graph is read, so that a commit in between is not missed."""
-    refs = await git_of(repository).attempt("show-ref", "--head")
-    current = os.fsencode(git.current_branch(repository.checkout))
-    return hashlib.sha256(refs.output + current).hexdigest()
 
 
 def _cleaned(node: graph.Node, mask: Mask) -> graph.Node:

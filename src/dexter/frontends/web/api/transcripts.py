@@ -17,7 +17,7 @@ from dexter.frontends.web.cleaning import masker
 from dexter.frontends.web.markdown import tree
 from dexter.frontends.web.routing import Missing, Where, get
 from dexter.frontends.web.transcripts import path_of
-from dexter.frontends.web.transcripts.children import at_work
+from dexter.frontends.web.transcripts.children import unfinished
 from dexter.frontends.web.transcripts.items import Item, Reader
 from dexter.frontends.web.transcripts.lines import Lines, lines_of
 from dexter.guard.masking import Masker
@@ -111,7 +111,7 @@ def _whole(path: Path, at: int, masks: Masker) -> list[Item]:
     items = list(map(_parsed, reader.items(found, at)))
     for index, item in enumerate(items):
         if item.kind == "call" and calls[item.call][0] == SUBAGENT:
-            children = at_work(calls[item.call][1], found.timestamp, cwd, reader.line)
+            children = unfinished(calls[item.call][1], found.timestamp, cwd, reader.line)
             items[index] = replace(item, children=tuple(children))
     return items
 

@@ -43,11 +43,11 @@ def _fanout_at(path: Path) -> Run | None:
         if not seen.readable:
             seen.catch_up()
         running, stat = seen.readable and seen.running, os.stat(path)
-        if (sign := (running, stat.st_size)) != before:
+        if (stamp := (running, stat.st_size)) != before:
             seen.catch_up()
             updated = stat.st_mtime_ns // 1_000_000
             run = replace(_summed(seen, running), updated=updated) if seen.readable else None
-            _known[path] = seen, sign, run
+            _known[path] = seen, stamp, run
     if not run:
         return None
     own = spent(str(Place.LEDGERS.path / path.name))

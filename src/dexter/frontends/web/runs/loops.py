@@ -17,11 +17,11 @@ from dexter.autonomy.trail.folder import Part, folder_of
 from dexter.autonomy.trail.state import Summary
 from dexter.autonomy.trail.words import cap_named
 from dexter.autonomy.vortex import report as vortex
-from dexter.frontends.loop_advice import higher_cap
-from dexter.frontends.web.runs import recorded, summing
+from dexter.frontends.loop_report import higher_cap
+from dexter.frontends.web.runs import from_reports, recorded
+from dexter.frontends.web.runs.from_reports import Report
 from dexter.frontends.web.runs.run import Decision, Run, Status
 from dexter.frontends.web.runs.spending import spent
-from dexter.frontends.web.runs.summing import Report
 from dexter.frontends.web.runs.survey import Survey, survey
 from dexter.frontends.web.runs.versions import Version, versions_of
 from dexter.guard.limits import Limits
@@ -69,17 +69,17 @@ async def run_of(version: Version, found: Survey, current: bool) -> Run:
     if tip and not reported:
         tip = Flight(version.repository, version.branch).marked or tip  # the rest is an agent's
 
-    def sign(run: Run) -> object:
+    def stamp(run: Run) -> object:
         fates = (found.fate(version.branch, commit) for commit in (run.commit, None))
         refs = (tip, found.main if run.fate else None) if current or not reported else None
         latest = last and (last.id, last.closed is None, last.questions)
         return *fates, refs, running, current, len(version.trails), latest
 
     known = _summed.get(key := (version.repository, version.id))
-    if not known or known[0] != sign(known[1]):
+    if not known or known[0] != stamp(known[1]):
         run, report = await _sum_up(version, found, tip, running)
         decisions = await _still_open(run, version, found, report) if current else ()
-        known = _summed[key] = sign(run), replace(run, decisions=decisions)
+        known = _summed[key] = stamp(run), replace(run, decisions=decisions)
     return replace(known[1], updated=_updated(last)) if last else known[1]
 
 
@@ -94,7 +94,7 @@ async def _sum_up(
         except (DexterError, ValueError, OSError) as error:
             warnings.append(sentence(f"Its records cannot be read: {one_line(str(error), 400)}"))
     blank = Run(id="", run=version.run, kind=version.kind, title="", status="paused", commit=tip)
-    run = summing.summed(report) if report else blank
+    run = from_reports.summed(report) if report else blank
     if not printed:
         status, reason = state_of(trails[-1]) if trails else _unreported(report)
         run = replace(run, status=status, reason=reason)
@@ -168,7 +168,7 @@ async def _still_open(
         if tip := found.main if merged else found.tips[version.branch]:
             report = replace(report, unpromoted=report.unpromoted and not merged)
             with suppress(DexterError):
-                left += summing.to_unblock(
+                left += from_reports.to_unblock(
                     await recorded.still_blocked(version.repository, report, tip)
                 )
     if version.branch not in found.tips:

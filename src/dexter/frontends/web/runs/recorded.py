@@ -20,7 +20,7 @@ from dexter.autonomy.timeline.branches import git_of
 from dexter.autonomy.vortex import log
 from dexter.autonomy.vortex import report as vortex
 from dexter.autonomy.vortex.position import Position as Scored
-from dexter.frontends.web.runs.summing import Report
+from dexter.frontends.web.runs.from_reports import Report
 from dexter.frontends.web.runs.versions import Version
 from dexter.system import trees
 from dexter.system.documents import parse_document

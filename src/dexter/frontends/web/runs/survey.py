@@ -1,10 +1,8 @@
 """A repository's branches, and what has become of the commits that were reported on. However many
 runs there are, it takes a few calls of git, and none while no branch changes."""
 
-import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from msgspec import Struct
 
@@ -12,12 +10,12 @@ from dexter.autonomy.build import events, finding
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import steps
 from dexter.autonomy.timeline.branches import Branches, git_of, is_dexters
+from dexter.frontends.web.refs import refs_stamp
 from dexter.frontends.web.runs.run import Fate
 from dexter.system.git_command import Git
 
 _SQUASH = re.compile(r"Squash (\S+) into \S+")
 _HASH = re.compile(r"[0-9a-f]{40,64}")
-_REFS = ("HEAD", "packed-refs", "reftable/tables.list")
 
 
 class Survey(Struct, frozen=True):
@@ -47,24 +45,10 @@ _known: dict[Repository, tuple[object, Survey]] = {}
 
 async def survey(repository: Repository, reported: frozenset[str]) -> Survey:
     """`reported` are the commits of which reports are true. Raises `DexterError`."""
-    sign = _stamp(repository), reported
-    if (known := _known.get(repository)) is None or known[0] != sign:
-        _known[repository] = known = sign, await _survey(repository, reported)
+    stamp = refs_stamp(repository), reported
+    if (known := _known.get(repository)) is None or known[0] != stamp:
+        _known[repository] = known = stamp, await _survey(repository, reported)
     return known[1]
-
-
-def _stamp(repository: Repository) -> object:
-    """Git replaces a file to change a ref, which gives it another inode."""
-    shared = repository.shared
-    paths = [os.path.join(shared, name) for name in _REFS]
-    for place in ("heads", "remotes"):
-        for folder, _, names in os.walk(shared / "refs" / place):
-            paths += (os.path.join(folder, name) for name in names)
-    found = {}
-    for path in paths:
-        with suppress(OSError):
-            found[path] = (stat := os.stat(path)).st_ino, stat.st_mtime_ns
-    return found
 
 
 async def _survey(repository: Repository, reported: Iterable[str]) -> Survey:

@@ -1,5 +1,6 @@
 """Going on with exactly one version of a run. Each command finds its run by what is checked out."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -33,7 +34,7 @@ async def resume(run: Run, caps: Mapping[str, float], retry: bool) -> str:
         )
     words, cwd = to_resume(trail, caps, retry=retry), Path(trail.opened.cwd)
     require_idle(repository.checkout)
-    if not cwd.is_dir():
+    if not os.path.isdir(cwd):
         raise InputError(f"It was started in {cwd}, which is gone. {_ELSEWHERE.format(run.branch)}")
     branches = await Branches.of(repository := Repository.at(cwd))
     if not run.branch or run.branch not in branches.tips:

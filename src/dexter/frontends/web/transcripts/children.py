@@ -51,7 +51,7 @@ def finished(details: JsonObject, line: Callable[[str], str]) -> tuple[Child, ..
     )
 
 
-def at_work(
+def unfinished(
     arguments: JsonObject, since: str, cwd: str, line: Callable[[str], str]
 ) -> Iterator[Child]:
     """No file names its parent, so a child is the first begun since the call with its very task."""

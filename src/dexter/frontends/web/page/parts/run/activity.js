@@ -3,12 +3,10 @@
 import { h, put } from "../../dom.js";
 import { count, duration, spent } from "../../format.js";
 import { pane } from "./activity_pane.js";
-import { checkEnding, stageName } from "../wording.js";
+import { ENDINGS, agentEnding, checkEnding, stageName } from "../wording.js";
 
 const MAX_LINES = 2000;
 const EDGE_PX = 6;
-const ENDINGS = { done: ["done"], failed: ["failed", "bad"], limit: ["stopped by a cap", "warn"],
-  aborted: ["stopped", "warn"] };
 let lists = 0;
 
 export class Activity {
@@ -78,7 +76,8 @@ export class Activity {
   }
 
   begin(step) {
-    const { stage, command, shouldFailFor, item = shouldFailFor } = step.started;
+    const { stage, command } = step.started;
+    const item = step.started.shouldFailFor ?? step.started.item;
     step.name ??= stage ? stageName(stage) : command;
     // A build ends with the controls of all its features, among checks that belong to none.
     if ((stage || (item && this.checksBeginItems)) && item !== this.item) {
@@ -96,7 +95,7 @@ export class Activity {
 
   end(step, ended) {
     const { status, code } = ended;
-    const [state, tone] = status ? ENDINGS[status] ?? [status, "warn"] : checkEnding(code, step.started.shouldFailFor);
+    const [state, tone] = status ? agentEnding(status) : checkEnding(code, step.started.shouldFailFor);
     this.open.delete(step);
     draw(Object.assign(step, { ended, state, tone, now: null }));
   }

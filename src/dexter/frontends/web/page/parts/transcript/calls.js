@@ -5,12 +5,9 @@ import { h, put } from "../../dom.js";
 import { dollars, duration } from "../../format.js";
 import { diff } from "../diff.js";
 import { badge } from "../states.js";
+import { agentEnding } from "../wording.js";
 
 const CHILDREN_POLL_MS = 1500;
-const STATUSES = {
-  done: ["Done"], failed: ["Failed", "bad"], limit: ["Reached a limit", "warn"],
-  aborted: ["Stopped", "warn"],
-};
 
 /** `fill(body)` is called when it is first opened, and again at the next opening if it failed. */
 export function folded(kind, summary, fill) {
@@ -104,7 +101,7 @@ class Child {
     const cost = child.cost == null ? "price unknown" : `${child.estimated ? "~" : ""}${dollars(child.cost)}`;
     put(this.summary, h("span.tool", child.name), h("span.clipped", child.task),
       child.status && h("span.facts", `${duration(child.durationMs)} · ${cost}`),
-      badge(...(child.status ? (STATUSES[child.status] ?? [child.status]) : waiting)));
+      badge(...(child.status ? agentEnding(child.status) : waiting)));
     put(this.error, child.error).hidden = !child.error;
     if (this.opened) this.drawTranscript();
   }

@@ -1,16 +1,28 @@
-"""The command to type next, with which a loop's report ends."""
+"""What the reports of all loops say alike: doubts, the cost, and the command to type next."""
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 from dexter.autonomy.trail.words import CAP_FLAG, as_value
+from dexter.guard.spend import Spend
+from dexter.system.text import listed
 
 Again = Callable[..., str]
 """The command that resumes the run, with these further words."""
 _CAP = re.compile(rf"({CAP_FLAG}) (\d[\d.]*(?:e[-+]\d+)?)")
 _ALSO_FOR_PROMOTE = ("--sandbox", "--no-sandbox", "--approve", "--no-approve")
 """Its checks need what the run's did."""
+
+
+def findings(*lists: tuple[str, Sequence[str]], flaky: Sequence[str]) -> Iterator[str]:
+    """Each heading that has names, with all of them, and then the commands that were flaky."""
+    commands = "Flaky, failing once and then passing", [f"`{command}`" for command in flaky]
+    return (f"{what}: {listed(names, len(names))}" for what, names in (*lists, commands) if names)
+
+
+def cost(usage: Spend, cap: str) -> str:
+    return f"Cost: {usage.cost_text()}, {usage.tokens:,} tokens, under a cap of {cap}."
 
 
 def higher_cap(reason: str) -> tuple[str, str] | None:

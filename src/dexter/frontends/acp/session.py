@@ -39,7 +39,7 @@ _REFUSALS = ("refusal", "content_filter", "content_filtered")
 """The stop reasons by which providers decline a prompt."""
 
 
-class Thread:
+class EditorSession:
     def __init__(
         self,
         id: str,

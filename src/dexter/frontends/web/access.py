@@ -28,7 +28,7 @@ _HEADERS = {
 }
 
 
-class Admission:
+class AccessCheck:
     """No cookie holds the token, since a browser would send it to every other port too."""
 
     def __init__(self, app: ASGIApp, token: str, port: int) -> None:
