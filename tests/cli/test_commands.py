@@ -73,6 +73,6 @@ def test_a_word_that_may_become_a_command_is_a_scripts_prompt_only_after_a_flag(
     server.otherwise = "ok"
     done = dexter("review", stdin="a diff")
     assert (done.returncode, server.requests) == (2, []) and "must follow -p" in done.stderr
-    assert dexter("--", "build").stdout == "ok\n"
-    assert user_texts(server.requests[0]) == ["build"]
+    assert dexter("-p", "build", "--", "login").stdout == "ok\n"
+    assert user_texts(server.requests[-1]) == ["build", "login"]
     assert all(map(commands.could_be_one, commands.subcommands("")))

@@ -81,8 +81,9 @@ def opened(name, script):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (50, 200))
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    shell_path = name if name == "bash" else program(name)
     # The shell opens the terminal by its name, and so gets it as the controlling one.
-    argv = ["sh", "-c", 'exec "$@" <>"$0"', os.ttyname(theirs), program(name), *flags, "-i"]
+    argv = ["sh", "-c", 'exec "$@" <>"$0"', os.ttyname(theirs), shell_path, *flags, "-i"]
     env = os.environ | {"TERM": "vt100"}
     with subprocess.Popen(argv, **streams, env=env, start_new_session=True) as process:
         try:

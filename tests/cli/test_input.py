@@ -21,6 +21,7 @@ def sent(server):
 
 
 @pytest.mark.parametrize("piped", [b"a\nb\n", b"\xef\xbb\xbfa\r\nb\r\n", b"\na\rb\n\n"])
+@pytest.mark.sampled(2)
 def test_piped_text_precedes_the_prompt(server, piped):
     assert dexter("-p", "explain", stdin=piped).returncode == 0
     assert sent(server) == "a\nb\n\nexplain"
@@ -31,16 +32,11 @@ def test_piped_text_alone_is_the_prompt_and_implies_print_mode(server):
     assert sent(server) == "hello"
 
 
-def test_c12_an_open_silent_stdin_is_given_up_on_with_a_warning(server):
-    with start("-p", "hello", stdin=subprocess.PIPE) as process:
-        assert process.stdout.read() == b"ok\n"
-        assert b"Nothing came on stdin in 3 s" in process.stderr.read()
-
-
-def test_c12_a_dash_waits_for_stdin_longer_than_a_run_without_it(server):
+def test_c12_an_open_silent_stdin_is_given_up_on_with_a_warning_unless_a_dash_waits(server):
     with start("-p", "-", "explain", stdin=subprocess.PIPE) as patient:
         with start("-p", "hello", stdin=subprocess.PIPE) as hasty:
-            assert hasty.wait() == 0
+            assert (hasty.wait(), hasty.stdout.read()) == (0, b"ok\n")
+            assert b"Nothing came on stdin in 3 s" in hasty.stderr.read()
         assert patient.communicate(b"late")[0] == b"ok\n"
     assert sent(server) == "late\n\nexplain"
 

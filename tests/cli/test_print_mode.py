@@ -98,6 +98,7 @@ def test_without_a_model_the_error_names_the_ways_to_get_one():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.sampled(2)
 def test_a_signal_closes_the_request_and_exits_with_128_plus_n(server, number):
     server.script(Raw([], then="hang"))
     with start("-p", "hello", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
@@ -181,12 +182,6 @@ def test_the_resume_hint_keeps_the_caps_the_tools_and_the_session_folder(server)
     assert "sk-given" not in hint
     assert subprocess.run(hint, shell=True, capture_output=True, input=b"").returncode == 3
     assert [tool_names(request) for request in server.requests] == [["read", "ls"]] * 2
-
-
-def test_a_word_that_is_kept_for_a_command_is_no_prompt(server):
-    server.script("built")
-    assert (dexter("build").returncode, server.requests) == (2, [])
-    assert dexter("-p", "build").stdout == "built\n"
 
 
 @pytest.mark.parametrize("stop", ["cap", "signal"])

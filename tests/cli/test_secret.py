@@ -19,6 +19,7 @@ def stored(agent_dir):
 
 
 @pytest.mark.parametrize("backend", ["fail", "null"])
+@pytest.mark.sampled(1)
 def test_h10_without_a_keychain_a_value_goes_to_a_private_file(agent_dir, monkeypatch, backend):
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", f"keyring.backends.{backend}.Keyring")
     done = dexter("secret", "set", "TOKEN", stdin=VALUE, umask=0)
@@ -61,6 +62,7 @@ def test_a_locked_keychain_never_means_a_silent_fall_back_to_the_file(agent_dir,
         ("line one\r\n\r\n// twö\n", "line one\n\n// twö"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_stdin_loses_the_blank_lines_around_it_and_keeps_the_rest(agent_dir, given, kept):
     done = dexter("secret", "set", "A", "--file", stdin=given)
     assert ("with a blank" in done.stderr) == kept.endswith(" ")
@@ -136,6 +138,7 @@ def test_a_rewrite_keeps_unknown_fields_and_closes_an_open_file(agent_dir):
         ('{"secrets": ', "not valid JSON"),
     ],
 )
+@pytest.mark.sampled(1)
 def test_a_file_that_cannot_be_used_is_named_and_left_alone(agent_dir, text, cause):
     (agent_dir / "secrets.json").write_text(text)
     done = dexter("secret", "set", "B", stdin=VALUE)

@@ -10,6 +10,7 @@ from dexter import __version__
 from dexter.agent.session.entries import SessionInfo
 from dexter.cli import commands, flags
 from dexter.cli.flags import build_parser as build_parser
+from dexter.cli.parsing import Parser
 from dexter.cli.signals import interruptible
 from dexter.cli.stdin import piped_text
 from dexter.frontends.json_mode import JsonMode
@@ -17,10 +18,14 @@ from dexter.frontends.print_mode import PrintMode, tell_notices
 from dexter.frontends.stdio import Stdout, claim_stdin
 from dexter.runtime.assembly import assemble
 from dexter.runtime.commands import fetched
-from dexter.runtime.loading import load
+from dexter.runtime.extensions import Extensions
+from dexter.runtime.loading import Project, load
 from dexter.runtime.nesting import Address, agent_above
+from dexter.runtime.options import Options
+from dexter.runtime.settings import Settings
 from dexter.system import title
 from dexter.system.errors import DexterError, InputError, LimitReached
+from dexter.system.machine import Machine
 
 _ID_CHARS = 13
 """pi's ids start with the time, so fewer would often be ambiguous."""
@@ -47,15 +52,7 @@ def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
     if args.mode == "rpc":
         claim_stdin()
     settings, extensions, project = load(flags.loading_options(args))
-    flags.add_extension_flags(parser, extensions)
-    try:
-        args = flags.parse(parser, arguments, strict=True)
-    except InputError:  # the flag may belong to an extension that did not load
-        if project.notice:
-            extensions.bus.warn(project.notice)
-        extensions.bus.subscribe(tell_notices)
-        extensions.bus.release()
-        raise
+    args = _with_extension_flags(parser, arguments, extensions, project)
     if args.help:
         stdout.print(parser.format_help())
         return 0
@@ -65,7 +62,6 @@ def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
         return asyncio.run(list_models(args.list_models, extensions, stdout))
     title.hide_before_first_command()
     options = flags.options_from(args)
-    prompts, files = _words(args)
     machine = None
     if options.remote:
         from dexter.runtime.far import linked
@@ -85,13 +81,40 @@ def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
             lambda: Desk(
                 options, settings, extensions, project, name=args.name or "", machine=machine
             ),
-            prompts,
-            files,
+            *_words(args),
             args.resume,
             stdout,
         )
     if project.notice:
         extensions.bus.warn(project.notice)
+    return _print(parser, args, options, settings, extensions, machine, stdout)
+
+
+def _with_extension_flags(
+    parser: Parser, arguments: list[str], extensions: Extensions, project: Project
+) -> argparse.Namespace:
+    flags.add_extension_flags(parser, extensions)
+    try:
+        return flags.parse(parser, arguments, strict=True)
+    except InputError:  # the flag may belong to an extension that did not load
+        if project.notice:
+            extensions.bus.warn(project.notice)
+        extensions.bus.subscribe(tell_notices)
+        extensions.bus.release()
+        raise
+
+
+def _print(
+    parser: Parser,
+    args: argparse.Namespace,
+    options: Options,
+    settings: Settings,
+    extensions: Extensions,
+    machine: Machine | None,
+    stdout: Stdout,
+) -> int:
+    """Print mode and JSON mode."""
+    prompts, files = _words(args)
     if args.resume:
         raise InputError("--resume needs the terminal UI; use --continue or --session.")
     piped = _piped(prompts, bool(files), "-" in args.words)

@@ -174,7 +174,7 @@ def _bash(every: list[Command]) -> str:
     def state(words: Iterable[str], files: bool) -> str:
         return f"words={shlex.quote(' '.join(words))} files={'y' * files}"
 
-    cases = []
+    cases: list[str] = []
     for one in every:
         names = shlex.quote(" ".join(name for flag in one.flags for name in flag.names))
         values = {"|".join(f.names): state(f.choices, f.files) for f in one.flags if f.takes_value}
@@ -194,7 +194,7 @@ def _zsh(every: list[Command]) -> str:
     def state(words: dict[str, str], files: bool) -> str:
         return f"offers={array(words)} files={'y' * files}"
 
-    cases = []
+    cases: list[str] = []
     for one in every:
         flags = array({name: flag.help for flag in one.flags for name in flag.names})
         values = {

@@ -95,7 +95,11 @@ def add_agent_flags(parser: Parser, *, one_session: bool) -> None:
         add("--name", metavar="NAME", type=_session_name, help="name it, for the list of sessions")
     add("--no-session", action=switch, help="save no transcript")
     add("--session-dir", metavar="DIR", help="keep sessions here")
+    _add_prompt_flags(parser, one_session)
 
+
+def _add_prompt_flags(parser: Parser, one_session: bool) -> None:
+    switch = "store_true"
     add = parser.add_argument_group("tools and prompt").add_argument
     add("-t", "--tools", metavar="LIST", type=names, help="only these, or +name and -name")
     add("-xt", "--exclude-tools", metavar="LIST", type=names, default=[], help="not these")

@@ -34,8 +34,9 @@ def build_parser(subcommand: str = "") -> Parser:
             return parser
         case "reset":
             return subparser("models reset", "")
-    examples = ["dexter models", "dexter models update"]
-    return Parser("dexter models", _USAGE, _ABOUT, examples=examples)
+        case _:
+            examples = ["dexter models", "dexter models update"]
+            return Parser("dexter models", _USAGE, _ABOUT, examples=examples)
 
 
 def main(arguments: list[str], stdout: Stdout) -> int:
