@@ -12,7 +12,7 @@ from dexter.extensions.learning.runs import statements_of
 from dexter.extensions.learning.store import Heal, Heals
 from dexter.guard.learnt import objection
 from dexter.runtime.extension_api import ExtensionAPI
-from dexter.runtime.session import LEAN_WINDOW_TOKENS
+from dexter.runtime.prompting import LEAN_WINDOW_TOKENS
 from dexter.system.errors import InputError
 from dexter.system.paths import project_root
 from dexter.system.text import listed

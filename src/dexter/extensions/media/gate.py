@@ -15,7 +15,8 @@ from dexter.ai.catalog import MediaKind
 from dexter.ai.choice import Models
 from dexter.ai.credentials import Credentials
 from dexter.ai.failures import Fault, ModelError
-from dexter.ai.images import MAX_SOURCE_BYTES, prepare_image
+from dexter.ai.image_types import MAX_SOURCE_BYTES
+from dexter.ai.images import prepare_image
 from dexter.ai.media import billing, wire_for
 from dexter.ai.media.choice import MediaModels
 from dexter.ai.media.exchange import Lost, post

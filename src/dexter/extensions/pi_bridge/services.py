@@ -21,6 +21,7 @@ from dexter.ai.prompt import Prompt
 from dexter.extensions.pi_bridge.outbox import Outbox, Said
 from dexter.runtime.controls import Controls
 from dexter.runtime.extension_api import ExtensionAPI
+from dexter.runtime.prompting import preamble_for
 from dexter.system.channel import as_plain
 from dexter.system.errors import DexterError
 from dexter.system.jsontext import JsonObject
@@ -127,7 +128,7 @@ class Services:
 
     def system_prompt(self) -> str:
         model = self._conversation.model
-        return self._log.view.preamble.text or self._session._preamble(model).text
+        return self._log.view.preamble.text or preamble_for(self._parts, model).text
 
     def context_usage(self) -> JsonObject:
         tokens, window = self._conversation.prompt_tokens(), self._conversation.window

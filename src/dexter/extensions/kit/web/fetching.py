@@ -4,7 +4,7 @@ import base64
 from contextlib import suppress
 
 from dexter.agent.tool import ToolContext, ToolError, ToolOutput
-from dexter.ai.images import looks_like_image
+from dexter.ai.image_types import looks_like_image
 from dexter.ai.messages import Image
 from dexter.extensions.kit.quoting import FRAME_BYTES, portion, quoted
 from dexter.extensions.kit.web import Fetch, reading
