@@ -1,1 +1,1 @@
-"""Built-in extensions. They use the same API as a user's own."""
+"""Built-in extensions. They register as a user's do, and may use the session's private parts."""
