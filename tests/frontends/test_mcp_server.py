@@ -181,6 +181,7 @@ async def test_dexter_as_the_caller_gets_the_status_of_a_build_but_no_fanout(ser
 
 
 @pytest.mark.parametrize("ending", ["stdin", "signal"])
+@pytest.mark.sampled(1)
 def test_the_end_of_the_server_ends_its_tasks(server, agent_dir, ending):
     server.otherwise = HANG
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}

@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from dexter.frontends.tui.choices import Choice, ChoiceList, ranked
@@ -7,17 +5,12 @@ from dexter.frontends.tui.footer import footer_rows
 from dexter.system.git import current_branch
 from dexter.system.units import duration, short_count
 from dexter.testing import Call, Reply
-
-
-def git(*words):
-    who = "-c", "user.name=a", "-c", "user.email=a@example.org"
-    return subprocess.check_output(["git", *who, *words], text=True).strip()
+from tests.support.repos import commit, git
 
 
 @pytest.fixture
 def repository(project):
-    git("init", "-qb", "main")
-    git("commit", "-qm", "start", "--allow-empty")
+    commit(project)
     return project
 
 

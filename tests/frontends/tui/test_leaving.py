@@ -67,6 +67,7 @@ def assert_ended(pane, code):
 
 
 @pytest.mark.parametrize("keys", ["\x04", "\x03\x03", "/quit\r"], ids=["ctrl+d", "ctrl+c", "quit"])
+@pytest.mark.sampled(1)
 def test_f4_quitting_restores_the_terminal(pane, keys):
     pane.type(keys)
     assert_ended(pane, 0)
@@ -154,6 +155,7 @@ def test_f4_keys_work_again_after_sigstop(tui):
 
 
 @pytest.mark.parametrize("prefix", ["", "trap '' HUP; "], ids=["sighup", "end of input"])
+@pytest.mark.sampled(1)
 def test_f4_closing_the_window_ends_dexter_and_its_jobs(new_pane, server, agent_dir, prefix):
     Path("extension.py").write_text(EXTENSION)
     server.script(

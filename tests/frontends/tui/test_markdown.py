@@ -124,6 +124,7 @@ def test_a_typical_answer():
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.sampled(10)
 def test_any_division_gives_the_same_rows_which_fit_and_lose_nothing(seed):
     rng = random.Random(seed)
     source, columns = document(rng), rng.choice([20, 41, 80])
@@ -176,6 +177,7 @@ def work_of(frame):
     ],
     ids=["code", "string", "code-line", "table", "list", "line"],
 )
+@pytest.mark.sampled(5)
 def test_f11_the_work_of_a_frame_does_not_grow_with_the_message(start, piece, viewing):
     def work_after(count):
         transcript = Transcript(lambda: None)
@@ -243,7 +245,7 @@ def test_unfinished_text_is_live_at_once():
 
 @pytest.mark.parametrize("start", ["", "- ", "> 12. "])
 @pytest.mark.parametrize("seed", range(10))
-@pytest.mark.sampled(10)
+@pytest.mark.sampled(3)
 def test_a_long_paragraph_is_finished_row_by_row_and_reads_the_same(start, seed):
     chance = random.Random(seed)
     words = ["plain", "words,", "**in bold here**", "`a b`", "[a link](u)", "*it*", "2 * 3", "漢字"]

@@ -42,7 +42,7 @@ def test_f12_a_dumb_terminal_gets_lines_whatever_enter_is_bound_to(new_pane, ser
 def test_f12_a_pipe_on_either_side_gets_plain_output(new_pane, server):
     server.script("It is **one**.", "It is **two**.")
     pane = new_pane()
-    pane.send(f"{DEXTER} go | cat > piped; echo go | {DEXTER}")
+    pane.send(f"{DEXTER} Go. | cat > piped; echo go | {DEXTER}")
     pane.wait_for("It is **two**.")
     at_shell(pane)
     assert Path("piped").read_text() == "It is **one**.\n"

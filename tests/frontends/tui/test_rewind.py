@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from dexter.testing import Call
 from tests.support.command import DEXTER
 from tests.support.flows import Held, answered, cancel, choose, clear, leave
@@ -72,6 +74,7 @@ def test_code_or_conversation_alone_and_back_to_a_steering_message(tui, server):
     assert (user_texts(server.requests[-1]), state().keys()) == (["apples again"], {"first"})
 
 
+@pytest.mark.long
 def test_a_rewind_can_still_be_undone_after_another(tui, server):
     write(".gitignore", "*.cfg\n"), write("my.cfg")
     server.script(bash("echo 1 >a"), "A1.", bash("echo 2 >>a; echo 2 >my.cfg"), "B1.", "C1.")

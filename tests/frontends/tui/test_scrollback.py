@@ -84,6 +84,7 @@ def test_f8_resizing_during_a_stream_loses_and_repeats_nothing(used, server):
     assert not counts(used, "interrupts|steers")
 
 
+@pytest.mark.long
 def test_f8_resizing_with_a_long_draft_leaves_no_copy_of_it(used):
     used.type(" ".join(words("d", 300)))
     used.wait_for("d299")
@@ -96,6 +97,7 @@ def test_f8_resizing_with_a_long_draft_leaves_no_copy_of_it(used):
     assert_each_once(used, "r", 30)
 
 
+@pytest.mark.long
 def test_f8_resizing_with_the_viewer_open_repaints_it_and_keeps_the_scrollback(used):
     used.type("draft " * 30)
     used.press("C-o")

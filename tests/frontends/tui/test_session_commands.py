@@ -127,6 +127,7 @@ def test_with_no_session_the_commands_work_and_nothing_is_saved(tui, server, age
 
 
 @pytest.mark.parametrize("cap", ["--max-turns=1", "--max-tokens=20000", "--max-cost=0.06"])
+@pytest.mark.sampled(1)
 def test_no_command_lifts_a_cap(tui, server, cap):
     server.script(Reply("Costly.", input_tokens=19_900))
     pane, flag = tui(cap, "first"), cap.partition("=")[0]

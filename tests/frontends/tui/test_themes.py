@@ -54,6 +54,7 @@ def code_of(theme, role):
 
 
 @pytest.mark.parametrize("name", ["dark", "light"])
+@pytest.mark.sampled(1)
 def test_pis_own_themes_give_the_colours_that_pi_shows(name, themes):
     theirs = ask_pi(PI_THEMES / "theme.js", f"pi.getResolvedThemeColors('{name}')")
     shutil.copy(PI_THEMES / f"{name}.json", themes / "from-pi.json")
@@ -136,6 +137,7 @@ def test_a_bad_theme_warns_once_and_gives_way_to_ours(tui, themes, monkeypatch):
 
 
 @pytest.mark.parametrize(("background", "theme"), [("#fdf6e3", "light"), ("#002b36", "dark")])
+@pytest.mark.sampled(1)
 def test_the_theme_follows_the_terminals_answer(background, theme, new_pane, server, monkeypatch):
     monkeypatch.setenv("COLORTERM", "truecolor")
     monkeypatch.setenv("COLORFGBG", "15;0" if theme == "light" else "0;15")

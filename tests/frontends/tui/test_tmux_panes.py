@@ -143,6 +143,7 @@ def test_outside_tmux_two_dexters_share_a_detached_session_that_has_no_keys(
 
 
 @pytest.mark.parametrize("viewers_started", [True, False])
+@pytest.mark.sampled(1)
 def test_sigkill_leaves_no_pane_process_or_file(tui, server, monkeypatch, viewers_started):
     if not viewers_started:  # the viewer of the first pane starts only after Dexter's death
         real = shlex.quote(str(peers.BIN / "tmux"))
@@ -207,6 +208,7 @@ def test_a_window_without_room_shows_what_fits(tui, server, agent_dir):
     ("script", "failure"),
     [("echo out of order; exit 1", "out of order"), ("exec sleep 600", "did not answer")],
 )
+@pytest.mark.sampled(1)
 def test_a_broken_tmux_holds_up_no_task(tui, server, agent_dir, monkeypatch, script, failure):
     program("tmux", script, monkeypatch)
     server.otherwise = by_prompt(parent=[parallel("part", "part"), "All over."])
@@ -215,6 +217,7 @@ def test_a_broken_tmux_holds_up_no_task(tui, server, agent_dir, monkeypatch, scr
     reported(pane, agent_dir, failure)
 
 
+@pytest.mark.long
 def test_without_tmux_the_work_goes_on(new_pane, server, agent_dir):
     server.otherwise = by_prompt(parent=[parallel("part", "part"), "All over."])
     pane = new_pane()
@@ -254,6 +257,7 @@ def test_tmux_off_closes_the_panes_of_a_running_call(tui, server):
     pane.wait_for(lambda screen: "are off" in screen and "2 running" in screen)
 
 
+@pytest.mark.long
 def test_print_mode_has_panes_inside_tmux(new_pane, server):
     held = Held("ok")
     server.otherwise = by_prompt(parent=[parallel("held", "held"), "All over."], held=[held])

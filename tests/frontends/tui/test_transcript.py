@@ -202,6 +202,7 @@ def test_a_resumed_session_looks_as_it_did(tui, server, project):
     assert conversation(second.everything()) == conversation(before)
 
 
+@pytest.mark.long
 def test_a_long_session_of_pis_is_replayed(tui, project, tmp_path):
     (project / "a.py").write_text("one\nold\n")
     edit = Call("edit", {"path": "a.py", "edits": [{"oldText": "old", "newText": "new"}]})

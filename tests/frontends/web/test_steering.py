@@ -76,6 +76,7 @@ async def test_a_resume_goes_on_with_the_version_that_is_shown_or_refuses(where,
     assert (await one_run(where.here, first.run)).max_cost == 2
 
 
+@pytest.mark.long
 async def test_a_vortex_is_resumed_only_on_its_own_branch(where, server):
     server.otherwise = vortices.Improver(vortices.scoring(6))
     vortices.scored()

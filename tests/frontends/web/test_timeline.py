@@ -158,6 +158,7 @@ async def test_a_promotion_takes_the_flags_of_its_run_and_any_name(stages, serve
     assert (await timeline.jump(where(), Jump("--squash")))["branch"] == branch() == "--squash"
 
 
+@pytest.mark.long
 def test_clicks_and_keys_go_back_and_remove_and_markup_stays_text(stages):
     write("draft.txt")
     with served() as web, chromium() as browser, page_of(browser, web, "#/timeline") as page:

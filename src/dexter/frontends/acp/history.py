@@ -8,7 +8,7 @@ from acp import schema
 from msgspec.structs import replace
 
 from dexter.agent import skill_text
-from dexter.agent.session.store import read_header, sessions_in
+from dexter.agent.session.store import read_header, sessions_in, sessions_of
 from dexter.agent.session.summaries import summaries
 from dexter.ai.messages import UserMessage
 from dexter.runtime.attachments import typed_part
@@ -17,8 +17,8 @@ from dexter.runtime.opening import session_place
 from dexter.runtime.options import Options
 from dexter.runtime.settings import load_settings
 from dexter.system.errors import InputError
-from dexter.system.paths import Place, session_folder
-from dexter.system.text import one_line, well_formed
+from dexter.system.paths import Place
+from dexter.system.text import one_line
 
 _TITLE_CHARS = 80
 
@@ -29,10 +29,7 @@ def title_of(first: UserMessage) -> str:
 
 def saved_file(options: Options, id: str) -> Path | None:
     """Among those of `options.cwd`, by the whole id."""
-    cwd, folder = _place(options)
-    wanted = id, well_formed(str(cwd))
-    saved = sessions_in(folder or session_folder(cwd))
-    return next((path for path, header in saved if (header.id, header.cwd) == wanted), None)
+    return next((path for path, header in sessions_of(*_place(options)) if header.id == id), None)
 
 
 def listing(options: Options) -> list[schema.SessionInfo]:

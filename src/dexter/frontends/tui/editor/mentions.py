@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from dexter.ai.images import looks_like_image
+from dexter.ai.image_types import looks_like_image
 from dexter.system.paths import Place
 
 MAX_ATTACHED_TEXT_BYTES = 50 * 1024
