@@ -117,7 +117,7 @@ def test_every_configuration_in_a_json_block_loads(place, keys, load):
 
 def test_each_variable_in_the_source_is_listed_or_private():
     source = "".join(path.read_text() for path in (ROOT / "src/dexter").rglob("*.py"))
-    private = {"DEXTER_SOURCE", "DEXTER_KEYCHAIN_VALUE", "DEXTER_DRIVER_NODE"}
+    private = {"DEXTER_SOURCE", "DEXTER_KEYCHAIN_VALUE", "DEXTER_DRIVER_NODE", "DEXTER_HARBOR_KEY"}
     listed = {*references.READ_VARIABLES, *references.GIVEN_VARIABLES}
     assert set(re.findall(r"\bDEXTER_[A-Z][A-Z_]*", source)) == listed | private
 
