@@ -46,6 +46,7 @@ test-live: $(READY)
 	$(BIN)/pytest -m live -v
 
 test-long: peers
+	$(BIN)/python -m scripts.peers harbor
 	$(BIN)/pytest -q -n auto --dist worksteal -m long
 	DEXTER_INSTALLER=pip $(EVERY_CASE) tests/test_install.py
 	DEXTER_KILL_ROUNDS=150 DEXTER_CAP_ROUNDS=250 $(EVERY_CASE) tests/test_kill.py tests/guard/test_caps.py

@@ -18,6 +18,7 @@ FOLDER = ROOT / ".peers"
 BIN = FOLDER / "bin"
 WHEELS = FOLDER / "wheels"
 PI_PACKAGE = "@earendil-works/pi-coding-agent@1.10.0"
+HARBOR_PACKAGE = "harbor==0.26.0"
 PI_OFFLINE = {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
 CHROMIUM_FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -75,6 +76,8 @@ def install(name: str) -> None:
     home, source = FOLDER / name, "micromamba" if name in _CONDA_FORGE else "apt"
     if name == "wheels":
         wheels.unpack(WHEELS)
+    elif name == "harbor":
+        _harbor(home)
     elif name in _NPM:
         install("node")
         _run("npm", "install", "--silent", "--prefix", home, _NPM[name])
@@ -100,6 +103,20 @@ def install(name: str) -> None:
         print(f"Install {name} or {source} to run the tests that need {name}.", file=sys.stderr)
     if name == "node":
         _link(home / "bin" / "npm")
+
+
+def _harbor(home: Path) -> None:
+    """With this checkout beside it, on a Python that is new enough for Harbor."""
+    if sys.version_info >= (3, 12):
+        _run(sys.executable, "-m", "venv", "--without-pip", home)
+    elif shutil.which("micromamba"):
+        _run("micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", "python=3.13")
+    else:
+        print("Use Python 3.12 or install micromamba to run Harbor's tests.", file=sys.stderr)
+        return
+    uv = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--system-certs"]
+    _run(*uv, "--python", home / "bin" / "python", HARBOR_PACKAGE, "--editable", ROOT)
+    _link(home / "bin" / "harbor")
 
 
 def _unpack(name: str, home: Path) -> None:
