@@ -68,6 +68,7 @@ def test_after_sigkill_a_resume_pays_only_for_the_rest(server, agent_dir, tmp_pa
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.sampled(1)
 def test_reports_name_every_branch_that_holds_work_and_no_other(server, tmp_path, how):
     commit(".", {"a": "old"})
     wait = f"echo $$ > {tmp_path}/{{}}; exec sleep 600".format
@@ -141,4 +142,4 @@ def test_what_an_agent_spent_on_a_run_counts_when_the_user_resumes_it(server):
 def test_a_run_of_a_later_version_is_refused(server, agent_dir):
     write(agent_dir / "fanout" / "x_0123abcd.jsonl", '{"type": "fanout", "version": 2}\n')
     done = dexter("fanout", "--resume", "0123abcd")
-    assert (done.returncode, "version 2 run; update Dexter" in done.stderr) == (2, True)
+    assert (done.returncode, "is from a later Dexter" in done.stderr) == (2, True)

@@ -88,6 +88,7 @@ async def test_the_commit_is_the_users_whatever_git_variables_are_set(server, mo
     "move",
     [":", "git checkout -q --detach", "git checkout -q -b other", "git checkout -q --orphan new"],
 )
+@pytest.mark.sampled(2)
 async def test_work_follows_an_agent_that_commits_or_leaves_its_branch(server, move):
     steps = f"{move}; echo > one; git add one; {COMMIT} -m One; echo > two"
     lock = "touch $(git rev-parse --git-dir)/index.lock"
@@ -158,6 +159,7 @@ async def test_a_cancelled_task_keeps_its_work(busy):
     assert_saved()
 
 
+@pytest.mark.long
 def test_a_task_that_runs_out_of_time_keeps_its_work(busy, settings):
     settings(subagents={"timeoutSeconds": 3})
     told = dexter("-p", "parent").stdout
@@ -214,6 +216,25 @@ async def test_a_half_made_worktree_is_not_taken_for_work(settings, server, tmp_
     await process.wait()
     assert await sweep() == []
     assert not branches()
+    assert no_worktree_left()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other file systems refuse such names")
+async def test_a_sweep_commits_no_copied_file_whose_name_is_not_utf8(project):
+    worktree = await Worktree.open(Source.at(project), "dexter/left")
+    worktree.note(copied=(name := os.fsdecode(b"caf\xe9.env"),))
+    for file in (name, "work.txt"):
+        write(worktree.path / file)
+    os.close(worktree._lock)  # as its owner's death does
+    await sweep()
+    assert changed_on("dexter/left") == ["work.txt"]
+
+
+async def test_a_worktree_goes_though_its_folders_cannot_be_written(project):
+    worktree = await Worktree.open(Source.at(project), "dexter/locked")
+    for folder in (worktree.path / "sub", worktree.path):
+        folder.chmod(0o555)
+    assert (await worktree.close()).notes == ()
     assert no_worktree_left()
 
 

@@ -36,7 +36,7 @@ ATTEMPT_SECONDS = 2 * 3600
 """Of work. Waiting for a provider or a person does not count."""
 _TICK_SECONDS = 0.5
 
-Afar = Callable[[Ledger], "ClusterRunner"]
+NewClusterRunner = Callable[[Ledger], "ClusterRunner"]
 
 
 class Item(Struct, frozen=True):
@@ -76,10 +76,10 @@ class Agents:
         voice: Voice,
         *,
         may_ask: bool = False,
-        afar: Afar | None = None,
+        on_cluster: NewClusterRunner | None = None,
     ) -> None:
         """With `may_ask`, calls wait for approval if the process is attended."""
-        self._afar = afar
+        self._on_cluster = on_cluster
         self._repository, self._budget, self._forks, self._voice = repository, budget, forks, voice
         self._options = replace(options, limits=budget.attempt, api_key=None)
         self._lineage = replace(lineage, patient=True)
@@ -96,8 +96,8 @@ class Agents:
         row = Row(1, Task(brief.prompt, **structs.asdict(options)))
         ledger = self._budget.ledger_for(brief.item.name, brief.item.among)
         trailed = TrailedAgent(row, brief.stage, brief.about, brief.item.name)
-        ui, afar = self._ui(trailed.number), self._afar
-        swarm = afar(ledger) if afar else Swarm(ledger, ui, self._warn, 1, self._forks)
+        ui, on_cluster = self._ui(trailed.number), self._on_cluster
+        swarm = on_cluster(ledger) if on_cluster else Swarm(ledger, ui, self._warn, 1, self._forks)
         batch = Batch([row], 1)
         batch.subscribe(self._view())
         batch.subscribe(trailed.on_change)
@@ -127,7 +127,7 @@ class Agents:
             now, before, stall = time.monotonic(), stall, ledger.stall
             if stall and not before:
                 brief.capped(stall.cap, stall.until)
-            queued = batch.stalled or (self._afar and row.started is None)
+            queued = batch.stalled or (self._on_cluster and row.started is None)
             if row.progress.waiting or stall or self._asking or queued:
                 check_not_paused(self._repository)
             elif (worked := worked + now - last) > ATTEMPT_SECONDS:

@@ -52,13 +52,9 @@ class Budget:
     ) -> None:
         """`caps` and `share` are what the user names now. Raises `InputError`."""
         self._memo, self._project, facts = memo, project, memo.facts
-        named, self._share = _over(facts.caps, caps), _over(facts.share, share)
-        models, self.is_default = list(models), named.max_cost is None and named.max_tokens is None
-        self.caps = subagents.bounded(named)
-        if self.is_default and all(map(costs_money, models)):
-            self.caps = replace(self.caps, max_cost=DEFAULT_DOLLARS)
-        elif self.is_default:
-            self.caps = replace(self.caps, max_tokens=DEFAULT_TOKENS)
+        named, self._share = overridden(facts.caps, caps), overridden(facts.share, share)
+        models, self.is_default = list(models), not named.caps_spend
+        self.caps = with_default_cap(subagents.bounded(named), models)
         turns = DEFAULT_TURNS if named.max_turns is None else named.max_turns
         self.attempt = Limits(max_turns=turns, max_agents=self.caps.max_agents)
         self._root = replace(self.caps, max_turns=None, max_time=None, max_agents=named.max_agents)
@@ -99,11 +95,8 @@ class Budget:
 
     def count_time(self) -> None:
         """The clock stands still while the machine is suspended, too."""
-        now = work_clock()
-        self._memo.facts.seconds, self._counted = (
-            self._memo.facts.seconds + now - self._counted,
-            now,
-        )
+        before, self._counted = self._counted, work_clock()
+        self._memo.facts.seconds += self._counted - before
         self._memo.save()
 
     async def keep_counting(self) -> None:
@@ -147,13 +140,26 @@ class Budget:
         )
 
 
+def with_default_cap(
+    caps: Limits,
+    models: Iterable[Model],
+    dollars: float = DEFAULT_DOLLARS,
+    tokens: int = DEFAULT_TOKENS,
+) -> Limits:
+    """Unless they cap spend already."""
+    if caps.caps_spend:
+        return caps
+    priced = all(map(costs_money, models))
+    return replace(caps, max_cost=dollars) if priced else replace(caps, max_tokens=tokens)
+
+
 def in_words(caps: Limits) -> str:
     cost, tokens = caps.max_cost, caps.max_tokens
     parts = [] if cost is None else [f"${cost:g}"]
     return " and ".join([*parts, *([] if tokens is None else [f"{tokens:,} tokens"])])
 
 
-def _over(kept: Limits, named: Limits) -> Limits:
+def overridden(kept: Limits, named: Limits) -> Limits:
     return replace(kept, **{k: v for k, v in structs.asdict(named).items() if v is not None})
 
 

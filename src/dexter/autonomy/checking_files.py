@@ -4,6 +4,10 @@ import json
 import re
 import tomllib
 
+from dexter.system import trees
+from dexter.system.git_command import Git
+from dexter.system.text import well_formed
+
 _TEST_FOLDER = re.compile(
     r"(^|/)(tests?|specs?|__(tests|fixtures|mocks)__|e2e|testdata)/", re.IGNORECASE
 )
@@ -32,6 +36,14 @@ _OFTEN_EMPTY = ("conftest.py", "__init__.py")
 def is_test(path: str) -> bool:
     named = _TEST_FOLDER.search(path) or _TEST_NAME.search(path)
     return bool(named) and not _SPEC_KIT.search(path)
+
+
+async def touched_tests(git: Git, old: str, new: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The tests of the old tree that the new one has changed, and those that it has deleted."""
+    before, after = await trees.differences(git, old, new), await trees.differences(git, new, old)
+    tests = [path for path, entry in before.items() if is_test(path) and not trees.absent(entry)]
+    changed = tuple(well_formed(path) for path in tests if not trees.absent(after[path]))
+    return changed, tuple(well_formed(path) for path in tests if trees.absent(after[path]))
 
 
 def steers_tests(path: str) -> bool:

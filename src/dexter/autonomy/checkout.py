@@ -178,7 +178,7 @@ class Checkout:
     async def save(self, tree: str, parents: Iterable[str | None], what: str) -> None:
         """Under a ref, which is announced once and shared by all saves of the same `what`."""
         first = what not in self._saved
-        ref = await self._keep(tree, parents, what)
+        ref = await self._keep_tree(tree, parents, what)
         if first:
             self.tell(f"Saved {what} in {ref}.")
 
@@ -188,7 +188,7 @@ class Checkout:
         """Checks leave files each time, under any names, so all share a ref and a line. Only a
         further tracked file gets another line, since the edit may be the user's."""
         first = _LEFTOVERS not in self._saved
-        ref = await self._keep(tree, parents, _LEFTOVERS)
+        ref = await self._keep_tree(tree, parents, _LEFTOVERS)
         unnamed = [path for path in edited if path not in self._edited_in_checks]
         self._edited_in_checks.update(unnamed)
         if first:
@@ -197,11 +197,16 @@ class Checkout:
         elif unnamed:
             self.tell(f"Saved the changes made to {listed(unnamed)} during a check in {ref}.")
 
-    async def _keep(self, tree: str, parents: Iterable[str | None], what: str) -> str:
+    async def keep(self, commit: str, ref: str | None = None) -> str:
+        """Under that ref, or else a new one. Gives its name."""
+        ref = ref or f"{SAVED}{file_stamp(iso_now())}-{commit[:4]}"
+        await self.git.run("update-ref", ref, commit)
+        return ref
+
+    async def _keep_tree(self, tree: str, parents: Iterable[str | None], what: str) -> str:
         ref, message = self._saved.get(what), f"Set aside: {what}\n".encode()
         commit = await trees.commit(self.git, tree, message, *parents, ref)
-        self._saved[what] = ref or f"{SAVED}{file_stamp(iso_now())}-{commit[:4]}"
-        await self.git.run("update-ref", self._saved[what], commit)
+        self._saved[what] = await self.keep(commit, ref)
         return self._saved[what]
 
     async def move(self, seen: Snapshot, branch: str, commit: str, tree: str) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -44,7 +44,8 @@ class Checks:
         """Try them out, and add what that shows. Raises `InputError` if the check cannot run."""
         sources = filter(None, (terms.check, terms.quick_check))
         scripts = (path for source in sources for path in self.scripts(source))
-        self.terms = terms = replace(terms, scripts=tuple(dict.fromkeys(scripts)))
+        terms = replace(terms, scripts=tuple(dict.fromkeys(scripts)), red=False, baseline=None)
+        self.terms = terms
         if (failure := await self.set_up(work)) and not new_project:
             last = failure.detail.strip().rpartition("\n")[2]
             raise InputError(f"{failure.cause} ({last or 'no output'}); correct it.")
@@ -108,6 +109,11 @@ class Checks:
         async with self._on(work):
             return await self._run(source, apart=True)
 
+    async def within(self, work: Work, measure: Callable[[Path], Awaitable[Outcome]]) -> Outcome:
+        """For our own code in place of a command. It is given the folder."""
+        async with self._on(work):
+            return await measure(self._commands.cwd)
+
     async def failure_of(self, what: str, source: str, work: Work) -> Failure | None:
         """A failure is rerun once, before a fixer is paid."""
         if await self._judged(what, source, work) is None:
@@ -117,6 +123,16 @@ class Checks:
         if failure and self._hidden:
             note = f"[Git ignores these, so the check did not see them: {listed(self._hidden)}]"
             return replace(failure, detail=f"{failure.detail}\n{note}")
+        return failure
+
+    async def first_failure(self, own: Mapping[str, str], work: Work) -> Failure | None:
+        """Of the set-up, these commands and the check. Each command comes with what to call it."""
+        commands = dict(own)
+        if self.terms.check:
+            commands.setdefault(self.terms.check, "The check")
+        failure = await self.set_up(work)
+        for source, what in commands.items():
+            failure = failure or await self.failure_of(what, source, work)
         return failure
 
     async def commit_hook(self, work: Work, since: str) -> tuple[Work, Failure | None]:
@@ -178,9 +194,10 @@ class Checks:
     @asynccontextmanager
     async def _on(self, work: Work, experiment: bool = False) -> AsyncIterator[None]:
         """Each command starts from the commit, whatever the last one did."""
-        ignored = await self._workspace.stage(work, experiment=experiment)
+        checkout = self._workspace.checkout
+        known = await self._workspace.stage(work, experiment=experiment)
+        new = (await checkout.ignored_now() if known is None else known) - checkout.ignored
         self._workspace.checking = True
-        new = ignored - self._workspace.checkout.ignored
         hidden = [entry for entry in new if not may_stay(entry)]
         self._hidden = sorted(entry for entry in hidden if "cache" not in entry)
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from dexter.system.aside import direct
 
 
-class Copies:
+class ProtectedCopies:
     def __init__(self, folder: Path, top: Path) -> None:
         """`folder` is out of agents' reach."""
         self._folder, self._top = folder, top

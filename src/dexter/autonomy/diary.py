@@ -15,17 +15,16 @@ from dexter.autonomy.repository import Repository
 from dexter.guard import rolling
 from dexter.guard.rolling import Charge
 from dexter.runtime.keepalive_settings import RollingCaps
+from dexter.swarm import stored
 from dexter.system import jsontext, pids
 from dexter.system.clock import epoch_ms
-from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 from dexter.system.files import replace_file
 from dexter.system.journal import Journal, read_lines
-from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 from dexter.system.text import one_line, well_formed
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Struct)
 BEAT_SECONDS = 5
 MAX_LOG_BYTES = 1 << 20
 """Past this, the older half goes."""
@@ -153,7 +152,7 @@ class Diary:
 def register(repository: Repository) -> None:
     """So that `repositories` lists it."""
     names = (well_formed(str(path)) for path in (repository.checkout, repository.shared))
-    _rewrite(repository.state / _WHERE, _Where(checkout=next(names), shared=next(names)))
+    stored.write(repository.state / _WHERE, _Where(checkout=next(names), shared=next(names)))
 
 
 def repositories() -> list[Repository]:
@@ -177,11 +176,11 @@ def entries(repository: Repository, most: int) -> list[Entry]:
 
 def brakes(repository: Repository) -> Brakes:
     """Raises `InputError` if the file is damaged, since a cap depends on it."""
-    return read_document(repository.state / _BRAKES, Brakes)
+    return stored.read(repository.state / _BRAKES, Brakes)
 
 
 def keep_brakes(repository: Repository, kept: Brakes) -> None:
-    _rewrite(repository.state / _BRAKES, kept)
+    stored.write(repository.state / _BRAKES, kept)
 
 
 def charges(repository: Repository, but: Path | None = None) -> list[Charge]:
@@ -202,11 +201,6 @@ def recent(repository: Repository) -> Recent:
 
 def _read(path: Path, shape: type[T]) -> T | None:
     try:
-        return read_document(path, shape)
+        return stored.read(path, shape)
     except InputError:  # also if it is missing
         return None
-
-
-def _rewrite(path: Path, value: Struct) -> None:
-    known = (_read(path, JsonObject) or {}) | msgspec.to_builtins(value)
-    replace_file(path, jsontext.encode(known) + b"\n")

@@ -13,14 +13,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from dexter.autonomy.repository import Repository
+from dexter.swarm import stored
 from dexter.system import pids, watcher
-from dexter.system.documents import read_document
 from dexter.system.errors import InputError
-from dexter.system.files import replace_file
 from dexter.system.git_command import Git
 
 OURS = "dex/"
@@ -53,13 +51,13 @@ class Flight:
     def marked(self) -> str | None:
         """For an onlooker, who does not wait for the run to end."""
         try:
-            return read_document(self._note, Note).commit
+            return stored.read(self._note, Note).commit
         except InputError:  # also if it is not open
             return None
 
     def mark(self, commit: str) -> None:
         pid = watcher.pid()
-        replace_file(self._note, msgspec.json.encode(Note(commit, pid, pids.birth(pid), 1)))
+        stored.write(self._note, Note(commit, pid, pids.birth(pid), 1))
 
     def touch(self) -> None:
         with suppress(OSError):  # it is not open
@@ -78,7 +76,7 @@ class Flight:
         None also if the user has since gone on, on a branch of their own."""
         if not self.open:
             return None
-        note, deadline = read_document(self._note, Note), time.monotonic() + _CLEAR_UP_SECONDS
+        note, deadline = stored.read(self._note, Note), time.monotonic() + _CLEAR_UP_SECONDS
         while (
             note.birth and pids.birth(note.watcher) == note.birth and note.watcher != watcher.pid()
         ):
@@ -86,6 +84,11 @@ class Flight:
                 break
             await asyncio.sleep(_POLL_SECONDS)
         return None if await self._overtaken() else note.commit
+
+    async def trusted(self) -> str | None:
+        """The same, if the repository still has that commit."""
+        commit = await self.left_behind()
+        return commit and await Git(self._repository.checkout).commit_of(commit)
 
     async def _overtaken(self) -> bool:
         if self._branch.startswith(OURS):

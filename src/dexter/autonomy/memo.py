@@ -3,15 +3,14 @@
 from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from dexter.autonomy.repository import Repository
 from dexter.guard.ledger import new_ledger_path
 from dexter.guard.limits import Limits
-from dexter.system.documents import read_document
+from dexter.swarm import stored
 from dexter.system.files import replace_file
-from dexter.system.jsontext import JsonObject, dumps
+from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 
 _FILE = "run.json"
@@ -36,7 +35,7 @@ class Facts(Struct, rename="camel"):
 
 def ledgers_of(repository: Repository) -> list[Path]:
     """Those of all its runs."""
-    names = (read_document(path, Facts).ledger for path in repository.state.glob(f"*/{_FILE}"))
+    names = (stored.read(path, Facts).ledger for path in repository.state.glob(f"*/{_FILE}"))
     return [Place.LEDGERS.path / name for name in names if name]
 
 
@@ -45,16 +44,14 @@ class Memo:
         """`run` is safe as a file's name."""
         self.folder = repository.state / run
         self._path = self.folder / _FILE
-        self.facts = read_document(self._path, Facts)
+        self.facts = stored.read(self._path, Facts)
         self.facts.ledger = self.facts.ledger or new_ledger_path().name
         self.passing = False
         """For a trial, of which nothing is remembered."""
 
     def save(self) -> None:
-        if self.passing:
-            return
-        known = read_document(self._path, JsonObject) | msgspec.to_builtins(self.facts)
-        replace_file(self._path, dumps(known).encode() + b"\n")
+        if not self.passing:
+            stored.write(self._path, self.facts)
 
     def keep_detail(self, signature: str, text: str) -> None:
         """A command's output may hold what must not be pushed, so it stays out of commits."""

@@ -1,6 +1,8 @@
 """Stopping in a way that can be resumed, and the files by which a user asks for it."""
 
+import asyncio
 from pathlib import Path
+from typing import Literal
 
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.trail.folder import Part
@@ -11,6 +13,12 @@ from dexter.system.paths import Place
 
 class Paused(LimitReached):
     """The same command goes on from here."""
+
+
+def how_it_stopped(error: BaseException) -> tuple[Literal["paused", "failed"], str]:
+    """The status and the reason, for the report of a run that this has ended."""
+    resumable = isinstance(error, LimitReached | asyncio.CancelledError)
+    return "paused" if resumable else "failed", str(error).rstrip(".") or "It was interrupted"
 
 
 def pause_file(repository: Repository | None = None) -> Path:

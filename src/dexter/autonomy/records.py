@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from dexter.system.errors import InputError
+from dexter.system.errors import InputError, LaterVersion
 from dexter.system.git_command import Git
 from dexter.system.text import one_line, well_formed
 
@@ -43,7 +43,10 @@ class Record(Struct, Generic[E], frozen=True):
         return f"{self.commit}~{self.agent_commits + 1}"
 
 
-def message(subject: str, marker: str, envelope: Envelope) -> bytes:
+def message(
+    subject: str, loop: str, run: str, event: object, marker: str = "", agent_commits: int = 0
+) -> bytes:
+    envelope = Envelope(VERSION, loop, run, Raw(msgspec.json.encode(event)), agent_commits)
     trailer = TRAILER + msgspec.json.encode(envelope).decode()
     parts = (one_line(well_formed(subject), _SUBJECT_CHARS), marker, trailer)
     return "\n\n".join(filter(None, parts)).encode() + b"\n"
@@ -62,21 +65,19 @@ def envelope_in(text: str, commit: str) -> Envelope | None:
     except (ValueError, RecursionError):
         return None
     if envelope.version != VERSION:
-        raise InputError(
-            f"Commit {commit[:12]} is a version {envelope.version} record; update Dexter."
-        )
+        raise LaterVersion(f"The record in commit {commit[:12]}")
     return envelope
 
 
-async def read(git: Git, loop: str, kind: object, *revisions: str) -> list[Record[E]]:
-    """One loop's records along first parents, the oldest first. `kind` is the type of its events,
-    and `revisions` may hold options of `git log`."""
+async def read(git: Git, loop: str | None, kind: object, *revisions: str) -> list[Record[E]]:
+    """One loop's records along first parents, or those of all, the oldest first. `kind` is the type
+    of their events, and `revisions` may hold options of `git log`."""
     listing = ("log", "-z", "--first-parent", "--no-show-signature", "--format=%H %B")
-    wanted = f'--grep=^{TRAILER}.*"loop":"{loop}"'
+    wanted = f'--grep=^{TRAILER}.*"loop":"{loop}"' if loop else f"--grep=^{TRAILER}"
     found: list[Record[E]] = []
     for entry in reversed(await git.names(*listing, "--basic-regexp", wanted, *revisions, "--")):
         commit, _, text = entry.partition(" ")
-        if (envelope := envelope_in(well_formed(text), commit)) and envelope.loop == loop:
+        if (envelope := envelope_in(well_formed(text), commit)) and loop in (None, envelope.loop):
             try:
                 event = msgspec.json.decode(envelope.event, type=kind)
             except ValueError as error:

@@ -97,7 +97,7 @@ class Repository(Struct, frozen=True):
             path.unlink()
         if not pids.working_in(str(self.checkout), "git"):
             for path in (found for pattern in _DEBRIS for found in self.shared.glob(pattern)):
-                if path.resolve() == path and path.is_file():
+                if path.is_file() and path.resolve() == path:
                     path.unlink(missing_ok=True)
 
     @contextmanager

@@ -1,15 +1,17 @@
 """Hiding ignored files from checks, so that none passes by what the commit does not hold."""
 
 import hashlib
-import json
 import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
 
 from dexter.autonomy.repository import Repository
+from dexter.swarm import stored
 from dexter.system.aside import obstacles, put_aside
-from dexter.system.files import replace_file
 
 # Dependencies, caches and editors' state.
 _NEVER_HIDDEN = frozenset(
@@ -45,6 +47,13 @@ def may_stay(entry: str) -> bool:
     return any(part in _NEVER_HIDDEN or part.endswith(".egg-info") for part in parts)
 
 
+class _Hidden(Struct, frozen=True, kw_only=True):
+    version: Literal[1] = 1
+    folder: Path
+    names: list[str]
+    """Each lies in the folder under its number."""
+
+
 class Shelf:
     def __init__(self, top: Path, git_folder: Path) -> None:
         """The files stay on their own disk. The list of them is where no agent can write, or it
@@ -56,7 +65,7 @@ class Shelf:
     def hide(self, entries: Iterable[str]) -> None:
         if names := sorted(entry.rstrip("/") for entry in entries):
             folder = self._git_folder / f"dexter-shelf-{os.urandom(8).hex()}"
-            replace_file(self._list, json.dumps([str(folder), *names]).encode())
+            stored.write(self._list, _Hidden(folder=folder, names=names))
             folder.mkdir()
             for number, name in enumerate(names):
                 shutil.move(self._top / name, folder / str(number))
@@ -65,9 +74,9 @@ class Shelf:
         """Also after a kill. What a check has made anew in the same place gives way."""
         if not self._list.exists():
             return
-        place, *names = json.loads(self._list.read_bytes())
-        if (folder := Path(place)).is_dir() and not folder.is_symlink():
-            for number, name in enumerate(names):
+        hidden = stored.read(self._list, _Hidden)
+        if (folder := hidden.folder).is_dir() and not folder.is_symlink():
+            for number, name in enumerate(hidden.names):
                 if os.path.lexists(kept := folder / str(number)):
                     self._make_room(name, folder)
                     shutil.move(kept, self._top / name)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.ai.transport import Transport
-from dexter.autonomy.agents import Afar, Agents
+from dexter.autonomy.agents import Agents, NewClusterRunner
 from dexter.autonomy.awake import awake
 from dexter.autonomy.budget import Budget
 from dexter.autonomy.checkout import Checkout
@@ -76,7 +76,7 @@ class Site:
         self.folder = f"{inside}/" if inside.parts else ""
         self._secrets = Secrets(preflight.credentials, voice.tell)
         self._diary: Diary | None = None
-        self._afar: Afar | None = None
+        self._on_cluster: NewClusterRunner | None = None
         self._beating, self._advised = ExitStack(), False
 
     @classmethod
@@ -104,11 +104,11 @@ class Site:
                 await start_sandbox(options, site.settings, Places(site.cwd), trial)
             await site._secrets.load()
             if options._cluster:
-                await site._go_afar(options._cluster)
+                await site._connect(options._cluster)
             await closing.enter_async_context(awake(site.cwd))
             yield site
 
-    async def _go_afar(self, cluster: Cluster) -> None:
+    async def _connect(self, cluster: Cluster) -> None:
         require_portable(self.options)
         from dexter.swarm.cluster.client.gateway import Gateway
         from dexter.swarm.cluster.client.runner import ClusterRunner
@@ -116,7 +116,7 @@ class Site:
         gateway = await Gateway.open(cluster, self.cwd)
         self.options = replace(self.options, model=self.options.model or self.settings.model)
         rights = rights_of(self.options, self.settings)
-        self._afar = partial(ClusterRunner, gateway, tell=self.voice.tell, rights=rights)
+        self._on_cluster = partial(ClusterRunner, gateway, tell=self.voice.tell, rights=rights)
 
     def diary(self, loop: str, run: str) -> Diary:
         """From the first call on, its heart beats."""
@@ -137,7 +137,9 @@ class Site:
         options, found = self.options, []
         for name in dict.fromkeys(models):
             key = None if name else options.api_key
-            with suppress(InputError) if self._afar else nullcontext():  # workers have the keys
+            with (
+                suppress(InputError) if self._on_cluster else nullcontext()
+            ):  # workers have the keys
                 found += await self._preflight.billed(name or options.model, key)
         agents, fallbacks = self.settings.subagents, self._preflight.fallbacks
         return Budget(memo, options.limits, share, found, agents, self.cwd, fallbacks)
@@ -173,7 +175,7 @@ class Site:
                 agents=Agents(
                     *(self.repository, options, lineage, budget, self._forks, self.voice),
                     may_ask=True,
-                    afar=self._afar,
+                    on_cluster=self._on_cluster,
                 ),
                 checks=Checks(workspace, commands, self.voice),
                 budget=budget,

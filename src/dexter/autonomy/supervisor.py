@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.agent.result import Result
@@ -16,7 +15,7 @@ from dexter.autonomy.checks import Checks
 from dexter.autonomy.diary import Diary
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.memo import Memo
-from dexter.autonomy.records import Envelope, Record
+from dexter.autonomy.records import Record
 from dexter.autonomy.trail.activity import recorded
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.workspace import Work, Workspace
@@ -105,11 +104,10 @@ class Supervisor(Struct, frozen=True, kw_only=True):
 
     async def record(self, subject: str, event: E, work: Work, marker: str = "") -> Record[E]:
         """Commit the work with the event. All else in the checkout is saved to a ref."""
-        encoded = Raw(msgspec.json.encode(event))
-        envelope = Envelope(records.VERSION, self.loop, self.run, encoded, work.agent_commits)
+        message = records.message(subject, self.loop, self.run, event, marker, work.agent_commits)
         before = self.workspace.tip
         try:
-            await self.workspace.land(work, records.message(subject, marker, envelope))
+            await self.workspace.land(work, message)
         finally:
             if self.workspace.tip != before:  # from then on it counts, even if we are interrupted
                 recorded(self.workspace.tip, one_line(subject))

@@ -35,6 +35,16 @@ class Terms(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=Tru
     def seconds(self) -> float:
         return self.timeout or DEFAULT_CHECK_SECONDS
 
+    def red_warning(self, otherwise: str) -> str:
+        """For terms that are `red`. `otherwise` follows unless a report excuses old failures."""
+        if self.baseline:
+            failing = len(self.baseline.failing)
+            return f"The baseline is red ({failing} failing); only new failures count."
+        return (
+            f"The baseline is red: the check fails already, and {otherwise}. With a JUnit report "
+            "(--junit), only new failures would count."
+        )
+
     def anchored(self, folder: str) -> "Terms":
         """For patterns that a user typed in that folder."""
 

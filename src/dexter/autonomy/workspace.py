@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from dexter.autonomy import records
 from dexter.autonomy.checkout import Checkout, Snapshot, Status, covered
-from dexter.autonomy.copies import Copies
+from dexter.autonomy.copies import ProtectedCopies
 from dexter.autonomy.flight import OURS, Flight
 from dexter.autonomy.pause import Paused
 from dexter.system import trees
@@ -38,7 +38,7 @@ class Workspace:
         self.checkout, self.git, self.top = checkout, checkout.git, checkout.top
         self.branch, self.tip, self.tree = branch, tip, tree
         self._flight = Flight(checkout.repository, branch)
-        self._copies = Copies(self._flight.copies_folder, self.top)
+        self._copies = ProtectedCopies(self._flight.copies_folder, self.top)
         self.guarded: Callable[[], Iterable[str]] = tuple
         """Names the protected files that git ignores."""
         self.restored: list[str] = []
@@ -150,18 +150,19 @@ class Workspace:
             return Work(seen.tree, self.tip)  # only its files are taken
         return Work(seen.tree, head, len(commits))
 
-    async def stage(self, work: Work, *, experiment: bool = False) -> frozenset[str]:
-        """Check the work out as a commit that does not count yet, and give what git then ignores.
-        An `experiment` is not worth saving."""
-        await self.begin()
+    async def stage(self, work: Work, *, experiment: bool = False) -> frozenset[str] | None:
+        """Check the work out as a commit that does not count yet. Gives what git ignores, unless
+        that has changed any file. An `experiment` is not worth saving."""
+        seen = None if self._flight.open else await self._open()
         if experiment:
             self._known_trees.add(work.tree)
         if work != self.unchanged and work not in self._staged:
             self._staged[work] = await trees.commit(self.git, work.tree, _PROVISIONAL, work.parent)
-        seen = await self._snapshot()
+        if not seen or seen.tree != work.tree:
+            seen = await self._snapshot()
         await self._move(seen, self._staged.get(work, self.tip), work.tree)
         untouched = seen.tree == work.tree and not seen.status.submodules
-        return seen.status.ignored if untouched else frozenset(await self.checkout.ignored_now())
+        return seen.status.ignored if untouched else None
 
     @asynccontextmanager
     async def uncommitted_since(self, commit: str) -> AsyncIterator[None]:

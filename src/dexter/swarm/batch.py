@@ -4,7 +4,6 @@ import copy
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -142,11 +141,3 @@ _NOTHING = Progress()
 
 def left_on(branch: str) -> str:
     return f"An earlier attempt left its work on the branch {branch}."
-
-
-class Runner(Protocol):
-    async def run(self, batch: Batch) -> None:
-        """Give every row a result, also when cancelled, and then at once."""
-
-    async def close(self) -> None:
-        """Wait until nothing that it started is left."""

@@ -20,9 +20,9 @@ from dexter.swarm.protocol import Answer, Assignment, Down, Hello, Settled, Warn
 from dexter.swarm.questions import Approver, RelayedUI
 from dexter.swarm.reporter import Reporter
 from dexter.swarm.work import Audience, perform
-from dexter.system import debuglog
 from dexter.system.channel import Channel
 from dexter.system.errors import DexterError, LimitReached
+from dexter.system.failures import explained
 
 
 def preload() -> None:
@@ -103,8 +103,7 @@ async def _work(
         task = replace(task, extensions=extensions or task.extensions)
         await perform(task, assignment.lineage, assignment.branch, audience)
     except Exception as error:
-        told = isinstance(error, DexterError | OSError)
-        cause = str(error) if told else f"An internal error occurred ({debuglog.record(error)})"
+        cause = str(error) if isinstance(error, DexterError) else explained(error)
         limit = isinstance(error, LimitReached)
         on_settled(Settled(Result(status="limit" if limit else "failed", error=cause)))
     finally:

@@ -31,14 +31,14 @@ class Crew:
         self.parent = parent = Parent(session)
         self.settings = parent.settings.subagents
         self._swarm = Swarm(parent.ledger, parent.ui, parent.warn, self.settings.concurrency)
-        self._afar: ClusterRunner | None = None
+        self._cluster: ClusterRunner | None = None
         self._connecting = asyncio.Lock()
 
     @classmethod
     def of(cls, session: Session) -> "Crew":
         async def close() -> None:
             crew = _crews.pop(session)
-            await (crew._afar or crew._swarm).close()
+            await (crew._cluster or crew._swarm).close()
 
         if session not in _crews:
             _crews[session] = cls(session)
@@ -51,14 +51,14 @@ class Crew:
         """Ready to run, with `caps` on them together. Raises `InputError` if any is invalid."""
         parent, rows = self.parent, []
         if parent.cluster:
-            await self._go_afar(parent.cluster)
+            await self._connect(parent.cluster)
             concurrency = min(concurrency, self.settings.concurrency)
         roles = Roles(parent.project, parent.warn)  # as they are on disk now
         usable = {parent.defaults().model} if caps.max_cost is None else set()
         for number, asked in enumerate(tasks, 1):
             try:
                 rows.append(Row(number, task := self._prepared(asked, roles)))
-                if self._afar:  # models and other agents' commands are the workers' own
+                if self._cluster:  # models and other agents' commands are the workers' own
                     continue
                 if task.harness:
                     from dexter.swarm.lanes import admit
@@ -73,7 +73,7 @@ class Crew:
         await parent.reconnect()
         return Batch(rows, concurrency, caps)
 
-    async def _go_afar(self, cluster: Cluster) -> None:
+    async def _connect(self, cluster: Cluster) -> None:
         from dexter.swarm.cluster.client.gateway import Gateway
         from dexter.swarm.cluster.client.runner import ClusterRunner
 
@@ -84,9 +84,9 @@ class Crew:
                 "subagent can run on the cluster; the user can leave out --cluster."
             )
         async with self._connecting:
-            if not self._afar:
+            if not self._cluster:
                 gateway = await Gateway.open(cluster, Path(parent.defaults().cwd or "."))
-                self._afar = ClusterRunner(
+                self._cluster = ClusterRunner(
                     gateway, parent.ledger, parent.warn, patience=PATIENCE_SECONDS
                 )
 
@@ -124,10 +124,10 @@ class Crew:
 
     async def run(self, batch: Batch, *, read_only: bool = False) -> None:
         lineage = self.parent.lineage(read_only)
-        if not self._afar:
+        if not self._cluster:
             await self._swarm.run(batch, lineage)
             return
         try:
-            await self._afar.run(batch, lineage)
+            await self._cluster.run(batch, lineage)
         except DexterError as error:
             batch.abandon("failed", str(error))

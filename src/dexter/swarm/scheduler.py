@@ -41,7 +41,7 @@ class _Run(Struct, frozen=True):
 
 
 class Swarm:
-    """A `Runner` on this machine."""
+    """Runs batches on this machine."""
 
     def __init__(
         self,
@@ -64,8 +64,8 @@ class Swarm:
         return other
 
     async def run(self, batch: Batch, lineage: Lineage = ALONE, *, delegated: bool = True) -> None:
-        """The tasks' roles have been applied. With `lineage.rights` they are subagents, unless
-        they are not `delegated` here."""
+        """Give every row a result, also when cancelled, and then at once. The tasks' roles have
+        been applied. With `lineage.rights` they are subagents, unless not `delegated` here."""
         delegated = delegated and lineage.rights is not None
         run = _Run(batch, lineage, self._ledger.open_account(batch.limits), delegated)
         waiting = (row for row in batch.rows if not row.result)
@@ -74,7 +74,7 @@ class Swarm:
         try:
             async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:
                 for _ in range(min(batch.concurrency, len(batch.rows))):
-                    group.create_task(self._work_off(run, waiting))
+                    group.create_task(self._run_in_turn(run, waiting))
         except TimeoutError:
             ending = batch.out_of_time
         except ExceptionGroup as failures:
@@ -92,7 +92,7 @@ class Swarm:
         await self.idle()
         await self._forks.close()
 
-    async def _work_off(self, run: _Run, waiting: Iterator[Row]) -> None:
+    async def _run_in_turn(self, run: _Run, waiting: Iterator[Row]) -> None:
         for row in waiting:
             async with self._slots:
                 shared_cap = await self._run_one(run, row)
@@ -126,7 +126,7 @@ class Swarm:
             batch.start(row)
             async with asyncio.timeout(None if seconds is None else seconds + OVERTIME_SECONDS):
                 settled = await link.follow(
-                    assignment, questions, on_progress, lambda text: self._pass_on(row, text)
+                    assignment, questions, on_progress, lambda text: self._warn_once(row, text)
                 )
             cut = "failed", _CRASHED
         except TimeoutError:
@@ -137,7 +137,7 @@ class Swarm:
             ending = settled.result if settled else row.cut_short(*cut)
             result = self._completed(row, ending, account)
             leaving = self._in_background(
-                self._see_off(batch, row, link, account, result, own=settled is not None)
+                self._wait_for_exit(batch, row, link, account, result, own=settled is not None)
             )
         row.exhausted = settled.exhausted if settled else None
         if _branch_in_doubt(row, result):  # the first result is the only one that a model hears
@@ -167,7 +167,7 @@ class Swarm:
         self._in_background(_serve_here(theirs, task))
         return ours
 
-    async def _see_off(
+    async def _wait_for_exit(
         self, batch: Batch, row: Row, link: Link, account: str, result: Result, *, own: bool
     ) -> None:
         """Its spend and its branch are final only once it has left. `own` says whether the result
@@ -190,7 +190,7 @@ class Swarm:
             if (result := self._completed(row, result, account, left=True)) != row.result:
                 batch.settle(row, result)
         except Exception as error:
-            self._pass_on(row, str(error))
+            self._warn_once(row, str(error))
         finally:
             self._ledger.close_account(account)
 
@@ -200,7 +200,7 @@ class Swarm:
         usage = self._ledger.spend_of(account, left=left)
         return replace(result, usage=usage, duration_ms=duration)
 
-    def _pass_on(self, row: Row, warning: str) -> None:
+    def _warn_once(self, row: Row, warning: str) -> None:
         if warning not in self._warned:  # what one child finds wrong with the settings, all do
             if len(self._warned) >= _REMEMBERED_WARNINGS:
                 self._warned.clear()

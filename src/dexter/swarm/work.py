@@ -55,7 +55,7 @@ async def _attempt(task: Task, lineage: Lineage, audience: Audience) -> None:
     if task.harness:
         from dexter.swarm.lanes import run_lane
 
-        audience.on_settled(Settled(await run_lane(task, lineage, audience.ui, audience.reporter)))
+        audience.on_settled(Settled(await run_lane(task, lineage, audience.reporter)))
         return
     async with open_descendant(task, lineage, audience.on_event, audience.ui) as session:
         audience.reporter.session = session

@@ -75,3 +75,15 @@ async def test_no_agent_gets_to_rewrite_an_acceptance_test(built, server):
     commit_on("release", {"tests/alpha.sh": "true\n"})
     await promote()
     assert (Path("tests/alpha.sh").read_text(), server.requests) == ("grep -qx ok alpha.txt\n", [])
+
+
+async def test_a_conflict_that_a_squash_has_resolved_is_not_paid_for_again(built, conflict, server):
+    server.script(READ, edit(conflict, "both\n"), "Done.")
+    await promote(squash=True)
+    server.requests.clear()
+    assert (await promote(squash=True)).commit is None
+    commit_on(built, {"later.txt": ""})
+    await promote(squash=True)
+    assert git("show", "--format=", "--name-only", "release") == "later.txt"
+    assert (git("show", "release:app.txt"), server.requests) == ("both", [])
+    assert not git("rev-list", "--merges", "release")

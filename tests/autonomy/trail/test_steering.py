@@ -106,6 +106,7 @@ def test_approvals_wait_and_each_record_has_its_own_agent_and_checks(server, age
         assert f"Item: {name}" in Path(agent.started.transcript).read_text()
         assert {check.started.command for check in made.checks} == {f"grep -qx ok {name}.txt"}
         assert (made.checks[0].ended.code, made.checks[-1].ended.code) == (2, 0)
+        assert made.checks[-1].started.item == agent.started.item
         meant = [check.started.should_fail_for for check in made.checks]
         assert meant[:2] == [agent.started.item] * 2 and set(meant[2:]) == {None}
 

@@ -13,7 +13,6 @@ from dexter.autonomy.failure import Failure
 from dexter.autonomy.supervisor import Attempt
 from dexter.autonomy.trail.activity import should_fail_for
 from dexter.guard.places import Places
-from dexter.system import trees
 from dexter.system.paths import PROJECT_DIR
 from dexter.system.text import listed, well_formed
 
@@ -66,9 +65,10 @@ async def _fault_in(
 ) -> str | None:
     if not command or "\0" in command or not 0 < len(files) <= MAX_TEST_FILES:
         return f"needs a command, and 1 to {MAX_TEST_FILES} of the project's files"
-    git = run.workspace.git
-    held = await trees.differences(git, attempt.work.tree, await trees.empty(git))
-    if missing := [name for name in files if not held.get(name, "").startswith("100")]:
+    paths = (f":(literal){name}" for name in files)
+    entries = await run.workspace.git.names("ls-tree", "-z", attempt.work.tree, "--", *paths)
+    held = {entry.partition("\t")[2] for entry in entries if entry.startswith("100")}
+    if missing := [name for name in files if name not in held]:
         return f"names {listed(missing)}, which it did not write or may not write"
     untouched = (name for name in files if name in old and name not in attempt.changed)
     if code := [name for name in untouched if not steers_tests(name)]:

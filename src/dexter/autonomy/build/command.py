@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,7 +16,7 @@ from dexter.autonomy.build.report import Report
 from dexter.autonomy.build.run import Run
 from dexter.autonomy.goal import Goal
 from dexter.autonomy.memo import Memo
-from dexter.autonomy.pause import check_not_paused
+from dexter.autonomy.pause import check_not_paused, how_it_stopped
 from dexter.autonomy.records import new_run
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.site import Site, Spot, in_time
@@ -26,7 +25,7 @@ from dexter.autonomy.voice import Voice
 from dexter.guard.limits import Limits
 from dexter.runtime.options import Options
 from dexter.system import git
-from dexter.system.errors import DexterError, InputError, LimitReached
+from dexter.system.errors import DexterError, InputError
 from dexter.system.forks import Forks
 from dexter.system.paths import project_root
 
@@ -126,10 +125,8 @@ async def _go_on(run: Run, request: Request, folder: str, show: Callable[[Report
         raise
     except (DexterError, asyncio.CancelledError) as error:
         await run.workspace.recover()
-        paused = isinstance(error, LimitReached | asyncio.CancelledError)
-        reason, report = str(error).rstrip("."), await proof.as_it_stands(run)
-        status: Literal["paused", "failed"] = "paused" if paused else "failed"
-        show(replace(report, status=status, reason=reason or "It was interrupted"))
+        status, reason = how_it_stopped(error)
+        show(replace(await proof.as_it_stands(run), status=status, reason=reason))
         raise
 
 
@@ -153,10 +150,8 @@ async def _prepare(run: Run, request: Request, folder: str) -> None:
     checks.terms = position.terms or Terms()
     wanted = checks.terms.under(request.terms.anchored(folder))
     if wanted != position.terms:
-        fresh = replace(wanted, red=False, baseline=None)
-        terms = await checks.settle(
-            fresh, run.workspace.unchanged, new_project=position.started.new_project
-        )
+        new_project = position.started.new_project
+        terms = await checks.settle(wanted, run.workspace.unchanged, new_project=new_project)
         if terms.red and position.efforts:
             terms = await checks.baseline_at(await run.without(position.efforts))
         await run.record(events.Settled(terms=terms))

@@ -47,10 +47,8 @@ async def resumable(
     )
     branches = [current or "", *(await git.text(*words)).split("\n")]
     for branch in filter(RESUMABLE.fullmatch, branches):
-        tip = await Flight(repository, branch).left_behind()
-        if started := await start_of(
-            git, (tip and await git.commit_of(tip)) or f"refs/heads/{branch}"
-        ):
+        tip = await Flight(repository, branch).trusted() or f"refs/heads/{branch}"
+        if started := await start_of(git, tip):
             event = started.event
             assert isinstance(event, Started)
             same = event.folder == folder and (goal is None or goal.digest == event.goal)

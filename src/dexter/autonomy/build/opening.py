@@ -140,12 +140,5 @@ def announce_terms(run: Run) -> None:
         tell(f"The set-up command is `{terms.setup}`.")
     if terms.check:
         tell(f"The check is `{terms.check}`.")
-    if terms.baseline:
-        tell(
-            f"The baseline is red ({len(terms.baseline.failing)} failing); only new failures count."
-        )
-    elif terms.red and not run.position.started.new_project:
-        tell(
-            "The baseline is red: the check fails already, and no feature is proven until it "
-            "passes. With a JUnit report (--junit), only new failures would count."
-        )
+    if terms.baseline or (terms.red and not run.position.started.new_project):
+        tell(terms.red_warning("no feature is proven until it passes"))

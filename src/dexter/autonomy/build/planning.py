@@ -52,8 +52,8 @@ async def tasks(run: Run, effort: Effort) -> None:
 
 
 async def learnings(run: Run, effort: Effort) -> None:
-    all = (record.event for record in effort.records)
-    reasons = {e.reason: None for e in all if isinstance(e, events.Failed | events.Rejected)}
+    past = (record.event for record in effort.records)
+    reasons = {e.reason: None for e in past if isinstance(e, events.Failed | events.Rejected)}
     facts = {
         "Its changes": prompts.changes_since(effort.start),
         "What went wrong on the way": prompts.bullets(list(reasons)),

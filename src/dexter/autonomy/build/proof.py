@@ -12,13 +12,10 @@ from dexter.autonomy.failure import Failure
 
 async def proven(run: Run) -> Report:
     """Of a build with no step left."""
-    checks, work, built = run.checks, run.workspace.unchanged, run.position.built(run.features)
-    shared = None
+    built, shared = run.position.built(run.features), None
     if built:
         run.supervisor.voice.tell("Running every command on the final tree.")
-        shared = await checks.set_up(work)
-        if checks.terms.check and not shared:
-            shared = await checks.failure_of("The check", checks.terms.check, work)
+        shared = await run.checks.first_failure({}, run.workspace.unchanged)
     outcomes = {effort.feature: shared or await _disproof(run, effort) for effort in built}
     report = await as_it_stands(run)
 

@@ -9,7 +9,7 @@ from dexter.autonomy.build import controls, events, layout
 from dexter.autonomy.build.manifest import Feature
 from dexter.autonomy.build.position import Position
 from dexter.autonomy.build.report import Report, Verdict
-from dexter.autonomy.checking_files import is_test
+from dexter.autonomy.checking_files import touched_tests
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.terms import Terms
 from dexter.system import trees
@@ -27,9 +27,7 @@ class Recorded(Struct, frozen=True):
     async def report(self, branch: str, tip: str, terms: Terms) -> Report:
         """As if paused, with nothing spent."""
         git, position, tree = self.git, self.position, self.tree
-        before = await trees.differences(git, position.first, tree)
-        after = await trees.differences(git, tree, position.first)
-        tests = [p for p, entry in before.items() if not trees.absent(entry) and is_test(p)]
+        changed_tests, deleted_tests = await touched_tests(git, position.first, tree)
         notes = ["The checks were changed during the run."] * position.terms_amended
         manifest = position.started.folder + layout.MANIFEST
         if self.features and manifest in await trees.differences(git, position.opened, tree):
@@ -43,8 +41,8 @@ class Recorded(Struct, frozen=True):
             features=tuple([await self._verdict(feature) for feature in self.features]),
             check=terms.check,
             known_failures=tuple(terms.baseline.failing) if terms.baseline else (),
-            changed_tests=tuple(well_formed(p) for p in tests if not trees.absent(after[p])),
-            deleted_tests=tuple(well_formed(p) for p in tests if trees.absent(after[p])),
+            changed_tests=changed_tests,
+            deleted_tests=deleted_tests,
             flaky=tuple(position.flaky),
             notes=tuple(notes),
         )

@@ -7,16 +7,13 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-import msgspec
-from msgspec import Raw
-
 from dexter.autonomy import records
 from dexter.autonomy.build import events, layout
 from dexter.autonomy.build.finding import Found
 from dexter.autonomy.checking_files import is_test
 from dexter.autonomy.checkout import Snapshot
 from dexter.autonomy.goal import Goal
-from dexter.autonomy.records import Envelope, Record
+from dexter.autonomy.records import Record
 from dexter.autonomy.repository import Busy, Repository
 from dexter.autonomy.site import Site
 from dexter.autonomy.workspace import require_clean
@@ -69,8 +66,8 @@ async def new_build(site: Site, run: str, goal: Goal, worktree: bool) -> AsyncIt
         main=status.branch and well_formed(status.branch),
         new_project=all(_NOT_CODE.search(name) or is_test(name) for name in inside),
     )
-    envelope = Envelope(records.VERSION, events.LOOP, run, Raw(msgspec.json.encode(event)))
-    message = records.message(*events.heading(event), envelope)
+    subject, marker = events.heading(event)
+    message = records.message(subject, events.LOOP, run, event, marker)
     entry = {site.folder + layout.GOAL: await trees.file_entry(git, goal.text.encode())}
     commit = await trees.commit(git, await trees.edited(git, tree, entry), message, status.head)
     found = Found(f"dex/{run}", Record(commit, run, event), is_new=True)

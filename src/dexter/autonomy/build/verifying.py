@@ -31,18 +31,13 @@ async def _reject(run: Run, failure: Failure) -> None:
 
 
 async def _first_failure(run: Run, effort: Effort) -> Failure | None:
-    checks, work = run.checks, run.workspace.unchanged
     earlier = run.position.built(run.features)
     commands = {
         each.acceptance.command: f"For {each.feature}, the acceptance command"
         for each in (effort, *earlier)
         if each.acceptance
     }
-    if checks.terms.check:
-        commands.setdefault(checks.terms.check, "The check")
-    failure = await checks.set_up(work)
-    for command, what in commands.items():
-        failure = failure or await checks.failure_of(what, command, work)
+    failure = await run.checks.first_failure(commands, run.workspace.unchanged)
     failure = failure or await controls.passes_without_code(run, effort)
     for each in (effort, *earlier):
         failure = failure or await controls.fails_as_written(run, each, effort)

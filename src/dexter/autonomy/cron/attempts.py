@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from dexter.autonomy import records
 from dexter.autonomy.agents import Brief, Item
-from dexter.autonomy.checking_files import is_test
+from dexter.autonomy.checking_files import touched_tests
 from dexter.autonomy.cron.jobs import Job, Run
 from dexter.autonomy.failure import Signature
 from dexter.autonomy.records import Record
@@ -65,13 +65,14 @@ async def work_through(
         on_attempt(len(tried) + 1)
         answer = await _attempt(supervisor, id, job, run, tried)
     before = await trees.differences(workspace.git, run.base, workspace.tree)
+    changed_tests, deleted_tests = await touched_tests(workspace.git, run.base, workspace.tree)
     return Outcome(
         attempts=len(tried),
         last=tried[-1],
         answer=one_line(answer, _ANSWER_CHARS),
         output=_last_output(supervisor, tried) if tried[-1].reason else "",
         changed=bool(before),
-        tests=tuple(p for p, entry in before.items() if is_test(p) and not trees.absent(entry)),
+        tests=tuple(sorted(changed_tests + deleted_tests)),
     )
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from dexter.autonomy.cron import times
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import InputError
+from dexter.system.errors import InputError, LaterVersion
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 from dexter.system.text import well_formed
@@ -140,7 +140,7 @@ class Jobs:
 
     def _read(self) -> _File:
         if read_document(self.path, _Version).version > VERSION:
-            raise InputError(f"{self.path} is from a later Dexter; upgrade this one.")
+            raise LaterVersion(self.path)
         file = read_document(self.path, _File)
         for id, job in file.jobs.items():
             try:

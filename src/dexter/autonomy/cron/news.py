@@ -8,7 +8,8 @@ from dexter.autonomy.cron import purse
 from dexter.autonomy.cron.attempts import CapReached
 from dexter.autonomy.cron.jobs import Jobs
 from dexter.autonomy.diary import Diary, Event
-from dexter.system.errors import DexterError, InputError, LimitReached
+from dexter.autonomy.pause import how_it_stopped
+from dexter.system.errors import DexterError, InputError
 
 
 class News:
@@ -27,10 +28,8 @@ class News:
     def of_any_stop(self) -> Iterator[None]:
         try:
             yield
-        except asyncio.CancelledError:
-            self.note("paused", "It was interrupted")
-            raise
-        except DexterError as error:
-            other: Event = "paused" if isinstance(error, LimitReached) else "ended"
-            self.note("capped" if isinstance(error, CapReached) else other, str(error))
+        except (DexterError, asyncio.CancelledError) as error:
+            status, reason = how_it_stopped(error)
+            other: Event = "paused" if status == "paused" else "ended"
+            self.note("capped" if isinstance(error, CapReached) else other, reason)
             raise

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from dexter.autonomy import diary
 from dexter.autonomy.budget import Budget
 from dexter.autonomy.flight import Flight
-from dexter.autonomy.keepalive import finding, lanes, report, setbacks, trying
+from dexter.autonomy.keepalive import finding, parallel, report, setbacks, trying
 from dexter.autonomy.keepalive.events import LOOP
 from dexter.autonomy.keepalive.finding import Found
 from dexter.autonomy.keepalive.loop import Loop
@@ -21,7 +21,7 @@ from dexter.autonomy.keepalive.news import News
 from dexter.autonomy.keepalive.pacing import Pacing, windows_of
 from dexter.autonomy.keepalive.report import Report
 from dexter.autonomy.keepalive.run import History, Run, require_checks
-from dexter.autonomy.pause import check_not_paused
+from dexter.autonomy.pause import check_not_paused, how_it_stopped
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.site import Site, Spot, in_time
 from dexter.autonomy.terms import Terms
@@ -67,9 +67,10 @@ async def keepalive(
 
 
 async def _note_ending(site: Site, start: "_Start | None", error: BaseException) -> None:
-    news, reason = (start and start.news) or News(site, "", None), _reason(error)
+    news = (start and start.news) or News(site, "", None)
+    status, reason = how_it_stopped(error)
     if not (start and isinstance(error, LimitReached) and "--max-" in reason):
-        news.note("paused" if _is_pause(error) else "ended", reason)
+        news.note("paused" if status == "paused" else "ended", reason)
         return
     news.note("capped", reason)
     if start.memory.kept.notified != (cap := reason.partition(" (")[0]):
@@ -96,15 +97,13 @@ class _Start:
         site, found, memo = self._site, self._found, self.memory.memo
         memo.passing = True
         tip = await finding.trusted_tip(site.repository, site.checkout.git, found.users)
-        spot = replace(lanes.new_spot("trial", tip or found.tip, found.folder), trial=True)
+        spot = replace(parallel.new_spot("trial", tip or found.tip, found.folder), trial=True)
         with closing(await self._budget()) as budget:
-            async with site.supervise(LOOP, "", spot, memo, budget) as bench:
-                fresh = replace(self._terms, red=False, baseline=None)
-                terms = await bench.checks.settle(
-                    fresh, bench.workspace.unchanged, new_project=False
-                )
+            async with site.supervise(LOOP, "", spot, memo, budget) as supervisor:
+                work = supervisor.workspace.unchanged
+                terms = await supervisor.checks.settle(self._terms, work, new_project=False)
                 for item in itertools.islice(found.roadmap.ready(), _TRIED_ITEMS):
-                    if failure := (await trying.before_the_work(bench, item))[1]:
+                    if failure := (await trying.before_the_work(supervisor, item))[1]:
                         where = f"{found.path}, line {item.line}"
                         raise InputError(f"{where}: {failure.reason}; correct it.")
         if terms.red:
@@ -113,7 +112,7 @@ class _Start:
     async def go(self, show: Callable[[Report], None]) -> None:
         site, found, memory = self._site, self._found, self.memory
         news = self.news = News(site, memory.run, self._chosen.notify)
-        await lanes.clear_up(site)
+        await parallel.clear_up(site)
         history = await History.of(site.checkout.git, found.tip, found.folder)
         ticked = (i for i in found.roadmap.items if i.done and i.key in history.latest)
         await setbacks.put_away(site.checkout, found.folder, ticked)  # a kill may have left some
@@ -159,10 +158,8 @@ class _Start:
                 raise
             except (DexterError, asyncio.CancelledError) as error:
                 await run.workspace.recover()
-                status = "paused" if _is_pause(error) else "failed"
-                show(
-                    replace(await self._report(history, run), status=status, reason=_reason(error))
-                )
+                status, reason = how_it_stopped(error)
+                show(replace(await self._report(history, run), status=status, reason=reason))
                 raise
             return await self._report(history, run)
 
@@ -212,11 +209,3 @@ class _Start:
         known = tuple(baseline.failing) if baseline else ()
         spend, cap = budget.spend, budget.describe()
         return replace(outcome, known_failures=known, cost=spend.cost, usage=spend, cap=cap)
-
-
-def _is_pause(error: BaseException) -> bool:
-    return isinstance(error, LimitReached | asyncio.CancelledError)
-
-
-def _reason(error: BaseException) -> str:
-    return str(error).rstrip(".") or "It was interrupted"

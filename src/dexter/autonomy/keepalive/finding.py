@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.autonomy import records
+from dexter.autonomy.checkout import Status
 from dexter.autonomy.flight import OURS, Flight
 from dexter.autonomy.keepalive import marks
 from dexter.autonomy.keepalive.events import LOOP, Event
@@ -22,7 +23,7 @@ from dexter.system.text import listed
 
 LASTING = f"{OURS}keepalive"
 ITEM_BRANCHES = f"{OURS}item-"
-LANE_BRANCHES = f"{OURS}work-"
+WORK_BRANCHES = f"{OURS}work-"
 
 
 class Found(Struct, frozen=True, kw_only=True):
@@ -45,55 +46,66 @@ class Found(Struct, frozen=True, kw_only=True):
 
 async def find(site: Site, worktree: bool) -> Found:
     """It changes nothing. Raises `InputError`."""
-    checkout, status = site.checkout, await site.checkout.status()
-    git, users = checkout.git, status.branch
+    git, status = site.checkout.git, await site.checkout.status()
     if not status.head:
-        raise InputError(f"{checkout.top} has no commit yet; commit {NAME} and the project.")
-    lasting = await git.commit_of(f"refs/heads/{LASTING}")
+        raise InputError(f"{site.checkout.top} has no commit yet; commit {NAME} and the project.")
+    lasting, users = await git.commit_of(f"refs/heads/{LASTING}"), status.branch
     if worktree and lasting:
         if users == LASTING:
             raise InputError(
                 f"{LASTING} is checked out here; switch back, or leave out --worktree."
             )
-        last: list[Record[Event]] = await records.read(git, LOOP, Event, "-1", lasting)
-        if last and (main := last[0].event.main) and await git.commit_of(f"refs/heads/{main}"):
-            users = main
-    if not users or users.startswith((ITEM_BRANCHES, LANE_BRANCHES)):
+        users = await _followed_by(git, lasting) or users
+    if not users or users.startswith((ITEM_BRANCHES, WORK_BRANCHES)):
         where = f"on {users}, which holds an item's attempts" if users else "on no branch"
         raise InputError(f"The checkout is {where}; switch to the branch that is to get the work.")
     theirs = await trusted_tip(site.repository, git, users)
     assert theirs
     if worktree:
-        tip = await trusted_tip(site.repository, git, LASTING) or theirs
-        tree = await merged(git, tip, theirs, users) or tip
-        path = await committed(git, tree, site.folder, users)
-        if users != status.branch:
-            site.voice.tell(f"{LASTING} follows {users}; promote and delete it to follow another.")
-        elif path in status.changed:
-            site.voice.tell(f"Your uncommitted edits to {path} are not seen; commit them.")
-        return Found(
-            branch=LASTING, tip=tip, users=users, path=path, roadmap=await read(git, tree, path)
-        )
-    if await Flight(
-        site.repository, users
-    ).left_behind():  # the working files are not to be trusted
-        path = await committed(git, theirs, site.folder, users)
-        roadmap = await read(git, theirs, path)
-    else:
-        file = _in_the_checkout(site.cwd, checkout.top)
-        path = str(file.relative_to(checkout.top))
-        if path in status.ignored:
-            raise InputError(f"Git ignores {path}, in which ticks are committed; `git add -f` it.")
-        roadmap = Roadmap(read_user_bytes(file, MAX_BYTES), path)
+        return await _on_the_lasting_branch(site, status, users, theirs)
+    found = await _on_the_users_branch(site, status, users, theirs)
     if lasting and not await git.succeeds("merge-base", "--is-ancestor", lasting, theirs):
         site.voice.tell(f"{LASTING} has work that {users} lacks, which may now be done twice.")
-    return Found(branch=users, tip=theirs, users=users, path=path, roadmap=roadmap)
+    return found
+
+
+async def _followed_by(git: Git, lasting: str) -> str | None:
+    """The user's branch that its last record names, if that still exists."""
+    last: list[Record[Event]] = await records.read(git, LOOP, Event, "-1", lasting)
+    main = last[0].event.main if last else None
+    return main if main and await git.commit_of(f"refs/heads/{main}") else None
+
+
+async def _on_the_lasting_branch(site: Site, status: Status, users: str, theirs: str) -> Found:
+    git = site.checkout.git
+    tip = await trusted_tip(site.repository, git, LASTING) or theirs
+    tree = await merged(git, tip, theirs, users) or tip
+    path = await committed(git, tree, site.folder, users)
+    if users != status.branch:
+        site.voice.tell(f"{LASTING} follows {users}; promote and delete it to follow another.")
+    elif path in status.changed:
+        site.voice.tell(f"Your uncommitted edits to {path} are not seen; commit them.")
+    roadmap = await read(git, tree, path)
+    return Found(branch=LASTING, tip=tip, users=users, path=path, roadmap=roadmap)
+
+
+async def _on_the_users_branch(site: Site, status: Status, users: str, tip: str) -> Found:
+    git, top = site.checkout.git, site.checkout.top
+    if await Flight(site.repository, users).left_behind():  # its working files are not trusted
+        path = await committed(git, tip, site.folder, users)
+        roadmap = await read(git, tip, path)
+    else:
+        file = _in_the_checkout(site.cwd, top)
+        if (path := str(file.relative_to(top))) in status.ignored:
+            raise InputError(f"Git ignores {path}, in which ticks are committed; `git add -f` it.")
+        roadmap = Roadmap(read_user_bytes(file, MAX_BYTES), path)
+    return Found(branch=users, tip=tip, users=users, path=path, roadmap=roadmap)
 
 
 async def trusted_tip(repository: Repository, git: Git, branch: str) -> str | None:
     """Without the step that a killed run has left on it."""
-    left = await Flight(repository, branch).left_behind()
-    return (left and await git.commit_of(left)) or await git.commit_of(f"refs/heads/{branch}")
+    left = await Flight(repository, branch).trusted()
+    return left or await git.commit_of(f"refs/heads/{branch}")
 
 
 async def merged(git: Git, ours: str, theirs: str, users: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from dexter.autonomy.keepalive import lanes, setbacks, trying, verdicts
+from dexter.autonomy.keepalive import parallel, setbacks, trying, verdicts
 from dexter.autonomy.keepalive.roadmap import Item
 from dexter.autonomy.keepalive.run import Run
 
@@ -74,5 +74,5 @@ class Loop:
             async with run.turn:
                 tried = await trying.attempt(run, run.supervisor, item, earlier)
                 await verdicts.conclude(run, item, tried, earlier)
-        elif not await lanes.attempt(run, item, earlier):
+        elif not await parallel.attempt(run, item, earlier):
             self._loners.add(item.key)

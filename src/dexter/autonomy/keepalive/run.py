@@ -88,19 +88,12 @@ class Run:
         require_checks(self.roadmap, wanted, self.site)
         if (wanted, self.workspace.tip) != (kept.terms, kept.settled_at):
             self.news.diary.beat("trying the check")
-            fresh = replace(wanted, red=False, baseline=None)
-            wanted = await checks.settle(fresh, self.workspace.unchanged, new_project=False)
+            wanted = await checks.settle(wanted, self.workspace.unchanged, new_project=False)
             await self.workspace.recover()
         self.terms = wanted
         self._keep_terms()
-        if wanted.baseline and not was_red:
-            failing = len(wanted.baseline.failing)
-            self.news.tell(f"The baseline is red ({failing} failing); only new failures count.")
-        elif wanted.red and not was_red:
-            self.news.tell(
-                "The baseline is red: the check fails already, and no item is ticked unless it "
-                "passes. With a JUnit report (--junit), only new failures would count."
-            )
+        if wanted.red and not was_red:
+            self.news.tell(wanted.red_warning("no item is ticked unless it passes"))
 
     async def _merge(self) -> bool:
         """The user's branch into the lasting one, if there is anything to merge."""

@@ -5,18 +5,16 @@ import os
 import re
 from collections.abc import Iterable
 
-import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from dexter.autonomy import records
-from dexter.autonomy.checkout import SAVED, Checkout
+from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.keepalive.events import LOOP, Event, Failed
 from dexter.autonomy.keepalive.finding import ITEM_BRANCHES
 from dexter.autonomy.keepalive.roadmap import Item
 from dexter.autonomy.keepalive.run import Run
-from dexter.autonomy.records import Envelope, Record
+from dexter.autonomy.records import Record
 from dexter.system import trees
-from dexter.system.clock import file_stamp, iso_now
 
 _SLUG_CHARS = 30
 
@@ -58,9 +56,7 @@ async def keep(run: Run, item: Item, event: Failed, tree: str) -> Setback:
     ref = f"refs/heads/{(branch := branch_of(run, item))}"
     if before := await run.git.commit_of(ref):
         await run.workspace.checkout.require_free(branch)
-    encoded = Raw(msgspec.json.encode(run.placed(event)))
-    envelope = Envelope(records.VERSION, LOOP, run.memory.run, encoded)
-    message = records.message(f"dex: {item.name} failed", "", envelope)
+    message = records.message(f"dex: {item.name} failed", LOOP, run.memory.run, run.placed(event))
     held = before and await run.git.succeeds("merge-base", "--is-ancestor", event.base, before)
     commit = await trees.commit(run.git, tree, message, before, None if held else event.base)
     await run.workspace.checkout.unlock(branch)
@@ -71,13 +67,12 @@ async def keep(run: Run, item: Item, event: Failed, tree: str) -> Setback:
 async def put_away(checkout: Checkout, folder: str, done: Iterable[Item]) -> None:
     """The branches of these items become saved refs, unless the user has checked them out."""
     git, names = checkout.git, {ITEM_BRANCHES + slug_of(item, folder) for item in done}
-    listing = "--format=%(refname:lstrip=2) %(objectname) %(if)%(worktreepath)%(then)used%(end)"
-    for line in (await git.text("for-each-ref", listing, f"refs/heads/{ITEM_BRANCHES}*")).split(
-        "\n"
-    ):
+    columns = "--format=%(refname:lstrip=2) %(objectname) %(if)%(worktreepath)%(then)used%(end)"
+    listing = await git.text("for-each-ref", columns, f"refs/heads/{ITEM_BRANCHES}*")
+    for line in listing.split("\n"):
         match line.split():
             case [branch, tip] if branch in names:
-                await git.run("update-ref", f"{SAVED}{file_stamp(iso_now())}-{tip[:4]}", tip)
+                await checkout.keep(tip)
                 await checkout.unlock(branch)
                 await git.run("update-ref", "-d", f"refs/heads/{branch}", tip)
             case _:

@@ -32,14 +32,14 @@ class Tried(Struct, frozen=True, kw_only=True):
     restored: tuple[str, ...] = ()
 
 
-async def attempt(run: Run, bench: Supervisor, item: Item, setback: Setback | None) -> Tried:
-    """`bench` is the run's own supervisor, or a lane's. Its attempt is left open."""
-    workspace = bench.workspace
-    hold_to_terms(run, bench)
-    if failure := await bench.checks.set_up(workspace.unchanged):
+async def attempt(run: Run, supervisor: Supervisor, item: Item, setback: Setback | None) -> Tried:
+    """`supervisor` is the run's own, or that of a worktree beside it. Its attempt is left open."""
+    workspace = supervisor.workspace
+    hold_to_terms(run, supervisor)
+    if failure := await supervisor.checks.set_up(workspace.unchanged):
         raise DexterError(f"{failure.reason} before any work on {item.name}; correct it.")
     with should_fail_for(item.title):
-        was_red, failure = await before_the_work(bench, item)
+        was_red, failure = await before_the_work(supervisor, item)
     if failure:
         return Tried(work=workspace.unchanged, failure=failure, hopeless=True)
     start = workspace.tree
@@ -51,32 +51,34 @@ async def attempt(run: Run, bench: Supervisor, item: Item, setback: Setback | No
     # As a commit, or the worker could not delete a file of it. What the checks left goes, too.
     await workspace.stage(Work(start, workspace.tip), experiment=True)
     text = prompt.for_worker(run, item, setback.event if setback else None, start != workspace.tree)
-    made = await _guarded(run, bench, await _worked(run, bench, item, text))
+    made = await _guarded(run, supervisor, await _worked(run, supervisor, item, text))
     work, failure = Work(made.work.tree, workspace.tip), made.failure
     if not (failure or made.changed or run.roadmap.children(item)):
         only = "only protected files" if made.restored else "nothing"
         failure = Failure(f"The worker changed {only}", made.result.answer)
     return Tried(
         work=work,
-        failure=failure or await judged(bench, item, work),
+        failure=failure or await judged(supervisor, item, work),
         hopeless=made.share_spent or (setback is not None and work.tree == start),
         was_red=was_red,
         restored=made.restored,
     )
 
 
-def hold_to_terms(run: Run, bench: Supervisor) -> None:
+def hold_to_terms(run: Run, supervisor: Supervisor) -> None:
     """The scripts of all items that are still open are protected, as the run's own are."""
     sources = {check for item in run.roadmap.items if not item.done for check in item.checks}
-    scripts = (path for source in sorted(sources) for path in bench.checks.scripts(source))
-    bench.checks.terms = replace(run.terms, scripts=(*run.terms.scripts, *scripts))
+    scripts = (path for source in sorted(sources) for path in supervisor.checks.scripts(source))
+    supervisor.checks.terms = replace(run.terms, scripts=(*run.terms.scripts, *scripts))
 
 
-async def before_the_work(bench: Supervisor, item: Item) -> tuple[bool, Failure | None]:
+async def before_the_work(supervisor: Supervisor, item: Item) -> tuple[bool, Failure | None]:
     """Whether an own check is red, twice over, and why it could never be green."""
     for source in item.checks:
         for _ in range(2):
-            if (outcome := await bench.checks.once(source, bench.workspace.unchanged)).code == 0:
+            if (
+                outcome := await supervisor.checks.once(source, supervisor.workspace.unchanged)
+            ).code == 0:
                 break
             if (why := outcome.obstacle) and why.startswith(_NO_PROGRAM):
                 return True, Failure(f"Its check `{source}` cannot run, since {why}")
@@ -85,18 +87,11 @@ async def before_the_work(bench: Supervisor, item: Item) -> tuple[bool, Failure 
     return False, None
 
 
-async def judged(bench: Supervisor, item: Item, work: Work) -> Failure | None:
-    checks = bench.checks
-    commands = dict.fromkeys(item.checks, "Its own check")
-    if checks.terms.check:
-        commands.setdefault(checks.terms.check, "The check")
-    failure = await checks.set_up(work)
-    for source, what in commands.items():
-        failure = failure or await checks.failure_of(what, source, work)
-    return failure
+async def judged(supervisor: Supervisor, item: Item, work: Work) -> Failure | None:
+    return await supervisor.checks.first_failure(dict.fromkeys(item.checks, "Its own check"), work)
 
 
-async def _worked(run: Run, bench: Supervisor, item: Item, text: str) -> Attempt:
+async def _worked(run: Run, supervisor: Supervisor, item: Item, text: str) -> Attempt:
     announcements: list[asyncio.Task[None]] = []
 
     def capped(cap: str, until: int) -> None:
@@ -105,17 +100,17 @@ async def _worked(run: Run, bench: Supervisor, item: Item, text: str) -> Attempt
     account = agents.Item(f"{item.key}/{run.history.rounds[item.key]}", len(run.roadmap.items))
     brief = agents.Brief(text, account, capped=capped, stage="item", about=item.title)
     try:
-        return await bench.attempt(brief)
+        return await supervisor.attempt(brief)
     finally:
         await asyncio.gather(*announcements)
 
 
-async def _guarded(run: Run, bench: Supervisor, made: Attempt) -> Attempt:
+async def _guarded(run: Run, supervisor: Supervisor, made: Attempt) -> Attempt:
     def kept(path: str) -> bool:
-        return path == run.found.path or bench.protects(path)
+        return path == run.found.path or supervisor.protects(path)
 
     # The branch gets one commit an item, so only the files of the worker's commits are taken.
-    made = await bench.protected(
-        replace(made, work=Work(made.work.tree, bench.workspace.tip)), kept
+    made = await supervisor.protected(
+        replace(made, work=Work(made.work.tree, supervisor.workspace.tip)), kept
     )
-    return await bench.hooked(made, kept) if made.changed and not made.failure else made
+    return await supervisor.hooked(made, kept) if made.changed and not made.failure else made

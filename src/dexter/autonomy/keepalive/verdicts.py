@@ -1,6 +1,6 @@
 """What becomes of an attempt: a tick, another try, or BLOCKED."""
 
-from dexter.autonomy.checking_files import is_test
+from dexter.autonomy.checking_files import touched_tests
 from dexter.autonomy.keepalive import events, marks, setbacks
 from dexter.autonomy.keepalive.roadmap import Item
 from dexter.autonomy.keepalive.run import Run
@@ -59,16 +59,15 @@ async def block(run: Run, item: Item, setback: Setback) -> None:
 async def _tick(run: Run, item: Item, tried: Tried, attempts: int) -> None:
     checks, tree = run.supervisor.checks, tried.work.tree
     before = await trees.differences(run.git, run.workspace.tree, tree)
-    after = await trees.differences(run.git, tree, run.workspace.tree)
-    tests = [path for path, entry in before.items() if is_test(path) and not trees.absent(entry)]
+    changed_tests, deleted_tests = await touched_tests(run.git, run.workspace.tree, tree)
     scripts = (path for source in item.checks for path in checks.scripts(source))
     event = events.Ticked(
         item=item.key,
         proof="red-to-green" if tried.was_red else "broke-nothing",
         own_checks=item.checks,
         attempts=attempts,
-        changed_tests=tuple(well_formed(path) for path in tests if not trees.absent(after[path])),
-        deleted_tests=tuple(well_formed(path) for path in tests if trees.absent(after[path])),
+        changed_tests=changed_tests,
+        deleted_tests=deleted_tests,
         written_scripts=tuple(well_formed(path) for path in scripts if path in before),
         flaky=tuple(dict.fromkeys(checks.flaky)),
     )

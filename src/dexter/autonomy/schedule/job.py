@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from dexter.autonomy.schedule.scheduler import Entry
+from dexter.swarm import stored
 from dexter.system import jsontext, pids
-from dexter.system.documents import read_document
 from dexter.system.errors import InputError
 from dexter.system.files import replace_file
 from dexter.system.paths import Place
@@ -44,7 +44,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, state: Path) -> "Job | None":
-        return read_document(state / JOB_FILE, cls) if (state / JOB_FILE).exists() else None
+        return stored.read(state / JOB_FILE, cls) if (state / JOB_FILE).exists() else None
 
     def command(self, *words: str) -> list[str]:
         """`-P` keeps a `dexter` folder in the project from being taken for ours."""
@@ -67,7 +67,7 @@ class Run(Struct, frozen=True, kw_only=True):
     @classmethod
     def of(cls, state: Path) -> "Run | None":
         try:
-            return read_document(state / RUN_FILE, cls)
+            return stored.read(state / RUN_FILE, cls)
         except InputError:  # also if it is missing
             return None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from dexter.autonomy.flight import OURS
 from dexter.autonomy.repository import Repository
 from dexter.system.errors import InputError
 from dexter.system.git_command import Git
@@ -13,7 +14,6 @@ from dexter.system.text import one_line
 
 HEADS = "refs/heads/"
 SELECTED = "selected-"
-_OURS = ("dex/", SELECTED)
 ORIGIN = "origin/"
 _ORIGIN = f"refs/remotes/{ORIGIN}"
 _USUAL_MAINS = ("main", "master", "trunk", "develop")
@@ -21,7 +21,7 @@ _FORMAT = "--format=%(refname)%00%(objectname)%00%(symref)%00%(worktreepath)%00"
 
 
 def is_dexters(branch: str) -> bool:
-    return branch.startswith(_OURS)
+    return branch.startswith((OURS, SELECTED))
 
 
 def git_of(repository: Repository) -> Git:

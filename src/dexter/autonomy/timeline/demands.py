@@ -3,18 +3,17 @@
 import shlex
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy import records
-from dexter.autonomy.build import events, finding, layout, manifest
+from dexter.autonomy.build import finding, layout, manifest
 from dexter.autonomy.build.events import Acceptance
 from dexter.autonomy.build.position import Position
+from dexter.autonomy.records import Record
 from dexter.autonomy.terms import Terms
 from dexter.system.errors import InputError
 from dexter.system.git_command import Git
-from dexter.system.text import well_formed
 
 
 class _Said(Struct, frozen=True, rename="camel"):
@@ -47,23 +46,11 @@ class Demands(Struct, frozen=True):
 async def of(git: Git, tip: str, named: Terms, folder: str) -> Demands:
     """Those of the latest run below the commit, under the terms that the user has `named` now.
     With no run, commands work in `folder`."""
-    listing = ("log", "-z", "--first-parent", "--no-show-signature", "--format=%H %B")
-    found = []
-    for entry in await git.names(
-        *listing, "--fixed-strings", f"--grep={records.TRAILER}", tip, "--"
-    ):
-        commit, _, text = entry.partition(" ")
-        if envelope := records.envelope_in(well_formed(text), commit):
-            try:
-                found.append((envelope, msgspec.json.decode(envelope.event, type=_Said)))
-            except ValueError as error:
-                raise InputError(
-                    f"The record in commit {commit[:12]} cannot be read ({error}); update Dexter."
-                ) from None
+    found: list[Record[_Said]] = await records.read(git, None, _Said, tip)
     if not found:
         return Demands(named, folder)
-    latest = found[0][0]
-    own = [said for each, said in found if (each.loop, each.run) == (latest.loop, latest.run)]
+    run = found[-1].run
+    own = [record.event for record in reversed(found) if record.run == run]
     terms = next((said.terms for said in own if said.terms), Terms())
     if named.check and named.check != terms.check:
         terms = replace(terms, red=False, baseline=None, junit=None)
@@ -72,9 +59,12 @@ async def of(git: Git, tip: str, named: Terms, folder: str) -> Demands:
         each_own = dict.fromkeys(check for said in reversed(own) for check in said.own_checks)
         joined = " && ".join(f"(eval {shlex.quote(check)})" for check in each_own)
         terms = replace(terms, check=joined or None)
-    started = await finding.start_of(git, tip) if latest.loop == events.LOOP else None
-    build = Position(await finding.history(git, started, tip)) if started else None
+    started = await finding.start_of(git, tip)
+    build = None
+    if started and started.run == run:
+        build = Position(await finding.history(git, started, tip))
     folder = own[-1].folder or ""
     if folder.startswith("/") or {"..", ".git"} & set(folder.split("/")):
         raise InputError(f"The branch's records name the folder {folder!r}; merge it with git.")
-    return Demands(terms, folder, tuple(said.main for _, said in found), build, latest.run)
+    mains = tuple(record.event.main for record in reversed(found))
+    return Demands(terms, folder, mains, build, run)

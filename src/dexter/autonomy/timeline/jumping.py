@@ -160,7 +160,7 @@ async def _discard(checkout: Checkout, status: Status) -> None:
     if index not in ("", clean, tree):
         parents.append(await trees.commit(git, index, b"Staged before a jump\n", status.head))
     commit = await trees.commit(git, tree, b"Discarded before a jump\n", *parents)
-    ref = await moving.keep(git, commit)
+    ref = await checkout.keep(commit)
     checkout.tell(
         f"Set aside your changes to {listed(status.changed)}. To get them back: "
         f"git cherry-pick -n -m1 {ref}"

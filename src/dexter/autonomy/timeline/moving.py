@@ -1,40 +1,25 @@
-"""What the verbs share: saved refs, interrupted runs, and changing a user's files."""
+"""What the verbs share: interrupted runs, and changing a user's files."""
 
 import asyncio
 import os
-import re
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from dexter.autonomy.checkout import SAVED, Checkout, covered
+from dexter.autonomy.checkout import Checkout, covered
 from dexter.autonomy.flight import Flight
-from dexter.autonomy.repository import Repository
 from dexter.autonomy.shelf import Shelf
-from dexter.autonomy.timeline.branches import HEADS, Branches, git_of
+from dexter.autonomy.timeline.branches import HEADS, Branches
 from dexter.autonomy.workspace import Workspace
 from dexter.swarm import worktrees
+from dexter.swarm.git_syntax import ignore_rules
 from dexter.system import processes, trees
-from dexter.system.clock import file_stamp, iso_now
 from dexter.system.errors import InputError
 from dexter.system.files import replace_file
 from dexter.system.git_command import Git
 from dexter.system.text import listed
 
 Tell = Callable[[str], None]
-
-
-async def keep(git: Git, commit: str) -> str:
-    """Under a new ref, which is returned."""
-    ref = f"{SAVED}{file_stamp(iso_now())}-{commit[:4]}"
-    await git.run("update-ref", ref, commit)
-    return ref
-
-
-async def trusted_tip(repository: Repository, branch: str) -> str | None:
-    """If a run on the branch was killed, the commit above which nothing counts."""
-    commit = await Flight(repository, branch).left_behind()
-    return commit and await git_of(repository).commit_of(commit)
 
 
 async def settle(checkout: Checkout, branch: str | None) -> None:
@@ -46,7 +31,7 @@ async def settle(checkout: Checkout, branch: str | None) -> None:
         return
     for note in (await worktrees.recover(repository.shared, branch)).notes:
         checkout.tell(note)
-    if not (trusted := await trusted_tip(repository, branch)):
+    if not (trusted := await (flight := Flight(repository, branch)).trusted()):
         return
     branches = await Branches.of(repository)
     branches.require_not_elsewhere(branch, repository)
@@ -56,9 +41,9 @@ async def settle(checkout: Checkout, branch: str | None) -> None:
         return
     await checkout.unlock(branch)
     if (tip := branches.tips.get(branch, trusted)) != trusted:
-        checkout.tell(f"Saved that step in {await keep(git, tip)}.")
+        checkout.tell(f"Saved that step in {await checkout.keep(tip)}.")
         await git.run("update-ref", "-m", "dexter", HEADS + branch, trusted)
-    Flight(repository, branch).close()
+    flight.close()
 
 
 async def to_the_end(git: Git, *words: str) -> None:
@@ -100,7 +85,6 @@ async def keep_ignoring(checkout: Checkout, ignored: Iterable[str]) -> None:
     seen = {p[: at + 1] for p in untracked for at, char in enumerate(p) if char == "/"}
     if exposed := sorted(seen.union(untracked).intersection(ignored)):
         path = checkout.repository.shared / "info" / "exclude"
-        rules = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", name).replace("\n", "?") for name in exposed)
-        added = os.fsencode("".join(f"\n/{rule}" for rule in rules) + "\n")
-        replace_file(path, (path.read_bytes() if path.exists() else b"") + added, 0o644)
+        present = path.read_bytes() if path.exists() else b""
+        replace_file(path, present + ignore_rules(exposed), 0o644)
         checkout.tell(f"To keep {listed(exposed)} ignored, {path} now names them.")

@@ -1,5 +1,6 @@
 """Merging a branch into the main line, which moves only once the checks pass on the result."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
@@ -14,10 +15,11 @@ from dexter.autonomy.build.events import Acceptance
 from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.checks import Checks
 from dexter.autonomy.commands import Commands
-from dexter.autonomy.keepalive.finding import ITEM_BRANCHES, LANE_BRANCHES
+from dexter.autonomy.flight import Flight
+from dexter.autonomy.keepalive.finding import ITEM_BRANCHES, WORK_BRANCHES
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.terms import Terms
-from dexter.autonomy.timeline import demands, landing, merging, moving, resolving, trial
+from dexter.autonomy.timeline import demands, landing, merging, resolving, trial
 from dexter.autonomy.timeline.branches import HEADS, Branches, is_dexters
 from dexter.autonomy.timeline.demands import Demands
 from dexter.autonomy.timeline.landing import Line
@@ -32,11 +34,14 @@ from dexter.runtime.options import Options
 from dexter.runtime.preflight import Preflight
 from dexter.system import trees
 from dexter.system.errors import DexterError, InputError
+from dexter.system.git_command import Git
 from dexter.system.paths import PROJECT_DIR
 from dexter.system.text import listed, one_line, well_formed
 
 _SHOWN_LINES = 30
 """Of a failed command's output."""
+_SQUASHED = "Dexter-Squashed: "
+"""In a squash's message, before the commit that a merge would have had as its second parent."""
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -103,7 +108,7 @@ async def plan_of(here: Checkout, request: Request) -> Plan:
     """It changes nothing."""
     repository, branches = here.repository, await Branches.of(here.repository)
     branch = _default(branches) if request.branch is None else branches.named(request.branch)
-    tip = await moving.trusted_tip(repository, branch) or branches.every[branch]
+    tip = await Flight(repository, branch).trusted() or branches.every[branch]
     if tip != branches.every[branch]:
         here.tell(f"A run on {branch} was cut short, so its unfinished step is left out.")
     inside = Path(request.options.cwd or ".").resolve().relative_to(here.top)
@@ -116,7 +121,7 @@ async def plan_of(here: Checkout, request: Request) -> Plan:
         raise InputError("It is not clear which branch is the main line; name it with --into.")
     if into == branch:
         raise InputError(f"{into} cannot be merged into itself; name another branch, or --into.")
-    if await moving.trusted_tip(repository, into):
+    if await Flight(repository, into).trusted():
         raise InputError(
             f"A run on {into} was cut short; resume it, or run `dexter timeline jump {into}`."
         )
@@ -127,7 +132,7 @@ async def plan_of(here: Checkout, request: Request) -> Plan:
 
 def _default(branches: Branches) -> str:
     ours = [name for name in branches.every if is_dexters(name) and "-aside-" not in name]
-    ours = [name for name in ours if not name.startswith((ITEM_BRANCHES, LANE_BRANCHES))]
+    ours = [name for name in ours if not name.startswith((ITEM_BRANCHES, WORK_BRANCHES))]
     if branches.current and branches.head and is_dexters(branches.current):
         return branches.current
     if len(ours) != 1:
@@ -188,7 +193,20 @@ async def _merged(copy: Checkout, plan: Plan, tests: Mapping[str, Acceptance]) -
     def branch_wins(path: str) -> bool:
         return path in files or PROJECT_DIR in path.split("/")[:-1]
 
-    return await merging.merge(copy, plan.base, plan.tip, branch_wins, plan.demands.terms.protects)
+    main = await _with_squashed(copy.git, plan.base, plan.tip)
+    return await merging.merge(copy, main, plan.tip, branch_wins, plan.demands.terms.protects)
+
+
+async def _with_squashed(git: Git, main: str, tip: str) -> str:
+    """The main line as if its squashes of the branch had been merges, so that no conflict that was
+    resolved in one comes up again."""
+    log = ("log", "--no-show-signature", "--format=%B", "--basic-regexp", f"--grep=^{_SQUASHED}")
+    messages = await git.text(*log, f"{tip}..{main}", "--")
+    if named := set(re.findall(rf"^{_SQUASHED}(\w+)$", messages, re.MULTILINE)):
+        named &= set((await git.text("rev-list", f"{main}..{tip}", "--")).split())
+    if not named:
+        return main
+    return await trees.commit(git, await trees.tree_of(git, main), b"\n", main, *named)
 
 
 async def _bring_home(
@@ -206,7 +224,8 @@ def _message(plan: Plan, squash: bool, tests: Mapping[str, Acceptance]) -> bytes
     subject = one_line(well_formed(f"{verb} {plan.branch} into {plan.line.name}"))
     body = f"\nFeatures: {listed(tests, len(tests))}\n" if tests else ""
     forms = (f"{subject}\n{body}", f"{subject}\n", f"{verb} a branch\n")
-    return next(form for form in forms if not records.imitates(form)).encode()
+    trailer = f"\n{_SQUASHED}{plan.tip}\n" if squash else ""
+    return (next(form for form in forms if not records.imitates(form)) + trailer).encode()
 
 
 async def _check(

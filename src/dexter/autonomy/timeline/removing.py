@@ -59,7 +59,7 @@ async def remove(repository: Repository, agreed: Loss, tell: Tell) -> Removed:
         if branches.current == branch:
             refuge = await _leave(checkout, branches, branch)
         await checkout.unlock(branch)
-        ref = await moving.keep(checkout.git, branches.tips[branches.named(branch)])
+        ref = await checkout.keep(branches.tips[branches.named(branch)])
         await moving.to_the_end(checkout.git, "branch", "--quiet", "-D", "--", branch)
         return Removed(branch, ref, refuge)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dexter.autonomy.agents import Agents, Brief, Item
-from dexter.autonomy.budget import Budget, costs_money
+from dexter.autonomy.budget import Budget, with_default_cap
 from dexter.autonomy.memo import Memo
 from dexter.autonomy.pause import Paused
 from dexter.autonomy.timeline import merging
@@ -40,11 +40,8 @@ async def resolve(
     """The resolved tree, which differs from the merge's in its conflicted files alone."""
     trial, settings, cwd = workspace.checkout, preflight.settings, Path(options.cwd or ".")
     voice.tell(f"There are conflicts in {listed(merged.conflicts)}.")
-    models, caps = await preflight.billed(options.model, options.api_key), options.limits
-    if caps.max_cost is None and caps.max_tokens is None:
-        priced = all(map(costs_money, models))
-        default = {"max_cost": DEFAULT_DOLLARS} if priced else {"max_tokens": DEFAULT_TOKENS}
-        caps = replace(caps, **default)
+    models = await preflight.billed(options.model, options.api_key)
+    caps = with_default_cap(options.limits, models, DEFAULT_DOLLARS, DEFAULT_TOKENS)
     turns = DEFAULT_TURNS if caps.max_turns is None else caps.max_turns
     caps = replace(caps, max_turns=turns, max_depth=1, max_agents=1)
     # Nobody answers its questions, so under `ask` it can write only what a rule allows.

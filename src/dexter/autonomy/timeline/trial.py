@@ -8,15 +8,15 @@ import asyncio
 import glob
 import os
 import re
-import shutil
-import stat
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.repository import Repository
+from dexter.swarm.git_syntax import config_value
 from dexter.swarm.worktrees.copying import copy_files
+from dexter.swarm.worktrees.deleting import delete_folder
 from dexter.swarm.worktrees.moving import Move
 from dexter.swarm.worktrees.saving import submodules
 from dexter.swarm.worktrees.variables import redirected, with_own_venv
@@ -37,8 +37,13 @@ async def opened(repository: Repository, commit: str) -> AsyncIterator[Checkout]
     home = repository.state.resolve() / BRANCH
     top = home / (repository.checkout.name or BRANCH)
     own = Repository(top, top / ".git")
+
+    def delete() -> None:
+        delete_folder(home)
+        delete_folder(own.state)
+
     try:
-        await asyncio.to_thread(_delete, home, own.state)
+        await asyncio.to_thread(delete)
         home.mkdir(0o700, parents=True)
         await Git(home).run(*_CLONE, "--", str(repository.shared), str(top))
         _borrow_settings(repository.shared, own)
@@ -46,7 +51,7 @@ async def opened(repository: Repository, commit: str) -> AsyncIterator[Checkout]
         await checkout.git.run("checkout", "--quiet", "--no-track", "-B", BRANCH, commit)
         yield checkout
     finally:
-        _delete(home, own.state)
+        delete()
 
 
 async def furnish(
@@ -58,11 +63,7 @@ async def furnish(
     move, ignored = Move((users.top,), trial.top), sorted(await users.ignored_now())
     wanted = [e for e in ignored if _DEPENDENCIES.search(e) or is_venv(users.top / e)]
     patterns = [*(glob.escape(entry.rstrip("/")) for entry in wanted), *named]
-    copying = asyncio.create_task(asyncio.to_thread(copy_files, patterns, move))
-    try:
-        copied = await asyncio.shield(copying)
-    finally:
-        await asyncio.wait([copying])  # a thread that went on would bring the trial back
+    copied = await copy_files(patterns, move)
     trial.ignored |= {*copied, *(f"{name}/" for name in copied), *await trial.ignored_now()}
     (own := trial.git_folder / "dexter-environment").mkdir()
     variables = redirected(environment, move, own) | with_own_venv(environment, move)
@@ -70,12 +71,9 @@ async def furnish(
 
 
 def _borrow_settings(shared: Path, own: Repository) -> None:
-    def quoted(path: Path) -> str:
-        return '"' + re.sub(r'["\\]', r"\\\g<0>", str(path)).replace("\n", "\\n") + '"'
-
     added = (
-        f"[include]\npath = {quoted(shared / 'config')}\n"
-        f"[core]\nbare = false\nsparseCheckout = false\nworktree = {quoted(own.checkout)}\n"
+        f"[include]\npath = {config_value(shared / 'config')}\n"
+        f"[core]\nbare = false\nsparseCheckout = false\nworktree = {config_value(own.checkout)}\n"
     )
     config = own.shared / "config"
     replace_file(config, config.read_bytes() + os.fsencode(added))
@@ -94,12 +92,3 @@ async def _fill_submodules(git: Git, source: Path) -> None:
             await Git(git.cwd).run(*_CLONE, "--", str(source / name), str(place))
             await Git(place).run("checkout", "--quiet", "--detach", commit)
             await _fill_submodules(Git(place), source / name)
-
-
-def _delete(*folders: Path) -> None:
-    for folder in filter(Path.is_dir, folders):
-        for parent, names, _ in os.walk(folder):  # a check may leave folders that cannot be written
-            for path in (Path(parent, name) for name in names):
-                if not path.is_symlink():
-                    path.chmod(stat.S_IRWXU)
-        shutil.rmtree(folder)

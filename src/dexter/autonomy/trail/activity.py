@@ -42,6 +42,7 @@ class _Unrecorded(Struct):
     agents: list[int] = []
     checks: list[int] = []
     account: str | None = None
+    item: str = ""
 
 
 class _Activity:
@@ -80,7 +81,7 @@ class TrailedAgent:
         self.number = next(self._activity.numbers)
         self._start: AgentStarted | None = AgentStarted(agent=self.number, stage=stage, item=item)
         self._activity.own.agents.append(self.number)
-        self._activity.own.account = account
+        self._activity.own.account, self._activity.own.item = account, item
 
     def on_change(self, row: Row) -> None:
         """Its start is told once its transcript is known."""
@@ -126,8 +127,10 @@ class TrailedCheck:
         self._activity, self._output, self._started = _activity(), output, time.monotonic()
         self._number = next(self._activity.numbers)
         self._activity.own.checks.append(self._number)
-        item = _should_fail_for.get()
-        current().add(CheckStarted(check=self._number, command=command, should_fail_for=item))
+        item, lacking = self._activity.own.item, _should_fail_for.get()
+        current().add(
+            CheckStarted(check=self._number, command=command, item=item, should_fail_for=lacking)
+        )
 
     def on_output(self) -> None:
         self._activity.checks[self._number] = self._now

@@ -88,6 +88,8 @@ class CheckStarted(_Entry, frozen=True, kw_only=True, tag="checkStarted"):
 
     check: int
     command: str
+    item: str = ""
+    """That of the last agent before it, on the same work."""
     should_fail_for: str | None = None
     """The item, as an agent's start names it, without whose work it is run."""
 

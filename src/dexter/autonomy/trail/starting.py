@@ -54,7 +54,7 @@ def start(
         for line in told:
             trail.add(Told(text=printable(line)))
 
-    detach(SERVICE_PREFIX + id, words, cwd, partial(_see_off, id), prepare)
+    detach(SERVICE_PREFIX + id, words, cwd, partial(_close_unclaimed, id), prepare)
     return id
 
 
@@ -104,7 +104,7 @@ def _loop_of(words: Sequence[str]) -> Loop | None:
     return _LOOPS.get(tuple(words[:1])) or _LOOPS.get(tuple(words[:2]))
 
 
-def _see_off(id: str, code: int, said: str) -> None:
+def _close_unclaimed(id: str, code: int, said: str) -> None:
     """One that ended before it had claimed its trail has said why in its log alone."""
     with harmless():
         trail = Trail()

@@ -24,7 +24,7 @@ _EXPIRED = "Its result has passed Temporal's retention"
 _T = TypeVar("_T")
 
 
-class Follower:
+class HistoryReader:
     def __init__(self, client: Client, run: str, known: Container[int]) -> None:
         self._client, self._run, self._known = client, run, known
         self._opened = 0

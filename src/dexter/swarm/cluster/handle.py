@@ -28,7 +28,7 @@ from temporalio.service import RPCError
 from dexter.guard.lease import Amount
 from dexter.swarm.cluster import messages
 from dexter.swarm.cluster.connection import RPC_TIMEOUT, Gone, patiently
-from dexter.swarm.cluster.following import Follower, News
+from dexter.swarm.cluster.following import HistoryReader, News
 from dexter.swarm.cluster.messages import Ask, Funding, Grant, Job, Plan, Pulse, Standing
 
 PRESENCE_SECONDS = 6
@@ -82,11 +82,11 @@ class Run:
         """From the run's start to its end: each task that is opened, then its one outcome, and
         each new standing. Tasks whose numbers are `known` are left out. A task that is never opened
         was not started, for the last standing's `halt` or for `mishap`."""
-        follower = Follower(self._client, self.name, known)
-        async for news in follower.news():
+        reader = HistoryReader(self._client, self.name, known)
+        async for news in reader.news():
             yield news
-        self.mishap = follower.mishap
-        for outcome in follower.unheard():
+        self.mishap = reader.mishap
+        for outcome in reader.unheard():
             task = self._client.get_workflow_handle(messages.task_id(self.name, outcome.number))
             if self.mishap:  # no run is left to stop it
                 with suppress(Gone):

@@ -19,7 +19,7 @@ from dexter.runtime.options import Cluster, Options
 from dexter.swarm.batch import Row
 from dexter.swarm.fanout.entries import Entry
 from dexter.system.channel import as_plain, from_plain
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import DexterError, InputError, LaterVersion
 from dexter.system.journal import Journal, read_lines
 from dexter.system.locks import try_lock
 from dexter.system.paths import Place
@@ -170,19 +170,15 @@ class SavedRun:
         for line in read_lines(path):
             match parsed(line):
                 case Opening(version) if version != RUN_VERSION:
-                    raise InputError(f"{path} is a version {version} run; update Dexter.")
+                    raise LaterVersion(path)
                 case Tasks(entries):
                     self.entries = entries
                 case Sitting() as sitting:
                     sittings += 1
                 case _Branched(number, branch):
                     self.branches.setdefault(number, []).append(branch)
-                case Outcome(number, result, seconds):
-                    self.seconds = seconds
-                    if result.status == "done":
-                        self.done[number] = result
-                    elif result.branch and result.branch not in self.branches.get(number, ()):
-                        self.branches.setdefault(number, []).append(result.branch)
+                case Outcome(number, result) as outcome:
+                    self._recall(outcome)
                     if sitting and sitting.handed_over:
                         above[sittings, number] = result.usage
                 case _:
@@ -194,6 +190,13 @@ class SavedRun:
         known["_cluster"] = sitting.cluster
         self.options, self.concurrency = Options(**known), sitting.concurrency
         self.spent_above = sum(above.values(), Spend())
+
+    def _recall(self, outcome: Outcome) -> None:
+        number, result, self.seconds = outcome.number, outcome.result, outcome.seconds
+        if result.status == "done":
+            self.done[number] = result
+        elif result.branch and result.branch not in self.branches.get(number, ()):
+            self.branches.setdefault(number, []).append(result.branch)
 
 
 def transcripts() -> list[Path]:

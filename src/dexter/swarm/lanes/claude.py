@@ -20,7 +20,7 @@ _TOOLS = {
 }
 # Its own `auto` leaves the judging to a model, and `bypassPermissions` is refused to root.
 _MODES = {"read-only": "dontAsk", "auto": "acceptEdits", "unrestricted": "dontAsk"}
-_EFFORTS = {"off": "low", "minimal": "low"}
+EFFORTS = {"off": "low", "minimal": "low"}
 _LIMITS = ("error_max_turns", "error_max_budget_usd")
 _REFUSED_KEY_RETRIES = 2
 """Enough for it to renew a token. By itself it goes on for minutes."""
@@ -42,7 +42,7 @@ def _arguments(launch: Launch) -> list[str]:
         "settings": jsontext.dumps({"permissions": {"allow": allowed}}),
         "setting-sources": "user",  # with -p it would run a project's hooks without asking
         "model": launch.model,
-        "effort": launch.thinking and _EFFORTS.get(launch.thinking, launch.thinking),
+        "effort": launch.thinking and EFFORTS.get(launch.thinking, launch.thinking),
         "system-prompt-file": launch.file(launch.system_prompt) if launch.system_prompt else None,
         "append-system-prompt-file": launch.file(launch.appended) if launch.appended else None,
         "json-schema": None if launch.schema is None else jsontext.dumps(launch.schema),

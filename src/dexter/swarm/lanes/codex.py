@@ -15,7 +15,7 @@ _SANDBOXES = {
     "auto": "workspace-write",
     "unrestricted": "danger-full-access",
 }
-_EFFORTS = {"off": "low", "minimal": "low", "max": "xhigh"}
+EFFORTS = {"off": "low", "minimal": "low", "max": "xhigh"}
 _CALLS = ("command_execution", "file_change", "mcp_tool_call")
 
 
@@ -25,8 +25,7 @@ def _arguments(launch: Launch) -> list[str]:
         "approval_policy": "never",
         "agents.enabled": False,  # the `multi_agent` feature does not reach every model
         "web_search": "disabled",
-        "model_reasoning_effort": launch.thinking
-        and _EFFORTS.get(launch.thinking, launch.thinking),
+        "model_reasoning_effort": launch.thinking and EFFORTS.get(launch.thinking, launch.thinking),
         "model_instructions_file": launch.file(system) if system else None,
         "developer_instructions": launch.appended or None,
         "project_doc_max_bytes": None if launch.context_files else 0,

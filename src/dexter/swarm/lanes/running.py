@@ -19,7 +19,6 @@ from dexter.runtime.lineage import Lineage
 from dexter.runtime.loading import find_project
 from dexter.runtime.opening import working_directory
 from dexter.runtime.settings import load_settings
-from dexter.runtime.ui import UI
 from dexter.swarm.lanes.admission import LANES, admit
 from dexter.swarm.lanes.command import Command, scratch_file
 from dexter.swarm.lanes.environment import lane_environment
@@ -37,7 +36,7 @@ from dexter.system.paths import Place
 from dexter.tools import submit
 
 
-async def run_lane(task: Task, lineage: Lineage, ui: UI, reporter: Reporter) -> Result:
+async def run_lane(task: Task, lineage: Lineage, reporter: Reporter) -> Result:
     """Raises `InputError` if the lane cannot do the task as it is asked."""
     name = task.harness
     assert name

@@ -1,5 +1,6 @@
 """Copying untracked files from a checkout into its worktree."""
 
+import asyncio
 import glob
 import os
 import shutil
@@ -11,9 +12,17 @@ from dexter.swarm.worktrees.moving import Move
 from dexter.swarm.worktrees.venvs import is_venv, layer_over
 
 
-def copy_files(patterns: Sequence[str], move: Move) -> list[str]:
+async def copy_files(patterns: Sequence[str], move: Move) -> list[str]:
     """Gives the files and whole folders that are new. Nothing is overwritten, and no link is
     followed, since an agent in a sandbox may have made it."""
+    copying = asyncio.create_task(asyncio.to_thread(_copy_all, patterns, move))
+    try:
+        return await asyncio.shield(copying)
+    finally:
+        await asyncio.wait([copying])  # a thread that went on would bring a deleted worktree back
+
+
+def _copy_all(patterns: Sequence[str], move: Move) -> list[str]:
     checkout, copied = move.checkouts[0], list[str]()
     for pattern in patterns:
         for name in sorted(

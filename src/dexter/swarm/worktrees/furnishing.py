@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -13,6 +12,7 @@ from msgspec import Struct
 
 from dexter.guard.places import Places, real
 from dexter.runtime.swarm_settings import WorktreeSettings
+from dexter.swarm.git_syntax import config_value, config_variables, ignore_rules
 from dexter.swarm.worktrees.copying import copy_files
 from dexter.swarm.worktrees.moving import Move
 from dexter.swarm.worktrees.record import fingerprint
@@ -46,11 +46,7 @@ async def furnish(
     in the first, without keys. Raises `DexterError` if set-up fails."""
     move = Move(tuple(checkouts), worktree.path)
     worktree.note(state="disposable")
-    copying = asyncio.create_task(asyncio.to_thread(copy_files, settings.copy, move))
-    try:
-        copied = await asyncio.shield(copying)
-    finally:
-        await asyncio.wait([copying])  # a thread that went on would bring the worktree back
+    copied = await copy_files(settings.copy, move)
     variables = redirected(environment, move, _new_folder(worktree))
     if settings.setup.strip():
         changed = {**environment, **variables}
@@ -111,17 +107,11 @@ async def _set_apart(worktree: Worktree, environment: Mapping[str, str]) -> dict
     own, rules = _new_folder(worktree), b""
     with suppress(OSError):  # a relative name is not followed: an agent chooses what is there
         rules = (own / (os.fsdecode(users).strip() or usual)).read_bytes()
-    ours = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", name).replace("\n", "?") for name in made)
-    (own / "ignore").write_bytes(rules + os.fsencode("".join(f"\n/{name}" for name in ours)))
-    quoted = re.sub(r'["\\]', r"\\\g<0>", str(own / "ignore"))
-    (own / "config").write_bytes(os.fsencode(f'[core]\nexcludesFile = "{quoted}"\n'))
-    given = environment.get("GIT_CONFIG_COUNT", "")
-    count = int(given) if given.isdecimal() else 0
-    return {
-        f"GIT_CONFIG_KEY_{count}": f"includeIf.gitdir:worktrees/{worktree.git_folder.name}.path",
-        f"GIT_CONFIG_VALUE_{count}": str(own / "config"),
-        "GIT_CONFIG_COUNT": str(count + 1),
-    }
+    (own / "ignore").write_bytes(rules + ignore_rules(made))
+    config = f"[core]\nexcludesFile = {config_value(own / 'ignore')}\n"
+    (own / "config").write_bytes(os.fsencode(config))
+    include = f"includeIf.gitdir:worktrees/{worktree.git_folder.name}.path"
+    return config_variables(environment, {include: str(own / "config")})
 
 
 async def _lacks(worktree: Worktree, move: Move) -> tuple[str, ...]:

@@ -1,19 +1,16 @@
 """What is kept on disk about a worktree, so that any process can finish what its owner began."""
 
 import hashlib
-import json
 import os
 import re
 from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from dexter.guard.places import real
 from dexter.guard.settings import SandboxSettings
-from dexter.system.documents import read_document
-from dexter.system.files import replace_file
+from dexter.swarm import stored
 from dexter.system.paths import Place
 
 _NAME_CHARS = 40
@@ -70,10 +67,10 @@ class Slot(Struct, frozen=True):
         return self.folder.with_suffix(".json")
 
     def read(self) -> Record | None:
-        return read_document(self.record, Record) if self.record.exists() else None
+        return stored.read(self.record, Record) if self.record.exists() else None
 
     def write(self, record: Record) -> None:
-        replace_file(self.record, json.dumps(msgspec.to_builtins(record)).encode())
+        stored.write(self.record, record)
 
 
 def fingerprint(path: Path) -> str:

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import shutil
-import stat
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dexter.guard.settings import SandboxSettings
+from dexter.swarm.worktrees.deleting import delete_folder
 from dexter.swarm.worktrees.record import Closed, Record, Slot
 from dexter.swarm.worktrees.saving import save, stranded, submodules, untouched
 from dexter.swarm.worktrees.source import Source, confined
@@ -218,15 +217,5 @@ async def _in_turn() -> AsyncIterator[None]:
 
 
 async def _delete(folder: Path) -> None:
-    def delete() -> None:
-        try:
-            shutil.rmtree(folder)
-        except PermissionError:  # Go, for one, leaves folders that cannot be written
-            for parent, names, _ in os.walk(folder):
-                for path in (Path(parent, name) for name in names):
-                    if not path.is_symlink():
-                        path.chmod(stat.S_IRWXU)
-            shutil.rmtree(folder)
-
     if folder.is_dir():
-        await asyncio.to_thread(delete)
+        await asyncio.to_thread(delete_folder, folder)

@@ -32,7 +32,7 @@ _promised = Counter[Path]()
 
 
 class ClusterRunner:
-    """A `Runner`. Its runs are tethered, unless they have an `owner`."""
+    """Its runs are tethered, unless they have an `owner`."""
 
     def __init__(
         self,

@@ -5,7 +5,6 @@ changes count as applied: whoever next holds the checkout's lock finishes the pl
 """
 
 import hashlib
-import json
 import os
 import shutil
 import stat
@@ -17,12 +16,12 @@ from typing import Literal
 from msgspec import Struct
 
 from dexter.guard.places import Zone
+from dexter.swarm import stored
 from dexter.swarm.cluster.transfer.origin import Origin
 from dexter.swarm.worktrees.record import fingerprint
 from dexter.system import trees
 from dexter.system.aside import direct, obstacles
 from dexter.system.blending import Clash, blend
-from dexter.system.channel import as_plain, from_plain
 from dexter.system.errors import DexterError
 from dexter.system.files import PRIVATE_FOLDER, replace_file
 from dexter.system.git_command import Git, join_names
@@ -72,8 +71,7 @@ async def apply(origin: Origin, base: str, work: str, receipt: Path) -> str:
                 why = f"Its changes were not applied, since {str(reason).rstrip('.')}"
                 replace_file(receipt, why.encode(errors="replace"))
             else:
-                plan = as_plain(_Plan(receipt=receipt, steps=steps))
-                replace_file(pending / "plan", json.dumps(plan).encode())
+                stored.write(pending / "plan", _Plan(receipt=receipt, steps=steps))
             _finish(origin.top, pending)
         return receipt.read_text("utf-8")
     finally:
@@ -162,7 +160,7 @@ def _keep_mode(old: Path, new: Path, was: str, becomes: str) -> None:
 def _finish(top: Path, pending: Path) -> None:
     """It does not await, so only a kill can come between its steps."""
     if (pending / "plan").exists():
-        plan: _Plan = from_plain(json.loads((pending / "plan").read_bytes()), _Plan)
+        plan = stored.read(pending / "plan", _Plan)
         if not plan.receipt.exists():
             steps = enumerate(plan.steps)
             missed = [step.name for n, step in steps if not _take(top, step, pending / str(n))]

@@ -34,7 +34,7 @@ from dexter.system.paths import Place
 
 IDLE_SECONDS = 120
 """A run that has had no attempt here for this long counts as finished."""
-_AFAR = (
+_FROM_ELSEWHERE = (
     "The task comes from another machine, so a path in the project there means the same file in "
     "your worktree. Files that git ignores did not come along, and are not sent back."
 )
@@ -58,7 +58,7 @@ class RunCopy:
         if not within(cwd := real(checkout / str(task.cwd)), checkout):
             raise DexterError(f"{task.cwd} leads out of the repository; commit it as a folder.")
         cwd.mkdir(parents=True, exist_ok=True)
-        told = [_AFAR, *self.manifest.notes_for(number)]
+        told = [_FROM_ELSEWHERE, *self.manifest.notes_for(number)]
         told += [_SNAPSHOT] * (checkout.name != self.manifest.head)
         return replace(
             task,

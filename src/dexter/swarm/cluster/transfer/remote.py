@@ -14,6 +14,7 @@ from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
 from dexter.guard.environment import command_environment
 from dexter.guard.places import Places, Zone, real
+from dexter.swarm.git_syntax import config_variables
 from dexter.system.errors import DexterError, InputError
 from dexter.system.git_command import Git, GitTooSlow, Ran
 from dexter.system.text import bare_urls, one_line
@@ -58,11 +59,12 @@ class Remote:
         self.url = _without_credentials(address)
         self._address = f"{_ALIAS}:" if rewritten else address
         rules = (f"url.{address}.{rule}" for rule in ("insteadOf", "pushInsteadOf") if rewritten)
+        aliases = config_variables(os.environ, dict.fromkeys(rules, self._address))
         passed = {name: os.environ[name] for name in _PASSED if name in os.environ}
         self._git = replace(
             git,
             environment=command_environment(Credentials(Providers({})), git.cwd),
-            variables={**git.variables, **passed, **_NO_PROMPT, **_config(rules, self._address)},
+            variables={**git.variables, **passed, **_NO_PROMPT, **aliases},
             options=[*git.options, *_OPTIONS],
         )
         self._push = [*_PUSH, *[_RUNNING_NOTHING] * _agents_can_write(address, git.cwd)]
@@ -72,7 +74,8 @@ class Remote:
         """By name, URL or path. It is read where it is pushed to, which may be a fork."""
         if not via.strip() or not via.isprintable() or len(via) > MAX_ADDRESS_CHARS:
             raise InputError("--via is not a remote's name, URL or path; give one, such as origin.")
-        asking = replace(git, variables={**git.variables, **_config([f"remote.{_ALIAS}.url"], via)})
+        alias = config_variables(os.environ, {f"remote.{_ALIAS}.url": via})
+        asking = replace(git, variables={**git.variables, **alias})
         lines = re.findall(r"^(.*?)\t(.*) \(push\)$", await asking.text("remote", "-v"), re.M)
         known = dict(reversed(lines))
         address = known.get(via) or known[_ALIAS]
@@ -180,16 +183,6 @@ def _without_credentials(address: str) -> str:
     if "ssh" in scheme:
         return f"{scheme}://{user and user.partition(':')[0] + '@'}{host}{path}"
     return address if scheme == "file" else f"{scheme}://{host}{re.split('[?#]', path)[0]}"
-
-
-def _config(keys: Iterable[str], value: str) -> dict[str, str]:
-    """Settings after the user's own. Unlike `-c`, these can hold any text and are not in `ps`."""
-    given = os.environ.get("GIT_CONFIG_COUNT", "")
-    variables: dict[str, str] = {}
-    for number, key in enumerate(keys, int(given) if given.isdecimal() else 0):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        variables["GIT_CONFIG_COUNT"] = str(number + 1)
-    return variables
 
 
 def _agents_can_write(address: str, cwd: Path) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from dexter.autonomy.flight import Flight
 from dexter.autonomy.keepalive import setbacks, trying, verdicts
 from dexter.autonomy.keepalive.events import LOOP
-from dexter.autonomy.keepalive.finding import LANE_BRANCHES
+from dexter.autonomy.keepalive.finding import WORK_BRANCHES
 from dexter.autonomy.keepalive.roadmap import Item
 from dexter.autonomy.keepalive.run import Run
 from dexter.autonomy.keepalive.setbacks import Setback
@@ -22,7 +22,7 @@ from dexter.system.text import listed
 
 def new_spot(name: str, start: str, folder: str) -> Spot:
     """Its branch never moves, and so goes with its worktree."""
-    branch = f"{LANE_BRANCHES}{name}-{os.urandom(3).hex()}"
+    branch = f"{WORK_BRANCHES}{name}-{os.urandom(3).hex()}"
     return Spot(branch=branch, start=start, folder=folder, worktree=True)
 
 
@@ -30,8 +30,8 @@ async def attempt(run: Run, item: Item, earlier: Setback | None) -> bool:
     """False if its work conflicts with what has landed meanwhile. That is saved, and no failure."""
     main, folder = run.supervisor, run.found.folder
     spot = new_spot(setbacks.slug_of(item, folder), run.workspace.tip, folder)
-    async with run.site.supervise(LOOP, main.run, spot, main.memo, main.budget) as lane:
-        own = await trying.attempt(run, lane, item, earlier)
+    async with run.site.supervise(LOOP, main.run, spot, main.memo, main.budget) as beside:
+        own = await trying.attempt(run, beside, item, earlier)
         async with run.turn:
             if not (current := run.roadmap.find(item.key)) or current not in run.roadmap.ready():
                 run.news.tell(f"  You have changed {item.name} meanwhile, so this try is dropped.")
@@ -44,16 +44,16 @@ async def attempt(run: Run, item: Item, earlier: Setback | None) -> bool:
                     "done again, alone."
                 )
                 return False
-            main.checks.flaky += lane.checks.flaky
+            main.checks.flaky += beside.checks.flaky
             await verdicts.conclude(run, current, tried, earlier)
-        await lane.workspace.drop(own.work)
+        await beside.workspace.drop(own.work)
     return True
 
 
 async def clear_up(site: Site) -> None:
-    """After a kill, what the lanes held becomes saved refs."""
+    """After a kill, what their worktrees held becomes saved refs."""
     checkout, git = site.checkout, site.checkout.git
-    listing = ("for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{LANE_BRANCHES}*")
+    listing = ("for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{WORK_BRANCHES}*")
     for branch in (await git.text(*listing)).split():
         base = await (flight := Flight(site.repository, branch)).left_behind()
         closed = await recover(site.repository.shared, branch)
