@@ -64,6 +64,7 @@ def test_with_a_junit_report_only_new_failures_count_and_it_is_not_committed(ser
     assert "Saved what a check left (r.xml) in" in done.stderr
 
 
+@pytest.mark.long
 def test_terms_named_on_a_resume_do_not_excuse_what_an_agent_has_broken(server, ready):
     commit(".", {"report.sh": REPORTING})
     flags = ("--check", "sh report.sh", "--junit", "r.xml")
@@ -75,6 +76,7 @@ def test_terms_named_on_a_resume_do_not_excuse_what_an_agent_has_broken(server, 
     assert "with new failures: good" in prompt(model, "fix")
 
 
+@pytest.mark.long
 def test_leftovers_of_any_name_share_a_ref_and_only_a_tracked_file_is_named_again(server, ready):
     check = "mktemp litter.XXXXXX; if test -e alpha.txt; then echo edited > app.py; fi"
     done = quick("--check", check)
@@ -90,6 +92,7 @@ def test_leftovers_of_any_name_share_a_ref_and_only_a_tracked_file_is_named_agai
     assert "edited" in saved("app.py")
 
 
+@pytest.mark.long
 def test_a_resume_from_another_branch_names_only_the_edit_that_it_saves(server, ready):
     git("checkout", "-q", "main")
     commit(".", {"later.py": "safe on main\n"})
@@ -107,6 +110,7 @@ def test_a_flaky_check_pays_no_fixer_and_one_that_hangs_does(server, ready):
 
 
 @pytest.mark.parametrize("folder", [".git/hooks", "hooks"])
+@pytest.mark.sampled(1)
 def test_a_hook_formats_or_rejects_and_no_other_hook_runs(server, ready, folder):
     formatter = "git diff --cached --name-only | grep -qx code || exit 0\n"
     formatter += "if grep -q ugly code; then echo neat > code; exit 1; fi\n"

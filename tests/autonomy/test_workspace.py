@@ -34,6 +34,7 @@ def tracked():
 
 
 @pytest.mark.parametrize("state", ["no commit", "detached", "trunk"])
+@pytest.mark.sampled(2)
 def test_a_build_starts_from_any_head_and_leaves_it_alone(server, state):
     git("init", "-q", "-b", "trunk")
     write("notes.md")
@@ -116,6 +117,7 @@ def test_a_commit_made_just_before_a_record_lands_is_not_lost(server, ready, hel
     assert "mine" in saved("app.py")
 
 
+@pytest.mark.long
 def test_of_two_loops_at_one_instant_one_runs(server):
     goal()
     server.otherwise = HANG
@@ -239,6 +241,7 @@ def test_a_worktree_leaves_the_checkout_alone_and_a_kill_there_can_be_resumed_he
     assert saved("work") == {"half"} and "work" not in tracked()
 
 
+@pytest.mark.long
 def test_a_submodule_that_was_deleted_can_become_a_plain_folder(server, ready, tmp_path):
     commit(tmp_path / "origin", {"file": "old\n"})
     git("-c", "protocol.file.allow=always", "submodule", "add", "-q", tmp_path / "origin", "sub")

@@ -77,6 +77,7 @@ def test_e1_the_count_holds_for_the_whole_tree(server, way):
 
 
 @ways
+@pytest.mark.sampled(1)
 def test_e2_one_budget_holds_for_the_whole_tree(server, agent_dir, way):
     server.install(agent_dir, cost=PRICE, maxTokens=300)
     server.otherwise = always_delegating(way, 2, billed := [])

@@ -121,7 +121,11 @@ def test_acceptance_must_run_and_fail_before_the_feature_is_built(server, after)
     ("cheat", "found"),
     [
         ("conftest.py", "passes only with the changes to conftest.py"),
-        ("pyproject.toml", "passes only with the changes to pyproject.toml"),
+        pytest.param(
+            "pyproject.toml",
+            "passes only with the changes to pyproject.toml",
+            marks=pytest.mark.long,
+        ),
         ("ignored", "For alpha, the acceptance command"),
     ],
 )

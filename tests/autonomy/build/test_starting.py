@@ -46,6 +46,7 @@ def test_bad_input_in_an_empty_folder_leaves_nothing(server, agent_dir):
 
 
 @pytest.mark.parametrize("detached", [False, True])
+@pytest.mark.sampled(1)
 def test_bad_input_in_a_repository_leaves_it_as_it_was(server, detached):
     commit(".", {"main.py": ""})
     git("checkout", "-q", "--detach" if detached else "main")
@@ -70,6 +71,7 @@ def test_a_share_too_small_for_the_opening_is_raised_by_the_advice(server):
 
 
 @pytest.mark.parametrize("how", ["terminal", "pipe", "auto"])
+@pytest.mark.sampled(2)
 def test_clarify_records_answers_and_otherwise_its_assumptions(server, how):
     goal()
     steps = [put("specs/clarifications.md", "Scope\n"), submit(questions=QUESTIONS * 2)]

@@ -124,6 +124,7 @@ def test_a_cap_too_small_for_one_request_pauses_and_an_items_cap_blocks(server, 
 
 
 @pytest.mark.parametrize("unit", ["cost", "tokens"])
+@pytest.mark.sampled(1)
 def test_agents_that_share_a_ledger_never_pass_a_window(agent_dir, unit):
     model = Model(
         provider="p", id="m", api="openai-completions", base_url="", cost=Price(input=1, output=1)

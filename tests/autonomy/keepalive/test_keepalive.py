@@ -127,6 +127,7 @@ def test_what_an_item_mends_on_a_red_baseline_must_stay_mended(server):
     ],
     ids=["no check", "duplicate", "broken check", "broken own check", "flag", "read-only"],
 )
+@pytest.mark.sampled(3)
 def test_bad_input_is_refused_before_anything_is_spent(server, text, flags, told):
     head = plan(text, files={"Makefile": "test:\n"})
     done = keepalive(*flags)
