@@ -27,7 +27,7 @@ npm-peers: $(READY)
 	$(BIN)/python -m scripts.peers mcp-server-everything acpx temporal
 
 other-peers: $(READY)
-	$(BIN)/python -m scripts.peers cron libfaketime.so.1 plistutil systemd-analyze chromium
+	$(BIN)/python -m scripts.peers cron libfaketime.so.1 plistutil systemd-analyze chromium zsh fish
 	$(BIN)/python -m scripts.peers wheels readelf llvm-objdump ssh sshd
 	$(BIN)/python -m bench.trove_sources scrapy
 

@@ -86,7 +86,7 @@ def install(name: str) -> None:
         _link(Path(present))
     elif name in _DEBIAN and shutil.which("apt-get"):
         _unpack(name, home)
-    elif name == "chromium" and os.environ.get("CI"):  # it runs only from where Debian puts it
+    elif name in ("chromium", "zsh", "fish") and os.environ.get("CI"):  # they need /usr
         _run("apt-get", "update", "-qq")
         _run("apt-get", "install", "-qqy", "--no-install-recommends", name)
         _link(Path("/usr/bin", name))

@@ -97,7 +97,9 @@ def settings() -> str:
 def setting_rows(shape: type = Settings, prefix: str = "") -> Iterator[tuple[str, str, str, str]]:
     """The name, type, default and meaning of each. A field with no docstring is an error."""
     meanings = _field_docstrings(shape)
-    for field in types.type_info(shape).fields:
+    described = types.type_info(shape)
+    assert isinstance(described, types.StructType)
+    for field in described.fields:
         if field.name in _NOT_SETTINGS:
             continue
         name, nested = prefix + field.encode_name, _struct_in(field.type)
@@ -115,10 +117,13 @@ def _field_docstrings(shape: type) -> dict[str, str]:
     found = {}
     for owner in reversed(shape.__mro__[: shape.__mro__.index(msgspec.Struct)]):
         (definition,) = ast.parse(inspect.getsource(owner)).body
+        assert isinstance(definition, ast.ClassDef)
         for pair in itertools.pairwise(definition.body):
             match pair:
                 case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(ast.Constant(str(text))):
                     found[name] = " ".join(text.split())
+                case _:
+                    pass
     return found
 
 
@@ -126,7 +131,8 @@ def _struct_in(kind: types.Type) -> types.StructType | None:
     match kind:
         case types.VarTupleType(item_type=types.UnionType(types=members)):
             return next(filter(None, map(_struct_in, members)), None)
-    return kind if isinstance(kind, types.StructType) else None
+        case _:
+            return kind if isinstance(kind, types.StructType) else None
 
 
 def _in_words(kind: types.Type) -> str:
@@ -139,7 +145,8 @@ def _in_words(kind: types.Type) -> str:
             return f"list of {_in_words(item)}"
         case types.DictType(key_type=key, value_type=value):
             return f"object from {_in_words(key)} to {_in_words(value)}"
-    return _PLAIN_TYPES[type(kind)]
+        case _:
+            return _PLAIN_TYPES[type(kind)]
 
 
 def _default(value: Any) -> str:
