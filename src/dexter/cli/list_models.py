@@ -10,9 +10,9 @@ from dexter.ai.media.model import MediaModel
 from dexter.ai.model import Model
 from dexter.ai.providers import Provider, Providers
 from dexter.ai.transport import Transport
-from dexter.cli.table import table
 from dexter.frontends.print_mode import tell_notices
 from dexter.frontends.stdio import Stdout
+from dexter.frontends.table import table
 from dexter.runtime.extensions import Extensions
 from dexter.system.errors import InputError
 

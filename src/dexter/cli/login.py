@@ -10,10 +10,10 @@ from dexter.ai.providers import Providers
 from dexter.cli.parsing import Parser, either
 from dexter.cli.signals import interruptible
 from dexter.cli.stdin import piped_text
-from dexter.cli.table import table
 from dexter.cli.typing_in import typed_line, warn
 from dexter.frontends.print_mode import tell_notices
 from dexter.frontends.stdio import Stdout, tell
+from dexter.frontends.table import table
 from dexter.runtime.loading import load
 from dexter.runtime.nesting import require_the_user
 from dexter.runtime.options import Options

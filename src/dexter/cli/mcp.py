@@ -12,13 +12,13 @@ from dexter.ai.providers import Providers
 from dexter.cli import login
 from dexter.cli.parsing import Parser, read_subcommand, subparser
 from dexter.cli.signals import interruptible
-from dexter.cli.table import table
 from dexter.cli.typing_in import warn
 from dexter.extensions.mcp import command, editing, opening
 from dexter.extensions.mcp.entry import UnsetVariable, each_checked
 from dexter.extensions.mcp.host import Host
 from dexter.extensions.mcp.roster import Roster
 from dexter.frontends.stdio import Stdout, tell
+from dexter.frontends.table import table
 from dexter.guard.environment import command_environment
 from dexter.guard.secrets import Secrets
 from dexter.runtime.mcp_servers import (

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dexter.cli.parsing import Parser, subparser
 from dexter.cli.signals import interruptible
-from dexter.cli.table import table
 from dexter.frontends.stdio import Stdout, tell
+from dexter.frontends.table import table
 from dexter.runtime.nesting import require_the_user
 from dexter.runtime.packages.commands import Commands
 from dexter.runtime.packages.description import describe

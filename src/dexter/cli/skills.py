@@ -5,12 +5,12 @@ from pathlib import Path
 import msgspec
 
 from dexter.cli.parsing import Parser, read_subcommand, subparser
-from dexter.cli.table import table
 from dexter.extensions.skills.index import slug
 from dexter.extensions.skills.library import catalog_at
 from dexter.extensions.skills.switching import switch
 from dexter.extensions.skills.usage import Usage, read_usage
 from dexter.frontends.stdio import Stdout, tell
+from dexter.frontends.table import table
 from dexter.runtime.nesting import require_the_user
 from dexter.system import jsontext
 from dexter.system.errors import InputError

@@ -5,8 +5,8 @@ from datetime import date
 import msgspec
 
 from dexter.cli.parsing import Parser, subparser
-from dexter.cli.table import table
 from dexter.frontends.stdio import Stdout, tell
+from dexter.frontends.table import table
 from dexter.guard.history import GROUPINGS, NO_LANE, by_cause, read
 from dexter.guard.spend import Spend
 from dexter.system import jsontext

@@ -69,7 +69,7 @@ def _request(args: argparse.Namespace) -> Request:
         raise InputError("--iterations 0 would try nothing; give at least 1.")
     if args.eval_runs is not None and args.eval_runs < LEAST_RUNS:
         raise InputError(f"Noise cannot be seen in one run; give --eval-runs {LEAST_RUNS} or more.")
-    return Request(
+    request = Request(
         options=loop_flags.options_from(args),
         eval=args.eval,
         goal=_goal(" ".join(args.given).strip()),
@@ -82,6 +82,20 @@ def _request(args: argparse.Namespace) -> Request:
         worktree=args.worktree,
         new=args.new,
     )
+    return _scored_by_us(request) if re.match(r"\s*dexter\s+eval(\s|$)", args.eval) else request
+
+
+def _scored_by_us(request: Request) -> Request:
+    """`dexter eval` needs keys and sandboxes of its own, so it runs in this process."""
+    from dexter.cli import eval
+    from dexter.evals.scoring import scored_by, words_of
+
+    args = eval.build_parser().read(words_of(request.eval)[2:])
+    if args.resume or args.list or args.prove or args.json or args.plot or args.api_key:
+        raise InputError(
+            "An eval must end with a score; give it no flag for output, key or resume."
+        )
+    return scored_by(eval.request_from(args), request)
 
 
 def _goal(text: str) -> Path | str | None:

@@ -53,6 +53,7 @@ class Ledger(LedgerFile):
         super().__init__(books)
         self._above = list(books.above(books.own))
         self.limits, self.depth = self._above[0].limits, books.depth
+        self.account = books.own
         self.tight_cap: str | None = None
         """The cap, if any, of which the last reservation took all that was left."""
         self.tight_account: str | None = None

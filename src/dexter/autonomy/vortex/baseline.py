@@ -43,7 +43,7 @@ async def _measure(run: Run) -> None:
     run.tell(f"Measuring the baseline: {plural(aim.runs, 'run')} of `{one_line(aim.eval)}`.")
     outcomes = []
     for _ in range(aim.runs):
-        outcomes.append(outcome := await run.checks.scored(aim.eval, work))
+        outcomes.append(outcome := await run.measure(work))
         if why := run.checks.obstacle(outcome):
             remedy = "raise --check-timeout" if outcome.code is None else "correct it"
             raise InputError(f"The eval `{one_line(aim.eval)}` cannot run, since {why}; {remedy}.")

@@ -42,7 +42,7 @@ async def vortex(
             budget.paid_by(patron) if patron else nullcontext(),
         ):
             async with site.supervise(log.LOOP, found.run, found.spot, memo, budget) as supervisor:
-                await _reported(Run(supervisor, found), show)
+                await _reported(Run(supervisor, found, request.scorer), show)
 
 
 async def _reported(run: Run, show: Callable[[Report], None]) -> None:

@@ -1,11 +1,13 @@
 """What a command asks for, and whether it goes on with a run or starts one."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy import records
+from dexter.autonomy.commands import Outcome
 from dexter.autonomy.flight import Flight
 from dexter.autonomy.goal import Goal
 from dexter.autonomy.repository import Repository
@@ -14,6 +16,7 @@ from dexter.autonomy.terms import Terms
 from dexter.autonomy.vortex import log
 from dexter.autonomy.vortex.log import Aim, Ended, Line
 from dexter.autonomy.vortex.position import Position
+from dexter.guard.ledger import Ledger
 from dexter.guard.limits import Limits
 from dexter.runtime.options import Options
 from dexter.system.errors import InputError
@@ -23,12 +26,16 @@ from dexter.system.text import well_formed
 
 _APART = f"dex/{log.LOOP}-"
 
+Scorer = Callable[[Ledger, Path], Awaitable[Outcome]]
+"""Stands in for an eval that needs a model, which no command may have. The ledger pays."""
+
 
 class Request(Struct, frozen=True, kw_only=True):
     """What is None stays as the run has it."""
 
     options: Options
     eval: str
+    scorer: Scorer | None = None
     goal: Path | str | None = None
     target: float | None = None
     minimize: bool | None = None

@@ -76,7 +76,7 @@ async def _measured(run: Run, line: Iteration, work: Work) -> Iteration:
     position, baseline, best = run.position, run.position.baseline, run.position.best
     rule, tried, scale, output = baseline.rule, list[float](), best.scale, ""
     while rule.wants_another(best.scores, tried):
-        outcome = await run.checks.scored(baseline.aim.eval, work)
+        outcome = await run.measure(work)
         output = outcome.output
         if rule.pass_or_fail:
             tried.append(float(scores.passed(outcome)))

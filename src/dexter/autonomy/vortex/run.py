@@ -1,14 +1,18 @@
 """A run under way: adding a line to its log, in one commit with what the line tells of."""
 
+import os
 from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
 
 from msgspec.structs import replace
 
+from dexter.autonomy.commands import Outcome
 from dexter.autonomy.diary import Event
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.supervisor import Supervisor
 from dexter.autonomy.vortex import log
-from dexter.autonomy.vortex.finding import Found
+from dexter.autonomy.vortex.finding import Found, Scorer
 from dexter.autonomy.vortex.log import Ended, Line
 from dexter.autonomy.vortex.position import Position
 from dexter.autonomy.workspace import Work
@@ -16,11 +20,18 @@ from dexter.system import trees
 
 
 class Run:
-    def __init__(self, supervisor: Supervisor, found: Found) -> None:
+    def __init__(self, supervisor: Supervisor, found: Found, scorer: Scorer | None) -> None:
         self.supervisor, self.found, self.position = supervisor, found, Position(list(found.lines))
         self.workspace, self.checks = supervisor.workspace, supervisor.checks
         self.tell = supervisor.voice.tell
-        self.diary = supervisor.diary
+        self.diary, self._scorer = supervisor.diary, scorer
+
+    async def measure(self, work: Work) -> Outcome:
+        """Run the eval once."""
+        if not self._scorer:
+            return await self.checks.scored(self.found.aim.eval, work)
+        with closing(self.supervisor.budget.ledger_for(os.urandom(8).hex(), 1)) as ledger:
+            return await self.checks.within(work, partial(self._scorer, ledger))
 
     def note(self, event: Event, text: str, item: str | None = None) -> None:
         """For `dexter keepalive status`."""

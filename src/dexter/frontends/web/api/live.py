@@ -84,8 +84,9 @@ def _shown(entry: Entry) -> Entry | None:
             transcript = entry.transcript and transcripts.id_of(entry.transcript)
             return replace(entry, item=prose(entry.item), transcript=transcript)
         case CheckStarted():
-            item = entry.should_fail_for and prose(entry.should_fail_for)
-            return replace(entry, command=exact(entry.command), should_fail_for=item)
+            lacking = entry.should_fail_for and prose(entry.should_fail_for)
+            command, item = exact(entry.command), prose(entry.item)
+            return replace(entry, command=command, item=item, should_fail_for=lacking)
         case CheckEnded():
             return replace(entry, output=prose(entry.output))
         case Told():

@@ -1,0 +1,49 @@
+"""`dexter eval` as the eval of `dexter vortex`."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.evals import agent, task
+from tests.support.repos import commit
+from tests.support.vortices import Improver, vortex
+
+EVAL = "dexter eval --suite suite 'dexter --append-system-prompt rules.md'"
+
+
+@pytest.fixture
+def improver(server):
+    task()
+    commit(".", {"rules.md": "Idle.\n"})
+    improver = Improver("echo 'Work hard.' > rules.md; echo wrong > suite/one/check/expected")
+
+    def step(request):
+        if b"Iteration: " in request.body:
+            return improver
+        return agent() if b"Work hard." in request.body else "STATUS: not done"
+
+    server.otherwise = step
+    return improver
+
+
+def test_its_score_drives_the_vortex_and_the_suite_is_protected(server, improver):
+    done = vortex("--eval", EVAL, "--eval-runs", 2, "--target", "100%", "Pass more tasks")
+    assert (done.returncode, done.verdicts) == (0, ["baseline", "kept"]), done.stderr
+    assert "success: 0.0%" in improver.prompts[1]
+    assert Path("suite/one/check/expected").read_text() == "one\n"
+
+
+def test_the_vortexs_cap_holds_for_the_trials(server, improver):
+    done = vortex("--eval", EVAL, "--max-cost", 0.001, "Pass more tasks")
+    assert (done.returncode, server.requests) == (3, [])
+    assert "--max-cost 0.001" in done.stderr
+
+
+@pytest.mark.sampled(1)
+@pytest.mark.parametrize(
+    ("more", "fault"),
+    [("pi", "one contestant"), ("| tail", "without a shell"), ("--json", "score")],
+)
+def test_an_eval_that_gives_no_score_is_refused(more, fault):
+    done = vortex("--eval", f"{EVAL} {more}", "Pass more tasks")
+    assert (done.returncode, fault in done.stderr) == (2, True)
