@@ -74,7 +74,7 @@ def _run(server: ScriptedServer, home: Home) -> tuple[float, float, float]:
         nonlocal answered
         server.requests.clear()
         if answered:
-            gaps.append((request.time - answered) * 1000)
+            gaps.append((request._time - answered) * 1000)
         answered = time.monotonic()
         return "done" if len(gaps) == TURNS else Call("bash", {"command": f"echo {answered} >>out"})
 

@@ -54,4 +54,4 @@ def _moved_ms(rig: Rig) -> float:
             client.wait()
     first, *others = server.requests
     again = next(r for r in others if r.json["messages"][-1] == first.json["messages"][-1])
-    return (again.time - killed) * 1000
+    return (again._time - killed) * 1000

@@ -34,7 +34,7 @@ class ShellTurns:
         if self._answered:
             result = request.json["messages"][-1]
             assert result["content"].split()[0] == f"turn-{len(self.gaps_ms)}", result
-            self.gaps_ms.append((request.time - self._answered) * 1000)
+            self.gaps_ms.append((request._time - self._answered) * 1000)
         if len(self.gaps_ms) == self._turns:
             self.megabytes = tree_megabytes(self._home.pid)
             return "done"
@@ -49,7 +49,7 @@ def first_request(server: ScriptedServer, home: Home, *flags: str) -> tuple[floa
     started = time.monotonic()
     home.run(*flags)
     (request,) = server.requests
-    return (request.time - started) * 1000, len(request.body)
+    return (request._time - started) * 1000, len(request.body)
 
 
 def measure(server: ScriptedServer, dexter: Contender, pi: Contender) -> Iterator[Row]:

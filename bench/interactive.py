@@ -100,7 +100,7 @@ def _ask(server: ScriptedServer, window: Window, reply: Reply) -> float:
 
 
 def _long_reply() -> Reply:
-    return Reply(_markdown(REPLY_LINES), piece_chars=16, pause=0.002)
+    return Reply(_markdown(REPLY_LINES), piece_chars=16, pause_seconds=0.002)
 
 
 def _markdown(lines: int) -> str:

@@ -50,6 +50,6 @@ def _upload_ms(server: ScriptedServer, body: bytes) -> float:
         started = time.monotonic()
         connection.request("POST", "/v1/chat/completions", body)
         connection.getresponse().read()
-        samples.append((server.requests.pop().time - started) * 1000)
+        samples.append((server.requests.pop()._time - started) * 1000)
     connection.close()
     return median(samples)

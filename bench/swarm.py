@@ -138,7 +138,7 @@ def _list(server: ScriptedServer, home: Home, tasks: int) -> tuple[float, float]
 
     def step(request: Request) -> Step:
         server.requests.clear()
-        arrivals.append(request.time)
+        arrivals.append(request._time)
         if len(arrivals) >= tasks:
             peaks.append(resident_peak_megabytes(processes[0].pid))
         return "the answer"

@@ -34,9 +34,9 @@ class Endless:
 
     def __call__(self, request):
         if is_summary(request):
-            return Reply("notes " * 40, pause=0.002)
+            return Reply("notes " * 40, pause_seconds=0.002)
         calls = [self._call() for _ in range(self._chance.randint(1, 3))]
-        return Reply("y" * 1500, calls, piece_chars=500, pause=0.001)
+        return Reply("y" * 1500, calls, piece_chars=500, pause_seconds=0.001)
 
     def _call(self):
         number = next(self._numbers)

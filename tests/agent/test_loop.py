@@ -58,7 +58,7 @@ async def test_e3_max_time_ends_a_silent_stream(server, pass_time):
     server.script(lambda request: pass_time() or Raw([], then="hang"))
     result = await dexter.run(Task("work", limits=Limits(max_time=600)))
     assert (result.status, result.error) == ("limit", "The run reached --max-time 600s")
-    wait_until(lambda: server.requests[0].abandoned)
+    wait_until(lambda: server.requests[0]._abandoned)
 
 
 async def test_max_time_ends_a_command_and_the_session_resumes(server, project, pass_time):

@@ -156,7 +156,7 @@ async def test_a_real_request_ends_a_refresh_under_way(server):
         await until(lambda: len(server.requests) == 2)
 
     assert await work(server, refresh=Raw([], then="hang"), wait=refreshing) == 1
-    await until(lambda: server.requests[1].abandoned)
+    await until(lambda: server.requests[1]._abandoned)
     assert (refreshes().estimated, refreshes().cache_read) == (1, BIG)
 
 

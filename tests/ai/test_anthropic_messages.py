@@ -42,7 +42,7 @@ async def test_a42_unsigned_thinking_is_sent_only_where_allowed(server, agent_di
     await run(ANTHROPIC)
     assert len(parts(server.requests[1], "thinking")) == allowed
     if allowed:
-        server.refusals.clear()  # the strict server is Anthropic's own
+        server._refusals.clear()  # the strict server is Anthropic's own
 
 
 async def test_a43_thinking_from_before_a_compaction_is_stripped(server, settings):

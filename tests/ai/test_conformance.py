@@ -95,7 +95,7 @@ async def test_images_of_the_user_and_of_tools_are_sent(server, project, api):
 @EVERY_PROTOCOL
 @pytest.mark.sampled(4)
 async def test_an_abort_closes_the_socket_and_the_session_goes_on(server, api):
-    server.script(Reply("word " * 2000, thinking="Hm.", piece_chars=5, pause=0.005), "next")
+    server.script(Reply("word " * 2000, thinking="Hm.", piece_chars=5, pause_seconds=0.005), "next")
     events = []
     async with dexter.open_session(dexter.Options(model=model_of(api)), events.append) as session:
         running = asyncio.create_task(session.prompt("hello"))
@@ -103,7 +103,7 @@ async def test_an_abort_closes_the_socket_and_the_session_goes_on(server, api):
         session.abort()
         aborted = await running
         assert aborted.status == "aborted" and aborted.usage.estimated
-        await until(lambda: server.requests[0].abandoned)
+        await until(lambda: server.requests[0]._abandoned)
         assert (await session.prompt("go on")).answer == "next"
 
 
@@ -161,7 +161,7 @@ async def test_a_rate_limit_is_waited_out_and_costs_nothing(server, api):
     done = await run(model_of(api))
     assert (done.answer, done.result.usage.input) == ("ok", 9)
     assert "Slow down" in done.of("auto_retry_start")[0].error_message
-    assert server.requests[1].time - started >= 0.04
+    assert server.requests[1]._time - started >= 0.04
 
 
 @EVERY_PROTOCOL

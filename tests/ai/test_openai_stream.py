@@ -3,6 +3,7 @@ import json
 import pytest
 
 from dexter.ai.messages import Thinking
+from dexter.guard.spend import cost_text
 from dexter.testing import Raw, Reply
 from dexter.testing.streams import events_for
 from tests.support.wire import DONE, call_chunk, chunk, chunks, run, sent, usage_chunk
@@ -133,7 +134,7 @@ async def test_a27_missing_usage_is_a_labelled_estimate(server):
     done = await run()
     usage = done.replies[0].usage
     assert (usage.estimated, usage.output) == (True, 100) and usage.input > 100
-    assert done.result.usage.cost_text().startswith("~$")
+    assert cost_text(done.result.usage).startswith("~$")
 
 
 async def test_a27_a_running_count_is_not_final_when_the_stream_fails(server):

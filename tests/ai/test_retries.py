@@ -51,28 +51,28 @@ async def test_a4_done_without_a_finish_reason_needs_the_compat_field(server, ag
 @pytest.mark.parametrize("ping", [b": ping\n\n", {"type": "ping"}, chunk(role="assistant")])
 async def test_a4_pings_do_not_keep_a_request_alive(server, settings, model, ping):
     settings(httpIdleTimeoutMs=150, retry={"enabled": False})
-    server.script(Raw(itertools.repeat(ping), pause=0.01))
+    server.script(Raw(itertools.repeat(ping), pause_seconds=0.01))
     assert (await run(model)).error == "The model sent nothing for 0.15 seconds"
-    await until(lambda: all(request.abandoned for request in server.requests))
+    await until(lambda: all(request._abandoned for request in server.requests))
 
 
 @pytest.mark.sampled(1)
 async def test_a4_real_events_keep_a_request_alive(server, settings, model):
     settings(httpIdleTimeoutMs=1000, retry={"enabled": False})
-    server.script(Reply("x" * 30, piece_chars=1, pause=0.04))
+    server.script(Reply("x" * 30, piece_chars=1, pause_seconds=0.04))
     assert (await run(model)).answer == "x" * 30
 
 
 async def test_a4_a_local_server_gets_longer_for_its_first_token(server, monkeypatch):
     monkeypatch.setattr("dexter.ai.stream.IDLE_SECONDS", 0.001)
-    server.script(Reply("late", pause=0.03))
+    server.script(Reply("late", pause_seconds=0.03))
     assert (await run()).answer == "late"
 
 
 @pytest.mark.parametrize("setting", [0, "disabled"])
 async def test_a4_the_idle_timeout_can_be_switched_off(server, settings, setting):
     settings(httpIdleTimeoutMs=setting)
-    server.script(Reply("late", pause=0.01))
+    server.script(Reply("late", pause_seconds=0.01))
     assert (await run()).answer == "late"
 
 
@@ -83,7 +83,7 @@ async def test_a4_an_abort_closes_the_socket(server, model):
         await until(lambda: server.requests)
         session.abort()
         assert (await running).status == "aborted"
-        await until(lambda: server.requests[0].abandoned)
+        await until(lambda: server.requests[0]._abandoned)
 
 
 async def test_a_server_that_keeps_the_body_open_after_its_ending_is_left(server, model):
@@ -154,7 +154,7 @@ async def test_a9_the_count_starts_again_after_each_success(server):
 async def test_a9_retry_after_is_honoured(server, headers):
     server.script(Failure(429, headers=headers), "done")
     assert (await run()).of("auto_retry_start")[0].delay_ms == 50
-    assert server.requests[1].time - server.requests[0].time >= 0.049
+    assert server.requests[1]._time - server.requests[0]._time >= 0.049
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ def test_a_signal_closes_the_request_and_exits_with_128_plus_n(server, number):
         process.send_signal(number)
         assert process.communicate() == (b"", b"")
     assert process.returncode == 128 + number
-    wait_until(lambda: server.requests[0].abandoned)
+    wait_until(lambda: server.requests[0]._abandoned)
 
 
 def test_under_nohup_a_hangup_is_ignored(server):
@@ -194,7 +194,7 @@ def test_a_reader_that_stalls_holds_up_neither_the_time_cap_nor_a_signal(server,
             wait_until(lambda: _is_full(process.stdout))
             process.terminate()
             assert process.wait() == 143
-        wait_until(lambda: server.requests[0].abandoned)
+        wait_until(lambda: server.requests[0]._abandoned)
         lines = process.stdout.read().splitlines()
     if stop == "cap":
         assert (process.returncode, json.loads(lines[-1])["status"]) == (3, "limit")

@@ -7,6 +7,7 @@ import pytest
 
 import dexter
 from dexter import InputError, Limits, Options, Task
+from dexter.guard.spend import cost_text
 from dexter.testing import Call, Failure, Raw, Reply
 from tests.support import command
 from tests.support.billing import PRICE, REPORTED, UNREPORTED, Biller
@@ -66,7 +67,7 @@ async def test_e2_a_failed_turn_counts_and_shows_as_an_estimate(server, settings
     server.otherwise = Raw([{"choices": [{"delta": {"content": "y" * 400}}]}], then="drop")
     result = await dexter.run(Task("work"))
     assert (result.status, result.usage.requests, result.usage.estimated) == ("failed", 2, 2)
-    assert result.usage.output == 200 and result.usage.cost_text().startswith("~$")
+    assert result.usage.output == 200 and cost_text(result.usage).startswith("~$")
 
 
 async def test_refusals_use_up_nothing_of_a_cap(server, settings):

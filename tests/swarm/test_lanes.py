@@ -136,7 +136,7 @@ async def test_the_time_cap_keeps_the_words_and_estimates_the_rest(theirs):
     result = await sdk.run(task("claude", limits=sdk.Limits(max_time=4)))
     assert (result.status, result.answer) == ("limit", "Halfway.")
     assert result.usage == booked() and result.usage.estimated == 1 and result.usage.input > 1400
-    await until(lambda: theirs.requests[-1].abandoned)
+    await until(lambda: theirs.requests[-1]._abandoned)
 
 
 @every_lane

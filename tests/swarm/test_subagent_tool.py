@@ -43,7 +43,7 @@ def test_tasks_run_at_once_and_come_back_in_order(server):
     def late_ones_first(request):
         together.wait()
         number = int(prompt_of(request).split()[1])
-        return Reply(f"answer {number}", pause=(8 - number) * 0.01)
+        return Reply(f"answer {number}", pause_seconds=(8 - number) * 0.01)
 
     answer = told(server, parallel(*(f"part {n}" for n in range(1, 9))), part=[late_ones_first])
     assert answer == "\n\n".join(f"## worker {n}: done\nanswer {n}" for n in range(1, 9))

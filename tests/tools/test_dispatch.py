@@ -109,7 +109,7 @@ async def test_the_results_of_a_reply_share_a_part_of_the_window(server, agent_d
         (asyncio.CancelledError(), "mine failed: CancelledError"),
         (TimeoutError(), "TimeoutError"),
         (None, "must return a str or a ToolOutput"),
-        (ToolOutput("x", (b"bytes",)), "images must be"),
+        (ToolOutput("x", images=(b"bytes",)), "images must be"),
     ],
 )
 async def test_a_failing_tool_gives_an_error_and_the_run_goes_on(server, fault, text):

@@ -145,9 +145,7 @@ class Dispatch:
             )
 
     async def _call(self, call: ToolCall, room: int, update: Update, origin: _Origin) -> ToolOutput:
-        async def nested(
-            name: str, given: JsonObject, /, *, program: Update | None = None
-        ) -> ToolOutput:
+        async def nested(name: str, given: JsonObject, program: Update | None) -> ToolOutput:
             if origin.depth >= _MAX_NESTING:
                 raise ToolError(f"Tools call tools more than {_MAX_NESTING} deep.")
             below = _Origin(origin.depth + 1, read_only, origin.for_program or bool(program))
@@ -163,7 +161,7 @@ class Dispatch:
             if asked.blocked is not None:
                 raise ToolError(f"The call was blocked: {asked.blocked}")
             given, read_only = asked.arguments, asked.read_only or origin.read_only
-            tools, parsed = tuple(self._tools.enabled), arguments.parsed(tool, given)
+            parsed = arguments.parsed(tool, given)
             await self._require_no_marker(tool, given, parsed)
             if (unknown := arguments.unknown(tool, given)) and origin.for_program:
                 # A note about them would become part of the program's data.
@@ -174,8 +172,16 @@ class Dispatch:
                 def report(text: str, details: Any = None) -> None:
                     screen.report(text, lambda screened: update(screened, details))
 
-                standing = read_only, room, origin.for_program
-                context = ToolContext(self._cwd, call.id, budget, report, nested, tools, *standing)
+                context = ToolContext(
+                    cwd=self._cwd,
+                    call_id=call.id,
+                    max_bytes=budget,
+                    update=report,
+                    for_program=origin.for_program,
+                    _call=nested,
+                    _read_only=read_only,
+                    _room_bytes=room,
+                )
                 output = outputs.checked(await tool.run(parsed, context))
                 output, ignored = replace(output, text=await screen.result(output.text)), unknown
         except (Exception, SystemExit, asyncio.CancelledError) as error:

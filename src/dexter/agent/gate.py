@@ -25,7 +25,7 @@ from dexter.ai.transport import Transport
 from dexter.ai.wire import Tuning, session_headers
 from dexter.guard.ledger import USEFUL_REPLY_TOKENS, Ledger
 from dexter.guard.secrets import Secrets
-from dexter.guard.spend import Reservation, Spend
+from dexter.guard.spend import Reservation, Spend, as_spend
 
 if TYPE_CHECKING:
     from dexter.agent.warming import Warmer
@@ -256,7 +256,7 @@ def settle(ledger: Ledger, held: Reservation, reply: Reply, expected: Usage, thi
             total = reply.reported_cost
             usage = replace(usage, cost=replace(usage.cost, total=total, unknown=False))
         reply.usage = usage
-        ledger.settle(held, Spend.of(usage))
+        ledger.settle(held, as_spend(usage))
     else:
         seen = -(-reply.received_bytes // size.BYTES_PER_TOKEN)
         guess = min(max(usage.output, seen), held.output)
@@ -265,7 +265,7 @@ def settle(ledger: Ledger, held: Reservation, reply: Reply, expected: Usage, thi
         # Unless the server said that it had stopped, it may have gone on to the limit.
         unseen = thinks or reply.billing == "open"
         output = held.output if unseen else min(held.output, reply.received_bytes)
-        ledger.settle(held, Spend.of(reply.usage), (usage.prompt or held.input, output))
+        ledger.settle(held, as_spend(reply.usage), (usage.prompt or held.input, output))
 
 
 def _delay(retry: RetryPolicy, error: ModelError, attempt: int) -> float:

@@ -29,7 +29,7 @@ def checked(output: object) -> ToolOutput:
 def of_failure(name: str, error: BaseException) -> ToolOutput:
     if isinstance(error, ToolError):
         capped = isinstance(error.__context__, LimitReached)
-        return ToolOutput(str(error), is_error=True, capped=capped)
+        return ToolOutput(str(error), is_error=True, _capped=capped)
     if isinstance(error, OSError):
         where = f": {error.filename}" if error.filename else ""
         cause = error.strerror or str(error) or type(error).__name__
@@ -42,8 +42,8 @@ def for_model(output: ToolOutput, name: str, ignored: list[str], room: int) -> T
     images, notes = _valid_images(output.images)
     if ignored:
         notes.append(f"({name} ignored unknown arguments: {', '.join(ignored)}.)")
-    budget = min(room, truncation.MAX_RESULT_BYTES * (output.parts or 1))
-    text = truncation.capped(well_formed("\n".join([output.text, *notes])), budget, output.parts)
+    budget = min(room, truncation.MAX_RESULT_BYTES * (output._parts or 1))
+    text = truncation.capped(well_formed("\n".join([output.text, *notes])), budget, output._parts)
     return replace(output, text=text, images=images)
 
 

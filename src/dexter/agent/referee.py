@@ -51,7 +51,7 @@ class Referee:
         if reply.usable:
             cut = reply.stop_reason == "length" and not reply.calls
             self._cut_text = self.answer if cut else ""
-        if final := next((out for out in outputs if out.final and not out.is_error), None):
+        if final := next((out for out in outputs if out._final and not out.is_error), None):
             self.output = final.details
             return Ruling(done=True)
         if reply.calls:
@@ -93,7 +93,7 @@ class Referee:
                 out.images,
             )
             for call, out in zip(reply.calls, outputs, strict=True)
-            if not out.waited
+            if not out._waited
         )
         if not acts:
             return Ruling()

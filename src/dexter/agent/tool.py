@@ -12,36 +12,32 @@ from dexter.system.errors import ToolError as ToolError
 from dexter.system.jsontext import JsonObject
 
 
-class ToolOutput(Struct, frozen=True):
-    text: str
+class _OutputKeywords(Struct, frozen=True, kw_only=True):
     images: tuple[Image, ...] = ()
     details: Any = None
     """JSON data for front ends and extensions. The model does not see it."""
     is_error: bool = False
-    waited: bool = False
+    _waited: bool = False
     """The call waited on something still running, so repeating it is not a loop."""
-    final: bool = False
+    _final: bool = False
     """The run ends with this call, and `details` is its output."""
-    parts: int | None = None
+    _parts: int | None = None
     """The text holds this many results. Each may take `max_bytes`, in any number of lines, within
-    `room_bytes`."""
-    capped: bool = False
+    `_room_bytes`."""
+    _capped: bool = False
     """A cap cut the call short, though the run goes on. A `ToolError` that is raised in place of a
     `LimitReached` says the same."""
+
+
+class ToolOutput(_OutputKeywords, frozen=True):
+    text: str
 
 
 class Update(Protocol):
     def __call__(self, text: str, details: Any = None, /) -> None: ...
 
 
-class Caller(Protocol):
-    async def __call__(
-        self, name: str, arguments: JsonObject, /, *, program: Update | None = None
-    ) -> ToolOutput:
-        """With `program`, the output is for code to work on, and that hears the call's updates."""
-
-
-class ToolContext(Struct, frozen=True):
+class ToolContext(Struct, frozen=True, kw_only=True):
     """What a running tool can use."""
 
     cwd: Path
@@ -51,24 +47,21 @@ class ToolContext(Struct, frozen=True):
     update: Update
     """Report the output so far, and `details` as in `ToolOutput`. If the call is interrupted, the
     last report is its result."""
-    call: Caller
-    """Call another tool by name, through the same hooks and caps."""
-    tools: "tuple[Tool, ...]"
-    """Every enabled tool. MCP's are among them once they were searched for or called."""
-    read_only: bool = False
-    """A hook has allowed this call only to read, as in plan mode."""
-    room_bytes: int = 0
-    """What the model's window can spare for an output of several `parts`."""
-    for_program: bool = False
+    for_program: bool
     """The output goes to a codemode program, and the model does not see it."""
+    _call: Callable[[str, JsonObject, Update | None], Awaitable[ToolOutput]]
+    """With an `Update`, the output is for a program, and that hears the call's updates."""
+    _read_only: bool
+    """A hook has allowed this call only to read, as in plan mode."""
+    _room_bytes: int
+    """What the model's window can spare for an output of several `_parts`."""
+
+    async def call(self, name: str, arguments: JsonObject) -> ToolOutput:
+        """Call another tool by name, through the same hooks and caps."""
+        return await self._call(name, arguments, None)
 
 
-class Tool(Struct, frozen=True):
-    name: str
-    description: str
-    parameters: type[Struct] | JsonObject
-    """A msgspec struct, of which `run` gets an instance, or a JSON schema, and it gets a dict."""
-    run: Callable[[Any, ToolContext], Awaitable[ToolOutput | str]]
+class _ToolKeywords(Struct, frozen=True, kw_only=True):
     read_only: bool = False
     """It changes nothing, so it may run beside others of its kind."""
     listed: bool = False
@@ -80,6 +73,14 @@ class Tool(Struct, frozen=True):
     that is not `read_only` counts as one that may change anything."""
     _guide: str = ""
     """What its source says of all its tools. A search shows it once."""
+
+
+class Tool(_ToolKeywords, frozen=True):
+    name: str
+    description: str
+    parameters: type[Struct] | JsonObject
+    """A msgspec struct, of which `run` gets an instance, or a JSON schema, and it gets a dict."""
+    run: Callable[[Any, ToolContext], Awaitable[ToolOutput | str]]
 
 
 ToolSource = Callable[[], Awaitable[Sequence[Tool]]]

@@ -14,9 +14,9 @@ from dexter.autonomy.memo import Memo
 from dexter.autonomy.trail.asking import work_clock
 from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.ledger import Ledger
-from dexter.guard.limits import Limits
+from dexter.guard.limits import Limits, caps_spend
 from dexter.guard.rolling import Charge, Window
-from dexter.guard.spend import Spend
+from dexter.guard.spend import Spend, cost_text
 from dexter.runtime.swarm_settings import SubagentSettings
 from dexter.system.paths import Place
 from dexter.system.text import well_formed
@@ -53,7 +53,7 @@ class Budget:
         """`caps` and `share` are what the user names now. Raises `InputError`."""
         self._memo, self._project, facts = memo, project, memo.facts
         named, self._share = overridden(facts.caps, caps), overridden(facts.share, share)
-        models, self.is_default = list(models), not named.caps_spend
+        models, self.is_default = list(models), not caps_spend(named)
         self.caps = with_default_cap(subagents.bounded(named), models)
         turns = DEFAULT_TURNS if named.max_turns is None else named.max_turns
         self.attempt = Limits(max_turns=turns, max_agents=self.caps.max_agents)
@@ -124,7 +124,7 @@ class Budget:
 
     def standing(self) -> str:
         spend = self.spend
-        used = f"{spend.tokens:,}" if self.caps.max_cost is None else spend.cost_text()
+        used = f"{spend.tokens:,}" if self.caps.max_cost is None else cost_text(spend)
         return f"{used} of {self.describe()}"
 
     def close(self) -> None:
@@ -147,7 +147,7 @@ def with_default_cap(
     tokens: int = DEFAULT_TOKENS,
 ) -> Limits:
     """Unless they cap spend already."""
-    if caps.caps_spend:
+    if caps_spend(caps):
         return caps
     priced = all(map(costs_money, models))
     return replace(caps, max_cost=dollars) if priced else replace(caps, max_tokens=tokens)

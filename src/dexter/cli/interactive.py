@@ -10,6 +10,7 @@ from dexter.cli.signals import interruptible
 from dexter.frontends.stdio import Stdout, tell
 from dexter.frontends.tui.app import App
 from dexter.frontends.tui.terminal import Terminal
+from dexter.guard.spend import cost_text
 from dexter.runtime.desk import Desk
 
 
@@ -24,7 +25,7 @@ def run(
         await app.run(prompts, files, pick_session)
         if app.desk.path:
             spend = app.desk.spend
-            spent = f"Cost: {spend.cost_text()}. " * bool(spend.requests)
+            spent = f"Cost: {cost_text(spend)}. " * bool(spend.requests)
             remote = app.desk.options.remote
             again = shlex.join(["dexter", *(["--remote", remote] if remote else [])])
             tell(f"\n{spent}Go on with `{again} -c`, or choose a session with `{again} -r`.")

@@ -24,6 +24,7 @@ from dexter.frontends.stdio import Stdout
 from dexter.guard.ledger import Ledger, new_ledger_path
 from dexter.guard.limits import Limits
 from dexter.guard.secrets import Secrets
+from dexter.guard.spend import cost_text
 from dexter.runtime.first_model import first_model
 from dexter.runtime.loading import load
 from dexter.runtime.nesting import require_no_agent_above
@@ -117,7 +118,7 @@ async def _report(trials: Trials, stdout: Stdout) -> list[str]:
     finally:
         spend = trials.gate.ledger.spend
         counts = f"{plural(spend.requests, 'request')}, {spend.tokens:,} tokens"
-        stdout.print(f"\n{counts}, cost {spend.cost_text()}")
+        stdout.print(f"\n{counts}, cost {cost_text(spend)}")
     return failed
 
 

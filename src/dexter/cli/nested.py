@@ -23,7 +23,9 @@ def run(
         raise InputError("A subagent takes one prompt; quote it, or use `dexter fanout`.")
 
     async def work() -> None:
-        result = await Upstream(address).run_one(Task(prompts[0], files, **structs.asdict(options)))
+        result = await Upstream(address).run_one(
+            Task(prompts[0], files=files, **structs.asdict(options))
+        )
         if result.status != "done":
             if result.answer:
                 tell(result.answer)

@@ -8,7 +8,7 @@ from dexter.cli.parsing import Parser, subparser
 from dexter.frontends.stdio import Stdout, tell
 from dexter.frontends.table import table
 from dexter.guard.history import GROUPINGS, NO_LANE, by_cause, read
-from dexter.guard.spend import Spend
+from dexter.guard.spend import Spend, cost_text
 from dexter.system import jsontext
 
 REPORT_VERSION = 1
@@ -59,7 +59,7 @@ def _miss_fields(spend: Spend) -> jsontext.JsonObject:
 
 
 def _miss_text(misses: dict[str, Spend]) -> str:
-    rows = ([name, f"{m.requests:,}", f"{m.tokens:,}", m.cost_text()] for name, m in misses.items())
+    rows = ([name, f"{m.requests:,}", f"{m.tokens:,}", cost_text(m)] for name, m in misses.items())
     return table([["cache miss", "requests", "tokens", "extra cost"], *rows])
 
 
@@ -75,4 +75,4 @@ def _text(groups: dict[str, dict[str, Spend]], total: Spend) -> str:
 
 def _row(label: str, spend: Spend) -> list[str]:
     counts = spend.requests, spend.input + spend.cache_write, spend.cache_read, spend.output
-    return [label, *(f"{count:,}" for count in counts), spend.cost_text()]
+    return [label, *(f"{count:,}" for count in counts), cost_text(spend)]

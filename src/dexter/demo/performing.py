@@ -34,7 +34,7 @@ class Performer:
     def _paced(self, text: str, *calls: Call) -> Reply:
         """A call alone is not shown until it is whole, so it comes in fewer pieces."""
         size = PIECE_CHARS if text else 10 * PIECE_CHARS
-        return Reply(text, calls, piece_chars=size, pause=self._pause)
+        return Reply(text, calls, piece_chars=size, pause_seconds=self._pause)
 
 
 def _resolving(prompt: str, turn: int, request: Request) -> tuple[str, *tuple[Call, ...]]:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 
 from dexter.autonomy.trail.words import CAP_FLAG, as_value
-from dexter.guard.spend import Spend
+from dexter.guard.spend import Spend, cost_text
 from dexter.system.text import listed
 
 Again = Callable[..., str]
@@ -22,7 +22,7 @@ def findings(*lists: tuple[str, Sequence[str]], flaky: Sequence[str]) -> Iterato
 
 
 def cost(usage: Spend, cap: str) -> str:
-    return f"Cost: {usage.cost_text()}, {usage.tokens:,} tokens, under a cap of {cap}."
+    return f"Cost: {cost_text(usage)}, {usage.tokens:,} tokens, under a cap of {cap}."
 
 
 def higher_cap(reason: str) -> tuple[str, str] | None:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from dexter.frontends.stdio import can_redraw, redraw_line, stderr_columns, tell
-from dexter.guard.spend import Spend
+from dexter.guard.spend import Spend, cost_text
 from dexter.swarm.batch import Batch, Row
 from dexter.system.coalescer import Coalescer
 
@@ -64,7 +64,7 @@ class ProgressBar:
         words = [f"{counts.pop('done', 0):,}/{self._total:,} done"]
         words += [f"{count:,} {status}" for status, count in counts.items() if count]
         if (spend := sum(self._running.values(), self._settled)).requests:
-            words.append(f"{spend.tokens:,} tokens" if spend.unpriced else spend.cost_text())
+            words.append(f"{spend.tokens:,} tokens" if spend.unpriced else cost_text(spend))
         return ", ".join(words)
 
     def _draw(self) -> None:

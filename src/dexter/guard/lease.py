@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.ledger import Ledger
-from dexter.guard.limits import Limits
+from dexter.guard.limits import Limits, caps_spend
 from dexter.guard.room import ROUNDING_DOLLARS
 from dexter.guard.spend import Leased
 
@@ -75,7 +75,7 @@ class LeasedLedger(Ledger):
         """If `limits` cap spend, those caps are shared, and nothing of them is leased yet. They
         only name the bound, which is the ceiling of each grant, since a cap can be raised."""
         ledger = cls(Books(path, project, {ROOT: Account(ROOT, limits)}, depth=depth))
-        if limits.caps_spend:
+        if caps_spend(limits):
             ledger.grant(Amount(), Amount.cap(None, None))
         return ledger
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dexter.ai.model import Model
 from dexter.guard.books import ROOT, Account, Books, LedgerFile
-from dexter.guard.limits import Limits
+from dexter.guard.limits import Limits, caps_spend
 from dexter.guard.room import Cap, Room, dollars_left
 from dexter.guard.spend import (
     WARMING,
@@ -81,7 +81,7 @@ class Ledger(LedgerFile):
 
     @property
     def caps_spend(self) -> bool:
-        return bool(self._books.windows) or any(a.limits.caps_spend for a in self._above)
+        return bool(self._books.windows) or any(caps_spend(a.limits) for a in self._above)
 
     @property
     def leased_caps(self) -> Limits | None:

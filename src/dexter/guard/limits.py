@@ -23,11 +23,11 @@ class Limits(Struct, frozen=True, kw_only=True):
     max_agents: int | None = None
     """Subagents in all. None leaves it to the settings."""
 
-    @property
-    def caps_spend(self) -> bool:
-        return self.max_cost is not None or self.max_tokens is not None
-
     def __post_init__(self) -> None:
         for name, value in structs.asdict(self).items():
             if value is not None and not 0 <= value < math.inf:
                 raise InputError(f"--{name.replace('_', '-')} must be a number from 0 up.")
+
+
+def caps_spend(limits: Limits) -> bool:
+    return limits.max_cost is not None or limits.max_tokens is not None

@@ -37,11 +37,6 @@ class Spend(Struct, frozen=True, rename="camel"):
     estimated: int = 0
     """Requests for which the server reported no full usage."""
 
-    @classmethod
-    def of(cls, usage: Usage) -> "Spend":
-        counts = usage.input, usage.output, usage.cache_read, usage.cache_write
-        return cls(1, *counts, usage.cost.total, int(usage.cost.unknown), int(usage.estimated))
-
     @property
     def tokens(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
@@ -58,11 +53,17 @@ class Spend(Struct, frozen=True, rename="camel"):
     def __sub__(self, other: "Spend") -> "Spend":
         return self + Spend(*(-count for count in msgspec.structs.astuple(other)))
 
-    def cost_text(self) -> str:
-        known = f"{'~' if self.estimated else ''}${self.known_cost:.4f}"
-        if not self.unpriced:
-            return known
-        return "unknown" if self.unpriced == self.requests else f"{known} + unknown"
+
+def as_spend(usage: Usage) -> Spend:
+    counts = usage.input, usage.output, usage.cache_read, usage.cache_write
+    return Spend(1, *counts, usage.cost.total, int(usage.cost.unknown), int(usage.estimated))
+
+
+def cost_text(spend: Spend) -> str:
+    known = f"{'~' if spend.estimated else ''}${spend.known_cost:.4f}"
+    if not spend.unpriced:
+        return known
+    return "unknown" if spend.unpriced == spend.requests else f"{known} + unknown"
 
 
 class Miss(Struct, frozen=True):

@@ -93,7 +93,7 @@ class Admission:
 
         async def permit(*effects: Effect) -> None:
             async with self._asking:
-                concerns = self.permissions.judge_more(tool, effects, read_only=context.read_only)
+                concerns = self.permissions.judge_more(tool, effects, read_only=context._read_only)
                 if pending := [concern for concern in concerns if concern not in approved]:
                     given = msgspec.to_builtins(arguments)
                     await self._settle(context.call_id, tool, given, pending, self.permissions)

@@ -10,7 +10,7 @@ from dexter.agent.brake import Brake
 from dexter.agent.session.log import SessionLog
 from dexter.guard.books import Books
 from dexter.guard.ledger import Ledger, new_ledger_path
-from dexter.guard.limits import Limits
+from dexter.guard.limits import Limits, caps_spend
 
 
 class Footing(Struct, frozen=True):
@@ -44,7 +44,7 @@ class SharedCaps:
     def footing(self, log: SessionLog, cwd: Path, own: Limits) -> Footing:
         """The ledger is shared only if a cap needs that."""
         brake = self._brake.for_background()
-        if not self._caps.caps_spend and self._caps.max_agents is None:
+        if not caps_spend(self._caps) and self._caps.max_agents is None:
             return Footing(log, cwd, Ledger.at(new_ledger_path(), own, cwd), brake)
         with closing(Ledger.at(self._path, self._caps, cwd)) as top:
             books = top.hand_over(top.open_account(own), delegated=False)

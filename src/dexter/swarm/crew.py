@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from dexter.guard.limits import Limits
+from dexter.guard.limits import Limits, caps_spend
 from dexter.runtime.options import Cluster
 from dexter.runtime.parent import Parent
 from dexter.runtime.session import Session
@@ -63,7 +63,7 @@ class Crew:
                 if task.harness:
                     from dexter.swarm.lanes import admit
 
-                    capped = caps.caps_spend or parent.ledger.caps_spend
+                    capped = caps_spend(caps) or parent.ledger.caps_spend
                     admit(task, parent.settings, parent.lineage(read_only), capped=capped)
                 elif task.model and task.model not in usable:
                     await parent.check_model(task.model, caps)

@@ -12,10 +12,7 @@ Isolation = Literal["worktree"]
 Harness = Literal["claude", "codex", "pi"]
 
 
-class Task(Options, frozen=True):
-    """A prompt, with every field of `Options` as a keyword."""
-
-    prompt: str
+class _Keywords(Options, frozen=True, kw_only=True):
     files: Sequence[str | Path] = ()
     """Text files and images to send with the prompt."""
     agent: str | None = None
@@ -24,6 +21,12 @@ class Task(Options, frozen=True):
     """With `worktree` it works on a branch of its own, which the result names."""
     harness: Harness | None = None
     """Another agent's command does the work."""
+
+
+class Task(_Keywords, frozen=True):
+    """A prompt, with every other field as a keyword."""
+
+    prompt: str
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -48,8 +48,8 @@ class Reply:
     """By default, a token for four characters. Never reported above the output limit."""
     piece_chars: int = 64
     """How much text each event carries."""
-    pause: float = 0
-    """Seconds between events."""
+    pause_seconds: float = 0
+    """Between events."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ class Raw:
     headers: Mapping[str, str] = field(default_factory=dict)
     then: Literal["end", "drop", "hang"] = "end"
     """End the body properly, drop the connection, or stay silent until the client leaves."""
-    pause: float = 0
-    """Seconds between chunks."""
+    pause_seconds: float = 0
+    """Between chunks."""
 
 
 @dataclass
@@ -84,9 +84,9 @@ class Request:
     headers: dict[str, str]
     """With names in lower case."""
     body: bytes
-    time: float
+    _time: float
     """`time.monotonic()` when all of it had arrived."""
-    abandoned: bool = False
+    _abandoned: bool = False
     """The client closed the connection before the response ended."""
 
     @functools.cached_property

@@ -30,7 +30,7 @@ class ScriptedServer:
     def __init__(self, *steps: Step, otherwise: "Step | None" = None) -> None:
         self.requests: list[Request] = []
         """The model requests so far."""
-        self.refusals: list[str] = []
+        self._refusals: list[str] = []
         """Why requests were refused. A test that expects a refusal clears this."""
         self.otherwise = otherwise
         """The step for every request after the script's end."""
@@ -52,8 +52,8 @@ class ScriptedServer:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._socket.close()
-        if self.refusals and kind is None:
-            raise AssertionError(f"The scripted server refused: {'; '.join(self.refusals)}")
+        if self._refusals and kind is None:
+            raise AssertionError(f"The scripted server refused: {'; '.join(self._refusals)}")
 
     def script(self, *steps: Step) -> None:
         """Add steps to the end of the script."""
@@ -100,7 +100,7 @@ class ScriptedServer:
         if not problems and isinstance(step, str | Call | Reply | Failure | Raw):
             return as_raw(step, request, serial)
         lack = "the script has ended" if step is None else f"a {type(step).__name__} is no step"
-        self.refusals.append(reason := f"request {serial}: {', '.join(problems) or lack}")
+        self._refusals.append(reason := f"request {serial}: {', '.join(problems) or lack}")
         refusal = Failure(400, {"type": "invalid_request_error", "message": reason})
         return as_raw(refusal, request, serial)
 
@@ -149,7 +149,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             self._send(self.server.owner._answer(request), streams.protocol_of(request))
         except OSError:
-            request.abandoned = True
+            request._abandoned = True
             raise
 
     do_GET = do_POST
@@ -163,8 +163,8 @@ class _Handler(BaseHTTPRequestHandler):
         for chunk in response.chunks:
             if data := chunk if isinstance(chunk, bytes) else protocol.frame(chunk):
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
-            if response.pause:
-                self._wait(response.pause)
+            if response.pause_seconds:
+                self._wait(response.pause_seconds)
         if response.then == "hang":
             self._wait(None)
         if response.then == "end":

@@ -56,7 +56,7 @@ def as_raw(step: str | Call | Reply | Failure | Raw, request: Request, serial: i
         case Call():
             return as_raw(Reply(calls=[step]), request, serial)
         case Reply():
-            return Raw(events_for(step, request, serial), pause=step.pause)
+            return Raw(events_for(step, request, serial), pause_seconds=step.pause_seconds)
         case Failure():
             return _failure(step, request, serial)
         case Raw():

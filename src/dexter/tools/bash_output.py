@@ -33,7 +33,7 @@ def tool(shell: Shell) -> Tool:
             await asyncio.sleep(_POLL_SECONDS)
         if not (running := job.running):
             await job.process.wait()  # for the last of its output
-        return ToolOutput(job.report(context.max_bytes), waited=running and args.wait != 0)
+        return ToolOutput(job.report(context.max_bytes), _waited=running and args.wait != 0)
 
     description = (
         "Read what a background job has printed since the last read, and its status. Without "

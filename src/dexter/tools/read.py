@@ -35,7 +35,7 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
         if isinstance(content, bytes):
             # The dispatch checks and shrinks it, and finds its type.
             image = Image(base64.b64encode(content).decode(), "")
-            return ToolOutput(f"An image of {len(content)} bytes.", (image,))
+            return ToolOutput(f"An image of {len(content)} bytes.", images=(image,))
         return ToolOutput(content, details=seen.by(context).note(real, digest) if digest else None)
 
     description = "Read a text file or an image. Long files come in pages."

@@ -20,7 +20,7 @@ def tool(schema: JsonObject) -> Tool:
 
     async def run(arguments: JsonObject, context: ToolContext) -> ToolOutput:
         return ToolOutput(
-            "Accepted.", details=arguments["value"] if wrapped else arguments, final=True
+            "Accepted.", details=arguments["value"] if wrapped else arguments, _final=True
         )
 
     description = "Hand in your final result. The task ends only when you call this."

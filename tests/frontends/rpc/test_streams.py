@@ -79,7 +79,7 @@ def test_ending_stops_the_work_and_shuts_extensions_down(rpc, server, extension,
     assert client.next("agent_settled")["aborted"]
     assert client.next("response", id=id)["data"]["cancelled"]
     assert (project / "closed").exists()
-    wait_until(lambda: server.requests[0].abandoned)
+    wait_until(lambda: server.requests[0]._abandoned)
 
 
 def test_a_reader_that_stalls_holds_up_new_work_and_one_that_leaves_ends_it(server, project):

@@ -128,7 +128,7 @@ def test_f5_escape_ends_a_prompt_that_an_extension_left_running(tui, server, age
     wait_until(lambda: server.requests)
     pane.wait_for(IDLE)
     pane.press("Escape")
-    wait_until(lambda: server.requests[0].abandoned)
+    wait_until(lambda: server.requests[0]._abandoned)
 
 
 def test_session_start_can_ask_and_shutdown_is_heard(new_pane, server, agent_dir):

@@ -25,7 +25,7 @@ def test_f5_esc_stops_a_stream(tui, server):
     pane = tui("go")
     pane.wait_for("Half an answer")
     interrupt_and_resend(pane, server)
-    wait_until(lambda: server.requests[0].abandoned)
+    wait_until(lambda: server.requests[0]._abandoned)
     assert pane.everything().count("Half an answer") == 1
 
 

@@ -38,7 +38,7 @@ def used(tui, server):
 
 def test_f1_f12_a_long_reply_is_printed_once_in_synchronised_frames(new_pane, server):
     text = "\n".join(f"- {word}" for word in words("r", 500))
-    server.script(Reply(text, piece_chars=40, pause=0.002))
+    server.script(Reply(text, piece_chars=40, pause_seconds=0.002))
     pane = new_pane()
     pane.record(OUTPUT)
     pane.run("echo", "earlier" + "-output")

@@ -180,7 +180,7 @@ def test_a_resumed_session_looks_as_it_did(tui, server, project):
     (project / "a").write_text("old\n")
     edit = Call("edit", {"path": "a", "edits": [{"oldText": "old", "newText": "new"}]})
     server.script(Reply("Look.", [edit, Call("bash", {"command": "false"})], thinking="Hm."))
-    server.script("| a |\n|---|\n| b |\n\nOver.", Reply("Cut short\n" * 500, pause=0.1))
+    server.script("| a |\n|---|\n| b |\n\nOver.", Reply("Cut short\n" * 500, pause_seconds=0.1))
     first = tui()
     ask(first, "!seq 11 19", "19")
     ask(first, "go", "Over.")

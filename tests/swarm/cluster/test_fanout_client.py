@@ -161,7 +161,7 @@ def test_an_interrupt_stops_every_worker_and_keeps_their_work(cluster, server, p
         client.send_signal(signal.SIGINT)
         report = json.loads(client.communicate()[0])
     assert (client.returncode, statuses(report)) == (130, ["aborted"] * 3)
-    wait_until(lambda: sum(request.abandoned for request in server.requests) == 2)
+    wait_until(lambda: sum(request._abandoned for request in server.requests) == 2)
     assert (project / "a.txt").read_text() == "a\n"
     assert git("show", f"{(branch := report['tasks'][1]['branch'])}:b.txt") == "b"
     assert report["tasks"][2]["error"].startswith("It was not started")
@@ -330,7 +330,7 @@ def test_the_time_cap_holds_also_while_the_client_is_dead(cluster, server, agent
     assert (done.returncode, report["tasks"][0]["error"]) == (3, "The run reached --max-time 3s")
     next(agent_dir.glob("fanout/*")).unlink()
     killed_once_funded(cluster, "b", "--max-time", "3s")
-    wait_until(lambda: [request.abandoned for request in server.requests] == [True, True])
+    wait_until(lambda: [request._abandoned for request in server.requests] == [True, True])
     assert (resume(only_run(agent_dir))[0].returncode, len(server.requests)) == (3, 2)
 
 

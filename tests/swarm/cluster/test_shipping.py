@@ -60,7 +60,7 @@ async def test_no_key_and_no_path_of_the_client_travels(route, project, tmp_path
         ("read",),
     )
     private = {"api_key": "s3cret", "_mcp_servers": {"a": {"token": "s3cret"}}}
-    task = Task("a\udcff", [write(tmp_path / "note", "Attached")], model="a/b", **private)
+    task = Task("a\udcff", files=[write(tmp_path / "note", "Attached")], model="a/b", **private)
     task = replace(task, cwd=write("sub/file").resolve().parent, session_dir=tmp_path)
     shipment = await route.ship(replace(task, limits=Limits(max_turns=3)), rights=rights)
     sent = zlib.decompress(await wrapping.unwrap(route.courier._git, shipment.commit)).decode()
@@ -185,7 +185,7 @@ async def test_a_small_result_needs_no_push_and_a_large_one_arrives_whole(route)
 async def test_an_agents_work_transcripts_and_ledger_arrive(route, server, project, sandbox):
     server.otherwise = by_prompt(**{"<file": [bash("echo new > b.txt"), parallel("child")]})
     note = write(Path.home() / "note")
-    await route.ship(Task("work", [note], permissions="unrestricted", sandbox=sandbox))
+    await route.ship(Task("work", files=[note], permissions="unrestricted", sandbox=sandbox))
     ledger = Ledger.at(new_ledger_path(), Limits(), project)
     swarm = Swarm(ledger, UI(), print, 1)
     async with route.depot.open(route.shipment) as copy:

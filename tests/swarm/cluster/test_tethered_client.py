@@ -96,7 +96,7 @@ def test_the_next_run_removes_what_a_killed_client_left(cluster, server, agent_d
     assert cluster.refs()
     assert usage()["total"]["estimated"] == 1
     assert dexter("-p", "again", *cluster.flags).returncode == 0
-    wait_until(lambda: server.requests[1].abandoned)
+    wait_until(lambda: server.requests[1]._abandoned)
     wait_until(lambda: not cluster.refs() and not tickets(agent_dir))
 
 
@@ -147,7 +147,7 @@ def test_keepalive_waits_out_a_rolling_cap_within_an_attempt(cluster, server, ag
     done = roadmaps.keepalive("--max-tokens-per-hour", 20_000, *OPEN, *cluster.flags, hour=5)
     assert done.returncode == 0, done.stderr
     assert "so as not to pass --max-tokens-per-hour 20000" in done.stderr
-    assert roadmaps.most_within(5, [(r.time, 3250) for r in server.requests[:-1]]) <= 20_000
+    assert roadmaps.most_within(5, [(r._time, 3250) for r in server.requests[:-1]]) <= 20_000
 
 
 def test_an_interrupted_keepalive_books_its_spend_and_resumes_there(cluster, server):

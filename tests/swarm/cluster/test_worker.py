@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from dexter import Limits, Task
 from dexter.guard.lease import Amount
+from dexter.guard.limits import caps_spend
 from dexter.swarm.cluster.connection import connect
 from dexter.swarm.cluster.handle import Run
 from dexter.swarm.cluster.messages import Outcome, Plan
@@ -41,7 +42,7 @@ class Sent:
         sent.tasks = [replace(t, model=t.model or "scripted/model") for t in sent.tasks]
         sent.courier = await Courier.at(Path.cwd(), str(cluster.remote))
         sent.shipment = await sent.courier.ship(name, sent.tasks, Terms(limits=caps))
-        funds = Amount.cap(caps.max_tokens, caps.max_cost) if caps.caps_spend else None
+        funds = Amount.cap(caps.max_tokens, caps.max_cost) if caps_spend(caps) else None
         plan = Plan(sent.shipment, len(tasks), len(tasks), funds)
         sent.run = await Run.start(await connect(cluster.address), plan)
         return sent

@@ -10,6 +10,7 @@ from dexter.autonomy.vortex.log import Baseline, Ended, Iteration
 from dexter.autonomy.vortex.noise import mean
 from dexter.autonomy.vortex.position import number
 from dexter.autonomy.vortex.run import Run
+from dexter.guard.spend import cost_text
 from dexter.system.text import listed, one_line, printable
 
 _USUAL, _OUT_OF_THE_WAY = log.POSTMORTEMS
@@ -46,7 +47,7 @@ def _lines(run: Run, ended: Ended) -> Iterator[str]:
     yield f"- Iterations: {', '.join(f'{n} {verdict}' for verdict, n in verdicts.items())}."
     if restored := dict.fromkeys(name for line in iterations for name in line.restored):
         yield f"- Protected files that agents changed, and that were put back: {listed(restored)}."
-    yield f"- Cost: {budget.spend.cost_text()}, {budget.spend.tokens:,} tokens."
+    yield f"- Cost: {cost_text(budget.spend)}, {budget.spend.tokens:,} tokens."
     yield "\n## What was tried\n\n| | Change | Result | Outcome | Saved in |\n|---|---|---|---|---|"
     for line in position.lines:
         if isinstance(line, Baseline):

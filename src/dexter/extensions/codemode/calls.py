@@ -109,19 +109,19 @@ class Calls:
                 return {"return_value": None}
             entry.status = "running"
             self._changed()
-            output = await self._context.call(tool.name, given, program=heard)
+            output = await self._context._call(tool.name, given, heard)
         entry.status = "failed" if output.is_error else "done"
         heard(output.text if output.is_error else "")
         data = output.details.get("structuredContent") if isinstance(output.details, dict) else None
         self._count(len(output.text if data is None else json.dumps(data)))
-        if output.capped:
+        if output._capped:
             self.drop_waiting()
             raise Overdone(f"A cap stopped {tool.name}, and so the program.\n{output.text}")
         self.images += len(output.images)
-        self.waited |= output.waited
+        self.waited |= output._waited
         if output.is_error:
             return {"exc_type": "RuntimeError", "message": output.text}
-        self.submitted = output if output.final else self.submitted
+        self.submitted = output if output._final else self.submitted
         return {"return_value": output.text if data is None else data}
 
     def _count(self, size: int) -> None:

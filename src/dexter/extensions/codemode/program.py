@@ -54,7 +54,7 @@ async def run_program(args: Arguments, context: ToolContext, tools: Tools) -> To
         parts += _notes(said, calls)
     details = as_details(calls.entries, told=failed)
     text = "\n".join(filter(None, parts))
-    return ToolOutput(text, details=details, is_error=failed, waited=calls.waited)
+    return ToolOutput(text, details=details, is_error=failed, _waited=calls.waited)
 
 
 async def _within(

@@ -28,7 +28,12 @@ def output_of(result: types.CallToolResult, context: ToolContext) -> ToolOutput:
             refusal = too_large("The call ran, but its output", context.max_bytes)
             return ToolOutput(refusal, is_error=True)
         details = None
-    return ToolOutput(text or "(no output)" * (not images), images, details, result.is_error)
+    return ToolOutput(
+        text or "(no output)" * (not images),
+        images=images,
+        details=details,
+        is_error=result.is_error,
+    )
 
 
 def combined(parts: Iterable[Part]) -> tuple[str, tuple[Image, ...]]:

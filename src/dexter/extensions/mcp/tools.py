@@ -116,7 +116,8 @@ async def _read(server: Server, arguments: Address, context: ToolContext) -> Too
     async def send(client: "Client") -> ToolOutput:
         from dexter.extensions.mcp.content import combined
 
-        return ToolOutput(*combined((await client.read_resource(arguments.uri)).contents))
+        text, images = combined((await client.read_resource(arguments.uri)).contents)
+        return ToolOutput(text, images=images)
 
     return await _asked(server, send)
 

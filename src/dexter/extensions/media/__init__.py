@@ -53,7 +53,9 @@ def setup(api: ExtensionAPI) -> None:
         return await tools().classify(args, context)
 
     api.register_tool(Tool("generate_image", _DRAW, Draw, draw, effects=_drawing))
-    api.register_tool(Tool("classify", _CLASSIFY, Classify, classify, True, effects=_reading))
+    api.register_tool(
+        Tool("classify", _CLASSIFY, Classify, classify, read_only=True, effects=_reading)
+    )
 
 
 def _drawing(args: Draw, cwd: Path) -> Iterator[Effect]:

@@ -38,7 +38,7 @@ from dexter.ai.stream import usual_idle_seconds
 from dexter.ai.transport import Transport
 from dexter.ai.wire.openai_completions import routing
 from dexter.guard.secrets import Secrets
-from dexter.guard.spend import Spend
+from dexter.guard.spend import Spend, as_spend
 from dexter.runtime.settings import Settings
 from dexter.system import jsontext
 from dexter.system.errors import InputError
@@ -160,7 +160,7 @@ class MediaGate(Struct, frozen=True):
         try:
             payload = await post(self.transport, access, request, body, seconds)
             if usage := billing.usage_of(model, payload):
-                spend = Spend.of(usage)
+                spend = as_spend(usage)
             return payload
         except (ModelError, InputError) as error:
             spend = spend if isinstance(error, Lost) else Spend()

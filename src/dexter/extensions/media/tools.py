@@ -56,8 +56,8 @@ class Tools:
         except (OSError, ValueError) as error:
             why = getattr(error, "strerror", None) or error
             text = f"The image is made and paid for, but not saved as {path} ({why})."
-            return ToolOutput(f"{text} {saving.rescue(picture)}", seen, is_error=True)
-        return ToolOutput(f"Saved {shown(context.cwd, path)}, made by {model}.", seen)
+            return ToolOutput(f"{text} {saving.rescue(picture)}", images=seen, is_error=True)
+        return ToolOutput(f"Saved {shown(context.cwd, path)}, made by {model}.", images=seen)
 
     async def classify(self, args: Classify, context: ToolContext) -> ToolOutput:
         if bool(args.text) == bool(args.paths) or len(args.paths) > MAX_FILES:
@@ -85,7 +85,7 @@ class Tools:
                 if not (isinstance(error, ModelError) and error.fault in _OF_ONE_TEXT):
                     lines.append(f"Stopped at {name}. {error}")
                     capped = isinstance(error, LimitReached)
-                    return ToolOutput("\n".join(lines), is_error=True, capped=capped)
+                    return ToolOutput("\n".join(lines), is_error=True, _capped=capped)
                 lines.append(f"{name}: not classified. {error}")
                 failed += 1
             context.update("\n".join(lines))

@@ -85,7 +85,13 @@ def as_ours(bridge: "Bridge", path: str, offered: OfferedTool) -> Tool:
         elif got.shown is not None and isinstance(details, dict | None):
             details = {**(details or {}), _SHOWN: got.shown}
         images = tuple(block for block in got.content if isinstance(block, Image))
-        return ToolOutput(text_of(got.content), images, details, got.is_error, final=final)
+        return ToolOutput(
+            text_of(got.content),
+            images=images,
+            details=details,
+            is_error=got.is_error,
+            _final=final,
+        )
 
     return Tool(
         name,

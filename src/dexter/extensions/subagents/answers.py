@@ -31,8 +31,8 @@ def answers(rows: Sequence[Row], room_bytes: int, *, last_only: bool = False) ->
         "\n\n".join(parts),
         details=as_details(rows),
         is_error=not any(result.status == "done" for result in deciding),
-        parts=len(rows),
-        capped=any(result.status == "limit" for result in results),
+        _parts=len(rows),
+        _capped=any(result.status == "limit" for result in results),
     )
 
 

@@ -24,7 +24,7 @@ async def delegate(api: ExtensionAPI, request: Request, context: ToolContext) ->
     try:
         crew.parent.ledger.check_depth()
         tasks, at_once = _tasks(request, crew), crew.settings.concurrency
-        batch = await crew.batch(tasks, at_once, Limits(), read_only=context.read_only)
+        batch = await crew.batch(tasks, at_once, Limits(), read_only=context._read_only)
     except LimitReached as error:
         raise ToolError(f"Not run. {error}. Do the work yourself.") from None
     except InputError as error:
@@ -32,15 +32,15 @@ async def delegate(api: ExtensionAPI, request: Request, context: ToolContext) ->
     try:
         with watched(batch, api, context):
             if request.chain:
-                await _in_turn(batch, crew, context.read_only)
+                await _in_turn(batch, crew, context._read_only)
             else:
                 show_in_panes(batch, api, crew)
-                await crew.run(batch, read_only=context.read_only)
+                await crew.run(batch, read_only=context._read_only)
     except asyncio.CancelledError:
         so_far = answers(batch.rows, context.max_bytes)
         context.update(so_far.text, so_far.details)
         raise
-    return answers(batch.rows, context.room_bytes, last_only=bool(request.chain))
+    return answers(batch.rows, context._room_bytes, last_only=bool(request.chain))
 
 
 def _tasks(request: Request, crew: Crew) -> list[Task]:

@@ -13,7 +13,7 @@ from dexter.autonomy.budget import DEFAULT_DOLLARS, DEFAULT_TOKENS, costs_money
 from dexter.frontends.mcp_server.requests import Start
 from dexter.frontends.mcp_server.served import ServedRun
 from dexter.guard.ledger import Ledger, new_ledger_path
-from dexter.guard.limits import Limits
+from dexter.guard.limits import Limits, caps_spend
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.loading import find_project
 from dexter.runtime.options import Options
@@ -59,7 +59,7 @@ class Fanouts:
     @property
     def budget(self) -> JsonObject | None:
         """None while the default cap is open, since that depends on the model."""
-        if not self._caps.caps_spend:
+        if not caps_spend(self._caps):
             return None
         spend, caps = self._ledger.spend, self._caps
         used = {"cost": spend.cost, "tokens": spend.tokens}
@@ -106,7 +106,7 @@ class Fanouts:
         await self._forks.close()
 
     async def _require_budget(self, transport: Transport) -> None:
-        if not self._caps.caps_spend:
+        if not caps_spend(self._caps):
             flags = self._flags
             project = Preflight(flags, transport, self._warn)
             models = await project.billed(flags.model, flags.api_key)
@@ -125,7 +125,7 @@ class Fanouts:
         if Path.home().resolve().is_relative_to(self.cwd):
             raise InputError(f"{self.cwd} is not a project; the user must start the server in one.")
         for number, entry in enumerate(entries, 1):
-            if entry.model and not (self._ledger.caps_cost or self._flags.limits.caps_spend):
+            if entry.model and not (self._ledger.caps_cost or caps_spend(self._flags.limits)):
                 with blamed(number, "model"):
                     raise InputError("The server has no cap for another model; leave it out.")
             if entry.cwd:

@@ -24,7 +24,7 @@ from dexter.agent.session.log import SessionLog
 from dexter.ai.messages import AssistantMessage, Message, ToolResultMessage, UserMessage
 from dexter.ai.model import Model, Price
 from dexter.frontends.rpc.records import present
-from dexter.guard.spend import Spend
+from dexter.guard.spend import Spend, as_spend
 from dexter.runtime.controls import Controls
 from dexter.runtime.desk import Desk
 from dexter.runtime.resources import KINDS, package_paths
@@ -140,7 +140,7 @@ def tree(controls: Controls) -> Raw:
 
 def recorded_spend(log: SessionLog) -> Spend:
     replies = (m for m in _all_messages(log) if isinstance(m, AssistantMessage))
-    return sum((Spend.of(reply.usage) for reply in replies), Spend())
+    return sum((as_spend(reply.usage) for reply in replies), Spend())
 
 
 def stats(controls: Controls, spend: Spend) -> JsonObject:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dexter.frontends.tui.lines import Line, Span, packed
 from dexter.guard.limits import Limits
-from dexter.guard.spend import Spend
+from dexter.guard.spend import Spend, cost_text
 from dexter.runtime.controls import Controls
 from dexter.system.git import current_branch
 from dexter.system.units import short_count
@@ -48,7 +48,7 @@ def footer_rows(parts: Sequence[Span], columns: int) -> list[Line]:
 
 
 def _spending(spend: Spend, limits: Limits, priced: bool) -> list[Span]:
-    cost = spend.cost_text() if priced or spend.known_cost else "cost unknown"
+    cost = cost_text(spend) if priced or spend.known_cost else "cost unknown"
     parts = [(cost, "dim")]
     if (cap := limits.max_cost) is not None:
         dollars = f"{cap:,.2f}".removesuffix(".00") if round(cap, 2) == cap else f"{cap:g}"

@@ -37,7 +37,13 @@ def task_of(entry: Entry, flags: Options, roles: Roles) -> Task:
         schema=flags.schema if entry.schema is None else entry.schema,
         limits=Limits(max_turns=flags.limits.max_turns),
     )
-    return Task(entry.task, (), agent, entry.isolation, entry.harness, **structs.asdict(own))
+    return Task(
+        entry.task,
+        agent=agent,
+        isolation=entry.isolation,
+        harness=entry.harness,
+        **structs.asdict(own),
+    )
 
 
 def with_role(task: Task, roles: Roles) -> Task:

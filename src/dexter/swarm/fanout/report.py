@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from dexter.agent.events import Status
-from dexter.guard.spend import Spend
+from dexter.guard.spend import Spend, cost_text
 from dexter.swarm.batch import Row
 from dexter.swarm.summary import answer_of, summary
 from dexter.system import jsontext
@@ -45,7 +45,7 @@ def for_the_rest(run: str, capped: bool) -> str:
 
 def spent(spend: Spend) -> str:
     known = spend.unpriced < spend.requests or not spend.requests
-    return f"{spend.tokens:,} tokens, {spend.cost_text() if known else 'cost unknown'}"
+    return f"{spend.tokens:,} tokens, {cost_text(spend) if known else 'cost unknown'}"
 
 
 def _section(row: Row) -> Iterator[str]:

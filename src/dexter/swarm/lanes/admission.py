@@ -4,6 +4,7 @@ import shutil
 
 from msgspec.structs import replace
 
+from dexter.guard.limits import caps_spend
 from dexter.runtime.lineage import ALONE, Lineage
 from dexter.runtime.settings import Settings
 from dexter.swarm.lanes import claude, codex, pi
@@ -34,7 +35,7 @@ def admit(task: Task, settings: Settings, lineage: Lineage = ALONE, *, capped: b
         submit.tool(task.schema)
     if task.model and (task.model.startswith("-") or not task.model.isprintable()):
         raise InputError(f"{task.model!r} is not a `model`; name one that {name} knows.")
-    if (capped or task.limits.caps_spend) and not settings.subagents.unmetered_lanes:
+    if (capped or caps_spend(task.limits)) and not settings.subagents.unmetered_lanes:
         raise InputError(
             f"{name} reports its spend only afterwards, so --max-cost and --max-tokens cannot "
             "hold; leave out `harness`, or accept that with the setting subagents.unmeteredLanes."

@@ -30,7 +30,9 @@ class Arguments(Struct, frozen=True):
 
 
 def tools(api: ExtensionAPI) -> list[Tool]:
-    return [Tool("inspect_artifact", _DESCRIPTION, Arguments, _run, True, effects=reads_path)]
+    return [
+        Tool("inspect_artifact", _DESCRIPTION, Arguments, _run, read_only=True, effects=reads_path)
+    ]
 
 
 def readiness(settings: Settings) -> list[Readiness]:

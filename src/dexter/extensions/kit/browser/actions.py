@@ -179,7 +179,7 @@ class Actions:
             if int.from_bytes(data[20:24]) == MAX_SCREENSHOT_PIXELS:  # a PNG's height
                 said += " The page goes on below it: scroll with browser_snapshot."
         text = report.framed(tab, [], said, 0, call.max_bytes, "")
-        return ToolOutput(text, (Image(base64.b64encode(data).decode(), "image/png"),))
+        return ToolOutput(text, images=(Image(base64.b64encode(data).decode(), "image/png"),))
 
     async def _console(self, args: tools.Console, call: Call) -> ToolOutput:
         tab = await call.interaction.readable()

@@ -28,7 +28,9 @@ class Arguments(Struct, frozen=True):
 
 
 def tools(api: ExtensionAPI) -> list[Tool]:
-    return [Tool("parse_document", _DESCRIPTION, Arguments, _run, True, effects=reads_path)]
+    return [
+        Tool("parse_document", _DESCRIPTION, Arguments, _run, read_only=True, effects=reads_path)
+    ]
 
 
 def readiness(settings: Settings) -> list[Readiness]:

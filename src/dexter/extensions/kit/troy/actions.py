@@ -72,7 +72,7 @@ class Troy:
         part, rest = quoting.portion(outcome.text, args.offset, most)
         more = f"For the rest, call again with offset {rest}. " if rest else ""
         text = quoting.quoted(f"{outcome.source} at {time}", part, (more + outcome.note).strip())
-        return ToolOutput(text, outcome.images, is_error=outcome.failed)
+        return ToolOutput(text, images=outcome.images, is_error=outcome.failed)
 
     def _connect(self) -> None:
         """A new Troy gives the same ids to the user's tabs, so ours are forgotten."""

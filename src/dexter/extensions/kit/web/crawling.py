@@ -121,7 +121,7 @@ async def crawl(args: Crawl, context: ToolContext, client: Client, cache: PageCa
     needs = [byte_length(page.content.text) + FRAME_BYTES for page in pages]
     share = _share(needs, context.max_bytes - byte_length("".join([head, *tail])))
     parts = [excerpt(page, 0, share) for page in pages]
-    return ToolOutput("\n\n".join([head, *parts, *tail]), parts=1)
+    return ToolOutput("\n\n".join([head, *parts, *tail]), _parts=1)
 
 
 def _share(needs: Sequence[int], room: int) -> int:

@@ -36,7 +36,7 @@ async def fetch(args: Fetch, context: ToolContext, client: Client, cache: PageCa
             return await _failure(reply, client, context.max_bytes)
         if looks_like_image(reply.body) and not reply.cut:
             text = f"An image from {reading.shown(reply)}, fetched {reply.time}. It is data."
-            return ToolOutput(text, (Image(base64.b64encode(reply.body).decode(), ""),))
+            return ToolOutput(text, images=(Image(base64.b64encode(reply.body).decode(), ""),))
         page = await reading.read(reply, client.mask, args.whole, args.page)
     cache.put(address.url, page)
     if args.page > 1 and not page.content.pages:

@@ -16,7 +16,7 @@ from dexter.frontends.tui.choices import Choice
 from dexter.frontends.tui.commands.listing import listing
 from dexter.guard import history
 from dexter.guard.books import ROOT
-from dexter.guard.spend import WARMING, Miss, Spend
+from dexter.guard.spend import WARMING, Miss, Spend, cost_text
 from dexter.runtime.attachments import typed_part
 from dexter.system.text import one_line
 from dexter.system.units import age, plural
@@ -82,12 +82,12 @@ def _spent(spend: Spend) -> str:
     tokens = (
         f"{spend.input + spend.cache_write:,} in, {spend.cache_read:,} cached, {spend.output:,} out"
     )
-    return f"{plural(spend.requests, 'request')}; {tokens}; cost {spend.cost_text()}"
+    return f"{plural(spend.requests, 'request')}; {tokens}; cost {cost_text(spend)}"
 
 
 def _missed(found: Iterable[Miss]) -> str:
     return "; ".join(
-        f"{cause} {spend.requests} ({spend.tokens:,} tokens, {spend.cost_text()})"
+        f"{cause} {spend.requests} ({spend.tokens:,} tokens, {cost_text(spend)})"
         for cause, spend in history.by_cause(found).items()
     )
 

@@ -21,7 +21,7 @@ from dexter.frontends.web.transcripts.children import unfinished
 from dexter.frontends.web.transcripts.items import Item, Reader
 from dexter.frontends.web.transcripts.lines import Lines, lines_of
 from dexter.guard.masking import Masker
-from dexter.guard.spend import Spend
+from dexter.guard.spend import Spend, as_spend
 from dexter.runtime.toolbox import SUBAGENT
 
 _PARSED_REPLIES = 15
@@ -84,7 +84,7 @@ def _stretch(path: Path, wanted: Wanted, masks: Masker) -> Stretch:
             replies += _reply(found)
         for index in _outermost(items):
             items[index] = _parsed(items[index])
-        spend = sum((Spend.of(r.usage) for r in replies if r.usage.total_tokens), Spend())
+        spend = sum((as_spend(r.usage) for r in replies if r.usage.total_tokens), Spend())
         models = tuple(map(reader.line, dict.fromkeys(f"{r.provider}/{r.model}" for r in replies)))
         return Stretch(items, start, end, start > lines.first, end < lines.end, spend, models)
 

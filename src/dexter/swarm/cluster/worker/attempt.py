@@ -14,6 +14,7 @@ from temporalio.client import Client
 
 from dexter.agent.result import Result
 from dexter.guard.lease import Amount, LeasedLedger
+from dexter.guard.limits import caps_spend
 from dexter.guard.secrets import Secrets
 from dexter.guard.spend import Spend
 from dexter.runtime.lineage import Lineage
@@ -128,7 +129,7 @@ class Attempt:
         shared, job, terms = self._shared, self._job, copy.manifest.terms
         self._key = copy.manifest.key
         task, lineage, limits = lowered(copy.task(job.number), terms, shared.flags)
-        if job.leased != limits.caps_spend:
+        if job.leased != caps_spend(limits):
             raise DexterError("The run's caps and funds disagree; run the same Dexter everywhere.")
         path = shared.ledgers.new_ledger(counted=copy.manifest.folder == folder_mark())
         closing.callback(shared.ledgers.enter, path)
