@@ -94,7 +94,7 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_counted(ledger):
     path.with_name("folder.jsonl").mkdir()
     done = dexter("usage", "--json")
     assert json.loads(done.stdout)["total"]["cost"] == 1
-    assert "later.jsonl is a version 2 ledger" in done.stderr and "folder.jsonl" in done.stderr
+    assert "later.jsonl is from a later Dexter" in done.stderr and "folder.jsonl" in done.stderr
     assert f"Skipped 2 damaged line(s) of {path}." in done.stderr
 
 

@@ -139,7 +139,7 @@ async def test_a_ledger_of_a_later_version_is_refused_every_time(path, new_ledge
     path.write_text('{"type":"ledger","version":2}\n')
     ledger = new_ledger(10_000)
     for _ in range(2):
-        with pytest.raises(InputError, match="version 2 ledger; update Dexter"):
+        with pytest.raises(InputError, match="from a later Dexter"):
             await ledger.reserve(MODEL, "turn", 1, 1)
 
 

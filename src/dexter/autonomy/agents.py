@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dexter.agent.result import Result
 from dexter.autonomy.budget import Budget
 from dexter.autonomy.failure import Failure
-from dexter.autonomy.pause import Paused, check_not_paused
+from dexter.autonomy.pause import Capped, check_not_paused
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.trail import asking
 from dexter.autonomy.trail.activity import TrailedAgent
@@ -171,7 +171,7 @@ def _judged(result: Result, row: Row, run_account: str) -> Ended:
     if result.status == "done":
         return Ended(result, None)
     if result.status == "limit" and row.exhausted in (ROOT, run_account):
-        raise Paused(error)
+        raise Capped(error)
     if result.status == "limit" and row.exhausted:
         return Ended(result, Failure("It has used its share of the run's cap"), share_spent=True)
     if result.provider_failed or (result.status == "failed" and not result.usage.requests):

@@ -60,7 +60,7 @@ class Budget:
         self._root = replace(self.caps, max_turns=None, max_time=None, max_agents=named.max_agents)
         self.path = Place.LEDGERS.path / facts.ledger
         self._whole, self._counted = Ledger.at(self.path, self._root, project), work_clock()
-        self._models = [*models, *fallbacks]
+        self._models, self._lent_before = [*models, *fallbacks], facts.lent
         self.roll((), [])
         facts.caps, facts.share = named, self._share
 
@@ -74,17 +74,22 @@ class Budget:
     def spend(self) -> Spend:
         if self.path.exists():
             self._whole.refresh()
-        lent = self._patron.spend_of(self.account) if self._patron else Spend()
-        return self._whole.spend + lent
+        return self._whole.spend + self._lent
+
+    @property
+    def _lent(self) -> Spend:
+        now = self._patron.spend_of(self.account) if self._patron else Spend()
+        return self._lent_before + now
 
     @contextmanager
     def paid_by(self, patron: Ledger) -> Iterator[None]:
         """For a run that a model starts: its agents are subagents in that model's ledger."""
         caps = Limits(max_cost=self.caps.max_cost, max_tokens=self.caps.max_tokens)
-        self._patron, self.account = patron, patron.open_account(caps)
+        self._patron, self.account = patron, patron.open_account(caps, used=self.spend)
         try:
             yield
         finally:
+            self._lent_before = self._lent
             patron.close_account(self.account)
             self._patron, self.account = None, ROOT
 
@@ -93,16 +98,17 @@ class Budget:
         most = self.caps.max_time
         return None if most is None else max(most - self._memo.facts.seconds, 0)
 
-    def count_time(self) -> None:
-        """The clock stands still while the machine is suspended, too."""
+    def count(self) -> None:
+        """Saves the time, and what a session has paid. The clock stands still during a suspend."""
         before, self._counted = self._counted, work_clock()
         self._memo.facts.seconds += self._counted - before
+        self._memo.facts.lent = self._lent
         self._memo.save()
 
     async def keep_counting(self) -> None:
-        while self.caps.max_time is not None:
+        while self.caps.max_time is not None or self._patron:
             await asyncio.sleep(_COUNT_SECONDS)
-            self.count_time()
+            self.count()
 
     def ledger_for(self, item: str, items: int) -> Ledger:
         """For one of so many items. What it spent before a pause counts. Close it."""
@@ -115,7 +121,8 @@ class Budget:
             finally:
                 patron.close_account(share)
         name = f"{hashlib.sha256(item.encode(errors='replace')).hexdigest()[:8]}/"
-        accounts = {ROOT: Account(ROOT, self._root), name: Account(name, self._share_of(items))}
+        root = Account.after(self._lent, ROOT, self._root)
+        accounts = {ROOT: root, name: Account(name, self._share_of(items))}
         books = Books(self.path, well_formed(str(self._project)), accounts, own=name)
         return Ledger(replace(books, windows=self._windows, recent=list(self._earlier)))
 

@@ -15,8 +15,7 @@ from dexter.autonomy.repository import Repository
 from dexter.guard import rolling
 from dexter.guard.rolling import Charge
 from dexter.runtime.keepalive_settings import RollingCaps
-from dexter.swarm import stored
-from dexter.system import jsontext, pids
+from dexter.system import jsontext, pids, stored
 from dexter.system.clock import epoch_ms
 from dexter.system.errors import InputError
 from dexter.system.files import replace_file

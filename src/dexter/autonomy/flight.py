@@ -16,8 +16,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dexter.autonomy.repository import Repository
-from dexter.swarm import stored
-from dexter.system import pids, watcher
+from dexter.system import pids, stored, watcher
 from dexter.system.errors import InputError
 from dexter.system.git_command import Git
 

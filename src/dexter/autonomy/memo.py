@@ -8,7 +8,8 @@ from msgspec import Struct
 from dexter.autonomy.repository import Repository
 from dexter.guard.ledger import new_ledger_path
 from dexter.guard.limits import Limits
-from dexter.swarm import stored
+from dexter.guard.spend import Spend
+from dexter.system import stored
 from dexter.system.files import replace_file
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
@@ -25,6 +26,8 @@ class Facts(Struct, rename="camel"):
     share: Limits = Limits()
     """The same, for one item."""
     seconds: float = 0
+    lent: Spend = Spend()
+    """What sessions have paid for, in their own ledgers."""
     ignored: list[str] | None = None
     """What git ignored in the checkout before agents came."""
     ignored_at_pause: list[str] | None = None

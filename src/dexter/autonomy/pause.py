@@ -15,6 +15,18 @@ class Paused(LimitReached):
     """The same command goes on from here."""
 
 
+class Capped(Paused):
+    """It goes on only under a higher cap."""
+
+
+class PausedByFile(Paused):
+    """It goes on once the user has removed a pause file."""
+
+
+def is_cap(error: BaseException) -> bool:
+    return isinstance(error, Capped if isinstance(error, Paused) else LimitReached)
+
+
 def how_it_stopped(error: BaseException) -> tuple[Literal["paused", "failed"], str]:
     """The status and the reason, for the report of a run that this has ended."""
     resumable = isinstance(error, LimitReached | asyncio.CancelledError)
@@ -37,4 +49,6 @@ def check_not_paused(repository: Repository) -> None:
         raise Paused("It was paused, as you asked")
     for path, flag in ((pause_file(), " --all"), (pause_file(repository), "")):
         if path.exists():
-            raise Paused(f"{path} exists, so no loop runs; run `dexter keepalive resume{flag}`")
+            raise PausedByFile(
+                f"{path} exists, so no loop runs; run `dexter keepalive resume{flag}`"
+            )

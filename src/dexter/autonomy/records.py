@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from dexter.system.errors import InputError, LaterVersion
+from dexter.system.documents import refuse_later
+from dexter.system.errors import InputError
 from dexter.system.git_command import Git
 from dexter.system.text import one_line, well_formed
 
@@ -60,13 +61,11 @@ def imitates(messages: str) -> bool:
 def envelope_in(text: str, commit: str) -> Envelope | None:
     if not (found := _TRAILER.findall(text)):
         return None
+    refuse_later(found[-1], f"The record in commit {commit[:12]}", VERSION)
     try:
-        envelope = msgspec.json.decode(found[-1], type=Envelope)
+        return msgspec.json.decode(found[-1], type=Envelope)
     except (ValueError, RecursionError):
         return None
-    if envelope.version != VERSION:
-        raise LaterVersion(f"The record in commit {commit[:12]}")
-    return envelope
 
 
 async def read(git: Git, loop: str | None, kind: object, *revisions: str) -> list[Record[E]]:

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dexter.autonomy.repository import Repository
-from dexter.swarm import stored
+from dexter.system import stored
 from dexter.system.aside import obstacles, put_aside
 
 # Dependencies, caches and editors' state.

@@ -19,7 +19,7 @@ from dexter.autonomy.commands import Commands
 from dexter.autonomy.diary import Diary
 from dexter.autonomy.flight import TOUCH_SECONDS
 from dexter.autonomy.memo import Memo
-from dexter.autonomy.pause import Paused
+from dexter.autonomy.pause import Capped
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.shelf import Shelf
 from dexter.autonomy.supervisor import Supervisor
@@ -163,8 +163,8 @@ class Site:
             environment = command_environment(self._preflight.credentials, cwd, variables)
             lineage = Lineage(origin=self.cwd, keys=self._preflight.credentials.keys())
             commands = Commands(cwd, environment, sandbox, self._secrets)
-            budget.count_time()
-            closing.callback(budget.count_time)
+            budget.count()
+            closing.callback(budget.count)
             closing.callback(asyncio.create_task(budget.keep_counting()).cancel)
             supervisor = Supervisor(
                 loop=loop,
@@ -249,7 +249,7 @@ class Site:
 
 @asynccontextmanager
 async def in_time(budget: Budget) -> AsyncIterator[None]:
-    """Raises `Paused` when the run's time is up."""
+    """Raises `Capped` when the run's time is up."""
     timer, loop = asyncio.timeout(None), asyncio.get_running_loop()
 
     async def expire(deadline: float) -> None:
@@ -265,4 +265,4 @@ async def in_time(budget: Budget) -> AsyncIterator[None]:
     except TimeoutError:
         if not timer.expired():
             raise
-        raise Paused(f"The run reached --max-time {budget.caps.max_time:g}s") from None
+        raise Capped(f"The run reached --max-time {budget.caps.max_time:g}s") from None

@@ -111,5 +111,5 @@ class Supervisor(Struct, frozen=True, kw_only=True):
         finally:
             if self.workspace.tip != before:  # from then on it counts, even if we are interrupted
                 recorded(self.workspace.tip, one_line(subject))
-        self.budget.count_time()
+        self.budget.count()
         return Record(self.workspace.tip, self.run, event, work.agent_commits)

@@ -16,7 +16,7 @@ from dexter.cli.parsing import Parser, subparser
 from dexter.cli.signals import interruptible
 from dexter.frontends.loop_status import in_words, why_unreadable
 from dexter.frontends.stdio import Stdout
-from dexter.runtime.nesting import agent_above
+from dexter.runtime.nesting import require_the_user
 from dexter.system import git, jsontext
 from dexter.system.errors import DexterError, InputError, LimitReached
 from dexter.system.files import replace_file
@@ -49,8 +49,8 @@ def build_parser(verb: str) -> Parser:
 def main(verb: str, arguments: list[str], stdout: Stdout) -> int:
     if verb != "scheduled":
         flags.parse(build_parser(verb), arguments, strict=False)  # an agent may read the help
-    if verb != "status" and agent_above():
-        raise InputError(f"An agent's command may not `{verb}` a loop; ask the user to run it.")
+    if verb != "status":
+        require_the_user(f"use `dexter keepalive {verb}`")
     if verb == "scheduled":
         return _scheduled(arguments)
     if verb == "install":

@@ -23,11 +23,11 @@ from dexter.cli.signals import interruptible
 from dexter.frontends.loop_voice import LoopVoice
 from dexter.frontends.stdio import Stdout
 from dexter.guard.limits import Limits
-from dexter.runtime.nesting import agent_above
+from dexter.runtime.nesting import require_the_user
 from dexter.runtime.options import Options
 from dexter.swarm.scheduler import CHILD_MODULE
 from dexter.system import title
-from dexter.system.errors import DexterError, InputError
+from dexter.system.errors import DexterError
 from dexter.system.forks import Forks
 
 R = TypeVar("R", bound=Struct)
@@ -45,10 +45,7 @@ def start(parser: Parser, arguments: list[str]) -> tuple[argparse.Namespace, For
 
 def start_forks() -> Forks:
     """Before any extension, thread or event loop."""
-    if agent_above():
-        raise InputError(
-            "A loop in an agent's command would escape its caps; ask the user to run it."
-        )
+    require_the_user("run a loop, which would escape its caps")
     title.hide_before_first_command()
     forks = Forks(CHILD_MODULE)
     forks.serve_from_here()

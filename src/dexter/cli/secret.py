@@ -8,6 +8,7 @@ from dexter.cli.parsing import Parser, read_subcommand, subparser
 from dexter.cli.typing_in import typed_line, warn
 from dexter.frontends.stdio import Stdout, tell
 from dexter.guard import vault
+from dexter.runtime.nesting import require_the_user
 from dexter.system import keychain
 from dexter.system.errors import InputError
 from dexter.system.files import as_text
@@ -41,6 +42,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     if subcommand == "list":
         _list(stdout)
         return 0
+    require_the_user("change secrets")
     work = _set(args.word, args.file) if subcommand == "set" else _remove(args.word)
     asyncio.run(work)
     return 0

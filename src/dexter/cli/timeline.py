@@ -167,11 +167,10 @@ class _Command:
         from dexter.autonomy.trail.voice import TrailedVoice
         from dexter.frontends.loop_voice import LoopVoice
         from dexter.guard.limits import Limits
-        from dexter.runtime.nesting import agent_above
+        from dexter.runtime.nesting import require_the_user
         from dexter.runtime.options import Options
 
-        if agent_above():
-            raise InputError("Only the user promotes a branch; ask them to run it.")
+        require_the_user("promote a branch")
         title.hide_before_first_command()
         args = self._args
         options = Options(

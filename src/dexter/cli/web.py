@@ -10,9 +10,8 @@ from pathlib import Path
 from dexter.cli.parsing import Parser, port
 from dexter.cli.signals import interruptible
 from dexter.frontends.stdio import Stdout, tell
-from dexter.runtime.nesting import agent_above
+from dexter.runtime.nesting import require_the_user
 from dexter.system import browser
-from dexter.system.errors import InputError
 
 _USAGE = "dexter web [--port N] [--no-open]"
 _ABOUT = """See what unattended runs have done, watch and steer them, and take any of it back.
@@ -36,10 +35,7 @@ def add_flags(parser: Parser) -> None:
 
 def main(arguments: list[str], stdout: Stdout) -> int:
     args = build_parser().read(arguments)
-    if agent_above():
-        raise InputError(
-            "The page starts runs and answers their questions; only the user opens it."
-        )
+    require_the_user("open the page, which starts runs and answers their questions")
     return asyncio.run(interruptible(_show(Path.cwd(), args, stdout)))
 
 

@@ -21,8 +21,9 @@ def findings(*lists: tuple[str, Sequence[str]], flaky: Sequence[str]) -> Iterato
     return (f"{what}: {listed(names, len(names))}" for what, names in (*lists, commands) if names)
 
 
-def cost(usage: Spend, cap: str) -> str:
-    return f"Cost: {cost_text(usage)}, {usage.tokens:,} tokens, under a cap of {cap}."
+def cost(usage: Spend, cap: str | None) -> str:
+    under = f", under a cap of {cap}" if cap else ""
+    return f"Cost: {cost_text(usage)}, {usage.tokens:,} tokens{under}."
 
 
 def higher_cap(reason: str) -> tuple[str, str] | None:

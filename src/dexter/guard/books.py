@@ -43,6 +43,11 @@ class Account(Struct):
     lanes: dict[str, Spend] = {}
     """The part of `settled` that routers sent. Copies share it, so it is replaced, not changed."""
 
+    @classmethod
+    def after(cls, used: Spend, name: str, limits: Limits) -> "Account":
+        """What was `used` in other ledgers counts against its caps, but is not its spend."""
+        return cls(name, limits, charged_tokens=used.tokens, charged_cost=used.known_cost)
+
 
 class Books(Struct):
     path: Path

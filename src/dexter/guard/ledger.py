@@ -191,10 +191,12 @@ class Ledger(LedgerFile):
             self._write(Slowdown(provider, epoch_ms() + round(seconds * 1000), max(served, 1)))
         return served > 0
 
-    def open_account(self, limits: Limits, within: str | None = None) -> str:
+    def open_account(
+        self, limits: Limits, within: str | None = None, used: Spend | None = None
+    ) -> str:
         """Below this agent's, or below one that it has opened. Returns its name."""
         name = f"{self._books.own if within is None else within}{os.urandom(4).hex()}/"
-        self._books.accounts[name] = Account(name, limits)
+        self._books.accounts[name] = Account.after(used or Spend(), name, limits)
         return name
 
     def close_account(self, name: str) -> None:

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from dexter.ai.messages import Usage
 from dexter.system import pids
-from dexter.system.errors import InputError
+from dexter.system.documents import refuse_later
 
 LEDGER_VERSION = 1
 _WIDENING_MS = 20_000
@@ -203,6 +203,6 @@ def parse_records(lines: Iterable[bytes], path: Path) -> Iterator[Record | None]
             record: Record | None = _decoder.decode(line.strip(b"\0"))
         except (ValueError, RecursionError):
             record = None
-        if isinstance(record, Opening) and record.version != LEDGER_VERSION:
-            raise InputError(f"{path} is a version {record.version} ledger; update Dexter.")
+        if record is None or isinstance(record, Opening):
+            refuse_later(line.strip(b"\0"), path, LEDGER_VERSION)
         yield record

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import InputError, LaterVersion
+from dexter.system.errors import InputError
 from dexter.system.files import read_user_bytes
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
@@ -25,10 +25,6 @@ class _Decision(Struct, frozen=True):
     files: dict[str, str]
 
 
-class _Version(Struct, frozen=True):
-    version: int = VERSION
-
-
 class _Store(Struct, frozen=True):
     projects: dict[str, _Decision] = {}
 
@@ -39,9 +35,7 @@ class Trust:
     def __init__(self, folder: Path, paths: Iterable[Path]) -> None:
         self.folder, self._key = folder, well_formed(str(folder))
         self.files = _digests(folder, paths)
-        if read_document(Place.TRUST.path, _Version).version > VERSION:
-            raise LaterVersion(Place.TRUST.path)
-        before = read_document(Place.TRUST.path, _Store).projects.get(self._key)
+        before = read_document(Place.TRUST.path, _Store, VERSION).projects.get(self._key)
         self.decision = before.trusted if before and before.files == self.files else None
         known = before.files if before and before.trusted else self.files
         names = sorted(known.keys() | self.files)
@@ -54,7 +48,7 @@ class Trust:
             entry = document.setdefault("projects", {}).setdefault(self._key, {})
             entry.update(trusted=trusted, files=self.files)
 
-        update_document(Place.TRUST.path, change)
+        update_document(Place.TRUST.path, change, VERSION)
         self.decision = trusted
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from dexter.ai.credentials import MIN_SECRET_CHARS
 from dexter.guard.masking import significant_length
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import InputError, LaterVersion
+from dexter.system.errors import InputError
 from dexter.system.files import PRIVATE_FILE
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
@@ -34,10 +34,6 @@ class Entry(Struct, frozen=True):
     """Its name in the keychain."""
 
 
-class _Version(Struct):
-    version: int = VAULT_VERSION
-
-
 class _Vault(Struct):
     secrets: dict[str, Entry] = {}
 
@@ -45,9 +41,7 @@ class _Vault(Struct):
 def entries() -> dict[str, Entry]:
     """Sorted by name. The keychain is not touched."""
     path = Place.SECRETS.path
-    if read_document(path, _Version).version > VAULT_VERSION:
-        raise LaterVersion(path)
-    found = dict(sorted(read_document(path, _Vault).secrets.items()))
+    found = dict(sorted(read_document(path, _Vault, VAULT_VERSION).secrets.items()))
     for name, entry in found.items():
         try:
             require_name(name)
@@ -99,4 +93,4 @@ def record(name: str, entry: Entry | None) -> None:
 
     with suppress(FileNotFoundError):
         Place.SECRETS.path.chmod(PRIVATE_FILE)  # a rewrite keeps the mode that it finds
-    update_document(Place.SECRETS.path, change)
+    update_document(Place.SECRETS.path, change, VAULT_VERSION)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.rewind.store import Store
-from dexter.system.errors import LaterVersion
+from dexter.system.documents import refuse_later
 from dexter.system.files import replace_file
 from dexter.system.git_command import join_names, split_names
 
@@ -100,11 +100,11 @@ async def load(store: Store, ids: Iterable[str]) -> dict[str, Snapshot]:
     for id, commit in (await read_objects(store, ids)).items():
         try:
             # Not our own JSON reader, since names that are not UTF-8 must come back as they were.
-            notes = msgspec.convert(json.loads(commit.partition(b"\n\n")[2]), Notes)
+            fields = json.loads(commit.partition(b"\n\n")[2])
+            refuse_later(fields, store.folder, NOTES_VERSION)
+            notes = msgspec.convert(fields, Notes)
         except ValueError:
             continue
-        if notes.version > NOTES_VERSION:
-            raise LaterVersion(store.folder)
         found[id] = Snapshot(id, notes)
     return found
 

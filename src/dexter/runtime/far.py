@@ -5,7 +5,7 @@ Only the file and shell tools do. Every other tool runs here, and is judged on t
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,8 @@ class Far:
         def judge() -> Permissions:
             cwd = Path(machine.ask(os.path.expanduser, remote.path))
             if not (cwd.is_absolute() and machine.isdir(cwd)):
+                with suppress(OSError):
+                    remote.stand_in().rmdir()
                 raise InputError(f"{cwd} is not a directory on {remote.host}; name one that is.")
             places = Places(real(cwd, machine), machine)
             return permissions_for(options, settings, places, variables, None)

@@ -35,7 +35,7 @@ def require_no_agent_above() -> None:
 
 
 def require_the_user(doing: str) -> None:
-    """For a command that changes what every later session loads."""
+    """For a command that would escape that agent's caps, or change what later sessions get."""
     if agent_above():
         raise InputError(f"An agent's command cannot {doing}; run this in your own terminal.")
 

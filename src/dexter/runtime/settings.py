@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from dexter.agent.policy import Policy
 from dexter.ai.model import ThinkingLevel
@@ -125,7 +126,7 @@ class Settings(Policy, frozen=True, kw_only=True):
 
 def load_settings(project: Path | None = None) -> Settings:
     """The user's, under those in a trusted project's folder."""
-    own = read_document(Place.SETTINGS.path, Settings)
+    own = replace(read_document(Place.SETTINGS.path, Settings), project_packages=())
     if project is None:
         return own
     path = project / Place.SETTINGS.value[0]

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from dexter.system import jsontext
-from dexter.system.errors import InputError
+from dexter.system.errors import InputError, LaterVersion
 from dexter.system.files import read_user_text, replace_file
 from dexter.system.jsontext import JsonObject
 from dexter.system.locks import locked_path
@@ -23,26 +24,42 @@ _STRING_OR_EXTRA = re.compile(
 )
 
 
-def read_document(path: Path, shape: type[T]) -> T:
-    """Read a JSON object as `shape`. A missing or blank file counts as `{}`."""
-    return parse_document(_text(path), str(path), shape)
+def refuse_later(data: object, what: object, known: int) -> None:
+    """Raises `LaterVersion` if a JSON object, parsed or not, has a `version` above `known`. It
+    comes before any look at the other fields, which a later Dexter may have changed."""
+    if isinstance(data, str | bytes):
+        with suppress(ValueError, RecursionError):
+            data = json.loads(data)
+    if isinstance(data, dict) and isinstance(found := data.get("version"), int) and found > known:
+        raise LaterVersion(what)
 
 
-def parse_document(text: str, source: str, shape: type[T]) -> T:
+def read_document(path: Path, shape: type[T], version: int | None = None) -> T:
+    """Read a JSON object as `shape`. A missing or blank file counts as `{}`. `version` is the
+    latest that we know, where the file has one."""
+    return parse_document(_text(path), str(path), shape, version)
+
+
+def parse_document(text: str, source: str, shape: type[T], version: int | None = None) -> T:
     plain = _STRING_OR_EXTRA.sub(lambda found: found[1] or "", text)
     try:
-        return msgspec.convert(jsontext.loads(plain) if plain.strip() else {}, shape, strict=False)
+        fields = jsontext.loads(plain) if plain.strip() else {}
+        if version is not None:
+            refuse_later(fields, source, version)
+        return msgspec.convert(fields, shape, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{source} has a wrong value ({error}); correct it.") from error
     except ValueError as error:
         raise InputError(f"{source} is not valid JSON ({error}); correct it.") from error
 
 
-def update_document(path: Path, change: Callable[[JsonObject], None]) -> None:
-    """Apply `change` to the file's present content. A file that does not parse, or has comments, is
-    left alone."""
+def update_document(
+    path: Path, change: Callable[[JsonObject], None], version: int | None = None
+) -> None:
+    """Apply `change` to the file's present content. A file that does not parse, has comments or is
+    later than `version` is left alone."""
     with locked_path(path):
-        document = parse_document(text := _text(path), str(path), JsonObject)
+        document = parse_document(text := _text(path), str(path), JsonObject, version)
         if any(found[0].startswith("//") for found in _STRING_OR_EXTRA.finditer(text)):
             raise InputError(f"{path} has comments, which a rewrite would lose; change it by hand.")
         change(document)

@@ -13,7 +13,8 @@ import msgspec
 from msgspec import Struct
 
 from dexter.system import pids
-from dexter.system.errors import DexterError, LaterVersion
+from dexter.system.documents import refuse_later
+from dexter.system.errors import DexterError
 from dexter.system.files import open_private, replace_file
 from dexter.system.locks import locked_path
 from dexter.system.paths import Place
@@ -33,10 +34,6 @@ class Service(Struct, frozen=True):
     @property
     def alive(self) -> bool:
         return pids.birth(self.pid) == self.birth
-
-
-class _Versioned(Struct):
-    version: int
 
 
 class Hooks(Struct, frozen=True):
@@ -152,7 +149,6 @@ def forget_unless_running(name: str) -> None:
 def _remove_record(name: str) -> None:
     """That of a later Dexter may name a process that still runs."""
     path = _record_path(name)
-    with suppress(FileNotFoundError, ValueError):
-        if msgspec.json.decode(path.read_bytes(), type=_Versioned).version > RECORD_VERSION:
-            raise LaterVersion(path)
+    with suppress(FileNotFoundError):
+        refuse_later(path.read_bytes(), path, RECORD_VERSION)
     path.unlink(missing_ok=True)

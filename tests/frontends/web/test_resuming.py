@@ -14,7 +14,6 @@ from dexter.frontends.web.routing import Named, Nothing, Where
 from dexter.frontends.web.runs.finding import one_run
 from dexter.frontends.web.runs.spending import spent
 from dexter.system import services
-from dexter.system.errors import InputError
 from tests.support import builds, vortices
 from tests.support.repos import commit, git, write
 from tests.support.waiting import until
@@ -73,5 +72,4 @@ async def test_a_resume_begins_no_new_run_with_a_fresh_cap(where, server):
         place(where.repository, "main", run)
         await steering.stop(where, Named(run))
         assert hosted.has(Part.STOP)
-    with pytest.raises(InputError, match="A session paid"):
-        await resumed(where, run, "main")
+    assert (await resumed(where, run, "main")).opened.words[0] == "vortex"

@@ -97,9 +97,10 @@ class TestFirstContact:
         return done.returncode, done.stderr
 
     @pytest.mark.parametrize("path", ["gone", "~nobody-at-all/x", "/etc/passwd"])
-    def test_a_missing_folder(self, server, sshd, path):
+    def test_a_missing_folder(self, server, sshd, agent_dir, path):
         code, said = self.refusal(server, f"{HOST}:{path}")
         assert (code, f"is not a directory on {HOST}" in said) == (2, True)
+        assert not list((agent_dir / "remotes").glob("ssh:*"))
 
     def test_an_unknown_host_key(self, server, sshd, remote):
         sshd.known_hosts.write_text("")

@@ -20,7 +20,8 @@ from dexter.agent.session.entries import (
 )
 from dexter.ai.messages import AssistantMessage
 from dexter.system import jsontext
-from dexter.system.errors import InputError, LaterVersion
+from dexter.system.documents import refuse_later
+from dexter.system.errors import InputError
 from dexter.system.paths import Place, session_folder
 from dexter.system.text import well_formed
 
@@ -42,11 +43,10 @@ def read_header(path: Path) -> Header:
         fields = jsontext.loads(start.partition(b"\n")[0])
         if fields["type"] != "session":
             raise ValueError
+        refuse_later(fields, path, SESSION_VERSION)
         header = msgspec.convert({"version": 1, **fields}, Header)
     except (ValueError, TypeError, KeyError):
         raise InputError(f"{path} lacks the header line of a session; name another file.") from None
-    if header.version > SESSION_VERSION:
-        raise LaterVersion(path)
     if header.version < SESSION_VERSION:
         remedy = "open it once in pi, which upgrades it"
         raise InputError(f"{path} is a version {header.version} session; {remedy}.")

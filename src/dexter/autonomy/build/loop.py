@@ -7,7 +7,7 @@ from msgspec import Struct
 from dexter.autonomy.build import coding, gaps, opening, planning, verifying
 from dexter.autonomy.build.position import Effort, Step
 from dexter.autonomy.build.run import Run, Setback
-from dexter.autonomy.pause import Paused, check_not_paused
+from dexter.autonomy.pause import Capped, Paused, check_not_paused
 from dexter.system.errors import DexterError
 
 _FOR_A_FEATURE: dict[Step, Callable[[Run, Effort], Awaitable[None]]] = {
@@ -38,7 +38,7 @@ async def work_through(run: Run, pace: Pace) -> None:
         check_not_paused(run.workspace.checkout.repository)
         most = pace.max_cycles
         if step == "gap_analysis" and most is not None and run.position.cycle >= most:
-            raise Paused(f"The run reached --max-cycles {most}")
+            raise Capped(f"The run reached --max-cycles {most}")
         if not pace.auto and opening.has_open_questions(run):
             await opening.ask_the_rest(run)
             continue

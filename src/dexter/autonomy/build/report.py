@@ -45,9 +45,9 @@ class Report(Struct, frozen=True, kw_only=True, rename="camel"):
     deleted_tests: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    cost: float | None = None
+    cost: float | None = 0
     usage: Spend = Spend()
-    cap: str = ""
+    cap: str | None = None
 
     @property
     def fit_to_merge(self) -> bool:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from dexter.autonomy.cron import times
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import InputError, LaterVersion
+from dexter.system.errors import InputError
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 from dexter.system.text import well_formed
@@ -79,10 +79,6 @@ class Job(Struct, frozen=True, kw_only=True, rename="camel"):
         return 0 if self.asked or self.run else times.after(self.schedule, self.since)
 
 
-class _Version(Struct, frozen=True):
-    version: int = VERSION
-
-
 class _File(Struct, frozen=True, rename="camel"):
     last_id: int = 0
     jobs: dict[Annotated[str, Meta(pattern=r"^[0-9]{1,9}\Z")], Job] = {}
@@ -118,7 +114,7 @@ class Jobs:
             document.update(version=VERSION, checkout=well_formed(str(self.checkout)), lastId=id)
             document.setdefault("jobs", {})[str(id)] = msgspec.to_builtins(job)
 
-        update_document(self.path, enter)
+        update_document(self.path, enter, VERSION)
         return str(ids[0])
 
     def change(self, id: str, **changes: Any) -> Job:
@@ -136,12 +132,10 @@ class Jobs:
             self.get(id)
             edit(document["jobs"])
 
-        update_document(self.path, if_present)
+        update_document(self.path, if_present, VERSION)
 
     def _read(self) -> _File:
-        if read_document(self.path, _Version).version > VERSION:
-            raise LaterVersion(self.path)
-        file = read_document(self.path, _File)
+        file = read_document(self.path, _File, VERSION)
         for id, job in file.jobs.items():
             try:
                 if times.normal(job.schedule) != job.schedule:

@@ -21,14 +21,14 @@ from dexter.autonomy.keepalive.news import News
 from dexter.autonomy.keepalive.pacing import Pacing, windows_of
 from dexter.autonomy.keepalive.report import Report
 from dexter.autonomy.keepalive.run import History, Run, require_checks
-from dexter.autonomy.pause import check_not_paused, how_it_stopped
+from dexter.autonomy.pause import check_not_paused, how_it_stopped, is_cap
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.site import Site, Spot, in_time
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.voice import Voice
 from dexter.guard.limits import Limits
 from dexter.runtime.options import Options
-from dexter.system.errors import DexterError, InputError, LimitReached
+from dexter.system.errors import DexterError, InputError
 from dexter.system.forks import Forks
 from dexter.system.text import well_formed
 
@@ -69,7 +69,7 @@ async def keepalive(
 async def _note_ending(site: Site, start: "_Start | None", error: BaseException) -> None:
     news = (start and start.news) or News(site, "", None)
     status, reason = how_it_stopped(error)
-    if not (start and isinstance(error, LimitReached) and "--max-" in reason):
+    if not (start and is_cap(error)):
         news.note("paused" if status == "paused" else "ended", reason)
         return
     news.note("capped", reason)

@@ -1,6 +1,7 @@
 """What a schedule runs, and how its last run went. Both are files in the repository's state."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -8,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from dexter.autonomy.schedule.scheduler import Entry
-from dexter.swarm import stored
-from dexter.system import jsontext, pids
+from dexter.system import jsontext, pids, stored
+from dexter.system.documents import refuse_later
 from dexter.system.errors import InputError
 from dexter.system.files import replace_file
 from dexter.system.paths import Place
@@ -77,6 +78,8 @@ class Run(Struct, frozen=True, kw_only=True):
 
 
 def save(path: Path, record: Job | Run) -> None:
+    with suppress(FileNotFoundError):
+        refuse_later(path.read_bytes(), path, record.version)
     replace_file(path, msgspec.json.format(jsontext.encode(record)) + b"\n")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dexter.autonomy.memo import Memo
-from dexter.autonomy.pause import check_not_paused
+from dexter.autonomy.pause import check_not_paused, how_it_stopped
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.site import Site, in_time
 from dexter.autonomy.voice import Voice
@@ -19,7 +19,7 @@ from dexter.autonomy.vortex.log import Ended
 from dexter.autonomy.vortex.report import Report
 from dexter.autonomy.vortex.run import Run
 from dexter.guard.ledger import Ledger
-from dexter.system.errors import DexterError, InputError, LimitReached
+from dexter.system.errors import DexterError, InputError
 from dexter.system.forks import Forks
 
 
@@ -55,11 +55,10 @@ async def _reported(run: Run, show: Callable[[Report], None]) -> None:
         raise
     except (DexterError, asyncio.CancelledError) as error:
         await run.workspace.recover()
-        paused = isinstance(error, LimitReached | asyncio.CancelledError)
         if run.position.lines:
-            reason = str(error).rstrip(".") or "It was interrupted"
-            show(await report.of(run, "paused" if paused else "failed", reason))
-            run.note("paused" if paused else "ended", reason)
+            status, reason = how_it_stopped(error)
+            show(await report.of(run, status, reason))
+            run.note("paused" if status == "paused" else "ended", reason)
         raise
 
 

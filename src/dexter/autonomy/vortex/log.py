@@ -12,11 +12,13 @@ from dexter.autonomy.vortex.noise import DEFAULT_RUNS, LEAST_RUNS, Rule
 from dexter.autonomy.vortex.scores import LARGEST, Scale
 from dexter.system import jsontext
 from dexter.system.clock import iso_now
+from dexter.system.documents import refuse_later
 from dexter.system.errors import InputError
 from dexter.system.files import as_text
 from dexter.system.git_command import Git
 from dexter.system.paths import PROJECT_DIR
 
+VERSION = 1
 LOOP = "vortex"
 LOG = f"{PROJECT_DIR}/{LOOP}/log.jsonl"
 GOAL = f"{PROJECT_DIR}/{LOOP}/goal.md"
@@ -115,9 +117,9 @@ def latest_run(content: bytes) -> list[Line]:
         try:
             lines += [jsontext.decode(text, _DECODER)] if text.strip() else []
         except ValueError as error:
+            refuse_later(text, f"Line {number} of {LOG}", VERSION)
             raise InputError(
-                f"Line {number} of {LOG} cannot be read ({error}); correct or delete it and "
-                "commit, or update Dexter."
+                f"Line {number} of {LOG} cannot be read ({error}); correct or delete it and commit."
             ) from None
     own = [line for line in lines if line.run == lines[-1].run]
     return next((own[at:] for at, line in enumerate(own) if isinstance(line, Baseline)), [])

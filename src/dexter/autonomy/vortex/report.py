@@ -68,7 +68,7 @@ class Report(Struct, frozen=True, kw_only=True, rename="camel"):
     """The file on this machine with the end of the eval's output for the branch."""
     cost: float | None
     usage: Spend
-    cap: str
+    cap: str | None
 
     @property
     def succeeded(self) -> bool:
@@ -124,9 +124,9 @@ async def recorded(git: Git, position: Position, branch: str, tip: str, memo: Me
         flaky=tuple({name: 0 for line in position.iterations for name in line.flaky}),
         postmortem=last.postmortem if isinstance(last, Ended) else None,
         output=well_formed(str(output)) if output and output.exists() else None,
-        cost=None,
+        cost=0,
         usage=Spend(),
-        cap="",
+        cap=None,
     )
 
 

@@ -97,8 +97,8 @@ class Runner:
 
     async def _tried(self, id: str) -> bool:
         from dexter.autonomy.cron.running import Host, run_if_due
-        from dexter.autonomy.pause import pause_file
-        from dexter.autonomy.repository import Busy, Repository
+        from dexter.autonomy.pause import PausedByFile
+        from dexter.autonomy.repository import Busy
 
         def on_attempt(number: int) -> None:
             doing = f"attempt {number} of {self.jobs.get(id).attempts}"
@@ -120,8 +120,7 @@ class Runner:
         except Busy:
             return self._wait(id, "Another Dexter is at work on this repository")
         except LimitReached as error:
-            files = pause_file(), pause_file(Repository.at(self.jobs.checkout))
-            self._capped = not any(str(path) in str(error) for path in files)
+            self._capped = not isinstance(error, PausedByFile)
             more = "; it goes on in the next session, or at /cron run" * self._capped
             return self._wait(id, f"{error}{more}")
         except Exception as error:

@@ -5,7 +5,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import LaterVersion
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place, repository, repository_key
 from dexter.system.text import well_formed
@@ -26,13 +25,11 @@ class Store:
 
     def read(self) -> str:
         """Nothing if there is none."""
-        stored = read_document(self._path, _Stored)
-        if stored.version > VERSION:
-            raise LaterVersion(self._path)
+        stored = read_document(self._path, _Stored, VERSION)
         return well_formed(stored.goal).strip()
 
     def write(self, goal: str) -> None:
         def change(document: JsonObject) -> None:
             document.update(version=VERSION, project=well_formed(str(self._project)), goal=goal)
 
-        update_document(self._path, change)
+        update_document(self._path, change, VERSION)

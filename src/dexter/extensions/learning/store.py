@@ -9,7 +9,6 @@ from msgspec import Struct
 from dexter.extensions.learning import HEALS_FILE
 from dexter.system.clock import iso_now
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import LaterVersion
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import repository_state
 
@@ -51,9 +50,7 @@ class Heals:
 
     def read(self) -> dict[str, Heal]:
         """The best first. Raises `InputError` if the file is damaged."""
-        stored = read_document(self.path, _Stored)
-        if stored.version > VERSION:
-            raise LaterVersion(self.path)
+        stored = read_document(self.path, _Stored, VERSION)
         return dict(sorted(stored.heals.items(), key=lambda item: _merit(item[1]), reverse=True))
 
     def change(self, signature: str, edit: Callable[[Heal | None], Heal | None]) -> Heal | None:
@@ -73,7 +70,7 @@ class Heals:
             for worst in list(others)[MAX_HEALS - 1 :]:
                 del rows[worst]
 
-        update_document(self.path, apply)
+        update_document(self.path, apply, VERSION)
         return result
 
 

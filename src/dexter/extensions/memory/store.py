@@ -86,11 +86,12 @@ class MemoryFile:
                 raise InputError(f"{path} is a symlink, which memory never follows; remove it.")
         if self.path.exists() and not self.path.is_file():
             raise InputError(f"{self.path} is not a file; remove it.")
-        record = _Record()
-        with suppress(InputError):  # a damaged record vouches for nothing
-            record = read_document(self._record, _Record)
-        if record.version > VERSION:
-            raise LaterVersion(self._record)
+        try:
+            record = read_document(self._record, _Record, VERSION)
+        except LaterVersion:
+            raise
+        except InputError:  # a damaged record vouches for nothing
+            record = _Record()
         entries = split(read_user_text(self.path, MAX_FILE_BYTES)) if self.path.exists() else ()
         return Contents(entries, not entries or _hash(entries) in (record.sha256, record.replacing))
 

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from dexter.system.documents import read_document, update_document
-from dexter.system.errors import LaterVersion
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
 
@@ -21,10 +20,7 @@ class _Stored(Struct, frozen=True):
 
 def read_usage() -> dict[str, Usage]:
     """By name. Raises `InputError` if the file is damaged."""
-    stored = read_document(Place.SKILL_USAGE.path, _Stored)
-    if stored.version > VERSION:
-        raise LaterVersion(Place.SKILL_USAGE.path)
-    return stored.skills
+    return read_document(Place.SKILL_USAGE.path, _Stored, VERSION).skills
 
 
 def count_use(name: str) -> None:
@@ -33,4 +29,4 @@ def count_use(name: str) -> None:
         document.setdefault("version", VERSION)
         document.setdefault("skills", {}).setdefault(name, {})["uses"] = uses
 
-    update_document(Place.SKILL_USAGE.path, change)
+    update_document(Place.SKILL_USAGE.path, change, VERSION)

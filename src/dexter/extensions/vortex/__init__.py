@@ -16,7 +16,7 @@ _DESCRIPTION = (
 _Command = Annotated[str, Meta(pattern=r"\S")]
 
 
-class Arguments(Struct, rename="camel"):
+class Arguments(Struct):
     eval: _Command
     goal: str = ""
     target: float | None = None

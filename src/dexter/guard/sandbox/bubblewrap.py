@@ -122,7 +122,7 @@ def _mounts(layout: Layout) -> list[str]:
             sealed += ["--remount-ro", str(path)]
         elif access is Access.READ:
             mounts.append((path, ["--ro-bind-try", str(path)]))
-        elif path.is_dir():
+        elif os.path.isdir(path):
             mounts.append((path, ["--tmpfs"]))
             sealed += ["--remount-ro", str(path)]
         else:

@@ -99,7 +99,9 @@ class Policy:
         rules = dict(self._rules)
         # An empty project stays empty, or `git clone URL .` and its kind would refuse it.
         own = [folder for folder in self._own_folders if any(_entries(folder.parent))]
-        inside = (entry for folder in own for entry in _entries(folder) if not entry.is_symlink())
+        inside = (
+            entry for folder in own for entry in _entries(folder) if not os.path.islink(entry)
+        )
         rules |= {entry: Access.WRITE for entry in inside if self.writable(entry)}
         placeholders |= dict.fromkeys(own)
         _protect(rules, (*guarded, *placeholders, *self._other_worktrees()))
@@ -144,7 +146,9 @@ class Policy:
     def _against_change(self, verb: str, path: Path) -> str | None:
         rules = self.layout().rules
         if access(rules, path) is Access.WRITE:
-            inner = (p for p in rules if verb == "deletes" and within(p, path) and p.exists())
+            inner = (
+                p for p in rules if verb == "deletes" and within(p, path) and os.path.exists(p)
+            )
             if not (kept := next((p for p in inner if rules[p] is not Access.WRITE), None)):
                 return None
             path = kept

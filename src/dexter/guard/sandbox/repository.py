@@ -25,7 +25,7 @@ def writable(places: Places) -> tuple[Path, ...]:
     if not places.git_folders:
         return ()
     own, shared = places.git_folders
-    genuine = (shared / "objects").is_dir() and (shared / "HEAD").is_file()
+    genuine = os.path.isdir(shared / "objects") and os.path.isfile(shared / "HEAD")
     return (own, shared) if genuine and shared in (own, own.parent.parent) else ()
 
 
@@ -40,7 +40,7 @@ def others(places: Places) -> list[Path]:
 def checkout_of(folder: Path) -> Path | None:
     """Where the linked worktree with this git folder lies."""
     with suppress(OSError, ValueError):
-        if (folder / "gitdir").is_file():
+        if os.path.isfile(folder / "gitdir"):
             return real(folder / (folder / "gitdir").read_text().strip()).parent
     return None
 

@@ -1,5 +1,6 @@
 """The sandbox on macOS. In a profile, the last rule that matches decides."""
 
+import os
 import shlex
 
 from dexter.guard.sandbox.policy import Access, Layout, Policy
@@ -62,7 +63,7 @@ class Seatbelt:
         lines = [*_BASE, f"(allow mach-lookup {names})", *(_ONLINE if self._network else _OFFLINE)]
         rules = [(path, "subpath", _OPERATIONS[access]) for path, access in layout.rules.items()]
         guarded = (p for p, access in layout.rules.items() if access is not Access.WRITE)
-        anchors = sorted(layout.anchors(path for path in guarded if path.parent.exists()))
+        anchors = sorted(layout.anchors(path for path in guarded if os.path.exists(path.parent)))
         rules += [(path, "literal", ("deny file-write-unlink",)) for path in anchors]
         parameters = []
         for number, (path, scope, operations) in enumerate(rules):

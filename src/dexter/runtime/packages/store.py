@@ -14,7 +14,6 @@ from msgspec import Struct
 
 from dexter.runtime.packages.sources import Source
 from dexter.system.documents import read_document
-from dexter.system.errors import InputError
 from dexter.system.paths import Place
 
 VERSION = 1
@@ -53,9 +52,7 @@ class Slot:
         """None if it is not installed."""
         if not (path := self.link / _RECEIPT).is_file() or not (self.link / FILES).is_dir():
             return None
-        if (receipt := read_document(path, Receipt)).version > VERSION:
-            raise InputError("It was installed by a later Dexter; run `dexter update`.")
-        return receipt
+        return read_document(path, Receipt, VERSION)
 
     def take(self, copy: Path, receipt: Receipt) -> None:
         """Move `copy` in and make it the current one."""

@@ -19,7 +19,8 @@ from dexter.runtime.options import Cluster, Options
 from dexter.swarm.batch import Row
 from dexter.swarm.fanout.entries import Entry
 from dexter.system.channel import as_plain, from_plain
-from dexter.system.errors import DexterError, InputError, LaterVersion
+from dexter.system.documents import refuse_later
+from dexter.system.errors import DexterError, InputError
 from dexter.system.journal import Journal, read_lines
 from dexter.system.locks import try_lock
 from dexter.system.paths import Place
@@ -169,8 +170,8 @@ class SavedRun:
         sittings = 0
         for line in read_lines(path):
             match parsed(line):
-                case Opening(version) if version != RUN_VERSION:
-                    raise LaterVersion(path)
+                case Opening() | None:
+                    refuse_later(line, path, RUN_VERSION)
                 case Tasks(entries):
                     self.entries = entries
                 case Sitting() as sitting:

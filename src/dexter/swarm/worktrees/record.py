@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from dexter.guard.places import real
 from dexter.guard.settings import SandboxSettings
-from dexter.swarm import stored
+from dexter.system import stored
 from dexter.system.paths import Place
 
 _NAME_CHARS = 40

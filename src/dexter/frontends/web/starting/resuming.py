@@ -27,11 +27,6 @@ async def resume(run: Run, caps: Mapping[str, float], retry: bool) -> str:
             "This machine has no note of how that run was started. Jump to its branch on the "
             "timeline, and start it from Build or a terminal."
         )
-    if trail.opened.hosted:
-        raise InputError(
-            "A session paid for that run, so here its cap would count from nothing again. Ask that "
-            "session to go on, or run `dexter vortex` with a cap for the rest."
-        )
     words, cwd = to_resume(trail, caps, retry=retry), Path(trail.opened.cwd)
     require_idle(repository.checkout)
     if not os.path.isdir(cwd):

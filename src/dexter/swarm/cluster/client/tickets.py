@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from dexter.swarm.cluster.messages import Shipment
 from dexter.system.channel import as_plain, from_plain
-from dexter.system.errors import InputError, LaterVersion
+from dexter.system.documents import refuse_later
+from dexter.system.errors import InputError
 from dexter.system.journal import Journal, read_lines
 from dexter.system.locks import is_held, locked_path, try_lock
 from dexter.system.paths import Place
@@ -98,8 +99,7 @@ def _read(path: Path) -> Facts | None:
     facts = None
     for line in read_lines(path):
         with suppress(ValueError):
-            if (plain := json.loads(line))["version"] != TICKET_VERSION:
-                raise LaterVersion(path)
+            refuse_later(plain := json.loads(line), path, TICKET_VERSION)
             facts = from_plain(plain, Facts)
     return facts
 

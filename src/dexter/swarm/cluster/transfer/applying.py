@@ -16,10 +16,9 @@ from typing import Literal
 from msgspec import Struct
 
 from dexter.guard.places import Zone
-from dexter.swarm import stored
 from dexter.swarm.cluster.transfer.origin import Origin
 from dexter.swarm.worktrees.record import fingerprint
-from dexter.system import trees
+from dexter.system import stored, trees
 from dexter.system.aside import direct, obstacles
 from dexter.system.blending import Clash, blend
 from dexter.system.errors import DexterError

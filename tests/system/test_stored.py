@@ -8,7 +8,7 @@ from typing import Literal
 import pytest
 from msgspec import Struct
 
-from dexter.swarm import stored
+from dexter.system import stored
 from dexter.system.errors import InputError
 from tests.support.repos import write
 

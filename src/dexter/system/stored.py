@@ -7,7 +7,8 @@ from typing import TypeVar
 from msgspec import Struct
 
 from dexter.system.channel import as_plain, from_plain
-from dexter.system.errors import InputError, LaterVersion
+from dexter.system.documents import refuse_later
+from dexter.system.errors import InputError
 from dexter.system.files import replace_file
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line
@@ -46,6 +47,5 @@ def _fields(path: Path) -> JsonObject:
         return {}
     except (OSError, ValueError, RecursionError) as error:
         raise Damaged(path, error) from None
-    if isinstance(version := fields.get("version"), int) and version > VERSION:
-        raise LaterVersion(path)
+    refuse_later(fields, path, VERSION)
     return fields
