@@ -48,7 +48,8 @@ def test_the_check_decides_and_a_false_claim_shows(server, project):
     (project.parent / "home/.dexter/agent/models.json").unlink()  # a report needs no model
     text = dexter("eval", "--resume", done.report["run"], cwd="/").stdout
     assert re.search(r"\none +1/1 +0/1\n", text)
-    assert re.search(r"\nSuccess +100% \(34% to 100%\) +0% \(0% to 66%\)\n", text)
+    assert re.search(r"\nSuccess +dexter +100% +\(34% to 100%\)\n +dex.* 0% +\(0% to 66%\)\n", text)
+    assert (first["noClaim"], "1  dexter  " in text) == (0, True)
     assert re.search(r"\nSuccess +-100% +\(-100% to \+100%\) +no clear difference\n", text)
     assert "could have read the checks" in text
 
@@ -63,6 +64,7 @@ def test_another_harness_gets_the_same_task_and_model_and_no_key(server, harness
     assert all("scripted-key" in str(r.headers) for r in server.requests)
     assert not any(b"scripted-key" in request.body for request in server.requests)
     assert done.report["trials"][0]["requests"] == len(server.requests) >= 2
+    assert not any("provider" in request.json for request in server.requests)
     server.requests.clear()  # they are not ours to hold to the vendors' types
 
 
@@ -139,6 +141,25 @@ def test_a_trial_that_uses_up_its_share_is_still_checked(server, flags, command,
     assert done.report["trials"][0]["stopped"] == stopped
 
 
+def test_an_agent_that_spoils_its_folder_has_failed(server):
+    program("bwrap"), task()
+    server.otherwise = agent("chmod 000 ..")
+    done = evaluate(sandbox=True)
+    Path(done.report["trials"][0]["folder"], "agent").chmod(0o700)
+    assert (done.returncode, [v[2] for v in verdicts(done)]) == (0, [False])
+
+
+def test_a_resume_takes_the_key_again_and_no_fewer_repeats(server):
+    task()
+    key = ("--model", "scripted/model:off", "--api-key", "the-given-key")
+    server.script(Failure(401))
+    run = evaluate(*key, "--repeats", 2).report["run"]
+    assert "has 2 repeats already" in evaluate("--resume", run, "--repeats", 1).stderr
+    server.script(Failure(401))
+    evaluate("--resume", run, *key)
+    assert [r.headers["authorization"] for r in server.requests] == ["Bearer the-given-key"] * 2
+
+
 def test_a_providers_failure_is_not_the_contestants(server):
     task()
     server.script(agent(), Failure(503, headers={"retry-after": "120"}))
@@ -177,6 +198,7 @@ def test_a_contestant_that_cannot_work_stops_the_run(server, contestant, fault):
         (("--resume", "0123abcd", "pi"), "A resume keeps its contestants"),
         (("--resume", "0123abcd"), "has no run '0123abcd'"),
         (("--repeats", 0), "at least 1"),
+        (("--prove",), "give no report"),
     ],
 )
 def test_invalid_input_costs_nothing_and_leaves_no_run(server, agent_dir, arguments, fault):

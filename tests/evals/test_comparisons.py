@@ -1,5 +1,7 @@
 """The ready comparisons: the two sides differ in what is compared."""
 
+import re
+
 import pytest
 
 from dexter.testing import Call
@@ -46,6 +48,9 @@ def test_only_one_side_of_memory_recalls_an_earlier_session(server):
     server.otherwise = step
     done = evaluate("--compare", "memory")
     assert verdicts(done) == [("one", "off", False, "not done"), ("one", "on", True, "done")]
+    places = {re.search("Working directory: (.*)", system_prompt(r))[1] for r in server.requests}
+    told = [place.removeprefix(done.report["folder"]) for place in places]
+    assert [bool(re.fullmatch("/boxes/[0-9a-f]+/agent/work", one)) for one in told] == [True] * 2
 
 
 @pytest.mark.long

@@ -70,10 +70,16 @@ async def test_the_key_the_model_and_the_price_are_ours(new_server):
 
 
 @pytest.mark.parametrize(
-    "body", [b"{", b"[]", b"null", HELLO | {"stream": False}, HELLO | {"max_tokens": "x"}]
+    "body",
+    [
+        *(b"{", b"[]", b"null", HELLO | {"stream": False}, HELLO | {"max_tokens": "x"}),
+        HELLO | {"thinking": 1},
+        HELLO | {"tools": [{"type": "web_search_20250305", "name": "web_search"}]},
+        HELLO | {"tools": [{"googleSearch": {}}]},
+    ],
 )
 async def test_what_cannot_be_metered_is_not_sent(new_server, body):
-    async with relayed(server := new_server()) as relay:
+    async with relayed(server := new_server(), "anthropic-messages") as relay:
         status, text = await relay.post(body)
     assert (status, "cannot meter" in text, server.requests) == (400, True, [])
 

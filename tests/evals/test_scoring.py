@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from dexter.testing import Failure
 from tests.support.evals import agent, task
 from tests.support.repos import commit
 from tests.support.vortices import Improver, vortex
@@ -31,6 +32,18 @@ def test_its_score_drives_the_vortex_and_the_suite_is_protected(server, improver
     assert (done.returncode, done.verdicts) == (0, ["baseline", "kept"]), done.stderr
     assert "success: 0.0%" in improver.prompts[1]
     assert Path("suite/one/check/expected").read_text() == "one\n"
+
+
+@pytest.mark.long
+def test_a_change_that_breaks_the_contestant_does_not_end_the_vortex(server, improver):
+    improver.changes, usual = ["echo Faulty. > rules.md"], server.otherwise
+    server.otherwise = lambda r: (
+        Failure(400) if b"Faulty." in r.body and b"Iteration: " not in r.body else usual
+    )
+    done = vortex("--eval", EVAL, "--eval-runs", 2, "--iterations", 1, "Pass more tasks")
+    assert (done.report["status"], done.verdicts) == ("short", ["baseline", "no score"]), (
+        done.stderr
+    )
 
 
 def test_the_vortexs_cap_holds_for_the_trials(server, improver):

@@ -15,7 +15,7 @@ from dexter.evals.planning import Request
 from dexter.evals.plot import as_svg
 from dexter.evals.report import Report
 from dexter.evals.running import evaluate, prove_tasks
-from dexter.evals.suite import chosen, read_suites
+from dexter.evals.suite import read_suites
 from dexter.evals.text import in_words
 from dexter.frontends.stdio import Stdout, tell
 from dexter.frontends.table import table
@@ -80,8 +80,9 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     args = build_parser().read(arguments)
     request = request_from(args)
     if args.list:
-        tasks = chosen(read_suites(request.suite_folders()), args.tasks or ["*"])
-        rows = [(t.name, ", ".join(t.tags), one_line(t.prompt.lstrip("# "), 60)) for t in tasks]
+        narrowed = args.tasks or args.compare
+        tasks = request.chosen_tasks() if narrowed else read_suites(request.suite_folders())
+        rows = [(t.name, ", ".join(t.tags), one_line(t.prompt.lstrip("# "), 48)) for t in tasks]
         stdout.print(table([("Task", "Tags", "Prompt"), *rows], left=3))
         return 0
     require_the_user("run an eval, which would escape its caps")
@@ -107,6 +108,8 @@ def request_from(args: argparse.Namespace) -> Request:
     named = any(getattr(args, name) for name in _FIXED) or (args.model and not args.api_key)
     if args.resume is not None and (named or args.sandbox is not None):
         raise InputError("A resume keeps its contestants, tasks and model; leave those flags out.")
+    if (args.list or args.prove) and (args.json or args.plot):
+        raise InputError("--list and --prove give no report; leave out --json and --plot.")
     if args.api_key and not args.model:
         raise InputError("--api-key needs --model; add it.")
     options = Options(

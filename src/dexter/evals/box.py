@@ -56,8 +56,9 @@ class Box:
     the run. After it has been there, we run nothing in it outside the sandbox."""
 
     def __init__(self, folder: Path, task: EvalTask, walls: Walls) -> None:
-        self.folder, self._task, self._walls = folder, task, walls
-        self._own = folder / "agent"
+        self.name = f"{folder.parent.name}/{folder.name}"
+        self.folder, self._task, self._walls = folder.resolve(), task, walls
+        self._own = self.folder / "agent"
         self.work, self.home = self._own / "work", self._own / "home"
 
     async def lay_out(self, *, solved: bool = False) -> None:

@@ -53,7 +53,8 @@ def _write_models(folder: Path, seats: list[Seat]) -> None:
         shared = {"api": model.api, "baseUrl": model.base_url, "apiKey": PLACEHOLDER_KEY}
         provider = providers.setdefault(model.provider, shared | {"models": []})
         row = msgspec.to_builtins(model) | {"name": model.name or model.id, "headers": {}}
-        row["compat"] = {name: value for name, value in row["compat"].items() if value is not None}
+        # pi would send an empty routing as `provider: {}`, to servers that know no such field.
+        row["compat"] = {name: v for name, v in row["compat"].items() if v not in (None, {})}
         del row["cost"], row["provider"]  # the relay does the accounts
         provider["models"].append(row)
     replace_file(folder / "models.json", jsontext.encode({"providers": providers}))
@@ -112,6 +113,7 @@ def _claude(seats: list[Seat], home: Path) -> Launch:
         "ANTHROPIC_BASE_URL": model.base_url,
         "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(model.max_tokens),
+        "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(model.context_window),  # for models it does not know
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "IS_SANDBOX": "1",  # or it refuses root this mode
         **({"MAX_THINKING_TOKENS": "0"} if thinking == "off" else {}),

@@ -13,6 +13,7 @@ from dexter.evals.seating import Seated
 from dexter.evals.suite import BUNDLED, EvalTask, chosen, read_suites
 from dexter.guard.limits import Limits
 from dexter.runtime.options import Options
+from dexter.system.errors import InputError
 
 DEFAULT_CONCURRENCY = 4
 """But one for a model on this machine, where trials would wait for each other and time out."""
@@ -69,9 +70,11 @@ def first_plan(request: Request, tasks: list[EvalTask], seated: list[Seated]) ->
 
 def next_plan(request: Request, plan: Plan) -> Plan:
     """What a resume names replaces what was."""
+    if (repeats := request.repeats or plan.repeats) < plan.repeats:
+        raise InputError(f"The run has {plan.repeats} repeats already; give that many or more.")
     return replace(
         plan,
-        repeats=max(request.repeats or 0, plan.repeats),
+        repeats=repeats,
         caps=budget.overridden(plan.caps, request.options.limits),
         share=budget.overridden(plan.share, request.share),
         concurrency=request.concurrency or plan.concurrency,

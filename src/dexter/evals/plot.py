@@ -7,9 +7,8 @@ from dexter.evals.text import span
 from dexter.system.text import one_line
 from dexter.system.units import plural
 
-_WIDTH, _MARGIN, _ROW = 860, 20, 24
-_AXIS_LEFT, _AXIS_RIGHT = 230, 620
-_NAME_CHARS = 28
+_WIDTH, _MARGIN, _ROW = 980, 20, 24
+_AXIS_LEFT, _AXIS_RIGHT = 360, 740
 _FONT = 'font-family="sans-serif" font-size="13"'
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
@@ -47,7 +46,7 @@ def _panel(report: Report, name: str, measure: Measure, top: int) -> list[str]:
         parts.append(_text(x(tick), top, measure.words(tick), 'fill="#666" text-anchor="middle"'))
     for at, (standing, estimate) in enumerate(zip(report.contestants, estimates, strict=True)):
         y, colour = top + _ROW * (at + 1), _COLOURS[at % len(_COLOURS)]
-        parts.append(_text(_MARGIN, y, one_line(standing.name, _NAME_CHARS)))
+        parts.append(_text(_MARGIN, y, standing.name))
         parts.append(_text(_AXIS_RIGHT + _MARGIN, y, " ".join(span(measure, estimate))))
         if estimate and estimate.low is not None and estimate.high is not None:
             style = f'stroke="{colour}" stroke-width="3"'
@@ -58,7 +57,7 @@ def _panel(report: Report, name: str, measure: Measure, top: int) -> list[str]:
 
 
 def _text(x: float, y: float, words: str, style: str = "") -> str:
-    return f'<text x="{x}" y="{y}" {style}>{escape(words)}</text>'
+    return f'<text x="{x}" y="{y}" {style}>{escape(one_line(words))}</text>'
 
 
 def _line(x1: float, y1: float, x2: float, y2: float, style: str) -> str:

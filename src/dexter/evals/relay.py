@@ -2,6 +2,7 @@
 key, so that one cap and one count hold for harnesses that know of neither."""
 
 import os
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
@@ -38,8 +39,18 @@ _ALWAYS_STREAMED = (
     "bedrock-converse-stream",
     "pi-messages",
 )
-_UNPRICED_FIELDS = ("previous_response_id", "conversation", "service_tier", "speed", "models")
+_UNPRICED_FIELDS = (
+    *("previous_response_id", "conversation", "prompt", "cachedContent", "best_of"),
+    *("service_tier", "speed", "inference_geo", "models", "fallbacks"),
+    *("web_search_options", "plugins", "mcp_servers", "container"),
+)
 """Each could make a request cost more than its size and the listed price allow."""
+_HOSTED_TOOL = re.compile(
+    r"(web|file|x|google)_?(search|fetch)|url_?context|code_?(execution|interpreter)"
+    r"|image_generation|mcp|advisor|openrouter:",
+    re.IGNORECASE,
+)
+"""The provider runs these itself, and bills for them beyond the request."""
 _OWN_HEADERS = (
     *("host", "connection", "content-length", "content-type", "transfer-encoding", "expect"),
     *("accept-encoding", "authorization", "x-api-key", "x-goog-api-key", "api-key"),
@@ -103,8 +114,7 @@ class Relay:
         try:
             body = jsontext.loads(bytes(exchange.body))
             wanted = _output_limit(body, model, len(exchange.body))
-            if not (model.api in _ALWAYS_STREAMED or body.get("stream") is True):
-                raise ValueError("it asks for no stream")
+            _require_meterable(body, model, wanted)
         except MALFORMED as error:
             return _refuse(exchange, _REFUSED, f"The relay cannot meter this request ({error})")
         try:
@@ -180,6 +190,15 @@ def _output_limit(body: JsonObject, model: Model, size: int) -> int:
     return (
         min(asked, model.max_tokens) if asked > 0 else output_room(model, size // BYTES_PER_TOKEN)
     )
+
+
+def _require_meterable(body: JsonObject, model: Model, wanted: int) -> None:
+    if not (model.api in _ALWAYS_STREAMED or body.get("stream") is True):
+        raise ValueError("it asks for no stream")
+    for tool in body.get("tools") or ():
+        for kind in filter(_HOSTED_TOOL.match, [tool["type"]] if tool.get("type") else tool):
+            raise ValueError(f"the provider would run the tool {kind}")
+    wire_for(model).limit_output(model, dict(body), wanted)
 
 
 def _metered(body: JsonObject, model: Model, output: int, hold_price: bool) -> bytes:

@@ -45,15 +45,15 @@ class Standing(Struct, frozen=True, kw_only=True, rename="camel"):
     model: str | None
     thinking: str | None
     trials: int
-    silent: int
-    """Trials in which it made no claim."""
+    no_claim: int
+    """Trials in which it made none."""
     figures: Figures
     """For one trial."""
     difference: Figures | None
     """From the first contestant, task by task."""
 
 
-class TrialRow(Struct, frozen=True, kw_only=True):
+class TrialRow(Struct, frozen=True, kw_only=True, rename="camel"):
     task: str
     contestant: str
     repeat: int
@@ -69,7 +69,7 @@ class TrialRow(Struct, frozen=True, kw_only=True):
     folder: str
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class Report(Struct, frozen=True, kw_only=True, rename="camel"):
     version: int = REPORT_VERSION
     run: str
     folder: str
@@ -103,7 +103,7 @@ def report_of(saved: SavedEval, spend: Spend) -> Report:
                 model=contestant.model,
                 thinking=contestant.thinking,
                 trials=sum(map(len, own)),
-                silent=sum(trial.claim == "none" for trials in own for trial in trials),
+                no_claim=sum(trial.claim == "none" for trials in own for trial in trials),
                 figures={name: _figure(measure, own) for name, measure in MEASURES.items()},
                 difference={n: _gap(m, own, first) for n, m in MEASURES.items()} if at else None,
             )

@@ -30,6 +30,7 @@ from dexter.system import jsontext
 from dexter.system.errors import DexterError
 from dexter.system.files import PRIVATE_FOLDER, replace_file
 from dexter.system.paths import Place
+from dexter.system.text import one_line
 from dexter.system.units import duration, plural
 
 T = TypeVar("T")
@@ -80,9 +81,9 @@ async def evaluate(
         finally:
             ledger.refresh()
             report = report_of(saved, ledger.spend)
-            show(report)
             replace_file(saved.folder / "report.json", jsontext.encode(report))
             replace_file(saved.folder / "plot.svg", as_svg(report).encode())
+            show(report)
 
 
 class _Sitting:
@@ -120,7 +121,8 @@ class _Sitting:
                 if attempt == MAX_TRIES:
                     raise
                 pause = pause_seconds(self._seating.settings.retry, attempt + _OWN_RETRIES, 0)
-                self._tell(f"{due[0].name} starts again in {duration(pause)}, since {outage}")
+                name = one_line(due[0].name)
+                self._tell(f"{name} starts again in {duration(pause)}, since {outage}")
                 await asyncio.sleep(pause)
         self._saved.keep(trial)
         self._tell(f"[{len(self._saved.trials)}/{self._saved.plan.trials}] {trial_line(trial)}")
@@ -138,7 +140,7 @@ async def _opened(request: Request, tell: Tell) -> AsyncIterator[tuple[Seating, 
     transport = Transport()
     try:
         seating = Seating(request.options, transport, tell)
-        await seating.secrets.load()
+        await seating.load()
         yield seating, transport
     finally:
         await transport.close()

@@ -109,8 +109,15 @@ class SavedEval:
         return [read_task(self.folder / _TASKS / name) for name in self.plan.tasks]
 
     def new_box(self, task: EvalTask, contestant: Contestant) -> Path:
-        who = re.sub(r"[^\w.+-]+", "-", contestant.name)
-        return self.folder / "trials" / f"{task.name[:60]}.{who}.{os.urandom(3).hex()}"
+        """A link for people. Harnesses tell the model where it works, so the folder itself names
+        neither the task, which may give away the fault, nor the side of the comparison."""
+        box = Path("boxes", os.urandom(4).hex())
+        name = re.sub(r"[^\w.+-]+", "-", f"{task.name}.{contestant.name}", flags=re.ASCII)
+        link = self.folder / "trials" / f"{name[:120]}.{box.name}"
+        (self.folder / box).mkdir(parents=True)
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(".." / box)
+        return link
 
     def amend(self, plan: Plan) -> None:
         self.plan = plan

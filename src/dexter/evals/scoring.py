@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import os
 import shlex
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from dexter.evals.planning import Request
 from dexter.evals.report import Report
 from dexter.evals.running import evaluate
 from dexter.evals.text import in_words
-from dexter.evals.trial import NeverAsked
+from dexter.evals.trial import Unfit
 from dexter.guard.ledger import Ledger
+from dexter.system import git
 from dexter.system.errors import InputError
 
 _SHELL_WORDS = {"|", "||", "&&", "&", ";", ">", ">>", "2>&1"}
@@ -49,11 +51,12 @@ def scored_by(request: Request, vortex: Vortex) -> Vortex:
         work = evaluate(asked, lambda line: None, reports.append, ledger)
         try:  # apart from the run's trail, which would list each trial as a check
             await asyncio.create_task(work, context=contextvars.Context())
-        except NeverAsked as error:  # the change has broken it
+        except Unfit as error:  # the change has broken it
             return Outcome(vortex.eval, error.exit_code, str(error), 0)
         return Outcome(vortex.eval, 0, text := in_words(reports[0]), 0, text)
 
-    inside = (f for f in request.suite_folders() if request.cwd in f.parents)
-    suites = (str(folder.relative_to(request.cwd)) for folder in inside)
+    top = git.top(request.cwd)
+    inside = (f for f in request.suite_folders() if top in f.parents)
+    suites = (os.path.relpath(f, request.cwd) for f in inside if not request.cwd.is_relative_to(f))
     terms = replace(vortex.terms, protect=(*vortex.terms.protect, *suites))
     return replace(vortex, scorer=score, terms=terms)

@@ -41,6 +41,13 @@ class Seating:
         self.settings, self.credentials = self._preflight.settings, self._preflight.credentials
         self.secrets = Secrets(self.credentials, warn)
 
+    async def load(self) -> None:
+        """`--api-key` serves every contestant whose model is from the provider of `--model`."""
+        await self.secrets.load()
+        if self._options.api_key:
+            models = self._preflight.models
+            await first_model(self._options, self.settings, View(), models, self.credentials)
+
     async def seat(self, contestant: Contestant) -> Seated:
         harness, options = HARNESSES[contestant.harness], self._options
         if harness.package and not shutil.which(contestant.harness):
@@ -52,8 +59,7 @@ class Seating:
         if own and not level:
             raise InputError(f"{own!r} is no level; use one of {', '.join(THINKING_LEVELS)}.")
         name, models = contestant.model or options.model, self._preflight.models
-        key = options.api_key if name == options.model else None
-        asked = Options(model=name, thinking=level or options.thinking, api_key=key)
+        asked = Options(model=name, thinking=level or options.thinking)
         model, level = await first_model(asked, self.settings, View(), models, self.credentials)
         if not model.routed:
             seats = [Seat(_in_a_protocol_of(harness, model), model.supported_level(level))]

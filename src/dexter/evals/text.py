@@ -6,8 +6,10 @@ from dexter.evals.intervals import Estimate
 from dexter.evals.report import MEASURES, Measure, Report, Standing
 from dexter.evals.trial import Trial
 from dexter.frontends.table import table
-from dexter.system.text import printable
+from dexter.system.text import one_line, printable
 from dexter.system.units import duration, plural
+
+_NARROW_COLUMNS = 80
 
 
 def in_words(report: Report) -> str:
@@ -17,7 +19,7 @@ def in_words(report: Report) -> str:
     parts = [f"Run {report.run}: {done}, {report.tokens:,} tokens, {cost}."]
     if not (standings := report.contestants):
         return f"{parts[0]}\nNo task has a trial of every contestant, so there are no figures."
-    parts.append(_by_task(report))
+    parts += _who(standings), _by_task(report)
     parts.append(f"For one trial, over {plural(len(report.tasks), 'task')}, with 95% intervals:")
     parts.append(_figures(standings))
     parts += (_against(standings[0], other) for other in standings[1:])
@@ -40,7 +42,8 @@ def trial_line(trial: Trial) -> str:
         else "failed"
     )
     stopped = f" ({trial.stopped})" if trial.stopped else ""
-    return f"{trial.task}, {trial.contestant}: {verdict} in {duration(trial.seconds)}{stopped}"
+    who = f"{one_line(trial.task)}, {trial.contestant}"
+    return f"{who}: {verdict} in {duration(trial.seconds)}{stopped}"
 
 
 def span(measure: Measure, estimate: Estimate | None, signed: bool = False) -> tuple[str, str]:
@@ -57,22 +60,36 @@ def span(measure: Measure, estimate: Estimate | None, signed: bool = False) -> t
     return words(estimate.mean), f"({words(estimate.low)} to {words(estimate.high)})"
 
 
+def _who(standings: list[Standing]) -> str:
+    rows = [[str(at), s.name, f"{s.model}:{s.thinking}"] for at, s in enumerate(standings, 1)]
+    return table([["#", "Contestant", "Model"], *rows], left=3)
+
+
 def _by_task(report: Report) -> str:
+    """Numbers head the columns where the names would not fit."""
     tried = Counter((trial.task, trial.contestant) for trial in report.trials)
     passed = Counter((trial.task, trial.contestant) for trial in report.trials if trial.passed)
     names = [standing.name for standing in report.contestants]
     rows = [[t, *(f"{passed[t, n]}/{tried[t, n]}" for n in names)] for t in report.tasks]
-    return table([["Passed", *names], *rows])
+    named = table([["Passed", *names], *rows])
+    if max(map(len, named.splitlines())) <= _NARROW_COLUMNS:
+        return named
+    return table([["Passed", *(f"#{at + 1}" for at in range(len(names)))], *rows])
 
 
 def _figures(standings: list[Standing]) -> str:
-    rows = [["", *(one.name for one in standings)]]
-    rows.append(["Model", *(str(one.model) for one in standings)])
-    for name, measure in MEASURES.items():
-        cells = (" ".join(span(measure, one.figures[name])).strip() for one in standings)
-        rows.append([measure.title, *cells])
-    rows.append(["No claim", *(f"{one.silent} of {one.trials}" for one in standings)])
-    return table(rows, left=len(rows[0]))
+    """It grows downwards, so that any number of contestants fits a terminal."""
+    groups = {
+        measure.title: [span(measure, one.figures[name]) for one in standings]
+        for name, measure in MEASURES.items()
+    }
+    groups["No claim"] = [(str(one.no_claim), f"of {one.trials}") for one in standings]
+    rows = [
+        [title if one is standings[0] else "", one.name, *cells]
+        for title, group in groups.items()
+        for one, cells in zip(standings, group, strict=True)
+    ]
+    return table(rows, left=4)
 
 
 def _against(first: Standing, other: Standing) -> str:

@@ -50,8 +50,8 @@ class Outage(DexterError):
     """The provider failed for a time, so the trial says nothing of the contestant."""
 
 
-class NeverAsked(DexterError):
-    """The harness ended before its first request."""
+class Unfit(DexterError):
+    """The harness ended before its first request, or the provider found fault with that."""
 
 
 async def run_trial(
@@ -72,7 +72,11 @@ async def run_trial(
             _keep(box, "output.txt", sessions)
             _require_countable(relay, contestant.name, sessions[-1])
         seconds = time.monotonic() - started
-    _keep(box, "check.txt", [check := await box.check()])
+    try:
+        check = await box.check()
+    except (DexterError, OSError) as error:  # the agent ran here, so it has spoilt its folder
+        check = Outcome(task.check, 1, f"The check could not start: {error}", 0)
+    _keep(box, "check.txt", [check])
     return Trial(
         task=task.name,
         contestant=contestant.name,
@@ -82,7 +86,7 @@ async def run_trial(
         spend=ledger.spend,
         seconds=round(seconds, 3),
         stopped=relay.limit or _how_stopped(sessions[-1]),
-        folder=f"{box.folder.parent.name}/{box.folder.name}",
+        folder=box.name,
     )
 
 
@@ -90,10 +94,11 @@ def _require_countable(relay: Relay, name: str, session: Outcome) -> None:
     if relay.run_limit or (relay.limit and not relay.answered):
         raise LimitReached(relay.run_limit or relay.limit)
     if relay.trouble and (relay.outage or not relay.answered):
-        raise (Outage if relay.passing else DexterError)(f"{name} got no answer: {relay.trouble}")
+        kind = Outage if relay.passing else DexterError if relay.outage else Unfit
+        raise kind(f"{name} got no answer: {relay.trouble}")
     if not relay.answered and session.code is not None:
         said = one_line(" ".join(session.output.split())[-400:], 400) or "no output"
-        raise NeverAsked(f"{name} exited with {session.code} before it asked the model: {said}")
+        raise Unfit(f"{name} exited with {session.code} before it asked the model: {said}")
 
 
 def _claim(session: Outcome, by_exit_code: bool) -> Claim:
