@@ -9,7 +9,7 @@ from acp import schema
 
 from dexter import Options
 from dexter.frontends.acp.agent import Agent
-from dexter.frontends.acp.link import Link
+from dexter.frontends.acp.transport import Link
 
 
 class Editor:

@@ -102,7 +102,7 @@ class Models:
         self._servers.clear()
         rows = self._providers.rows
         for name in sorted(self._order, key=lambda n: rows[n].local and not rows[n].models):
-            set_up = self._credentials.available(name) and not self.by_chance(name)
+            set_up = self._credentials.available(name) and not self.has_incidental_key(name)
             if set_up and (chosen := await self._first_choice(name)):
                 return await self._load(name, chosen)
         own = next(filter(None, map(self._credentials.missing, self._providers.configured)), None)
@@ -149,12 +149,12 @@ class Models:
         groups: list[list[str]] = [[], [], [], []]
         for name in self._order:
             if self._credentials.available(name):
-                groups[2 if self.by_chance(name) else self._discovers(name)].append(name)
+                groups[2 if self.has_incidental_key(name) else self._discovers(name)].append(name)
             elif not self._discovers(name):
                 groups[3].append(name)
         return groups
 
-    def by_chance(self, name: str) -> bool:
+    def has_incidental_key(self, name: str) -> bool:
         """Whether its key may have been set for another tool or provider."""
         if self._credentials.is_borrowed(name):
             return True

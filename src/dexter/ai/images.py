@@ -5,9 +5,7 @@ import io
 import warnings
 import zlib
 
-from dexter.ai.image_types import MAX_SOURCE_BYTES as MAX_SOURCE_BYTES
-from dexter.ai.image_types import looks_like_image as looks_like_image
-from dexter.ai.image_types import media_type
+from dexter.ai.image_types import MAX_SOURCE_BYTES, media_type
 from dexter.ai.messages import Image
 
 MAX_SIDE_PIXELS = 2000

@@ -139,5 +139,7 @@ def blocks_of(message: Message) -> tuple[Block, ...]:
     return (Text(message.content),) if isinstance(message.content, str) else message.content
 
 
-def text_of(blocks: Iterable[Block]) -> str:
+def text_of(blocks: str | Iterable[Block]) -> str:
+    if isinstance(blocks, str):
+        return blocks
     return "\n\n".join(block.text for block in blocks if isinstance(block, Text))

@@ -46,7 +46,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
         tell("This command is for an editor to start; Ctrl+D ends it.")
 
     from dexter.frontends.acp.agent import Agent
-    from dexter.frontends.acp.link import Link
+    from dexter.frontends.acp.transport import Link
 
     async def serve() -> int:
         link = Link(stdout.write)

@@ -17,7 +17,7 @@ from dexter.frontends.json_mode import JsonMode
 from dexter.frontends.print_mode import PrintMode, tell_notices
 from dexter.frontends.stdio import Stdout, claim_stdin
 from dexter.runtime.assembly import assemble
-from dexter.runtime.commands import fetched
+from dexter.runtime.commands import expanded
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.loading import Project, load
 from dexter.runtime.nesting import Address, agent_above
@@ -133,7 +133,7 @@ def _print(
             # Below piped text, the name of a skill or a template would not be seen as one.
             first, offered = prompts[:1], session._parts.prompts
             if piped:
-                first = [piped, *[await fetched(t, offered) or session._expanded(t) for t in first]]
+                first = [piped, *[await expanded(t, offered) for t in first]]
             result = await session.prompt(_joined(*first), files)
             for prompt in prompts[1:]:
                 if result.status == "done":

@@ -13,7 +13,7 @@ from dexter.cli import login
 from dexter.cli.parsing import Parser, read_subcommand, subparser
 from dexter.cli.signals import interruptible
 from dexter.cli.typing_in import warn
-from dexter.extensions.mcp import command, editing, opening
+from dexter.extensions.mcp import command, editing, trust
 from dexter.extensions.mcp.entry import UnsetVariable, each_checked
 from dexter.extensions.mcp.host import Host
 from dexter.extensions.mcp.roster import Roster
@@ -149,8 +149,8 @@ def _trust(stdout: Stdout) -> None:
         raise InputError(f"This project has no {PROJECT_MCP}; make one with `dexter mcp add -l`.")
     entries_in(file)
     for name, declared in found.untrusted.items():
-        stdout.print(f"{one_line(name)}: {opening.summary(declared)}")
-    opening.decide(found, True)
+        stdout.print(f"{one_line(name)}: {trust.summary(declared)}")
+    trust.decide(found, True)
     tell(f"{file} is trusted until it changes.")
 
 
@@ -172,7 +172,7 @@ async def _list(stdout: Stdout, roster: Roster) -> None:
     elif not troubles:
         tell(command.NONE)
     if found.untrusted:
-        warn(opening.untrusted_notice(found))
+        warn(trust.untrusted_notice(found))
     for trouble in troubles[:-1]:
         tell(f"dexter: {trouble}")
     if troubles:

@@ -28,13 +28,6 @@ _EXAMPLES = (
     "dexter fanout --cluster localhost:7233 --via origin tasks.json",
 )
 
-_FOR_EVERY_TASK = (
-    *("concurrent.futures.thread", "encodings.utf_8_sig", "dexter.agent.misses"),
-    *("dexter.extensions.skills.library", "dexter.extensions.skills.listing"),
-    *("dexter.guard.sandbox", "dexter.runtime.resources", "dexter.swarm.isolation"),
-)
-"""Imported before the fork server starts, so that no task has to."""
-
 
 def build_parser() -> Parser:
     parser = Parser("dexter worker", _USAGE, _ABOUT, examples=_EXAMPLES)
@@ -55,8 +48,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     require_the_user("start a worker")
     require_extra()
     title.hide_before_first_command()
-    for module in _FOR_EVERY_TASK:
-        importlib.import_module(module)
+    importlib.import_module("dexter.swarm.isolation")  # every task here has a worktree
     forks = Forks(CHILD_MODULE)
     forks.serve_from_here()  # before Temporal's library, which starts threads
     from dexter.swarm.cluster.worker.serving import serve

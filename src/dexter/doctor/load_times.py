@@ -16,7 +16,8 @@ from dexter.agent import events
 from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
 from dexter.guard.secrets import Secrets
-from dexter.runtime.extensions import Extensions, Setup
+from dexter.runtime.extension_api import SetupFunction
+from dexter.runtime.extensions import Extensions
 from dexter.runtime.lineage import ALONE
 from dexter.runtime.loading import find_project
 from dexter.runtime.settings import load_settings
@@ -40,7 +41,7 @@ def _measure(timings: Journal) -> None:
     mark = time.perf_counter()  # a built-in is imported before its `_load`
 
     class Timed(Extensions):
-        def _load(self, name: str, source: Path | Setup) -> None:
+        def _load(self, name: str, source: Path | SetupFunction) -> None:
             nonlocal mark
             timings.append(Timing("began", name))
             super()._load(name, source)

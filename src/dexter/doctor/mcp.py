@@ -5,7 +5,7 @@ import shutil
 from collections.abc import AsyncIterator
 
 from dexter.doctor.finding import Context, Finding
-from dexter.extensions.mcp import opening
+from dexter.extensions.mcp import trust
 from dexter.extensions.mcp.entry import Entry, each_checked
 from dexter.runtime.mcp_servers import find_servers
 
@@ -13,7 +13,7 @@ from dexter.runtime.mcp_servers import find_servers
 async def servers(context: Context) -> AsyncIterator[Finding]:
     found = find_servers(context.cwd, None)
     on = {name: one for name, one in found.declared.items() if one.on}
-    faults = opening.problems(found) + [opening.untrusted_notice(found)] * found.undecided
+    faults = trust.problems(found) + [trust.untrusted_notice(found)] * found.undecided
     for name, entry in each_checked(on):
         if isinstance(entry, Entry) and _is_missing(entry):
             faults.append(f"The MCP server {name} runs {entry.command}, not on PATH; install it.")

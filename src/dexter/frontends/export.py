@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from html import escape
 from pathlib import Path
 from typing import Literal
@@ -25,17 +25,16 @@ from dexter.ai.messages import (
     blocks_of,
     text_of,
 )
+from dexter.guard.masking import Mask
 from dexter.runtime.controls import Controls
 from dexter.system.errors import InputError
 from dexter.system.files import replace_file
-from dexter.system.text import one_line, printable, well_formed
+from dexter.system.text import backticks, one_line, printable, well_formed
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
 IMAGE_TYPE = re.compile(r"image/(png|jpeg|gif|webp)")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#!~|]")
 _DIFF_CLASSES = {"+": "added", "-": "removed"}
-
-Mask = Callable[[str], str]
 
 
 class _Part(Struct, frozen=True):
@@ -52,7 +51,7 @@ def as_markdown(title: str, branch: Iterable[entries.Entry], mask: Mask = str) -
         pieces.append(f"{'##' if part.kind in ('user', 'answer') else '###'} {_plain(part.title)}")
         text = part.text.strip("\n")
         if text and not (part.kind == "answer" and _is_harmless(text)):
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+            fence = backticks(text)
             text = f"{fence}{'diff' * (part.kind == 'diff')}\n{text}\n{fence}"
         pieces += filter(None, [text, *("(an image)" for _ in part.images)])
     return "\n\n".join(pieces) + "\n"
@@ -150,7 +149,7 @@ def _parts(branch: Iterable[entries.Entry]) -> Iterator[_Part]:
             case entries.BashExecutionMessage(exclude_from_context=False) as ran:
                 yield _Part("aside", f"You ran {ran.command}", ran.output)
             case entries.CustomMessageEntry(display=True, content=content):
-                text = content if isinstance(content, str) else text_of(content)
+                text = text_of(content)
                 yield _Part("aside", "From an extension", text)
             case entries.Compaction(summary=summary) | entries.BranchSummary(summary=summary):
                 yield _Part("aside", "Earlier messages were summarised", summary)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from dexter.agent import events
-from dexter.extensions.skills import shared
+from dexter.extensions.skills import other_agents
 from dexter.guard.settings import Mode
 from dexter.guard.trust import Trust
 from dexter.runtime.desk import Desk
@@ -59,17 +59,17 @@ async def ask_trust(desk: Desk) -> None:
 
 async def review_trust(desk: Desk) -> bool:
     """Ask again about all that the project offers. Says whether the session must open anew."""
-    from dexter.extensions.mcp import opening
+    from dexter.extensions.mcp import trust
 
     cwd, ui = desk.footing.cwd, desk.extensions.ui
-    project, skills = find_project(cwd, None), shared.projects_folders(cwd, None)
+    project, skills = find_project(cwd, None), other_agents.projects_folders(cwd, None)
     servers, _ = projects_servers(cwd)
     if not (project.trust or servers.untrusted or any(folder.trust for folder in skills)):
         raise InputError(project.notice or "This project has no settings or extensions to trust.")
     answers = [
         await _decide_trust(desk, project.trust) if project.trust else None,
-        await opening.ask_trust(servers, ui) if servers.untrusted else None,
+        await trust.ask_trust(servers, ui) if servers.untrusted else None,
     ]
-    if answered := await shared.ask(ui, skills) or answers != [None, None]:
+    if answered := await other_agents.ask(ui, skills) or answers != [None, None]:
         desk.options = replace(desk.options, approve=None)
     return answered

@@ -7,7 +7,7 @@ from dexter.agent.result import Result
 from dexter.ai.messages import text_of
 from dexter.frontends.stdio import Stdout, tell
 from dexter.frontends.tool_lines import ToolLines
-from dexter.guard.spend import Spend, cost_text
+from dexter.guard.spend import Spend, cost_phrase
 from dexter.runtime.extension_api import Renderer
 from dexter.runtime.parent import Parent
 from dexter.runtime.session import Session
@@ -65,8 +65,7 @@ class PrintMode:
 
 
 def _spent(spend: Spend) -> str:
-    cost = "cost unknown" if 0 < spend.unpriced == spend.requests else cost_text(spend)
-    return f"{plural(spend.requests, 'request')}, {spend.tokens:,} tokens, {cost}"
+    return f"{plural(spend.requests, 'request')}, {spend.tokens:,} tokens, {cost_phrase(spend)}"
 
 
 def tell_notices(event: events.Event) -> None:

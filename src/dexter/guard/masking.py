@@ -7,10 +7,11 @@ that is indented into a YAML file. The result does not depend on where a stream'
 import base64
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+Mask = Callable[[str], str]
 MARKER = re.compile(r"\[dexter-masked:[\w-]+\]", re.ASCII)
 MAX_RELEASED_BYTES = 3
 """So short a start of a value is far more often the end of an innocent line."""

@@ -66,6 +66,11 @@ def cost_text(spend: Spend) -> str:
     return "unknown" if spend.unpriced == spend.requests else f"{known} + unknown"
 
 
+def cost_phrase(spend: Spend) -> str:
+    """For a place where nothing else says that it is a cost."""
+    return "cost unknown" if 0 < spend.unpriced == spend.requests else cost_text(spend)
+
+
 class Miss(Struct, frozen=True):
     """Tokens that had been in a provider's cache and were paid for again."""
 

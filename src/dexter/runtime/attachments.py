@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from dexter.ai.images import MAX_SOURCE_BYTES, looks_like_image, prepare_image
+from dexter.ai.image_types import MAX_SOURCE_BYTES, looks_like_image
+from dexter.ai.images import prepare_image
 from dexter.ai.messages import Image, UserMessage, blocks_of, text_of
 from dexter.system.errors import InputError
 from dexter.system.files import as_text, read_user_bytes

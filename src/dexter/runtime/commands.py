@@ -1,7 +1,7 @@
 """Slash commands."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -42,19 +42,16 @@ class Prompts(Struct, frozen=True):
     """The file behind each name that has one."""
 
 
-def expanded(text: str, prompts: Iterable[Prompts]) -> str:
-    """With the text of a skill or a template in place of its `/name`."""
+async def expanded(text: str, prompts: Sequence[Prompts]) -> str:
+    """With the text of a server's prompt, a skill or a template in place of its `/name`."""
     name, rest = split_command(text)
-    texts = (some.expand(name, rest) for some in prompts if name)
+    if not name:
+        return text
+    for some in prompts:
+        if some.fetch and (fetched := await some.fetch(name, rest)):
+            return fetched
+    texts = (some.expand(name, rest) for some in prompts)
     return next((found for found in texts if found is not None), text)
-
-
-async def fetched(text: str, prompts: Iterable[Prompts]) -> str | None:
-    name, rest = split_command(text)
-    for some in prompts if name else ():
-        if some.fetch and (found := await some.fetch(name, rest)) is not None:
-            return found
-    return None
 
 
 def split_command(text: str) -> tuple[str, str]:

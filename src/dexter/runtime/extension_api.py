@@ -208,3 +208,6 @@ def _valid(name: str) -> str:
     if not _NAME.fullmatch(name):
         raise ValueError(f"{name!r} is not a name: use up to 64 letters, digits, _ and -")
     return name
+
+
+SetupFunction = Callable[[ExtensionAPI], object]

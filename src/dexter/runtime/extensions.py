@@ -14,7 +14,7 @@ from dexter.agent import events
 from dexter.agent.hooks import Hooks, ToolCall
 from dexter.runtime import pi_files
 from dexter.runtime.bus import Bus
-from dexter.runtime.extension_api import Contributions, ExtensionAPI
+from dexter.runtime.extension_api import Contributions, ExtensionAPI, SetupFunction
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.options import ExtensionSource
 from dexter.runtime.resource_files import Switches, paths_in
@@ -61,7 +61,6 @@ _KINDS = (
     *("tools", "tool_sources", "commands", "flags", "providers", "routers", "renderers"),
     *("sections", "prompts"),
 )
-Setup = Callable[[ExtensionAPI], object]
 
 
 class Extensions:
@@ -167,13 +166,13 @@ class Extensions:
                 self.bus.warn(f"The extension {path} in settings.json does not exist.")
             yield from _modules_at(path)
 
-    def _take(self, name: str, source: Path | Setup) -> None:
+    def _take(self, name: str, source: Path | SetupFunction) -> None:
         if isinstance(source, Path) and pi_files.is_script(source.name) and os.path.isfile(source):
             self._for_pi[source] = None
         else:
             self._load(name, source)
 
-    def _load(self, name: str, source: Path | Setup) -> None:
+    def _load(self, name: str, source: Path | SetupFunction) -> None:
         added = Contributions()
         api = ExtensionAPI(name, self, added)
         try:
@@ -212,7 +211,7 @@ def _refuse_commands(api: ExtensionAPI) -> None:
         api.register_command(name, partial(refuse, name), "Off with --remote")
 
 
-def _named(sources: Sequence[ExtensionSource]) -> Iterator[Path | Setup]:
+def _named(sources: Sequence[ExtensionSource]) -> Iterator[Path | SetupFunction]:
     for source in sources:
         if callable(source):
             yield source
@@ -239,7 +238,7 @@ def _modules_at(path: Path) -> list[Path]:
     return [file.resolve() for file in found]
 
 
-def _import_setup(path: Path) -> Setup:
+def _import_setup(path: Path) -> SetupFunction:
     name = f"dexter_extension_{os.urandom(4).hex()}"
     spec = importlib.util.spec_from_file_location(
         name, path / "__init__.py" if path.is_dir() else path
@@ -248,7 +247,7 @@ def _import_setup(path: Path) -> Setup:
         raise ImportError("it is not a Python file")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    setup: Setup | None = getattr(module, "setup", None)
+    setup: SetupFunction | None = getattr(module, "setup", None)
     if setup is None:
         raise ImportError("it has no setup(api) function")
     return setup

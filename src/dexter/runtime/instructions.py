@@ -36,7 +36,9 @@ def _text(path: Path, machine: Machine) -> str:
     try:
         data = machine.head(path, MAX_INSTRUCTION_BYTES + 1)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        raise InputError(
+            f"Cannot read {path} ({error.strerror}); check its permissions."
+        ) from error
     return as_text(within_limit(data, MAX_INSTRUCTION_BYTES, str(path)), str(path)).strip()
 
 

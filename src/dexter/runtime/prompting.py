@@ -13,7 +13,7 @@ from dexter.ai.messages import Image, Text, UserMessage, blocks_of, text_of
 from dexter.ai.model import Model
 from dexter.ai.prompt import Prompt
 from dexter.runtime.attachments import Attachment, attach
-from dexter.runtime.commands import expanded, fetched
+from dexter.runtime.commands import expanded
 from dexter.runtime.parts import Parts
 from dexter.system.errors import InputError, LinkLost
 from dexter.system.text import well_formed
@@ -35,7 +35,7 @@ async def user_message(parts: Parts, text: str, files: Sequence[Attachment]) -> 
         await parts.admission.admit_attachments(paths)
         await parts.secrets.load()
     attached, images = attach(paths, (f for f in files if isinstance(f, Image)))
-    own = await fetched(said.text, parts.prompts) or expanded(said.text, parts.prompts)
+    own = await expanded(said.text, parts.prompts)
     given = well_formed(attached + own)
     if (text := parts.secrets.mask(given)) != given:
         parts.bus.warn("The prompt holds a secret or a key; the model gets a marker for it.")

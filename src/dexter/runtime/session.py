@@ -13,16 +13,14 @@ from dexter.agent import events, hooks
 from dexter.agent.brake import Aborted
 from dexter.agent.result import Result, ended_by
 from dexter.agent.session.entries import CustomMessage
-from dexter.agent.session.view import Preamble
 from dexter.ai.messages import Message, UserMessage
 from dexter.ai.model import Model, ThinkingLevel
 from dexter.guard.settings import MODES, Mode
 from dexter.guard.spend import Spend
 from dexter.runtime import prompting
 from dexter.runtime.attachments import Attachment
-from dexter.runtime.commands import Command, expanded, split_command
+from dexter.runtime.commands import Command, split_command
 from dexter.runtime.parts import Parts
-from dexter.runtime.prompting import LEAN_WINDOW_TOKENS as LEAN_WINDOW_TOKENS
 from dexter.system import processes
 from dexter.system.errors import DexterError, InputError
 
@@ -168,12 +166,6 @@ class Session:
             await parts.credentials.headers(model)  # fails now if there is no key
         prompting.require_room_for_preamble(parts, model)
         self._conversation.use(model, thinking, routing)
-
-    def _expanded(self, text: str) -> str:
-        return expanded(text, self._parts.prompts)
-
-    def _preamble(self, model: Model) -> Preamble:
-        return prompting.preamble_for(self._parts, model)
 
     async def _command(self, command: Command, rest: str) -> Result:
         self._latest = None

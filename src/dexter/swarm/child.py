@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from dexter.agent import events
+from dexter.agent.arguments import struct_schema
 from dexter.agent.result import Result
 from dexter.ai import wire
 from dexter.runtime.extensions import BUILT_IN
@@ -23,13 +24,22 @@ from dexter.swarm.work import Audience, perform
 from dexter.system.channel import Channel
 from dexter.system.errors import DexterError, LimitReached
 from dexter.system.failures import explained
+from dexter.tools import bash, edit, read, write
+
+_USED_BY_EVERY_SESSION = (
+    *("concurrent.futures.thread", "encodings.utf_8_sig", "dexter.agent.misses"),
+    *("dexter.extensions.skills.library", "dexter.extensions.skills.listing"),
+    *("dexter.guard.sandbox", "dexter.runtime.resources"),
+)
 
 
 def preload() -> None:
-    """What every child would otherwise import for itself."""
+    """What every child would otherwise do for itself."""
     wire.load_all()
-    for module in BUILT_IN.values():
+    for module in (*BUILT_IN.values(), *_USED_BY_EVERY_SESSION):
         importlib.import_module(module)
+    for tool in (bash, edit, read, write):
+        struct_schema(tool.Arguments)
 
 
 def main(link: socket.socket) -> None:

@@ -1,6 +1,6 @@
 """How a task ended, in a line for a person."""
 
-from dexter.guard.spend import cost_text
+from dexter.guard.spend import cost_phrase
 from dexter.swarm.batch import Row
 from dexter.system.text import one_line
 from dexter.system.units import duration, plural
@@ -13,7 +13,7 @@ def ending(row: Row) -> str:
     assert result
     spend, facts = result.usage, [duration(result.duration_ms / 1000)]
     if spend.requests:
-        cost = cost_text(spend) if spend.unpriced < spend.requests else "cost unknown"
+        cost = cost_phrase(spend)
         facts += [plural(spend.requests, "request"), plural(spend.tokens, "token"), cost]
     cause = f": {result.error}" if result.error else ""
     return one_line(f"{row.name}: {result.status} ({', '.join(facts)}){cause}", _LINE_CHARS)

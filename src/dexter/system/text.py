@@ -56,3 +56,8 @@ def byte_length(text: str) -> int:
 def wording(text: str) -> str:
     """The same for texts that differ only in their spacing, or in how accents are stored."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def backticks(text: str, at_least: int = 3) -> str:
+    """A Markdown fence that nothing in the text can close."""
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])

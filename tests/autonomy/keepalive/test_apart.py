@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from dexter.system.blending import Clash, blend
 from dexter.system.git_command import Git
+from dexter.system.tree_merge import MergeConflict, merge_trees
 from tests.support.command import dexter
 from tests.support.repos import commit, git, write
 from tests.support.roadmaps import Worker, branches, item, keepalive, plan, subjects
@@ -93,7 +93,7 @@ def test_trees_are_merged_by_lines_and_never_at_a_loss(project):
         return commit(".", files)
 
     def blended(ours, theirs):
-        return asyncio.run(blend(Git(project), base, ours, theirs))
+        return asyncio.run(merge_trees(Git(project), base, ours, theirs))
 
     first = side({"a": "one\n2\n3\n4\n5\n", "d/e": ""})
     tree = blended(first, side({"a": "1\n2\n3\n4\nfive\n"}, ["b"]))
@@ -102,7 +102,7 @@ def test_trees_are_merged_by_lines_and_never_at_a_loss(project):
     )
     for other in (side({"a": "uno\n2\n3\n4\n5\n"}), side({}, ["a"]), side({"d": ""})):
         for pair in ((first, other), (other, first)):
-            with pytest.raises(Clash):
+            with pytest.raises(MergeConflict):
                 blended(*pair)
 
 

@@ -11,8 +11,8 @@ import pytest
 from dexter.agent.arguments import checker
 from dexter.extensions.mcp.entry import checked
 from dexter.extensions.mcp.names import full_names, prefix_of
-from dexter.extensions.mcp.opening import problems
 from dexter.extensions.mcp.schemas import normalised
+from dexter.extensions.mcp.trust import problems
 from dexter.runtime.mcp_servers import Declared, find_servers
 from dexter.system.errors import InputError
 

@@ -1,4 +1,4 @@
-from dexter.extensions.memory import past
+from dexter.extensions.memory import session_search
 from dexter.system.paths import session_folder
 from tests.support.repos import commit, git, write
 from tests.support.tool_calls import calling
@@ -54,13 +54,13 @@ async def test_private_commands_and_secrets_stay_out(server, project, monkeypatc
 
 
 async def test_damage_and_size_are_bounded(server, project, monkeypatch):
-    monkeypatch.setattr(past, "MAX_LINE_BYTES", 1000)
+    monkeypatch.setattr(session_search, "MAX_LINE_BYTES", 1000)
     path = session(project, "a", user("walrus " * 999), *(user(f"walrus {n}") for n in range(9)))
     path.write_bytes(path.read_bytes() + b'\0\xff{"walrus')
     write(path.with_name("broken.jsonl"), "walrus")
     found = await search(server, "walrus")
     assert found.count("\n[") == 3 and f"line 3 of {path}]\nwalrus 0" in found
-    monkeypatch.setattr(past, "MAX_SEARCHED_BYTES", 2000)
+    monkeypatch.setattr(session_search, "MAX_SEARCHED_BYTES", 2000)
     found = await search(server, "walrus")
     assert "stopped after the newest" in found and "walrus" not in found
     async with calling(server) as model:

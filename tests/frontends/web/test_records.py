@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dexter.extensions.learning.store import Heal, Heals
-from dexter.extensions.memory import past
+from dexter.extensions.memory import session_search
 from dexter.extensions.memory.store import Contents, MemoryFile
 from dexter.frontends.web.api import sessions as api
 from dexter.frontends.web.api.learning import learning
@@ -81,7 +81,7 @@ def test_a_search_needs_every_word_marks_it_and_says_what_it_left_out(monkeypatc
     assert found["title"] == "Hi [dexter-masked:TOKEN]"
     with pytest.raises(InputError, match="needs a word"):
         listed(search="?!")
-    monkeypatch.setattr(past, "MAX_SEARCHED_BYTES", 1)
+    monkeypatch.setattr(session_search, "MAX_SEARCHED_BYTES", 1)
     assert listed(search="cart")["unsearched"] == 1
 
 

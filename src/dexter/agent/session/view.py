@@ -48,7 +48,7 @@ class Preamble(Struct, frozen=True):
 
     def patched(self, patch: SystemMessage) -> "Preamble":
         sections = {**self.sections, **patch.sections}
-        if said := patch.content if isinstance(patch.content, str) else text_of(patch.content):
+        if said := text_of(patch.content):
             sections["content"] = "\n\n".join(filter(None, [sections.get("content"), said]))
         gone = {tool.name for tool in patch.tools_removed} | {t.name for t in patch.tools_added}
         tools = (*(tool for tool in self.tools if tool.name not in gone), *patch.tools_added)

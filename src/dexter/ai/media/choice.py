@@ -70,7 +70,7 @@ class MediaModels:
 
     def default(self, preferred: list[str]) -> MediaModel:
         """The user's own, else that of a `preferred` provider, else of any other with a key."""
-        others = (name for name in self._providers.rows if not self._chat.by_chance(name))
+        others = (name for name in self._providers.rows if not self._chat.has_incidental_key(name))
         defaults = filter(None, map(self._default_of, [*preferred, *others]))
         rows = [self._rows[name] for name in (*self.own, *defaults)]
         for row in rows:

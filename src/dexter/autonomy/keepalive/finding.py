@@ -15,11 +15,11 @@ from dexter.autonomy.records import Record
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.site import Site
 from dexter.system import trees
-from dexter.system.blending import Clash, blend
 from dexter.system.errors import DexterError, InputError
 from dexter.system.files import read_user_bytes
 from dexter.system.git_command import Git
 from dexter.system.text import listed
+from dexter.system.tree_merge import MergeConflict, merge_trees
 
 LASTING = f"{OURS}keepalive"
 ITEM_BRANCHES = f"{OURS}item-"
@@ -114,8 +114,8 @@ async def merged(git: Git, ours: str, theirs: str, users: str) -> str | None:
     if (base := common.output.decode().strip() or await trees.empty(git)) == theirs:
         return None
     try:
-        return await blend(git, base, ours, theirs, marks.blended)
-    except Clash as clash:
+        return await merge_trees(git, base, ours, theirs, marks.blended)
+    except MergeConflict as clash:
         raise DexterError(
             f"{users} and {LASTING} conflict in {listed(clash.paths)}; merge them with "
             f"`dexter timeline promote {LASTING}`."

@@ -16,8 +16,8 @@ from dexter.autonomy.site import Site, Spot
 from dexter.autonomy.workspace import Work
 from dexter.swarm.worktrees import recover
 from dexter.system import trees
-from dexter.system.blending import Clash, blend
 from dexter.system.text import listed
+from dexter.system.tree_merge import MergeConflict, merge_trees
 
 
 def new_spot(name: str, start: str, folder: str) -> Spot:
@@ -38,7 +38,7 @@ async def attempt(run: Run, item: Item, earlier: Setback | None) -> bool:
                 return True
             try:
                 tried = own if own.failure else await _merged(run, current, own)
-            except Clash as clash:
+            except MergeConflict as clash:
                 run.news.tell(
                     f"  {item.name} conflicts with other work in {listed(clash.paths)}, so it is "
                     "done again, alone."
@@ -71,9 +71,11 @@ async def clear_up(site: Site) -> None:
 
 async def _merged(run: Run, item: Item, tried: Tried) -> Tried:
     workspace, work = run.workspace, tried.work
-    work = Work(await blend(run.git, work.parent, workspace.tree, work.tree), workspace.tip)
+    work = Work(await merge_trees(run.git, work.parent, workspace.tree, work.tree), workspace.tip)
     if work.tree == workspace.tree and not run.roadmap.children(item):
-        raise Clash(list(await trees.differences(run.git, tried.work.parent, tried.work.tree)))
+        raise MergeConflict(
+            list(await trees.differences(run.git, tried.work.parent, tried.work.tree))
+        )
     trying.hold_to_terms(run, run.supervisor)
     if failure := await trying.judged(run.supervisor, item, work):
         failure = replace(failure, cause=f"{failure.cause}, once it was merged")

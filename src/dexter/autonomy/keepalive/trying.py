@@ -15,8 +15,8 @@ from dexter.autonomy.keepalive.setbacks import Setback
 from dexter.autonomy.supervisor import Attempt, Supervisor
 from dexter.autonomy.trail.activity import should_fail_for
 from dexter.autonomy.workspace import Work
-from dexter.system.blending import Clash, blend
 from dexter.system.errors import DexterError
+from dexter.system.tree_merge import MergeConflict, merge_trees
 
 _NO_PROGRAM = "there is no program"
 
@@ -44,8 +44,8 @@ async def attempt(run: Run, supervisor: Supervisor, item: Item, setback: Setback
         return Tried(work=workspace.unchanged, failure=failure, hopeless=True)
     start = workspace.tree
     if setback:
-        with suppress(Clash):  # the branch has moved on, so it starts afresh
-            start = await blend(workspace.git, setback.event.base, start, setback.commit)
+        with suppress(MergeConflict):  # the branch has moved on, so it starts afresh
+            start = await merge_trees(workspace.git, setback.event.base, start, setback.commit)
     await run.pacing.admit()
     run.news.diary.beat(f"working on {item.name}")
     # As a commit, or the worker could not delete a file of it. What the checks left goes, too.

@@ -12,11 +12,11 @@ from dexter.autonomy.shelf import Shelf
 from dexter.autonomy.timeline.branches import HEADS, Branches
 from dexter.autonomy.workspace import Workspace
 from dexter.swarm import worktrees
-from dexter.swarm.git_syntax import ignore_rules
 from dexter.system import processes, trees
 from dexter.system.errors import InputError
 from dexter.system.files import replace_file
 from dexter.system.git_command import Git
+from dexter.system.git_syntax import ignore_rules
 from dexter.system.text import listed
 
 Tell = Callable[[str], None]

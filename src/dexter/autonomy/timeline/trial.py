@@ -14,15 +14,15 @@ from pathlib import Path
 
 from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.repository import Repository
-from dexter.swarm.git_syntax import config_value
 from dexter.swarm.worktrees.copying import copy_files
-from dexter.swarm.worktrees.deleting import delete_folder
 from dexter.swarm.worktrees.moving import Move
 from dexter.swarm.worktrees.saving import submodules
 from dexter.swarm.worktrees.variables import redirected, with_own_venv
 from dexter.swarm.worktrees.venvs import is_venv
+from dexter.system.deleting import delete_folder
 from dexter.system.files import replace_file
 from dexter.system.git_command import Git
+from dexter.system.git_syntax import config_value
 
 BRANCH = "promotion"
 _DEPENDENCIES = re.compile(

@@ -1,7 +1,7 @@
 """How a heal's record changes with what happens, and what of a session may be stored in it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from dexter.extensions.learning.detector import Failed, Healed
 from dexter.extensions.learning.playbook import MAX_FIELD_CHARS, WITHHELD
 from dexter.extensions.learning.store import Heal
 from dexter.guard.learnt import objection
+from dexter.guard.masking import Mask
 from dexter.system.text import one_line
 
 MAX_TOUCHED = 10
@@ -20,7 +21,6 @@ _CREDENTIAL = re.compile(
     r"""(?:bearer |basic )?|--(?:password|token) )(?:"[^"]*+"|'[^']*+'|\S+)"""
     r"|(://[^\s/:@]{0,80}:)[^\s/@]+(?=@)"
 )
-Mask = Callable[[str], str]
 
 
 def storable(text: str, mask: Mask, limit: int = MAX_FIELD_CHARS) -> str:

@@ -34,7 +34,7 @@ def setup(api: ExtensionAPI) -> None:
         return await run(roster(), rest)
 
     async def start(hook: hooks.SessionStart) -> None:
-        from dexter.extensions.mcp.opening import settle
+        from dexter.extensions.mcp.trust import settle
 
         if await settle(found, api.ui, api.session._parts.bus.warn):
             api.session._parts.briefing.provide_anew()

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from dexter.extensions.mcp import opening
+from dexter.extensions.mcp import trust
 from dexter.extensions.mcp.host import ServerFault
 from dexter.extensions.mcp.prompts import prompts_of
 from dexter.extensions.mcp.roster import Roster
@@ -44,7 +44,7 @@ def states(roster: Roster) -> dict[str, str]:
 
 def troubles(roster: Roster) -> list[str]:
     failures = (server.failure for server in roster.servers.values() if server.failure)
-    return [*opening.problems(roster.found), *failures]
+    return [*trust.problems(roster.found), *failures]
 
 
 async def start_all(roster: Roster) -> None:
@@ -72,7 +72,7 @@ async def _choose(roster: Roster) -> str:
     if not (ui.interactive and rows and (row := await ui.select("MCP servers", [*rows, *review]))):
         return overview
     if (name := rows.get(row)) is None or name not in found.declared:
-        trusted = await opening.ask_trust(found, ui)
+        trusted = await trust.ask_trust(found, ui)
         await roster.follow()
         return f"{found.project_file} is {'loaded' if trusted else 'not loaded'}."
     server = roster.servers.get(name)

@@ -53,7 +53,7 @@ def setup(api: ExtensionAPI) -> None:
         return run(args, api)
 
     async def search(args: Search, context: ToolContext) -> str:
-        from dexter.extensions.memory.past import search
+        from dexter.extensions.memory.session_search import search
 
         return await search(args.query, api.session)
 

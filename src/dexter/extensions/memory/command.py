@@ -1,10 +1,11 @@
 """`/memory`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from dexter.extensions.memory.entries import fault, fullness, new_entry, spliced
 from dexter.extensions.memory.store import TARGETS, Contents, MemoryFile, joined
+from dexter.guard.masking import Mask
 from dexter.runtime.extension_api import ExtensionAPI
 from dexter.runtime.parent import Parent
 from dexter.system.errors import InputError
@@ -21,7 +22,6 @@ _FORM = re.compile(
 )
 _ABOUT = {"memory": "this repository", "user": "you"}
 _LATER = "It applies from the next session."
-Mask = Callable[[str], str]
 
 
 async def run(text: str, api: ExtensionAPI) -> str:

@@ -11,14 +11,17 @@ from msgspec.structs import replace
 
 from dexter.extensions.pi_bridge.bridge import Bridge
 from dexter.extensions.pi_bridge.node import Offer
-from dexter.runtime.extensions import PI_BRIDGE, Extensions, Setup
+from dexter.runtime.extension_api import SetupFunction
+from dexter.runtime.extensions import PI_BRIDGE, Extensions
 from dexter.system.errors import DexterError
 from dexter.system.text import listed, one_line
 
 _FAULT_CHARS = 500
 
 
-def setups(files: Sequence[Path], cwd: Path, host: Extensions) -> Iterator[tuple[str, Setup]]:
+def setups(
+    files: Sequence[Path], cwd: Path, host: Extensions
+) -> Iterator[tuple[str, SetupFunction]]:
     """The bridge, then each extension that has loaded, by its name."""
     paths, lineage = list(map(str, files)), host.lineage
     loaded: dict[str, Offer] = {}

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dexter.extensions.skills import index
-from dexter.extensions.skills.shared import Shared, users_folders
+from dexter.extensions.skills.other_agents import Shared, users_folders
 from dexter.runtime.resource_files import Found, Switches, paths_in, skill_files
 from dexter.runtime.resources import package_paths
 from dexter.runtime.settings import Settings

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dexter.agent import skill_text
-from dexter.extensions.skills import index, listing, shared, usage
+from dexter.extensions.skills import index, listing, other_agents, usage
 from dexter.extensions.skills.catalog import Catalog, Skill, Sources, scan
 from dexter.runtime.loading import find_project
 from dexter.runtime.session import Session
@@ -29,9 +29,9 @@ def library_of(session: Session) -> "Library":
 
 def catalog_at(cwd: Path) -> tuple[Catalog, list[str]]:
     """What a new session would find there, and what is left out of it."""
-    project, folders = find_project(cwd, None), shared.projects_folders(cwd, None)
+    project, folders = find_project(cwd, None), other_agents.projects_folders(cwd, None)
     catalog = scan(Sources(load_settings(project.folder), project.folder, folders))
-    notices = [project.notice, *shared.notices(folders), *map(visible, catalog.problems)]
+    notices = [project.notice, *other_agents.notices(folders), *map(visible, catalog.problems)]
     return catalog, list(filter(None, notices))
 
 
@@ -45,9 +45,9 @@ class Library:
         self._told: set[str] = set()
         discover = options.discover_skills
         if (settled := setup.lineage.shared_skills) is not None:
-            self.shared = [shared.Shared(Path(folder), loads=True) for folder in settled]
+            self.shared = [other_agents.Shared(Path(folder), loads=True) for folder in settled]
         else:
-            self.shared = shared.projects_folders(origin, options.approve) if discover else []
+            self.shared = other_agents.projects_folders(origin, options.approve) if discover else []
         given = [Path(os.path.abspath(os.path.expanduser(path))) for path in options.skills]
         self._sources = Sources(setup.settings, setup.project, self.shared, given, discover)
         self._inherited = setup.shared_skills
@@ -66,9 +66,9 @@ class Library:
         """Says whether there may be more skills now."""
         undecided = [folder for folder in self.shared if folder.undecided]
         answered = (
-            self._ui.interactive and not self._quiet and await shared.ask(self._ui, undecided)
+            self._ui.interactive and not self._quiet and await other_agents.ask(self._ui, undecided)
         )
-        self._warn(shared.notices(self.shared))
+        self._warn(other_agents.notices(self.shared))
         self._share()
         return answered
 

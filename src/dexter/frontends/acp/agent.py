@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from dexter.ai.choice import NoModel
 from dexter.frontends.acp import choices, history
 from dexter.frontends.acp.content import Block
-from dexter.frontends.acp.link import Link
 from dexter.frontends.acp.session import EditorSession
+from dexter.frontends.acp.transport import Link
 from dexter.runtime.desk import Desk
 from dexter.runtime.footing import SharedCaps
 from dexter.runtime.loading import load

@@ -1,7 +1,6 @@
 """A tool call as an editor shows it: its kind, its file and its diff."""
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from acp import schema
 from dexter.agent.calls import unwrapped
 from dexter.agent.tool import ToolError
 from dexter.frontends.tool_lines import ToolLines
+from dexter.guard.masking import Mask
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line, well_formed
 from dexter.tools import edit
@@ -31,7 +31,6 @@ _KINDS: dict[str, schema.ToolKind] = {
     "bash_output": "execute",
     "kill_shell": "execute",
 }
-Mask = Callable[[str], str]
 
 
 def new_id() -> str:

@@ -13,7 +13,7 @@ from dexter.ai.messages import Image
 from dexter.runtime.attachments import file_block
 from dexter.system.errors import InputError
 from dexter.system.files import as_text
-from dexter.system.text import bare_urls, one_line, printable, well_formed
+from dexter.system.text import backticks, bare_urls, one_line, printable, well_formed
 
 Block = (
     schema.TextContentBlock
@@ -91,7 +91,7 @@ def _place(uri: str) -> tuple[Path | None, str]:
 def fenced(text: str) -> str:
     """Editors take all text for Markdown, and would follow its links and images."""
     text = printable(well_formed(text)).strip("\n")
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = backticks(text)
     return f"{fence}\n{text}\n{fence}"
 
 

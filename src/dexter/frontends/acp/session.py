@@ -19,12 +19,12 @@ from dexter.frontends.acp import choices
 from dexter.frontends.acp.content import Block, Said, said_in
 from dexter.frontends.acp.dialogs import Dialogs
 from dexter.frontends.acp.history import title_of
-from dexter.frontends.acp.link import Link
+from dexter.frontends.acp.transport import Link
 from dexter.frontends.acp.updates import Updates
 from dexter.frontends.guard_dialogs import review_trust, settle_trust
 from dexter.frontends.tool_lines import ToolLines
 from dexter.guard.settings import Mode
-from dexter.runtime.commands import fetched, split_command
+from dexter.runtime.commands import expanded, split_command
 from dexter.runtime.controls import Controls
 from dexter.runtime.desk import Desk
 from dexter.runtime.parent import Parent
@@ -204,7 +204,7 @@ class EditorSession:
         elif is_command:
             text = f"{said.text}\n\n{said.attached}"
         else:  # below the files, the name of a skill or a template would not be seen as one
-            own = await fetched(said.text, session._parts.prompts) or session._expanded(said.text)
+            own = await expanded(said.text, session._parts.prompts)
             text = said.attached + own
         if not is_command:
             await self._await_idle(controls)

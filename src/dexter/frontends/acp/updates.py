@@ -19,9 +19,10 @@ from dexter.ai.messages import (
     blocks_of,
     text_of,
 )
-from dexter.frontends.acp.calls import Call, Mask, new_id
+from dexter.frontends.acp.calls import Call, new_id
 from dexter.frontends.acp.content import blocks, fenced, literal, shown
 from dexter.frontends.tool_lines import ToolLines
+from dexter.guard.masking import Mask
 from dexter.runtime.attachments import typed_part
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line, printable
@@ -126,7 +127,7 @@ class Updates:
         self.send(schema.AgentThoughtChunk(content=schema.TextContentBlock(text=printable(text))))
 
     def _custom(self, content: str | Sequence[Text | Image]) -> None:
-        self.say(literal(content if isinstance(content, str) else text_of(content)))
+        self.say(literal(text_of(content)))
 
     def _user(self, message: UserMessage) -> None:
         for block in blocks(skill_text.folded(typed_part(message)[1]), blocks_of(message)):

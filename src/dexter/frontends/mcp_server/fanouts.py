@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dexter.ai.transport import Transport
-from dexter.autonomy.budget import DEFAULT_DOLLARS, DEFAULT_TOKENS, costs_money
+from dexter.autonomy.budget import with_default_cap
 from dexter.frontends.mcp_server.requests import Start
 from dexter.frontends.mcp_server.served import ServedRun
 from dexter.guard.ledger import Ledger, new_ledger_path
@@ -110,10 +110,7 @@ class Fanouts:
             flags = self._flags
             project = Preflight(flags, transport, self._warn)
             models = await project.billed(flags.model, flags.api_key)
-            if all(map(costs_money, models)):
-                self._caps = replace(self._caps, max_cost=DEFAULT_DOLLARS)
-            else:
-                self._caps = replace(self._caps, max_tokens=DEFAULT_TOKENS)
+            self._caps = with_default_cap(self._caps, models)
         try:
             self._ledger.dollars_left()
         except LimitReached as error:

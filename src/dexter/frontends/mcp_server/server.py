@@ -16,7 +16,7 @@ from dexter.frontends.mcp_server.requests import Cancel, Poll, Request, Start
 from dexter.frontends.mcp_server.status import run_status
 from dexter.runtime.nesting import agent_above
 from dexter.swarm.fanout.entries import parse_entries
-from dexter.swarm.signs import is_below_mark, marked
+from dexter.swarm.nesting_mark import is_below_mark, marked
 from dexter.system import jsontext
 from dexter.system.documents import MAX_DOCUMENT_BYTES
 from dexter.system.errors import InputError

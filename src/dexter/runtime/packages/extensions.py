@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from pathlib import Path
 
-from dexter.runtime.extension_api import ExtensionAPI
+from dexter.runtime.extension_api import ExtensionAPI, SetupFunction
 from dexter.runtime.packages.listing import Package, in_effect
 from dexter.runtime.packages.store import FILES
 from dexter.runtime.resources import KINDS
@@ -15,14 +15,13 @@ from dexter.runtime.settings import Settings
 from dexter.system.errors import InputError
 from dexter.system.text import visible
 
-Setup = Callable[[ExtensionAPI], object]
 _importable: dict[str, tuple[str, str]] = {}
 """For each library that packages have put on `sys.path`, its version and who brought it."""
 
 
 def extensions(
     settings: Settings, project: Path | None, warn: Callable[[str], None]
-) -> Iterator[tuple[str, Path | Setup]]:
+) -> Iterator[tuple[str, Path | SetupFunction]]:
     """Each with its name: a file, or an entry point, which is imported when it is set up. The
     project's come last, to win. A package that cannot be used gives one warning."""
     for package in reversed(in_effect(settings, project, warn)):

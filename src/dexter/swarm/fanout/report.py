@@ -1,16 +1,15 @@
 """The report of a run, for programs and for people."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from dexter.agent.events import Status
-from dexter.guard.spend import Spend, cost_text
+from dexter.guard.spend import Spend, cost_phrase
 from dexter.swarm.batch import Row
 from dexter.swarm.summary import answer_of, summary
 from dexter.system import jsontext
 from dexter.system.errors import sentence
-from dexter.system.text import one_line
+from dexter.system.text import backticks, one_line
 
 REPORT_VERSION = 1
 _TITLE_CHARS = 120
@@ -44,8 +43,7 @@ def for_the_rest(run: str, capped: bool) -> str:
 
 
 def spent(spend: Spend) -> str:
-    known = spend.unpriced < spend.requests or not spend.requests
-    return f"{spend.tokens:,} tokens, {cost_text(spend) if known else 'cost unknown'}"
+    return f"{spend.tokens:,} tokens, {cost_phrase(spend)}"
 
 
 def _section(row: Row) -> Iterator[str]:
@@ -68,14 +66,10 @@ def _section(row: Row) -> Iterator[str]:
     if answer := answer_of(row).strip("\n"):
         if result.status != "done":
             yield "Its last words, which are not a result:"
-        fence = _ticks(answer, at_least=3)
+        fence = backticks(answer)
         yield f"{fence}\n{answer}\n{fence}"
 
 
 def _span(text: str) -> str:
-    ticks, gap = _ticks(text, at_least=1), " " * ("`" in text)
+    ticks, gap = backticks(text, at_least=1), " " * ("`" in text)
     return f"{ticks}{gap}{one_line(text, len(text) + 1)}{gap}{ticks}"
-
-
-def _ticks(text: str, at_least: int) -> str:
-    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])

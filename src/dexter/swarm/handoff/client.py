@@ -18,7 +18,7 @@ from dexter.system.errors import DexterError, InputError
 
 
 class Upstream:
-    """A `Runner`. The agent above applies the roles, and raises `InputError` for a bad task."""
+    """The agent above applies the roles, and raises `InputError` for a bad task."""
 
     def __init__(self, address: Address) -> None:
         self._address = address
@@ -52,9 +52,6 @@ class Upstream:
         await self.run(Batch([row := Row(1, task)], 1))
         assert row.result
         return row.result
-
-    async def close(self) -> None:
-        """The processes are those of the agent above."""
 
     async def _connect(self) -> Channel[Update | Refused]:
         link = socket.socket(socket.AF_UNIX)

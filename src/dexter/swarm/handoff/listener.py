@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 
 from dexter.runtime.nesting import Address
 from dexter.runtime.session import Session
-from dexter.swarm.signs import marked
+from dexter.swarm.nesting_mark import marked
 from dexter.system import watcher
 from dexter.system.files import PRIVATE_FILE
 

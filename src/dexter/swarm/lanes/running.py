@@ -26,8 +26,8 @@ from dexter.swarm.lanes.follower import Follower
 from dexter.swarm.lanes.lane import Lane, Launch
 from dexter.swarm.lanes.meter import CHARS_PER_TOKEN, Meter
 from dexter.swarm.lanes.stream import Stream
+from dexter.swarm.nesting_mark import marked
 from dexter.swarm.reporter import Reporter
-from dexter.swarm.signs import marked
 from dexter.swarm.task import Task
 from dexter.system import jsontext
 from dexter.system.errors import DexterError, LimitReached

@@ -12,7 +12,6 @@ from msgspec import Struct
 
 from dexter.guard.places import Places, real
 from dexter.runtime.swarm_settings import WorktreeSettings
-from dexter.swarm.git_syntax import config_value, config_variables, ignore_rules
 from dexter.swarm.worktrees.copying import copy_files
 from dexter.swarm.worktrees.moving import Move
 from dexter.swarm.worktrees.record import fingerprint
@@ -20,6 +19,7 @@ from dexter.swarm.worktrees.variables import redirected, with_own_venv
 from dexter.swarm.worktrees.worktree import Worktree
 from dexter.system import processes
 from dexter.system.errors import DexterError
+from dexter.system.git_syntax import config_value, config_variables, ignore_rules
 from dexter.system.text import one_line
 
 _KEPT_OUTPUT_BYTES = 4096

@@ -10,11 +10,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from dexter.guard.settings import SandboxSettings
-from dexter.swarm.worktrees.deleting import delete_folder
 from dexter.swarm.worktrees.record import Closed, Record, Slot
 from dexter.swarm.worktrees.saving import save, stranded, submodules, untouched
 from dexter.swarm.worktrees.source import Source, confined
 from dexter.system import git_filters
+from dexter.system.deleting import delete_folder
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.git_command import Git
 from dexter.system.locks import wait_for_lock

@@ -11,6 +11,7 @@ from markdownify import MarkdownConverter
 
 from dexter.extensions.kit.documents import tables
 from dexter.extensions.kit.documents.document import Document
+from dexter.system.text import backticks
 
 MAX_COLUMN_SPAN = 100
 MAX_NESTING = 100
@@ -106,7 +107,7 @@ class _Converter(MarkdownConverter):
             return ""
         near = [el.code, el, el.parent, el.parent and el.parent.parent]
         named = _LANGUAGE.search(" ".join(str(tag.get("class", "")) for tag in near if tag))
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        fence = backticks(text)
         code = text.strip("\r\n").replace("\r\n", "\n")
         return f"\n\n{fence}{named[1] if named else ''}\n{code}\n{fence}\n\n"
 

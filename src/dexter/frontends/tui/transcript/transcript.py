@@ -186,4 +186,4 @@ def _gap(above: tuple[Item, int] | None, item: Item) -> list[Line]:
 
 def _custom(message: entries.CustomMessage | entries.CustomMessageEntry) -> Item:
     content = message.content
-    return Note(content if isinstance(content, str) else text_of(content), "customMessageText")
+    return Note(text_of(content), "customMessageText")

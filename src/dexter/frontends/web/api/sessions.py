@@ -18,7 +18,7 @@ from dexter.agent.session.store import read_header
 from dexter.agent.session.summaries import summary_of
 from dexter.agent.tool import ToolError
 from dexter.ai.messages import blocks_of, text_of
-from dexter.extensions.memory import past
+from dexter.extensions.memory import session_search
 from dexter.frontends.web.cleaning import exact, masked, masker, prose
 from dexter.frontends.web.routing import Missing, Named, Where, get
 from dexter.frontends.web.transcripts import chosen_folders, id_of, path_of
@@ -31,11 +31,11 @@ from dexter.system.text import one_line
 PAGE = 50
 _TITLE_CHARS = 140
 _UUID = re.compile(r"[0-9a-f]{8}[0-9a-f-]{28}")
-_Hits = dict[Path, list[past.Hit]]
+_Hits = dict[Path, list[session_search.Hit]]
 
 
 class Wanted(Struct, frozen=True):
-    search: Annotated[str, Meta(max_length=past.MAX_QUERY_CHARS)] = ""
+    search: Annotated[str, Meta(max_length=session_search.MAX_QUERY_CHARS)] = ""
     everywhere: bool = False
     skip: Annotated[int, Meta(ge=0, le=sys.maxsize)] = 0
 
@@ -74,7 +74,7 @@ async def sessions(where: Where, wanted: Wanted) -> Listing:
     query, unsearched = None, 0
     if wanted.search.strip():
         try:
-            query = past.Query(wanted.search)
+            query = session_search.Query(wanted.search)
         except ToolError:
             raise InputError("A search needs a word; type a few letters or digits.") from None
         hits, unsearched = await _search(paths, query)
@@ -108,7 +108,7 @@ def _paths(where: Where, everywhere: bool) -> list[Path]:
     if everywhere:
         found = (p for at in {*Place.SESSIONS.path.glob("*"), *chosen} for p in at.glob("*.jsonl"))
     else:
-        found = past.sessions_of(where.folder, *chosen)
+        found = session_search.sessions_of(where.folder, *chosen)
     dated = {}
     for path in found:
         with suppress(OSError):
@@ -117,20 +117,22 @@ def _paths(where: Where, everywhere: bool) -> list[Path]:
     return sorted(dated, key=dated.__getitem__, reverse=True)
 
 
-async def _search(paths: list[Path], query: past.Query) -> tuple[_Hits, int]:
+async def _search(paths: list[Path], query: session_search.Query) -> tuple[_Hits, int]:
     found: _Hits = {}
-    left = past.MAX_SEARCHED_BYTES
+    left = session_search.MAX_SEARCHED_BYTES
     for number, path in enumerate(paths):
         if left <= 0:
             return found, len(paths) - number
         with suppress(OSError):
-            hits, left = await past.hits_in(path, query, left) if path.is_file() else ([], left)
+            hits, left = (
+                await session_search.hits_in(path, query, left) if path.is_file() else ([], left)
+            )
             if hits := [h for h in hits if all(word in h.text.lower() for word in query.words)]:
                 found[path] = hits
     return found, 0
 
 
-def _match(hit: past.Hit, query: past.Query, masks: Masker) -> Match:
+def _match(hit: session_search.Hit, query: session_search.Query, masks: Masker) -> Match:
     excerpt = query.excerpt(prose(masked(hit.text, masks, len(hit.text))))
     words = "|".join(map(re.escape, sorted(query.words, key=len, reverse=True)))
     return Match(hit.offset, hit.speaker, re.split(f"({words})", excerpt, flags=re.IGNORECASE))

@@ -1,7 +1,7 @@
 """The timeline's graph, one step of it, and jumping and removing."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
@@ -18,6 +18,7 @@ from dexter.frontends.web.refs import refs_stamp
 from dexter.frontends.web.routing import Missing, Where, get, post
 from dexter.frontends.web.starting.launch import at_work
 from dexter.frontends.web.transcripts import id_of
+from dexter.guard.masking import Mask
 from dexter.system import git
 from dexter.system.errors import DexterError, InputError
 from dexter.system.git_command import GitMissing
@@ -25,7 +26,6 @@ from dexter.system.text import well_formed
 
 MAX_NAME_CHARS = 1024
 Name = Annotated[str, Meta(max_length=MAX_NAME_CHARS, pattern=r"^[^\x00]+\Z")]
-Mask = Callable[[str], str]
 
 
 class Seen(Struct, frozen=True):

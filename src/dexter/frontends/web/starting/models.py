@@ -30,7 +30,7 @@ async def offer(folder: Path) -> Offer:
     finally:
         await transport.close()
     rows = providers.rows
-    meant = (model for model in usable if not models.by_chance(model.provider))
+    meant = (model for model in usable if not models.has_incidental_key(model.provider))
     first = min(
         meant, key=lambda m: rows[m.provider].local and not rows[m.provider].models, default=None
     )

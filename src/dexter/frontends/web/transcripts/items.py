@@ -60,7 +60,7 @@ class Reader:
             case entries.BashExecutionMessage(exclude_from_context=False) as ran:
                 yield self._aside(at, f"You ran {self.line(ran.command)}", ran.output)
             case entries.CustomMessageEntry(display=True, content=content):
-                text = content if isinstance(content, str) else text_of(content)
+                text = text_of(content)
                 yield self._aside(at, "From an extension", text)
             case entries.Compaction(summary=summary) | entries.BranchSummary(summary=summary):
                 yield self._aside(at, "Earlier messages were summarised", summary, "mark")

@@ -20,13 +20,13 @@ from dexter.swarm.cluster.transfer.origin import Origin
 from dexter.swarm.worktrees.record import fingerprint
 from dexter.system import stored, trees
 from dexter.system.aside import direct, obstacles
-from dexter.system.blending import Clash, blend
 from dexter.system.errors import DexterError
 from dexter.system.files import PRIVATE_FOLDER, replace_file
 from dexter.system.git_command import Git, join_names
 from dexter.system.locks import wait_for_lock
 from dexter.system.paths import PROJECT_DIR, Place
 from dexter.system.text import listed
+from dexter.system.tree_merge import MergeConflict, merge_trees
 
 MAX_CHANGED_FILES = 20_000
 MAX_CHANGED_BYTES = 1 << 30
@@ -84,8 +84,8 @@ async def _prepare(origin: Origin, base: str, work: str, pending: Path) -> list[
     async with origin.apart() as (git, folder):
         ours = await origin.tree(git, base, wanted)
         try:
-            merged = await blend(origin.git, base, ours, work)
-        except Clash as clash:
+            merged = await merge_trees(origin.git, base, ours, work)
+        except MergeConflict as clash:
             raise _Refused(f"they conflict with other changes to {listed(clash.paths)}") from None
         entries = await trees.differences(origin.git, merged, ours)
         gone = {name for name, entry in entries.items() if trees.absent(entry)}

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
-from dexter.ai.images import MAX_SOURCE_BYTES
+from dexter.ai.image_types import MAX_SOURCE_BYTES
 from dexter.guard.limits import Limits
 from dexter.guard.places import Places, real, within
 from dexter.guard.rules import anchored, parse_rule, rule_for

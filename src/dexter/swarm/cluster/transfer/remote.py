@@ -14,9 +14,9 @@ from dexter.ai.credentials import Credentials
 from dexter.ai.providers import Providers
 from dexter.guard.environment import command_environment
 from dexter.guard.places import Places, Zone, real
-from dexter.swarm.git_syntax import config_variables
 from dexter.system.errors import DexterError, InputError
 from dexter.system.git_command import Git, GitTooSlow, Ran
+from dexter.system.git_syntax import config_variables
 from dexter.system.text import bare_urls, one_line
 
 RUNS = "refs/dexter/runs/"

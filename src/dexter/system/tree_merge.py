@@ -12,15 +12,15 @@ Blender = Callable[[str, bytes, bytes, bytes], bytes | None]
 """From a path and its base, our and their content, the merged content, or None to go by lines."""
 
 
-class Clash(Exception):
+class MergeConflict(Exception):
     def __init__(self, paths: list[str]) -> None:
         self.paths = paths
 
 
-async def blend(
+async def merge_trees(
     git: Git, base: str, ours: str, theirs: str, blender: Blender = lambda *sides: None
 ) -> str:
-    """Raises `Clash`. A rename counts as a deletion and an addition."""
+    """Raises `MergeConflict`. A rename counts as a deletion and an addition."""
     before = await trees.differences(git, base, theirs)
     wanted = await trees.differences(git, theirs, base)
     present, entries, clashes = await trees.differences(git, ours, base), {}, []
@@ -36,7 +36,7 @@ async def blend(
     # A file where the other side has a folder pushes that folder out.
     clashes += [path for path in await trees.differences(git, ours, tree) if path not in entries]
     if clashes:
-        raise Clash(clashes)
+        raise MergeConflict(clashes)
     return tree
 
 
