@@ -94,7 +94,7 @@ _PARTS: dict[str, Callable[[], str]] = {
 
 
 def pages() -> list[Path]:
-    return sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+    return sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 def regenerated(text: str) -> str:

@@ -30,6 +30,12 @@ GIVEN_VARIABLES = {
     "DEXTER_REPOSITORY": "`keepalive.notify`: the checkout's path.",
 }
 """A test compares these two with the names in the source."""
+_LIKE = {
+    "keepalive": ("build",),
+    "keepalive install": ("build", "keepalive"),
+    "vortex": ("build",),
+}
+"""The commands, besides `dexter`, at which the flags that a command shares with them are shown."""
 _NOT_SETTINGS = ("project_packages",)
 _PLAIN_TYPES = {
     types.StrType: "string",
@@ -46,22 +52,27 @@ def command_line() -> str:
         (f"[`dexter {name}`](#dexter-{name})", does)
         for name, does in commands.subcommands("").items()
     )
-    sections = (_command(parser, parsers[""]) for parser in parsers.values())
+    sections = (_command(parser, parsers) for parser in parsers.values())
     return "\n".join([_table(("Command", "Does"), rows), *sections])
 
 
-def _command(parser: Parser, root: Parser) -> str:
-    own, usual = _flags(parser), {} if parser is root else _flags(root)
-    shared = [spelling for spelling, help in own.items() if usual.get(spelling) == help]
-    rows = [(f"`{spelling}`", help) for spelling, help in own.items() if spelling not in shared]
-    also = ", ".join(f"`{re.findall(r'--[a-z-]+', spelling)[0]}`" for spelling in shared)
+def _command(parser: Parser, parsers: dict[str, Parser]) -> str:
+    own, also = _flags(parser), []
+    for other in ("", *_LIKE.get(parser.prog.removeprefix("dexter "), ())):
+        usual = {} if parsers[other] is parser else _flags(parsers[other])
+        if shared := [spelling for spelling, help in own.items() if usual.get(spelling) == help]:
+            own = {spelling: help for spelling, help in own.items() if spelling not in shared}
+            names = ", ".join(f"`{re.findall(r'--[a-z-]+', spelling)[0]}`" for spelling in shared)
+            prog = parsers[other].prog
+            also.append(f"As for [`{prog}`](#{prog.replace(' ', '-')}): {names}.\n")
+    rows = [(f"`{spelling}`", help) for spelling, help in own.items()]
     usage = "\n".join(line.strip() for line in str(parser.usage).splitlines())
     parts = [
         f"{'#' * max(2, len(parser.prog.split()))} `{parser.prog}`\n",
         _fenced("text", usage),
         *map(_paragraph, f"{parser.about}\n\n{parser.notes or ''}".strip().split("\n\n")),
         _table(("Flag", "Meaning"), rows) if rows else "",
-        f"As for [`dexter`](#dexter): {also}.\n" if shared else "",
+        *also,
         _fenced("sh", "\n".join(parser.examples)) if parser.examples else "",
     ]
     return "\n".join(filter(None, parts))

@@ -27,6 +27,10 @@ def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
+def name_of(path):
+    return str(path.relative_to(ROOT))
+
+
 def examples(name):
     return re.findall(r"```python\n(.*?)```", page(name), re.DOTALL)
 
@@ -34,7 +38,7 @@ def examples(name):
 def blocks(language):
     """Of all pages, with the name of each one's page."""
     fenced = rf"^```(?:{language})\n(.*?)^```"
-    texts = {path.name: path.read_text() for path in docs.pages()}
+    texts = {name_of(path): path.read_text() for path in docs.pages()}
     return [(n, b) for n, text in texts.items() for b in re.findall(fenced, text, re.S | re.M)]
 
 
@@ -42,7 +46,7 @@ def python(*arguments):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("path", docs.pages(), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", docs.pages(), ids=name_of)
 def test_a_page_is_current_and_its_links_lead_somewhere(path):
     text = path.read_text()
     assert docs.regenerated(text) == text, "run `make docs`"
@@ -52,7 +56,7 @@ def test_a_page_is_current_and_its_links_lead_somewhere(path):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
-    assert path.name == "README.md" or path.name in (ROOT / "README.md").read_text()
+    assert path.name == "README.md" or f"({name_of(path)})" in (ROOT / "README.md").read_text()
 
 
 @pytest.mark.parametrize(
@@ -69,6 +73,8 @@ def test_a_reference_names_everything(name, words):
 
 
 def test_every_command_in_a_shell_block_parses():
+    for made_by_a_guide in ("kit/prompts", "kit/skills"):
+        (Path.home() / made_by_a_guide).mkdir(parents=True)
     shown = [words for _, block in blocks("sh|bash|shell") for words in invocations(block)]
     assert len(shown) > 50
     assert [(words, fault) for words in shown if (fault := refusal(words))] == []
