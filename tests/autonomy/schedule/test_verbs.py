@@ -158,7 +158,7 @@ def test_pause_and_resume_for_one_repository_or_all(project, tmp_path):
 @pytest.mark.parametrize("word", ["install", "stop", "resume", "scheduled"])
 def test_an_agents_command_cannot_lift_a_brake(word, monkeypatch):
     monkeypatch.setenv(VARIABLE, str(Address("socket", "token")))
-    with pytest.raises(InputError, match="ask the user"):
+    with pytest.raises(InputError, match="An agent's command cannot"):
         verb(word, "--all")
 
 
