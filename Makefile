@@ -12,6 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: npm-peers other-peers bytecode
 .PHONY: try test peers lint test-live test-long test-cluster soak conformance bench docs catalog screenshots samples lock
+.PHONY: pins release-samples
 
 try: $(READY)
 	@$(BIN)/python -m scripts.try_it
@@ -83,6 +84,15 @@ screenshots: $(READY)
 
 samples: $(READY)
 	$(BIN)/python -m scripts.document_samples
+
+pins: $(READY)
+	$(BIN)/pytest -q tests/release/add_pins.py
+
+# Parcels are compressed with their paths in them, so those must not name the user.
+release-samples: $(READY)
+	$(BIN)/python -m scripts.peers temporal
+	$(BIN)/pytest -q tests/release/take_samples.py --basetemp=/tmp/dexter-samples
+	$(BIN)/pytest -q tests/release/test_samples.py
 
 lock: $(READY)
 	$(BIN)/uv pip compile pyproject.toml --group dev --all-extras --universal \
