@@ -72,11 +72,11 @@ class Home:
 
 
 def install_dexter(folder: Path) -> Contender:
-    """From this checkout, with pip and the extras `kit` and `cluster`, into a new environment."""
+    """From this checkout, with pip and every extra, into a new environment."""
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     pip = [str(folder / "bin" / "pip"), "install", "--quiet", "--disable-pip-version-check"]
     subprocess.run(
-        [*pip, "-c", peers.ROOT / "requirements.lock", f"{peers.ROOT}[kit,cluster]"], check=True
+        [*pip, "-c", peers.ROOT / "requirements.lock", f"{peers.ROOT}[all]"], check=True
     )
     return Contender("Dexter", folder / "bin" / "dexter", ".dexter/agent")
 

@@ -13,19 +13,20 @@ from dexter.ai.messages import AssistantMessage, Thinking
 from dexter.ai.reply import CIRCLED
 from dexter.system import jsontext
 from dexter.system.errors import DexterError
+from dexter.system.patterns import lazy
 
 MAX_NUDGES = 2
 WARN_AT_REPEATS = 3
 STOP_AT_REPEATS = 6
 LONGEST_CYCLE_TURNS = 4
 
-_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
-_CALL_MARKUP = re.compile(
+_CODE = lazy(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
+_CALL_MARKUP = lazy(
     r"<(?:\w+:)?tool_call>\s*+(?:[\[{<]|[\w.-]*+[ \t]*+(?:[\n({<]|\Z))"
     r"|<function=|<invoke name=|<arg_key>|\[TOOL_CALLS\]|<\W{1,2}tool\W?_?call"
 )
-_ENDS_IN_CALL = re.compile(r"</(?:\w+:)?(?:tool_call|function|invoke)>\Z")
-_VOLATILE = re.compile(rf"{SPILL_NAME.pattern}|(?<![\d.])[\d.]++ ?(?:ms|s|seconds)\b")
+_ENDS_IN_CALL = lazy(r"</(?:\w+:)?(?:tool_call|function|invoke)>\Z")
+_VOLATILE = lazy(rf"{SPILL_NAME.pattern}|(?<![\d.])[\d.]++ ?(?:ms|s|seconds)\b")
 
 
 class Ruling(Struct, frozen=True):

@@ -4,9 +4,10 @@ import os
 import re
 
 from dexter.ai.messages import ToolResultMessage, text_of
+from dexter.system.patterns import lazy
 
 SKILL_FILE = "SKILL.md"
-_OPEN = re.compile(r'^<skill name="([^"\n]{1,64})" location="', re.MULTILINE)
+_OPEN = lazy(r'^<skill name="([^"\n]{1,64})" location="', re.MULTILINE)
 _CLOSE = "\n</skill>"
 
 

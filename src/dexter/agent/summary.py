@@ -23,11 +23,12 @@ from dexter.ai.messages import (
 from dexter.ai.prompt import Prompt
 from dexter.system import jsontext
 from dexter.system.errors import DexterError
+from dexter.system.patterns import lazy
 from dexter.system.text import well_formed
 
 _EXCERPT_CHARS = 2000
 _MIN_PIECE_BYTES = 1024
-_REFUSAL = re.compile(
+_REFUSAL = lazy(
     r"\W*(sorry|i apologi[sz]e|i(.m| am) (sorry|unable|not able)|i can(not|.t)|i won.t)\b",
     re.IGNORECASE,
 )

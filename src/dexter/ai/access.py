@@ -8,10 +8,11 @@ from msgspec import Struct
 from dexter.ai.failures import ModelError
 from dexter.ai.model import Model
 from dexter.system.errors import InputError
+from dexter.system.patterns import lazy
 
-PLACEHOLDER = re.compile(r"\{([A-Z][A-Z0-9_]*)\}")
+PLACEHOLDER = lazy(r"\{([A-Z][A-Z0-9_]*)\}")
 """A variable in a base URL."""
-_URL_PART = re.compile(r"\w[\w.:-]*", re.ASCII)
+_URL_PART = lazy(r"\w[\w.:-]*", re.ASCII)
 Signer = Callable[[str, Mapping[str, str], bytes], Mapping[str, str]]
 """From a request's URL, headers and body to the headers to send."""
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping
 
-SECRET_NAME = re.compile("auth|key|token|secret", re.IGNORECASE)
+from dexter.system.patterns import lazy
+
+SECRET_NAME = lazy("auth|key|token|secret", re.IGNORECASE)
 """Of a header or a variable that may hold a key."""
-_REFERENCE = re.compile(r"\$(?:([$!])|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
+_REFERENCE = lazy(r"\$(?:([$!])|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
 def expand(source: str, env: Mapping[str, str]) -> str:

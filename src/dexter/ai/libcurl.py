@@ -27,6 +27,7 @@ def _put_off_init(name: str) -> None:
 
 
 _put_off_init("curl_cffi")
+_put_off_init("certifi")  # needed only where the system has no certificates of its own
 
 from curl_cffi.aio import AsyncCurl  # noqa: E402
 from curl_cffi.const import CurlECode, CurlOpt  # noqa: E402

@@ -1,7 +1,6 @@
 """What is sent to a model, and the rules that make any history acceptable to any server."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -23,17 +22,18 @@ from dexter.ai.messages import (
 )
 from dexter.ai.model import Model
 from dexter.ai.reply import REASONING_FIELDS
+from dexter.system.patterns import lazy
 
 INTERRUPTED = "The call was interrupted and may have partly run. Check before you repeat it."
 NO_OUTPUT = "(no output)"
 _NO_IMAGES = "(an image, left out because this model reads only text)"
 _NOTHING_SAID = "(continue)"
 _MAX_ID_CHARS = 40
-_PLAIN_ID = re.compile(rf"[A-Za-z0-9_-]{{1,{_MAX_ID_CHARS}}}")
-_NINE_ID = re.compile(r"[A-Za-z0-9]{9}")
+_PLAIN_ID = lazy(rf"[A-Za-z0-9_-]{{1,{_MAX_ID_CHARS}}}")
+_NINE_ID = lazy(r"[A-Za-z0-9]{9}")
 CallIds = Literal["any", "nine-alphanumerics", "paired"]
 """A `paired` id is `CALL|ITEM`, as pi stores the two ids of a call in OpenAI's Responses."""
-_BAD_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_BAD_IN_NAME = lazy(r"[^A-Za-z0-9_-]")
 
 
 class Prompt(Struct, frozen=True):

@@ -11,15 +11,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from dexter.system.patterns import lazy
+
 Mask = Callable[[str], str]
-MARKER = re.compile(r"\[dexter-masked:[\w-]+\]", re.ASCII)
+MARKER = lazy(r"\[dexter-masked:[\w-]+\]", re.ASCII)
 MAX_RELEASED_BYTES = 3
 """So short a start of a value is far more often the end of an innocent line."""
 _BLANKS = b" \t\r\n"
 _BLANK_RUN = re.compile(rb"[ \t\r\n]*")
 _MAX_STRETCH = 64
 """How many times longer than itself blanks may make a value that spans chunks."""
-_TOKEN = re.compile(r"[\w+/=-]{20,}", re.ASCII)
+_TOKEN = lazy(r"[\w+/=-]{20,}", re.ASCII)
 _URL_SAFE = str.maketrans("+/", "-_")
 _HTML_SAFE = {ord(c): f"\\u{ord(c):04x}" for c in "<>&"}
 # What Python, JavaScript's encodeURIComponent and its encodeURI leave as it is.

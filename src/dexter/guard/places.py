@@ -1,6 +1,5 @@
 """Where a path lies. Permissions, the file tools and the sandbox all go by this one map."""
 
-import re
 from collections.abc import Iterable
 from enum import Enum, auto
 from pathlib import Path
@@ -9,6 +8,7 @@ from dexter.guard import temporal
 from dexter.system import git
 from dexter.system.machine import LOCAL, Machine
 from dexter.system.paths import AGENT_DIR_IN_HOME, PROJECT_DIR, PROJECT_MCP, Place, agent_dir
+from dexter.system.patterns import lazy
 
 _CREDENTIALS_IN_HOME = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker/config.json", ".config/gcloud"),
@@ -36,16 +36,16 @@ _STARTUP_FILES_IN_HOME = (
     *(".config/fish", ".gitconfig", ".config/git"),
 )
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
-_KEY_NAME = re.compile(
+_KEY_NAME = lazy(
     r"\.env(\..+)?|.+\.env|id_(rsa|dsa|ecdsa|ed25519)(_\w+)?|.+\.(key|pem|p12|pfx|jks|keystore|ppk)"
     r"|\.(netrc|pgpass|pypirc|git-credentials)|credentials\.json|service[-_]account.*\.json"
 )
-_PUBLIC_NAME = re.compile(
+_PUBLIC_NAME = lazy(
     r"(.*[._-])?(example|sample|template|dist|defaults|schema)(\.\w+)?"
     r"|(ca|cacert|ca-bundle|cert|chain|fullchain|(.*[._-])?(pub|public))\.(pem|key)"
 )
-_SYSTEM_KEYS = re.compile(r"/proc/.+/environ|(/private)?/etc/(g?shadow-?|ssh/ssh_host_\w+_key)")
-_HARMLESS_IN_GIT = re.compile(r".*\.lock|info/exclude|\w+_(editmsg|msg)")
+_SYSTEM_KEYS = lazy(r"/proc/.+/environ|(/private)?/etc/(g?shadow-?|ssh/ssh_host_\w+_key)")
+_HARMLESS_IN_GIT = lazy(r".*\.lock|info/exclude|\w+_(editmsg|msg)")
 
 
 class Zone(Enum):

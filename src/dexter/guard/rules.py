@@ -8,8 +8,9 @@ from pathlib import Path
 
 from dexter.guard.effects import Runs
 from dexter.guard.places import Places, real, within
+from dexter.system.patterns import lazy
 
-_FORM = re.compile(r"([\w*-]+)\s*(?:\((.+)\))?", re.DOTALL)
+_FORM = lazy(r"([\w*-]+)\s*(?:\((.+)\))?", re.DOTALL)
 _WITH_PATTERN = {
     "bash": "bash",
     "read": "read",
@@ -19,7 +20,7 @@ _WITH_PATTERN = {
     "web": "web",
     "browser": "browser",
 }
-_STAR = re.compile(r"(?<!\\)\*")
+_STAR = lazy(r"(?<!\\)\*")
 
 
 class Rules:

@@ -10,11 +10,12 @@ from dexter.guard.environment import provider_keys
 from dexter.guard.masking import Masker, significant_length
 from dexter.system import keychain, redaction
 from dexter.system.errors import DexterError
+from dexter.system.patterns import lazy
 
 PROVIDER_KEY = "provider-key"
 """The label in a marker. No secret can have this name."""
 # What people give a server that wants no key. The same words stand in their code and docs.
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = lazy(
     r"(sk[-_])?(lm[-_]?studio|placeholder|anything|whatever|(dummy|fake|test|your)[-_a-z]{0,16}"
     r"|not?[-_]?(key[-_]?)?(needed|required|used)?|x+|\*+)",
     re.IGNORECASE,

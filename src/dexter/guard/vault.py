@@ -1,6 +1,5 @@
 """The user's secrets on disk: every name, and each value that no keychain holds."""
 
-import re
 from contextlib import suppress
 
 from msgspec import Struct
@@ -12,18 +11,19 @@ from dexter.system.errors import InputError
 from dexter.system.files import PRIVATE_FILE
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
+from dexter.system.patterns import lazy
 
 VAULT_VERSION = 1
 MAX_NAME_CHARS = 64
 MAX_VALUE_BYTES = 32 * 1024
-_NAME = re.compile(rf"[A-Za-z_][A-Za-z0-9_]{{0,{MAX_NAME_CHARS - 1}}}")
+_NAME = lazy(rf"[A-Za-z_][A-Za-z0-9_]{{0,{MAX_NAME_CHARS - 1}}}")
 # The shell would act on these or overwrite them, and the loader reads its own outside a sandbox.
-_TAKEN = re.compile(
+_TAKEN = lazy(
     r"PATH|HOME|(OLD)?PWD|SHELL(OPTS)?|SHLVL|IFS|ENV|CDPATH|TMPDIR|PS[0-4]|E?UID|PPID|RANDOM|_"
     r"|SECONDS|LINENO|LANG|BASH(OPTS|PID|_\w+)?|(LC|LD|DYLD)_\w+|DEXTER_SOURCE|_dexter_source"
 )
 # LaunchDarkly's keys start with LD_ too.
-_CREDENTIAL = re.compile(r"\w+_(KEY|TOKEN|SECRET|PASSWORD)")
+_CREDENTIAL = lazy(r"\w+_(KEY|TOKEN|SECRET|PASSWORD)")
 
 
 class Entry(Struct, frozen=True):

@@ -9,9 +9,10 @@ from pathlib import Path
 from dexter.guard.effects import Effect, Reads
 from dexter.guard.places import real
 from dexter.system.machine import LOCAL, Machine
+from dexter.system.patterns import lazy
 
-_LEADING_PATH = re.compile(r"^([^:\n\0]{1,512}):", re.MULTILINE)
-_LINE_NUMBER = re.compile(r"^\d+[:-]")
+_LEADING_PATH = lazy(r"^([^:\n\0]{1,512}):", re.MULTILINE)
+_LINE_NUMBER = lazy(r"^\d+[:-]")
 MAX_LISTED = 500
 """Entries at the top of searched folders, among which files are also known by their lines."""
 MAX_KNOWN_BYTES = 64 * 1024

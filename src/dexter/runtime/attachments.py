@@ -10,9 +10,10 @@ from dexter.ai.images import prepare_image
 from dexter.ai.messages import Image, UserMessage, blocks_of, text_of
 from dexter.system.errors import InputError
 from dexter.system.files import as_text, read_user_bytes
+from dexter.system.patterns import lazy
 
 Attachment = str | Path | Image
-_ATTACHED = re.compile(r'<file name="([^"\n]*)">.*?</file>\n', re.DOTALL)
+_ATTACHED = lazy(r'<file name="([^"\n]*)">.*?</file>\n', re.DOTALL)
 
 
 def attach(paths: Iterable[Path], pasted: Iterable[Image]) -> tuple[str, list[Image]]:

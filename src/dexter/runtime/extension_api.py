@@ -82,7 +82,9 @@ class ExtensionAPI:
 
     def register_tool(self, tool: Tool) -> None:
         """Add a tool, or replace the built-in one of its name."""
-        self._open.tools[tool.name] = checked(tool)
+        # Making the schemas of our own tools, most of which are never listed, would slow the start.
+        ours = self.name.startswith("builtin:") and not isinstance(tool.parameters, dict)
+        self._open.tools[tool.name] = tool if ours else checked(tool)
 
     def _register_tool_source(self, prefix: str, source: ToolSource) -> None:
         """For tools too many or too slow to name in `setup`. Their names start with `prefix`."""

@@ -5,7 +5,6 @@ are filed by host and path, and nothing here takes a local folder for the far on
 """
 
 import os
-import re
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,10 +12,11 @@ from msgspec import Struct
 
 from dexter.system.errors import InputError
 from dexter.system.paths import Place
+from dexter.system.patterns import lazy
 from dexter.system.text import one_line
 
 MAX_NAME_BYTES = 255
-_FORM = re.compile(r"([^/:\[\]]+@)?(?:\[([^\[\]/]+)\]|([^/:@\[\]]+)):(.*)")
+_FORM = lazy(r"([^/:\[\]]+@)?(?:\[([^\[\]/]+)\]|([^/:@\[\]]+)):(.*)")
 
 
 class Remote(Struct, frozen=True):

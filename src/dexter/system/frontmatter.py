@@ -9,22 +9,23 @@ import msgspec
 
 from dexter.system.errors import InputError
 from dexter.system.files import read_user_text
+from dexter.system.patterns import lazy
 from dexter.system.text import one_line
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FIELDS_CHARS = 16_384
-_BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_FIELD = re.compile(r"^([\w-]+):(?=\s)(.*(?:\n(?:[ \t].*|- .*|[\]}].*|(?=\n)))*)", re.MULTILINE)
+_BLOCK = lazy(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_FIELD = lazy(r"^([\w-]+):(?=\s)(.*(?:\n(?:[ \t].*|- .*|[\]}].*|(?=\n)))*)", re.MULTILINE)
 # People write `description: Use when: x` and `hint: [file] [line]`, which YAML refuses, and
 # `C# or F#`, which it cuts short. So a value is left to YAML only if it has one of these forms.
-_FORMAL = re.compile(
+_FORMAL = lazy(
     r"""[ \t]*+(?:(?:[|>][-+\d]*+)?[ \t]*+(?:#.*+)?(?:\n(?s:.*))?"""
     r"""|[\[{][^\]}]*+"""  # not closed, which is an error
     r"""|(?:"(?s:[^"\\]|\\.)*+"|'(?:[^']|'')*+'"""
     r"""|\[[^\]]*+\]|\[\s*+["'\[{](?s:.*)\]|\{(?s:.*)\})(?:\s++|#.*+)*+)"""
 )
-_WRAPPED_TEXT = re.compile(r"[ \t]*+\n\s*+(?![\w-]+:\s|- |[\"'\[{#|>])\S")
+_WRAPPED_TEXT = lazy(r"[ \t]*+\n\s*+(?![\w-]+:\s|- |[\"'\[{#|>])\S")
 
 
 def read_frontmatter(

@@ -4,9 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+from dexter.system.patterns import lazy
+
+_SURROGATE = lazy("[\ud800-\udfff]")
 _URL = r"""(?<=://)(?:[^/\s]*@)?([^\s?#]*)(?:[?#][^\s'"]*)?"""
-_CONTROLS = re.compile(
+_CONTROLS = lazy(
     r"\x1b\[[0-?]*+[ -/]*+[@-~]"  # CSI: colours and cursor moves
     r"|\x1b[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)?"  # OSC and other strings: titles, links
     r"|\x1b[ -/]*+[0-~]"

@@ -1,16 +1,16 @@
 """The unified diff of an edit, for people to look at."""
 
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 
+from dexter.system.patterns import lazy
 from dexter.tools.replacement import Change, spliced, split_lines
 
 CONTEXT_LINES = 3
 MAX_DIFF_LINES = 400
 _MAX_COMPARED_LINES = 1000
 _MAX_LINE_CHARS = 1000
-_HUNK_START = re.compile(r"([-+])(\d+)")
+_HUNK_START = lazy(r"([-+])(\d+)")
 _CUT = "[… the diff is cut here]"
 
 

@@ -15,13 +15,14 @@ from dexter.guard.effects import Reads
 from dexter.system import processes
 from dexter.system.errors import LinkLost
 from dexter.system.machine import Machine
+from dexter.system.patterns import lazy
 from dexter.tools import tree
 from dexter.tools.listing import listing
 from dexter.tools.shell import Shell
 from dexter.tools.workspace import resolve
 
 MAX_LINE_CHARS = 500
-_HIT = re.compile(r"([^\0]*)\0(\d+)([:-])(.*)", re.DOTALL)
+_HIT = lazy(r"([^\0]*)\0(\d+)([:-])(.*)", re.DOTALL)
 _NO_MATCH = 1
 _BAD_PATTERN = 2
 

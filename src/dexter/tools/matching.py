@@ -7,6 +7,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable
 
+from dexter.system.patterns import lazy
+
 Span = tuple[int, int]
 _MAX_MATCHES = 10
 _MAX_COMPARED_LINES = 50
@@ -14,8 +16,8 @@ _MAX_COMPARED_WORDS = 12
 _MAX_SHOWN_LINES = 30
 _MAX_SHOWN_CHARS = 300
 _VISIBLE = str.maketrans({" ": "·", "\t": "→", "\r": "␍"})
-_CRLF = re.compile("\r\n")
-_WORD = re.compile(r"[^\W_]+")
+_CRLF = lazy("\r\n")
+_WORD = lazy(r"[^\W_]+")
 _LOOSE = (
     r"(?<![ \t])[ \t]++\r?\n|\r\n"  # trailing blanks, with the line break that they precede
     r"|[^\n\r \t][\u0300-\u036f]{1,8}+"

@@ -1,16 +1,16 @@
 """Applying a list of replacements to a text: all of them or none."""
 
 import itertools
-import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from dexter.agent.tool import ToolError
+from dexter.system.patterns import lazy
 from dexter.tools.matching import Matcher, Span, nearest_region
 
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-UNDECODED = re.compile("[\udc80-\udcff]")
+_LINE = lazy(r"[^\n]*\n|[^\n]+")
+UNDECODED = lazy("[\udc80-\udcff]")
 
 
 class Change(NamedTuple):
