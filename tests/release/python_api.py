@@ -15,7 +15,7 @@ import dexter.testing
 
 _SPECIAL = re.compile("__(a?enter|a?exit|a?iter|call|add|sub|len|bool|getitem)__")
 _CATCHABLE = (*dexter.__all__, "Exception")
-_HANDED_OUT = ("ExtensionAPI", "Session")
+_HANDED_OUT = ("ExtensionAPI", "Session", "ToolContext")
 """Only Dexter makes these, from private parts."""
 
 

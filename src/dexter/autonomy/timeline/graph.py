@@ -66,8 +66,8 @@ async def read(repository: Repository) -> Timeline:
         tips = {*(known[name] for name in names), *filter(None, [branches.head])}
         if history.keys() >= tips:
             break
-        history = {s.commit: s for s in await steps.read(git, [*tips], f"-{MAX_COMMITS}")}
-        old = await steps.read(git, [*tips - history.keys()], "--no-walk")
+        history = {s.commit: s for s in await steps.read(git, sorted(tips), f"-{MAX_COMMITS}")}
+        old = await steps.read(git, sorted(tips - history.keys()), "--no-walk")
         history |= {step.commit: step for step in old}
         named = (step.main for step in history.values() if step.main in known)
         started = [name for name in dict.fromkeys(named) if name and not is_dexters(name)]
