@@ -8,8 +8,8 @@ from pathlib import Path
 
 from dexter.autonomy.trail import reading, starting
 from dexter.demo import model, project
-from dexter.demo.hosting import MADE_UP_PRICE
-from dexter.demo.performing import Performer
+from dexter.demo.page_model import Performer
+from dexter.demo.page_server import MADE_UP_PRICE
 from dexter.extensions.learning.store import Heal, Heals
 from dexter.extensions.memory.store import Contents, MemoryFile
 from dexter.extensions.skills.usage import count_use

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dexter import InputError, Limits
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.cron.jobs import Jobs
 from dexter.autonomy.repository import Repository
 from dexter.extensions.cron import runner
@@ -59,12 +59,12 @@ async def seated(server, sandbox=False, **options):
         yield Seat(caller)
 
 
-def memos(project):
+def run_states(project):
     return list(Repository.at(project).state.glob("cron-*"))
 
 
 def events(project):
-    return [entry.event for entry in diary.entries(Repository.at(project), 9)]
+    return [entry.event for entry in status_log.entries(Repository.at(project), 9)]
 
 
 def runners():
@@ -79,7 +79,7 @@ async def test_the_check_decides_and_each_attempt_sees_its_output(server, jobs, 
         news = await user.told("Job 1 passed its check at attempt 2")
         assert user.session.usage.requests == 4
         assert "next runs at" in await user.say("/cron")
-        started, done = diary.entries(Repository.at(project), 9)
+        started, done = status_log.entries(Repository.at(project), 9)
         assert (started.event, done.event, done.item) == ("started", "done", "job 1")
         assert (started.tokens, done.tokens) == (0, user.session.usage.tokens)
     second = server.requests[2]
@@ -208,9 +208,9 @@ async def test_pausing_stops_a_run_and_saves_its_work(server, jobs, project):
         held.release()
         ref = re.search(r"refs/dexter/saved/[\w-]+", await user.told("refs/dexter/saved"))[0]
         assert "paused, in the middle of a run" in await user.say("/cron")
-        assert memos(project)
+        assert run_states(project)
         await user.say("/cron remove 1")
-    assert (memos(project), events(project)) == ([], ["started", "paused"])
+    assert (run_states(project), events(project)) == ([], ["started", "paused"])
     assert (git("show", f"{ref}:a.txt"), len(git("worktree", "list").splitlines())) == ("half", 1)
 
 
@@ -232,7 +232,7 @@ async def test_a_job_that_another_session_removes_leaves_no_folder(server, jobs,
         jobs.remove("1")
         await user.told("is stopped")
         held.release()
-    assert (memos(project), events(project)) == ([], ["started", "paused"])
+    assert (run_states(project), events(project)) == ([], ["started", "paused"])
 
 
 async def test_a_check_that_cannot_run_pauses_the_job_before_anything_is_spent(server):

@@ -14,5 +14,5 @@ from tests.support.long_work import output_tool
 if __name__ == "__main__":
     limits = dexter.Limits(max_tokens=int(sys.argv[2]))
     task = dexter.Task("work", limits=limits, extensions=[output_tool], tools=["output"])
-    with mock.patch("dexter.runtime.footing.new_ledger_path", lambda: Path(sys.argv[1])):
+    with mock.patch("dexter.runtime.session_state.new_ledger_path", lambda: Path(sys.argv[1])):
         print(asyncio.run(dexter.run(task)).status)

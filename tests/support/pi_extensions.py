@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from dexter import UI, Options, events
-from dexter.runtime.desk import Desk
 from dexter.runtime.loading import load
+from dexter.runtime.session_series import SessionSeries
 from tests.support import peers
 
 
@@ -70,22 +70,22 @@ class User(UI):
         self.widgets[key] = lines
 
     async def say(self, text):
-        result = await (await self.desk.open()).session.prompt(text)
+        result = await (await self.series.open()).session.prompt(text)
         assert result.status == "done", result.error
         return result
 
     @property
     def session(self):
-        return self.desk.controls.session
+        return self.series.controls.session
 
 
 @asynccontextmanager
 async def using(*extensions, **fields):
     options, user = Options(extensions=extensions, **fields), User()
-    user.desk = Desk(options, *load(options))
-    user.desk.attach(user.hear, user)
+    user.series = SessionSeries(options, *load(options))
+    user.series.attach(user.hear, user)
     try:
-        await user.desk.open()
+        await user.series.open()
         yield user
     finally:
-        await user.desk.close()
+        await user.series.close()

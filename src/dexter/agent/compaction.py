@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 
 from dexter.agent import events, hooks, size, skill_text
 from dexter.agent.conversation import Conversation
-from dexter.agent.policy import CompactionPolicy
 from dexter.agent.session.entries import Compaction, ContextEdit, Entry, MessageEntry, Replacement
 from dexter.agent.session.view import Preamble, summary_message
+from dexter.agent.settings import CompactionSettings
 from dexter.agent.summary import SummaryFailed, is_users, summarise, users_words
 from dexter.ai.messages import AssistantMessage, Message, Text, ToolResultMessage, UserMessage
 from dexter.ai.prompt import opens_exchange
@@ -35,7 +35,7 @@ class Compactor:
     def __init__(
         self,
         conversation: Conversation,
-        policy: CompactionPolicy,
+        policy: CompactionSettings,
         interceptors: hooks.Hooks,
         reload: Callable[[Preamble], Preamble],
     ) -> None:

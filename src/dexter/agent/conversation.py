@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from dexter.agent import events, size
 from dexter.agent.gate import Gate, output_room
-from dexter.agent.policy import RetryPolicy
 from dexter.agent.session.entries import AnyMessage, CustomMessage, ModelChange, ThinkingLevelChange
 from dexter.agent.session.log import SessionLog
+from dexter.agent.settings import RetrySettings
 from dexter.ai.failures import Fault, ModelError
 from dexter.ai.messages import AssistantMessage
 from dexter.ai.model import Model, ThinkingLevel
@@ -108,7 +108,7 @@ class Conversation:
             return model is first or tokens(model) <= model.context_window
 
         async def send(
-            model: Model, level: ThinkingLevel | None = None, retry: RetryPolicy | None = None
+            model: Model, level: ThinkingLevel | None = None, retry: RetrySettings | None = None
         ) -> AssistantMessage:
             expected = tokens(model)
             if not fits(model):  # some servers would cut the prompt silently
@@ -127,7 +127,7 @@ class Conversation:
         thinking: ThinkingLevel,
         is_turn: bool,
         lane: str,
-        retry: RetryPolicy | None,
+        retry: RetrySettings | None,
     ) -> AssistantMessage:
         """Believes a server that names a smaller window, and lowers an output limit that the server
         counts against it. The limit is halved, because our count of the prompt is a guess."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from dexter.agent import events
 from dexter.agent.gate import pause_seconds
-from dexter.agent.policy import RetryPolicy
+from dexter.agent.settings import RetrySettings
 from dexter.ai.failures import Fault, ModelError
 from dexter.ai.messages import AssistantMessage
 from dexter.ai.model import Model, ThinkingLevel
@@ -20,7 +20,7 @@ FIRST_REST_MS, LONGEST_REST_MS = 300_000, 3_600_000
 
 Choice = tuple[Model, ThinkingLevel | None]
 """None follows the level of the first choice."""
-Send = Callable[[Model, ThinkingLevel | None, RetryPolicy], Awaitable[AssistantMessage]]
+Send = Callable[[Model, ThinkingLevel | None, RetrySettings], Awaitable[AssistantMessage]]
 
 
 class _Trouble(Struct, frozen=True):
@@ -47,7 +47,9 @@ class _Trouble(Struct, frozen=True):
 
 
 class Fallback:
-    def __init__(self, listed: Sequence[Choice], retry: RetryPolicy, emit: events.Listener) -> None:
+    def __init__(
+        self, listed: Sequence[Choice], retry: RetrySettings, emit: events.Listener
+    ) -> None:
         self._listed, self.retry, self._emit = list(listed), retry, emit
         self._troubles: dict[str, _Trouble] = {}
         self._stand_ins: dict[str, Model] = {}

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.agent import events, hooks, size
-from dexter.agent.policy import Policy, RetryPolicy
+from dexter.agent.settings import AgentSettings, RetrySettings
 from dexter.ai.access import Access
 from dexter.ai.credentials import Credentials
 from dexter.ai.failures import Fault, ModelError
@@ -53,7 +53,7 @@ class Sent(Struct, frozen=True):
     usage: Usage
 
 
-def pause_seconds(retry: RetryPolicy, attempt: int, asked: float) -> float:
+def pause_seconds(retry: RetrySettings, attempt: int, asked: float) -> float:
     """The wait after so many earlier ones, where the server has `asked` for some seconds."""
     ceiling = min(retry.base_delay_ms << min(attempt, 30), retry.max_agent_delay_ms) / 1000
     return max(min(asked, _LONGEST_WAIT_SECONDS), ceiling * random.uniform(0.5, 1))
@@ -73,7 +73,7 @@ class Gate:
         secrets: Secrets,
         ledger: Ledger,
         interceptors: hooks.Hooks,
-        policy: Policy,
+        policy: AgentSettings,
         emit: events.Listener,
     ) -> None:
         self.ledger, self._secrets = ledger, secrets
@@ -94,7 +94,7 @@ class Gate:
         max_output: int,
         record: Recorder | None = None,
         lane: str = "",
-        retry: RetryPolicy | None = None,
+        retry: RetrySettings | None = None,
     ) -> AssistantMessage:
         """One reply. With `record` it is a turn of the conversation: it streams as events, and
         each attempt, failed or not, is recorded. Without, it is a silent side request."""
@@ -112,7 +112,7 @@ class Gate:
         )
 
     async def retried(
-        self, model: Model, send: Callable[[], Awaitable[T]], retry: RetryPolicy
+        self, model: Model, send: Callable[[], Awaitable[T]], retry: RetrySettings
     ) -> T:
         """Each call of `send` must pass the ledger, and mask the keys in its `ModelError`."""
         attempt, excused, renewed = 0, 0, False
@@ -268,7 +268,7 @@ def settle(ledger: Ledger, held: Reservation, reply: Reply, expected: Usage, thi
         ledger.settle(held, as_spend(reply.usage), (usage.prompt or held.input, output))
 
 
-def _delay(retry: RetryPolicy, error: ModelError, attempt: int) -> float:
+def _delay(retry: RetrySettings, error: ModelError, attempt: int) -> float:
     asked = error.retry_after or 0
     if asked > MAX_SERVER_WAIT_SECONDS and not retry.wait_out:
         error.args = (f"{error}; the server asks for a wait of {asked:.0f} seconds",)

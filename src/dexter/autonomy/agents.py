@@ -39,7 +39,7 @@ _TICK_SECONDS = 0.5
 NewClusterRunner = Callable[[Ledger], "ClusterRunner"]
 
 
-class Item(Struct, frozen=True):
+class BudgetItem(Struct, frozen=True):
     """What an attempt is paid from: a feature, or an entry of a roadmap."""
 
     name: str
@@ -49,7 +49,7 @@ class Item(Struct, frozen=True):
 
 class Brief(Struct, frozen=True):
     prompt: str
-    item: Item
+    item: BudgetItem
     schema: JsonObject | None = None
     model: str | None = None
     capped: Callable[[str, int], None] = lambda cap, until: None

@@ -10,14 +10,14 @@ from msgspec import structs
 from msgspec.structs import replace
 
 from dexter.ai.model import Model
-from dexter.autonomy.memo import Memo
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.trail.asking import work_clock
 from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.ledger import Ledger
 from dexter.guard.limits import Limits, caps_spend
 from dexter.guard.rolling import Charge, Window
 from dexter.guard.spend import Spend, cost_text
-from dexter.runtime.swarm_settings import SubagentSettings
+from dexter.runtime.feature_settings import SubagentSettings
 from dexter.system.paths import Place
 from dexter.system.text import well_formed
 
@@ -42,7 +42,7 @@ class Budget:
 
     def __init__(
         self,
-        memo: Memo,
+        run_state: RunState,
         caps: Limits,
         share: Limits,
         models: Iterable[Model],
@@ -51,7 +51,7 @@ class Budget:
         fallbacks: Iterable[Model] = (),
     ) -> None:
         """`caps` and `share` are what the user names now. Raises `InputError`."""
-        self._memo, self._project, facts = memo, project, memo.facts
+        self._run_state, self._project, facts = run_state, project, run_state.facts
         named, self._share = overridden(facts.caps, caps), overridden(facts.share, share)
         models, self.is_default = list(models), not caps_spend(named)
         self.caps = with_default_cap(subagents.bounded(named), models)
@@ -96,14 +96,14 @@ class Budget:
     @property
     def seconds_left(self) -> float | None:
         most = self.caps.max_time
-        return None if most is None else max(most - self._memo.facts.seconds, 0)
+        return None if most is None else max(most - self._run_state.facts.seconds, 0)
 
     def count(self) -> None:
         """Saves the time, and what a session has paid. The clock stands still during a suspend."""
         before, self._counted = self._counted, work_clock()
-        self._memo.facts.seconds += self._counted - before
-        self._memo.facts.lent = self._lent
-        self._memo.save()
+        self._run_state.facts.seconds += self._counted - before
+        self._run_state.facts.lent = self._lent
+        self._run_state.save()
 
     async def keep_counting(self) -> None:
         while self.caps.max_time is not None or self._patron:

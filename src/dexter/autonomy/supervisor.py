@@ -12,10 +12,10 @@ from dexter.autonomy import records
 from dexter.autonomy.agents import Agents, Brief
 from dexter.autonomy.budget import Budget
 from dexter.autonomy.checks import Checks
-from dexter.autonomy.diary import Diary
 from dexter.autonomy.failure import Failure
-from dexter.autonomy.memo import Memo
 from dexter.autonomy.records import Record
+from dexter.autonomy.run_state import RunState
+from dexter.autonomy.status_log import StatusLog
 from dexter.autonomy.trail.activity import recorded
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.workspace import Work, Workspace
@@ -50,8 +50,8 @@ class Supervisor(Struct, frozen=True, kw_only=True):
     agents: Agents
     checks: Checks
     budget: Budget
-    memo: Memo
-    diary: Diary
+    run_state: RunState
+    status_log: StatusLog
     voice: Voice
 
     @property

@@ -8,8 +8,8 @@ from msgspec import Struct
 from dexter.autonomy import records
 from dexter.autonomy.checkout import Checkout, Snapshot, Status, covered
 from dexter.autonomy.copies import ProtectedCopies
-from dexter.autonomy.flight import OURS, Flight
 from dexter.autonomy.pause import Paused
+from dexter.autonomy.recovery_note import OURS, RecoveryNote
 from dexter.system import trees
 from dexter.system.aside import obstacles
 from dexter.system.errors import InputError
@@ -37,14 +37,14 @@ class Workspace:
         """Get one from `enter`."""
         self.checkout, self.git, self.top = checkout, checkout.git, checkout.top
         self.branch, self.tip, self.tree = branch, tip, tree
-        self._flight = Flight(checkout.repository, branch)
-        self._copies = ProtectedCopies(self._flight.copies_folder, self.top)
+        self._recovery_note = RecoveryNote(checkout.repository, branch)
+        self._copies = ProtectedCopies(self._recovery_note.copies_folder, self.top)
         self.guarded: Callable[[], Iterable[str]] = tuple
         """Names the protected files that git ignores."""
         self.restored: list[str] = []
         """Those of them that had to be put back. Whoever reports them empties it."""
         self._staged: dict[Work, str] = {}
-        """The provisional commits of this flight."""
+        """The provisional commits since the recovery note was opened."""
         self._known_trees: set[str] = set()
         """Those that can be made again, and so need no saving."""
         self._draft: str | None = None
@@ -56,7 +56,7 @@ class Workspace:
         self.checking = False
         """Whether only a check has run since then."""
         self._indexed: str | None = None
-        """The tree of the index that the flight keeps."""
+        """The tree of the index that the recovery note keeps."""
         self._collected: Snapshot | None = None
         """What an agent left, until anything else could have run."""
 
@@ -70,25 +70,25 @@ class Workspace:
     ) -> "Workspace":
         """Check the branch out, or make it at `start`, and undo an interrupted attempt on it.
         What `may_be_dirty` is committed if the branch is checked out, else saved to a ref."""
-        git, flight = checkout.git, Flight(checkout.repository, branch)
-        trusted = await flight.left_behind()
-        if flight.open and not trusted:
+        git, recovery_note = checkout.git, RecoveryNote(checkout.repository, branch)
+        trusted = await recovery_note.left_behind()
+        if recovery_note.open and not trusted:
             checkout.tell(
                 f"A run on {branch} was killed, and you have committed since, so its unfinished "
                 "step stays as you left it."
             )
-            flight.close()
+            recovery_note.close()
         trusted = trusted and await git.commit_of(trusted)
         await checkout.unlock(branch)
         if trusted and current_branch(checkout.top) == branch:
-            flight.restore_index(checkout.git_folder)
+            recovery_note.restore_index(checkout.git_folder)
         checkout.forget_submodules()
         status, existing = await checkout.status(), await git.commit_of(f"refs/heads/{branch}")
         tip = trusted or existing or start
         assert tip
         workspace = cls(checkout, branch, tip, await trees.tree_of(git, tip))
         if not (trusted and status.branch == branch):
-            flight.forget_index()
+            recovery_note.forget_index()
             workspace._copies.drop()
             checkout.require_no_operation()
             if status.head or tip != start:  # else its files are those of the first commit
@@ -98,7 +98,7 @@ class Workspace:
                 await checkout.require_free(branch)
             if not existing:  # or a kill could leave a note for a branch that nobody finds
                 await git.run("update-ref", "-m", "dexter", f"refs/heads/{branch}", tip)
-            flight.mark(tip)
+            recovery_note.mark(tip)
             await workspace.recover(elsewhere=status.head if status.branch != branch else None)
         elif status.changed:
             await workspace._commit_edits()
@@ -110,7 +110,7 @@ class Workspace:
 
     def touch(self) -> None:
         """Say that the run is still alive."""
-        self._flight.touch()
+        self._recovery_note.touch()
 
     async def begin(self) -> None:
         """Before code that is not ours runs. It lasts until `land` or `recover`."""
@@ -119,7 +119,7 @@ class Workspace:
     async def _open(self) -> Snapshot | None:
         """Gives the checkout as it was last seen, if only the harness has worked since."""
         collected, self._collected = self._collected, None
-        if self._flight.open:
+        if self._recovery_note.open:
             return collected
         await self.checkout.unlock(self.branch)
         status = await self.checkout.status()
@@ -128,7 +128,7 @@ class Workspace:
             raise Paused(f"Between two attempts, {what} in {self.top}; commit or undo that")
         self._keep_index(self.tree)
         self._copies.take(self.guarded())
-        self._flight.mark(self.tip)
+        self._recovery_note.mark(self.tip)
         return Snapshot(status, self.tree)
 
     async def collect(self, also: Iterable[str] = ()) -> Work | str:
@@ -153,7 +153,7 @@ class Workspace:
     async def stage(self, work: Work, *, experiment: bool = False) -> frozenset[str] | None:
         """Check the work out as a commit that does not count yet. Gives what git ignores, unless
         that has changed any file. An `experiment` is not worth saving."""
-        seen = None if self._flight.open else await self._open()
+        seen = None if self._recovery_note.open else await self._open()
         if experiment:
             self._known_trees.add(work.tree)
         if work != self.unchanged and work not in self._staged:
@@ -176,7 +176,7 @@ class Workspace:
 
     async def drop(self, work: Work) -> None:
         """End an attempt whose work the caller has committed elsewhere."""
-        if self._flight.open:
+        if self._recovery_note.open:
             self._known_trees.add(work.tree)
             await self.recover()
 
@@ -188,7 +188,7 @@ class Workspace:
         """Make it the branch's next commit. All else in the checkout is saved to a ref."""
         seen = await self._open()
         commit = await trees.commit(self.git, work.tree, message, work.parent, work.merged)
-        self._flight.mark(commit)
+        self._recovery_note.mark(commit)
         self._known_trees.add(self.tree)
         self._draft = work.draft
         self._ancestors.update((self.tip, work.parent))
@@ -201,12 +201,12 @@ class Workspace:
         if elsewhere:
             self._checked_out = await trees.tree_of(self.git, elsewhere)
             self._known_trees.add(self._checked_out)
-        if self._flight.open:
+        if self._recovery_note.open:
             await self._end(await self._snapshot(), elsewhere)
 
     async def _end(self, seen: Snapshot, elsewhere: str | None = None) -> None:
         await self._move(seen, self.tip, self.tree, elsewhere)
-        self._flight.close()
+        self._recovery_note.close()
         self._copies.drop()
         self._staged.clear()
         self._known_trees.clear()
@@ -216,7 +216,7 @@ class Workspace:
     async def _snapshot(self, also: Iterable[str] = ()) -> Snapshot:
         self._collected = None
         await self.checkout.unlock(self.branch)
-        self._flight.restore_index(self.checkout.git_folder)
+        self._recovery_note.restore_index(self.checkout.git_folder)
         for path in self._copies.altered():
             self.checkout.put_aside(obstacles(self.top, path), "no agent may change")
             self._copies.put_back(path)
@@ -226,7 +226,7 @@ class Workspace:
         return seen
 
     def _keep_index(self, tree: str) -> None:
-        self._flight.keep_index(self.checkout.git_folder)
+        self._recovery_note.keep_index(self.checkout.git_folder)
         self._indexed = tree
 
     async def _move(

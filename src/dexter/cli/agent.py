@@ -64,7 +64,7 @@ def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
     options = flags.options_from(args)
     machine = None
     if options.remote:
-        from dexter.runtime.far import linked
+        from dexter.runtime.remote_side import linked
 
         # Before the UI takes the terminal, on which ssh may ask for a password or about a key.
         machine = closing.enter_context(linked(options.remote))
@@ -75,10 +75,10 @@ def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
         return rpc.run(args, options, settings, extensions, project, machine, stdout)
     if in_ui:
         from dexter.cli import interactive
-        from dexter.runtime.desk import Desk
+        from dexter.runtime.session_series import SessionSeries
 
         return interactive.run(
-            lambda: Desk(
+            lambda: SessionSeries(
                 options, settings, extensions, project, name=args.name or "", machine=machine
             ),
             *_words(args),

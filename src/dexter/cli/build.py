@@ -11,7 +11,7 @@ from dexter.autonomy.build.report import Report
 from dexter.cli import loop_flags
 from dexter.cli.parsing import Parser, command, count
 from dexter.cli.trailing import trailed
-from dexter.frontends.build_report import in_words
+from dexter.frontends.loops.build_report import in_words
 from dexter.frontends.stdio import Stdout
 from dexter.system import jsontext
 

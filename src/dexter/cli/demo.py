@@ -14,7 +14,7 @@ from dexter.autonomy.timeline import graph
 from dexter.cli import web
 from dexter.cli.parsing import Parser
 from dexter.cli.signals import interruptible
-from dexter.demo import playing, project
+from dexter.demo import project, scratch_folder
 from dexter.frontends import timeline_text
 from dexter.frontends.stdio import Stdout, tell
 
@@ -55,15 +55,15 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     args = (parser := build_parser()).read(arguments)
     if args.web:
         own = dict(os.environ)
-        return asyncio.run(interruptible(_serve(playing.enter_scratch(), args, stdout, own)))
+        return asyncio.run(interruptible(_serve(scratch_folder.enter_scratch(), args, stdout, own)))
     if args.port or args.no_open:
         parser.error("--port and --no-open need --web")
-    return asyncio.run(interruptible(_show(playing.enter_scratch(), stdout)))
+    return asyncio.run(interruptible(_show(scratch_folder.enter_scratch(), stdout)))
 
 
 async def _show(folder: Path, stdout: Stdout) -> None:
     tell(_OPENING.format(folder=folder, goal=textwrap.indent(project.FIRST_FILES["GOAL.md"], "  ")))
-    played = await playing.play(folder, tell)
+    played = await scratch_folder.play(folder, tell)
     timeline = timeline_text.plain(await graph.read(Repository.at(folder)))
     flag = " --no-sandbox" * (not played.confined)
     closing = _CLOSING.format(folder=shlex.quote(str(folder)), flag=flag, scratch=folder.parent)
@@ -75,7 +75,7 @@ async def _serve(
     folder: Path, args: argparse.Namespace, stdout: Stdout, own: Mapping[str, str]
 ) -> None:
     """`own` is the user's environment, which their browser needs and nothing else may have."""
-    from dexter.demo.hosting import hosted
+    from dexter.demo.page_server import hosted
     from dexter.frontends.web.server import serve
     from dexter.frontends.web.starting.launch import launch
 

@@ -9,9 +9,9 @@ from dexter.cli import flags, loop_flags
 from dexter.cli.commands import subcommands
 from dexter.cli.parsing import Parser, command, count, dollars
 from dexter.cli.trailing import trailed
-from dexter.frontends.keepalive_report import in_words
+from dexter.frontends.loops.keepalive_report import in_words
 from dexter.frontends.stdio import Stdout
-from dexter.runtime.keepalive_settings import KeepaliveSettings
+from dexter.runtime.feature_settings import KeepaliveSettings
 from dexter.system import jsontext
 
 MAX_PARALLEL = 32

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from dexter.ai.transport import Transport
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.schedule import environment, installing, times
 from dexter.autonomy.schedule.job import LOG_FILE, Job
@@ -76,7 +76,7 @@ async def _install(args: argparse.Namespace, arguments: list[str], stdout: Stdou
     await installing.prove(job, tell)
     if args.try_only:
         return
-    diary.register(repository)
+    status_log.register(repository)
     await installing.install(job, repository.state)
     if caveat := scheduler.caveat():
         tell(f"warning: {caveat}")

@@ -5,7 +5,7 @@ import asyncio
 import os
 from pathlib import Path
 
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.pause import pause_file, pause_files
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.schedule import firing, installing
@@ -14,7 +14,7 @@ from dexter.autonomy.schedule.status import Status, Unreadable, status_of
 from dexter.cli import flags
 from dexter.cli.parsing import Parser, subparser
 from dexter.cli.signals import interruptible
-from dexter.frontends.loop_status import in_words, why_unreadable
+from dexter.frontends.loops.status import in_words, why_unreadable
 from dexter.frontends.stdio import Stdout
 from dexter.runtime.nesting import require_the_user
 from dexter.system import git, jsontext
@@ -69,7 +69,7 @@ def _repository(args: argparse.Namespace) -> Repository:
     folder = Path(os.path.realpath(os.path.expanduser(args.word or ".")))
     if folder.is_dir() and git.top(project_root(folder)):
         return Repository.at(folder)
-    for known in diary.repositories():
+    for known in status_log.repositories():
         if folder.is_relative_to(known.checkout) and not known.shared.exists():
             return known
     raise InputError(f"{folder} is not in a git repository; name one, or use --all.")
@@ -85,7 +85,7 @@ def _stop(args: argparse.Namespace, stdout: Stdout) -> int:
 def _status(args: argparse.Namespace, stdout: Stdout) -> int:
     found: list[Status] = []
     unreadable: list[Unreadable] = []
-    for repository in diary.repositories() if args.all else [_repository(args)]:
+    for repository in status_log.repositories() if args.all else [_repository(args)]:
         try:
             found.append(asyncio.run(status_of(repository)))
         except (InputError, OSError) as error:
@@ -106,7 +106,7 @@ def _pause(args: argparse.Namespace, stdout: Stdout) -> int:
     if not (path := pause_file(repository)).exists():
         replace_file(path, b"")
     if repository:
-        diary.register(repository)
+        status_log.register(repository)
     where = one_line(str(repository.checkout)) if repository else "every repository"
     flag = "" if repository else " --all"
     stdout.print(

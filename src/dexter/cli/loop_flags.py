@@ -20,7 +20,7 @@ from dexter.autonomy.voice import Voice
 from dexter.cli import flags
 from dexter.cli.parsing import Parser, command, count, dollars, duration
 from dexter.cli.signals import interruptible
-from dexter.frontends.loop_voice import LoopVoice
+from dexter.frontends.loops.voice import LoopVoice
 from dexter.frontends.stdio import Stdout
 from dexter.guard.limits import Limits
 from dexter.runtime.nesting import require_the_user

@@ -16,7 +16,7 @@ from dexter.cli.typing_in import warn
 from dexter.extensions.mcp import command, editing, trust
 from dexter.extensions.mcp.entry import UnsetVariable, each_checked
 from dexter.extensions.mcp.host import Host
-from dexter.extensions.mcp.roster import Roster
+from dexter.extensions.mcp.server_set import ServerSet
 from dexter.frontends.stdio import Stdout, tell
 from dexter.frontends.table import table
 from dexter.guard.environment import command_environment
@@ -154,20 +154,20 @@ def _trust(stdout: Stdout) -> None:
     tell(f"{file} is trusted until it changes.")
 
 
-async def _with_servers(ui: UI, work: Callable[[Roster], Awaitable[None]]) -> None:
+async def _with_servers(ui: UI, work: Callable[[ServerSet], Awaitable[None]]) -> None:
     cwd, credentials = Path.cwd(), Credentials(Providers({}))
     await (masks := Secrets(credentials, warn)).load()
     environment = partial(command_environment, credentials, cwd)
     host = Host(cwd, environment, masks, ui, tell, lambda text: warn(masks.mask(text)))
-    async with aclosing(Roster(find_servers(cwd, None), host)) as roster:
-        await work(roster)
+    async with aclosing(ServerSet(find_servers(cwd, None), host)) as server_set:
+        await work(server_set)
 
 
-async def _list(stdout: Stdout, roster: Roster) -> None:
-    await command.start_all(roster)
-    found, troubles = roster.found, command.troubles(roster)
+async def _list(stdout: Stdout, server_set: ServerSet) -> None:
+    await command.start_all(server_set)
+    found, troubles = server_set.found, command.troubles(server_set)
     files = {name: str(one.file) for name, one in (found.untrusted | found.declared).items()}
-    if rows := [[name, state, files[name]] for name, state in command.states(roster).items()]:
+    if rows := [[name, state, files[name]] for name, state in command.states(server_set).items()]:
         stdout.print(table([["server", "state", "file"], *rows], left=3))
     elif not troubles:
         tell(command.NONE)
@@ -179,8 +179,8 @@ async def _list(stdout: Stdout, roster: Roster) -> None:
         raise DexterError(troubles[-1])
 
 
-async def _log(action: str, name: str, roster: Roster) -> None:
-    server = roster.named(name)
+async def _log(action: str, name: str, server_set: ServerSet) -> None:
+    server = server_set.named(name)
     await (server.log_in() if action == "login" else server.log_out())
     tell(f"Signed {'in to' if action == 'login' else 'out of'} {server.name}.")
 

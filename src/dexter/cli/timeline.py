@@ -165,7 +165,7 @@ class _Command:
         from dexter.autonomy.terms import Terms
         from dexter.autonomy.timeline.promoting import Request, promote
         from dexter.autonomy.trail.voice import TrailedVoice
-        from dexter.frontends.loop_voice import LoopVoice
+        from dexter.frontends.loops.voice import LoopVoice
         from dexter.guard.limits import Limits
         from dexter.runtime.nesting import require_the_user
         from dexter.runtime.options import Options

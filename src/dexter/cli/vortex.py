@@ -14,8 +14,8 @@ from dexter.autonomy.vortex.scores import LARGEST, NUMBER
 from dexter.cli import loop_flags
 from dexter.cli.parsing import Parser, command, count
 from dexter.cli.trailing import trailed
+from dexter.frontends.loops.vortex_report import in_words
 from dexter.frontends.stdio import Stdout
-from dexter.frontends.vortex_report import in_words
 from dexter.system import jsontext
 from dexter.system.errors import InputError
 

@@ -14,6 +14,5 @@ async def tools(context: Context) -> AsyncIterator[Finding]:
     settings = Settings()
     with suppress(InputError):  # the check of the settings says why
         settings = load_settings()  # a project's `webSearch` does not count
-    for line in readiness.lines(settings):
-        tools, missing, how = line.partition(": not ready. ")
-        yield Finding("optional", f"{tools}: not ready.", how) if missing else Finding("ok", line)
+    for one in readiness.of_all_tools(settings):
+        yield Finding("ok", one.line) if one.ready else Finding("optional", one.verdict, one.text)

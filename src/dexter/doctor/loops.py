@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.pause import pause_file, pause_files
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.schedule import times
@@ -36,7 +36,7 @@ async def locks(context: Context) -> AsyncIterator[Finding]:
 
 
 def _holder(repository: Repository) -> Finding:
-    beat, where = diary.heartbeat(repository), repository.checkout
+    beat, where = status_log.heartbeat(repository), repository.checkout
     if not beat or not beat.running:
         return Finding("ok", f"A loop is at work on {where}.")
     who = f"{beat.loop} (process {beat.pid})"
@@ -100,7 +100,7 @@ def _judged(schedule: Schedule) -> Finding:
 
 
 def _repositories(context: Context) -> list[Repository]:
-    known = diary.repositories()
+    known = status_log.repositories()
     with suppress(InputError):
         known.append(Repository.at(context.cwd))
     return list({repository.shared: repository for repository in known}.values())

@@ -6,9 +6,9 @@ from dexter.agent import events
 from dexter.extensions.skills import other_agents
 from dexter.guard.settings import Mode
 from dexter.guard.trust import Trust
-from dexter.runtime.desk import Desk
 from dexter.runtime.loading import find_project
 from dexter.runtime.mcp_servers import projects_servers
+from dexter.runtime.session_series import SessionSeries
 from dexter.runtime.ui import UI
 from dexter.system.errors import InputError
 from dexter.system.text import visible
@@ -37,39 +37,39 @@ async def settle_trust(ui: UI, trust: Trust) -> bool | None:
     return trusted
 
 
-async def _decide_trust(desk: Desk, trust: Trust) -> bool | None:
+async def _decide_trust(series: SessionSeries, trust: Trust) -> bool | None:
     """As `settle_trust`, and tell the outcome."""
-    if (trusted := await settle_trust(desk.extensions.ui, trust)) is not None:
+    if (trusted := await settle_trust(series.extensions.ui, trust)) is not None:
         outcome = "is loaded" if trusted else "is not loaded; /trust changes that"
-        desk.extensions.emit(events.Notice(f"{trust.folder} {outcome}.", "info"))
+        series.extensions.emit(events.Notice(f"{trust.folder} {outcome}.", "info"))
     return trusted
 
 
-async def ask_trust(desk: Desk) -> None:
+async def ask_trust(series: SessionSeries) -> None:
     """Before a session opens, if its project's folder waits for the user's word."""
-    if not (project := desk.project).notice:
+    if not (project := series.project).notice:
         return
     if not project.trust:
-        desk.extensions.bus.warn(project.notice)
-    elif await _decide_trust(desk, project.trust):
-        desk.reload()
+        series.extensions.bus.warn(project.notice)
+    elif await _decide_trust(series, project.trust):
+        series.reload()
     else:
-        desk.project = replace(project, notice="")
+        series.project = replace(project, notice="")
 
 
-async def review_trust(desk: Desk) -> bool:
+async def review_trust(series: SessionSeries) -> bool:
     """Ask again about all that the project offers. Says whether the session must open anew."""
     from dexter.extensions.mcp import trust
 
-    cwd, ui = desk.footing.cwd, desk.extensions.ui
+    cwd, ui = series.state.cwd, series.extensions.ui
     project, skills = find_project(cwd, None), other_agents.projects_folders(cwd, None)
     servers, _ = projects_servers(cwd)
     if not (project.trust or servers.untrusted or any(folder.trust for folder in skills)):
         raise InputError(project.notice or "This project has no settings or extensions to trust.")
     answers = [
-        await _decide_trust(desk, project.trust) if project.trust else None,
+        await _decide_trust(series, project.trust) if project.trust else None,
         await trust.ask_trust(servers, ui) if servers.untrusted else None,
     ]
     if answered := await other_agents.ask(ui, skills) or answers != [None, None]:
-        desk.options = replace(desk.options, approve=None)
+        series.options = replace(series.options, approve=None)
     return answered

@@ -19,7 +19,7 @@ from dexter.guard.effects import (
     Visits,
     Writes,
 )
-from dexter.guard.places import Places, Zone, real, within
+from dexter.guard.places import Places, Zone, real, real_entry, within
 from dexter.guard.rules import Rules, rule_for, rule_for_command
 from dexter.guard.settings import Mode, PermissionSettings
 from dexter.system.text import one_line
@@ -238,9 +238,8 @@ class Permissions:
 
     def _target(self, effect: Writes | Deletes) -> Path:
         """A write goes through a symlink, and a deletion does not."""
-        path, machine = effect.path, self._machine
-        follows = isinstance(effect, Writes) or path.name in ("", "..")
-        return real(path, machine) if follows else real(path.parent, machine) / path.name
+        resolve = real if isinstance(effect, Writes) else real_entry
+        return resolve(effect.path, self._machine)
 
     def _by_rules(self, kind: str, what: str, *names: str) -> Iterator[Concern]:
         for rules in (self._denied, self._asked):

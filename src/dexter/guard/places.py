@@ -128,6 +128,13 @@ def real(path: str | Path, machine: Machine = LOCAL) -> Path:
     return Path(machine.realpath(path))
 
 
+def real_entry(path: Path, machine: Machine = LOCAL) -> Path:
+    """What a deletion removes: a symlink at the end of the path is not followed."""
+    if path.name in ("", ".."):
+        return real(path, machine)
+    return real(path.parent, machine) / path.name
+
+
 def within(path: Path, folder: Path) -> bool:
     """By whole names, so /srv/app2 is not within /srv/app."""
     return path.parts[: len(folder.parts)] == folder.parts

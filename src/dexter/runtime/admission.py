@@ -25,7 +25,7 @@ from dexter.system.paths import Place
 from dexter.system.text import visible
 
 if TYPE_CHECKING:
-    from dexter.runtime.far import Far
+    from dexter.runtime.remote_side import RemoteSide
 
 NO, YES, FOR_SESSION, ALWAYS = "No", "Yes", "Yes, and for this session:", "Yes, and always:"
 _MAX_REASONS = 8
@@ -45,10 +45,10 @@ class Admission:
         cwd: Path,
         ui: UI,
         warn: Callable[[str], None],
-        far: "Far | None" = None,
+        remote_side: "RemoteSide | None" = None,
     ) -> None:
         """`permissions` judge what happens on this machine, and hold the mode."""
-        self._far = far
+        self._remote_side = remote_side
         self.permissions, self._checkpoints = permissions, checkpoints
         self._cwd, self._ui, self._warn = cwd, ui, warn
         self._asking = asyncio.Lock()
@@ -56,7 +56,7 @@ class Admission:
     @property
     def allowed(self) -> tuple[str, ...]:
         """The allow rules, with those that the user has added since the start."""
-        there = self._far.permissions.allowed if self._far else ()
+        there = self._remote_side.permissions.allowed if self._remote_side else ()
         return tuple(dict.fromkeys([*self.permissions.allowed, *there]))
 
     @asynccontextmanager
@@ -117,12 +117,12 @@ class Admission:
         self, tool: Tool, arguments: Any
     ) -> tuple[Iterable[Effect] | None, Permissions]:
         """What the call will do, and the judge of the machine on which it will."""
-        if not (far := self._far):
+        if not (remote_side := self._remote_side):
             return self._effects(tool, arguments), self.permissions
         declared = partial(self._effects, tool, arguments)
-        effects, there = await far.effects(tool, arguments, declared)
-        far.permissions.mode = self.permissions.mode
-        return effects, far.permissions if there else self.permissions
+        effects, there = await remote_side.effects(tool, arguments, declared)
+        remote_side.permissions.mode = self.permissions.mode
+        return effects, remote_side.permissions if there else self.permissions
 
     def _effects(self, tool: Tool, arguments: Any) -> Iterable[Effect] | None:
         if tool.effects:

@@ -20,11 +20,9 @@ from dexter.guard.environment import command_environment, far_environment
 from dexter.guard.places import Places
 from dexter.guard.secrets import Secrets
 from dexter.runtime.admission import Admission
-from dexter.runtime.briefing import Briefing
 from dexter.runtime.checkpoints import Checkpoints
 from dexter.runtime.extensions import Extensions
 from dexter.runtime.first_model import first_model
-from dexter.runtime.footing import Footing
 from dexter.runtime.guards import permissions_for, start_sandbox
 from dexter.runtime.lineage import ALONE, Lineage
 from dexter.runtime.loading import load
@@ -33,8 +31,10 @@ from dexter.runtime.opening import open_log
 from dexter.runtime.options import Options
 from dexter.runtime.parts import Parts
 from dexter.runtime.session import Session
+from dexter.runtime.session_state import SessionState
 from dexter.runtime.settings import Settings
 from dexter.runtime.setup import Setup
+from dexter.runtime.system_prompt import SystemPrompt
 from dexter.runtime.toolbox import Toolbox, core_tools
 from dexter.runtime.ui import UI
 from dexter.system.machine import Machine
@@ -67,7 +67,7 @@ async def assemble(
     settings: Settings,
     extensions: Extensions,
     on_event: events.Listener | None,
-    footing: Footing | None = None,
+    state: SessionState | None = None,
     machine: Machine | None = None,
 ) -> AsyncIterator[Session]:
     """`machine` is that of `options.remote`, if the link is to outlast the session."""
@@ -81,30 +81,34 @@ async def assemble(
         providers = Providers(added.providers)
         credentials, transport = Credentials(providers, lineage.keys), Transport()
         closing.push_async_callback(transport.close)
-        if footing is None:
+        if state is None:
             limits = settings.subagents.bounded(options.limits)
-            footing = Footing.new(*open_log(options, settings, bus.warn), limits, lineage.books)
-            closing.callback(footing.close)
-        log, cwd, ledger, brake = footing.log, footing.cwd, footing.ledger, footing.brake
+            state = SessionState.new(*open_log(options, settings, bus.warn), limits, lineage.books)
+            closing.callback(state.close)
+        log, cwd, ledger, brake = state.log, state.cwd, state.ledger, state.brake
         places, secrets, ui = Places(cwd), Secrets(credentials, bus.warn), extensions.ui
         environment = partial(command_environment, credentials, cwd, lineage.variables)
-        far = variables = None
+        remote_side = variables = None
         if options.remote:
-            from dexter.runtime.far import Far, linked
+            from dexter.runtime.remote_side import RemoteSide, linked
 
             machine = machine or closing.enter_context(linked(options.remote, lineage.connection))
             variables = partial(far_environment, credentials, machine)
-            far = await Far.open(options, settings, extensions, machine, variables)
-        work = far.permissions.places if far else places
-        setup = Setup(options, settings, lineage, extensions.project, places, ui, far)
+            remote_side = await RemoteSide.open(options, settings, extensions, machine, variables)
+        work = remote_side.permissions.places if remote_side else places
+        setup = Setup(options, settings, lineage, extensions.project, places, ui, remote_side)
         sandbox = await start_sandbox(options, settings, places, closing)
         # A parent's snapshots cover what its children change, and a worktree has its branch.
         covered = lineage.books or lineage.origin
-        wanted = settings.checkpoints and (options.save or ui.interactive) and not (covered or far)
+        wanted = (
+            settings.checkpoints
+            and (options.save or ui.interactive)
+            and not (covered or remote_side)
+        )
         checkpoints = Checkpoints(log, places, environment, bus, enabled=wanted)
         closing.push_async_callback(checkpoints.close)
         permissions = permissions_for(options, settings, places, environment, sandbox)
-        admission = Admission(permissions, checkpoints, cwd, ui, bus.warn, far)
+        admission = Admission(permissions, checkpoints, cwd, ui, bus.warn, remote_side)
         shell = Shell(
             work.cwd,
             lambda: environment() | {name: value() for name, value in setup.exports.items()},
@@ -118,17 +122,17 @@ async def assemble(
         closing.push_async_callback(shell.close)
         closing.push_async_callback(setup.children.aclose)
         closing.push_async_callback(setup.sources.aclose)
-        toolbox = _toolbox(setup, extensions, shell, footing)
+        toolbox = _toolbox(setup, extensions, shell, state)
         models = Models(providers, credentials, transport, added.routers)
         model, thinking = await first_model(options, settings, log.view, models, credentials)
         gate = Gate(transport, credentials, secrets, ledger, extensions.hooks, settings, bus.emit)
         conversation = Conversation(log, gate, model, bus.emit)
         if settings.fallback_models:
             await _add_fallback(conversation, models, settings, extensions)
-        briefing = Briefing(options, work, added.sections, bus.warn)
-        await briefing.fetch()
+        system_prompt = SystemPrompt(options, work, added.sections, bus.warn)
+        await system_prompt.fetch()
         compactor = Compactor(
-            conversation, settings.compaction, extensions.hooks, briefing.reloaded
+            conversation, settings.compaction, extensions.hooks, system_prompt.reloaded
         )
         if settings.cache_warming != "off":
             from dexter.agent.warming import Warmer
@@ -149,7 +153,7 @@ async def assemble(
             models=models,
             credentials=credentials,
             transport=transport,
-            briefing=briefing,
+            system_prompt=system_prompt,
             toolbox=toolbox,
             shell=shell,
             admission=admission,
@@ -173,17 +177,17 @@ async def assemble(
         yield session
 
 
-def _toolbox(setup: Setup, extensions: Extensions, shell: Shell, footing: Footing) -> Toolbox:
+def _toolbox(setup: Setup, extensions: Extensions, shell: Shell, state: SessionState) -> Toolbox:
     options, rights, added = setup.options, setup.lineage.rights, extensions.all
-    core, others = core_tools(shell, footing.log.view.messages), added.tools.values()
+    core, others = core_tools(shell, state.log.view.messages), added.tools.values()
     setup.replacers.extend(o for t in core if (o := extensions.owners.get(("tools", t.name))))
     return Toolbox(
-        setup.far.tools(core, others) if setup.far else [*core, *others],
+        setup.remote_side.tools(core, others) if setup.remote_side else [*core, *others],
         setup.settings.default_tools if options.tools is None else options.tools,
         options.exclude_tools,
         [] if options.schema is None else [submit.tool(options.schema)],
         rights.tools if rights else None,
-        may_delegate=footing.ledger.depth < footing.ledger.max_depth,
+        may_delegate=state.ledger.depth < state.ledger.max_depth,
         optional=extensions.optional,
         sources=added.tool_sources,
     )

@@ -35,7 +35,10 @@ class Controls:
         ledger = self._parts.conversation.gate.ledger
         self.limits, self.ledger_path = ledger.limits, ledger.path
         self.sandboxed = self._parts.shell.sandbox is not None
-        self.far, self.local_folder = self._parts.setup.far, self._parts.setup.local_folder
+        self.remote_side, self.local_folder = (
+            self._parts.setup.remote_side,
+            self._parts.setup.local_folder,
+        )
 
     @property
     def name(self) -> str:

@@ -15,10 +15,10 @@ from dexter.agent.tool import Tool, ToolSource
 from dexter.ai.choice import ChooseLane, LaneModels, Router
 from dexter.ai.model import Model
 from dexter.ai.providers import Provider
-from dexter.runtime.briefing import Section
 from dexter.runtime.commands import Command, CommandHandler, Prompts
 from dexter.runtime.lineage import Lineage
 from dexter.runtime.session import Session
+from dexter.runtime.system_prompt import Section
 from dexter.runtime.ui import UI
 from dexter.system import jsontext
 from dexter.system.jsontext import JsonObject

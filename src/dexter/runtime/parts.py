@@ -15,11 +15,11 @@ from dexter.ai.providers import Providers
 from dexter.ai.transport import Transport
 from dexter.guard.secrets import Secrets
 from dexter.runtime.admission import Admission
-from dexter.runtime.briefing import Briefing
 from dexter.runtime.bus import Bus
 from dexter.runtime.checkpoints import Checkpoints
 from dexter.runtime.commands import Command, Prompts
 from dexter.runtime.setup import Setup
+from dexter.runtime.system_prompt import SystemPrompt
 from dexter.runtime.toolbox import Toolbox
 from dexter.tools.shell import Shell
 
@@ -33,7 +33,7 @@ class Parts(Struct, frozen=True, kw_only=True):
     models: Models
     credentials: Credentials
     transport: Transport
-    briefing: Briefing
+    system_prompt: SystemPrompt
     toolbox: Toolbox
     shell: Shell
     admission: Admission

@@ -60,7 +60,7 @@ async def opening_messages(parts: Parts, compose: Compose) -> list[AnyMessage]:
     conversation = parts.conversation
     await conversation.resolve_lanes()
     with suppress(LinkLost):  # the tools will say so
-        await parts.briefing.fetch()
+        await parts.system_prompt.fetch()
     if not (message := await compose()):
         return []
     preamble = preamble_for(parts, conversation.model)
@@ -73,7 +73,7 @@ async def opening_messages(parts: Parts, compose: Compose) -> list[AnyMessage]:
     opening: list[AnyMessage] = []
     if preamble != view.preamble:
         opening.append(view.preamble.patch_to(preamble))
-    opening += [*parts.briefing.news(view, preamble), message]
+    opening += [*parts.system_prompt.news(view, preamble), message]
     if start.message:
         opening.append(CustomMessage("extension", well_formed(start.message), display=False))
     return opening
@@ -81,7 +81,7 @@ async def opening_messages(parts: Parts, compose: Compose) -> list[AnyMessage]:
 
 def preamble_for(parts: Parts, model: Model) -> Preamble:
     lean = model.context_window <= LEAN_WINDOW_TOKENS
-    sections = parts.briefing.sections(parts.conversation.log.view.preamble, lean)
+    sections = parts.system_prompt.sections(parts.conversation.log.view.preamble, lean)
     return Preamble(sections, parts.toolbox.specs(lean))
 
 

@@ -6,14 +6,17 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from dexter.agent.policy import Policy
+from dexter.agent.settings import AgentSettings
 from dexter.ai.model import ThinkingLevel
 from dexter.guard.settings import PermissionSettings, SandboxSettings
-from dexter.runtime.build_settings import BuildSettings
-from dexter.runtime.keepalive_settings import KeepaliveSettings
+from dexter.runtime.feature_settings import (
+    BuildSettings,
+    KeepaliveSettings,
+    SearchSettings,
+    SubagentSettings,
+    WorktreeSettings,
+)
 from dexter.runtime.resource_files import anchored
-from dexter.runtime.search_settings import SearchSettings
-from dexter.runtime.swarm_settings import SubagentSettings, WorktreeSettings
 from dexter.system.documents import read_document, update_document
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import Place
@@ -57,7 +60,7 @@ class PackageEntry(msgspec.Struct, frozen=True):
     """If false, only what the filters name loads, or in a project they amend your own entry's."""
 
 
-class Settings(Policy, frozen=True, kw_only=True):
+class Settings(AgentSettings, frozen=True, kw_only=True):
     default_provider: str | None = None
     """The provider of `defaultModel`."""
     default_model: str | None = None

@@ -15,7 +15,7 @@ from dexter.runtime.settings import Settings
 from dexter.runtime.ui import UI
 
 if TYPE_CHECKING:
-    from dexter.runtime.far import Far
+    from dexter.runtime.remote_side import RemoteSide
 
 
 class Setup(Struct, frozen=True):
@@ -26,7 +26,7 @@ class Setup(Struct, frozen=True):
     """The `.dexter` folder that was loaded."""
     places: Places
     ui: UI
-    far: "Far | None" = None
+    remote_side: "RemoteSide | None" = None
     """With `--remote`. `places` are those of this machine even then."""
     exports: dict[str, Callable[[], str]] = {}
     """Variables for the shell's commands."""

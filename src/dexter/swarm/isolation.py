@@ -115,8 +115,8 @@ async def _move_in(
     if real(inside) != inside:
         raise DexterError(f"{cwd} is a link in the last commit; commit the folder that it is now.")
     inside.mkdir(parents=True, exist_ok=True)
-    briefing = Path(__file__).with_suffix(".md").read_text("utf-8").strip()
-    briefing = briefing.format(
+    system_prompt = Path(__file__).with_suffix(".md").read_text("utf-8").strip()
+    system_prompt = system_prompt.format(
         worktree=worktree.path, branch=worktree.branch, checkout=source.checkout
     )
     appended = task.append_system_prompt or [read_instructions(Place.APPENDED_PROMPT.path)]
@@ -126,5 +126,5 @@ async def _move_in(
         cwd=inside,
         files=[cwd / Path(file).expanduser() for file in task.files],
         session_dir=session_place(task, settings)[1] or session_folder(cwd),
-        append_system_prompt=[*filter(None, appended), " ".join([briefing, *place.notes])],
+        append_system_prompt=[*filter(None, appended), " ".join([system_prompt, *place.notes])],
     )

@@ -4,8 +4,8 @@ import asyncio
 import fcntl
 import os
 import zlib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from pathlib import Path
 
 from dexter.system.files import open_private
@@ -63,6 +63,17 @@ async def wait_for_lock(path: Path, seconds: float) -> int | None:
             return fd
         os.close(fd)
     return None
+
+
+@asynccontextmanager
+async def holding(path: Path, seconds: float, busy: Exception) -> AsyncIterator[None]:
+    """Hold a lock file for a block that may await. Raises `busy` if it is not free in time."""
+    if (fd := await wait_for_lock(path, seconds)) is None:
+        raise busy
+    try:
+        yield
+    finally:
+        os.close(fd)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from dexter.ai.model import Model, Price
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.repository import Busy, Repository
 from dexter.guard.books import ROOT, Account, Books
 from dexter.guard.ledger import Ledger, new_ledger_path
@@ -85,7 +85,7 @@ def test_the_worker_cap_holds_across_runs_and_its_wait_can_be_paused(server, age
     with started("--max-workers-per-hour", 1, "--notify", notify) as loop:
         try:
             wait_until(lambda: (agent_dir / "told").exists())
-            beat = diary.heartbeat(repository := Repository.at(project))
+            beat = status_log.heartbeat(repository := Repository.at(project))
         finally:
             (agent_dir / "PAUSE").touch()
         assert loop.wait() == 3
@@ -93,9 +93,12 @@ def test_the_worker_cap_holds_across_runs_and_its_wait_can_be_paused(server, age
     assert (beat.pid, beat.doing[:13], worker.names) == (loop.pid, "waiting until", ["A1"])
     assert (agent_dir / "told").read_text().startswith("capped Waiting until")
     assert [entry["event"] for entry in logged(agent_dir)][-2:] == ["capped", "paused"]
-    used = diary.recent(repository)
+    used = status_log.recent(repository)
     assert (used.workers, used.day.tokens) == (1, sum(c.tokens for c in charges(agent_dir)))
-    assert (diary.repositories(), diary.heartbeat(repository).running) == ([repository], False)
+    assert (status_log.repositories(), status_log.heartbeat(repository).running) == (
+        [repository],
+        False,
+    )
 
 
 def test_a_workers_children_wait_out_a_rolling_cap_and_it_keeps_its_context(server, agent_dir):
@@ -171,11 +174,16 @@ def test_commits_made_long_after_a_kill_are_the_users_and_stay(server, agent_dir
 
 def test_the_log_stays_small_and_survives_a_torn_line(project, monkeypatch):
     commit(".")
-    monkeypatch.setattr(diary, "MAX_LOG_BYTES", 2000)
+    monkeypatch.setattr(status_log, "MAX_LOG_BYTES", 2000)
     log = (repository := Repository.at(project)).state / "log.jsonl"
     for number in range(100):
-        diary.Diary(repository, "keepalive", "run").note("done", "\x1b[2Jok\n", str(number), 0, 0)
+        status_log.StatusLog(repository, "keepalive", "run").note(
+            "done", "\x1b[2Jok\n", str(number), 0, 0
+        )
         if number == 98:
             log.write_text(log.read_text() + json.dumps({"version": 1})[:-3])
     assert log.stat().st_size <= 2000
-    assert [(e.item, e.text) for e in diary.entries(repository, 2)] == [("98", "ok"), ("99", "ok")]
+    assert [(e.item, e.text) for e in status_log.entries(repository, 2)] == [
+        ("98", "ok"),
+        ("99", "ok"),
+    ]

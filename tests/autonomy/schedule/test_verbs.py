@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.pause import Paused, check_not_paused
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.schedule.job import JOB_FILE, LOG_FILE, Run
 from dexter.cli import keepalive
-from dexter.runtime.keepalive_settings import RollingCaps
+from dexter.runtime.feature_settings import RollingCaps
 from dexter.runtime.nesting import VARIABLE, Address
 from dexter.system.errors import InputError, LimitReached
 from dexter.system.locks import is_held
@@ -173,7 +173,7 @@ def test_outside_a_repository_the_remedy_is_all():
 def test_a_damaged_file_hides_no_other_repository(name, project, tmp_path):
     for folder in (project, tmp_path / "other"):
         commit(folder)
-        diary.register(Repository.at(folder))
+        status_log.register(Repository.at(folder))
     damaged, sound = Repository.at(project), Repository.at(tmp_path / "other")
     write(damaged.state / name, "{torn")
     said = verb("status", "--all", code=1)
@@ -187,8 +187,8 @@ def test_status_shows_a_running_loop(project):
     commit(project)
     repository = Repository.at(project)
     assert "lock       free" in verb("status") and not repository.state.exists()
-    book = diary.Diary(repository, "keepalive", "run")
-    diary.keep_brakes(repository, diary.Brakes(caps=RollingCaps(max_cost_per_day=2.5)))
+    book = status_log.StatusLog(repository, "keepalive", "run")
+    status_log.keep_brakes(repository, status_log.Brakes(caps=RollingCaps(max_cost_per_day=2.5)))
     for number in range(7):
         book.note("done", "ticked \x1b[2J", f"A{number}", 0.1, 10)
     book.beat("item A7")

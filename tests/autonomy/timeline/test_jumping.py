@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from dexter.autonomy.flight import Flight
+from dexter.autonomy.recovery_note import RecoveryNote
 from dexter.autonomy.repository import Busy
 from dexter.autonomy.timeline.jumping import Dirty
 from dexter.system.errors import InputError
@@ -110,7 +110,7 @@ async def test_commits_on_no_branch_get_one(built):
 
 async def test_the_step_that_a_killed_run_left_is_undone_and_kept(built):
     tip = git("rev-parse", "HEAD")
-    Flight(here(), built).mark(tip)
+    RecoveryNote(here(), built).mark(tip)
     commit(".", {"half.txt": "half\n"})
     await jump("release")
     assert (git("rev-parse", built), saved("half.txt")) == (tip, {"half"})

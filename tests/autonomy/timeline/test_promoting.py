@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from dexter.autonomy import records
-from dexter.autonomy.flight import Flight
+from dexter.autonomy.recovery_note import RecoveryNote
 from dexter.autonomy.repository import Busy
 from dexter.system.errors import DexterError, InputError
 from tests.autonomy.build.driving import follow
@@ -119,7 +119,7 @@ async def test_a_main_line_that_moves_during_the_check_is_left_alone(built, proj
 
 
 async def test_a_killed_runs_unfinished_step_is_left_out(built):
-    Flight(here(), built).mark(tip := git("rev-parse", "HEAD"))
+    RecoveryNote(here(), built).mark(tip := git("rev-parse", "HEAD"))
     commit(".", {"half.txt": ""})
     await promote()
     assert git("rev-parse", "release^2") == tip

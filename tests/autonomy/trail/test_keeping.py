@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from dexter.autonomy.pause import Paused
-from dexter.autonomy.site import in_time
+from dexter.autonomy.time_limit import in_time
 from dexter.autonomy.trail import activity, asking, lifetime, reading, steering, words
 from dexter.autonomy.trail.entries import Told
 from dexter.autonomy.trail.folder import Part, folder_of, new_id

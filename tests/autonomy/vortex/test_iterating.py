@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.repository import Repository
 from tests.support.command import dexter
 from tests.support.repos import git, write
@@ -42,7 +42,7 @@ def test_a_gain_is_committed_and_a_regression_or_an_edit_of_the_eval_is_not(serv
     )
     assert not Path("POSTMORTEM.md").exists()
     assert_log_agrees_with_git()
-    events = [entry.event for entry in diary.entries(Repository.at(project), 9)]
+    events = [entry.event for entry in status_log.entries(Repository.at(project), 9)]
     assert events == ["started", "done", "failed", "failed", "done", "ended"]
 
 

@@ -43,7 +43,7 @@ async def test_a_search_from_the_cache_never_imports_the_sdk(server, odd):
     argv = [sys.executable, "-X", "importtime", "-m", "dexter", "-p", "Go."]
     done = subprocess.run(argv, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert "mcp__odd__look" in server.requests[-1].body.decode()
-    assert "dexter.extensions.mcp.roster" in done.stderr
+    assert "dexter.extensions.mcp.server_set" in done.stderr
     assert not re.search(r"\| +(mcp|pydantic|anyio|httpx2)\b", done.stderr)
 
 

@@ -118,7 +118,7 @@ async def test_one_that_cannot_load_is_named_and_the_rest_go_on(server, monkeypa
     shortcut = 'pi.registerShortcut("ctrl+x", {});'
     async with using(*bad, extension("good.ts", says("ok", "1") + shortcut)) as user:
         await user.say("/ok")
-        assert not {f"c{n}" for n in range(len(bad))} & user.desk.extensions.all.commands.keys()
+        assert not {f"c{n}" for n in range(len(bad))} & user.series.extensions.all.commands.keys()
     assert user.told == ["1"] and "good.ts goes without pi.registerShortcut" in user.warned.pop()
     for path, fault, warning in zip(bad, faults, user.warned, strict=True):
         assert f"{path} did not load" in warning and fault in warning
@@ -167,7 +167,7 @@ async def test_after_a_crash_the_session_goes_on_and_a_reload_mends_it(server):
         assert "has ended" in tool_results(server.requests[-1])[0] and Path("a.txt").exists()
         late, crashed = user.warned
         assert "a.js failed: Error: late" in late and "has crashed; /reload" in crashed
-        await user.desk.put_away()
+        await user.series.put_away()
         await user.say("/pid")
 
 
@@ -299,8 +299,8 @@ async def test_nothing_outlives_its_session_or_a_reload_without_one(server):
     path.write_text(f"console.log(process.pid); {path.read_text()}")
     async with using(path) as user:
         await user.say("/go")
-        await user.desk.put_away()
-        user.desk.reload()
+        await user.series.put_away()
+        user.series.reload()
     assert len(user.told) == 4 and not any(pids.members(int(pid)) for pid in user.told)
 
 

@@ -15,7 +15,7 @@ import pytest
 
 from dexter.frontends.tool_lines import ToolLines
 from dexter.frontends.tui.commands.branches import _tree
-from dexter.runtime.desk import Stayed
+from dexter.runtime.session_series import Stayed
 from dexter.testing import Call, Reply
 from scripts.peers import ROOT
 from scripts.tmux import Tmux
@@ -84,7 +84,7 @@ def terminal(name, *arguments):
 
 def shown(user):
     end = next(e for e in reversed(user.events) if e.type == "tool_execution_end")
-    return ToolLines(user.desk.extensions.all.renderers, print).result(end.tool_name, end.result)
+    return ToolLines(user.series.extensions.all.renderers, print).result(end.tool_name, end.result)
 
 
 @check
@@ -108,9 +108,9 @@ async def bookmark(start, server):
         await chat(user, server)
         await user.say("/bookmark good")
     async with start(continue_latest=True) as user:
-        assert _tree(user.desk.controls.log)[-1].label == "[good] dexter: Hello."
+        assert _tree(user.series.controls.log)[-1].label == "[good] dexter: Hello."
         await user.say("/unbookmark")
-        assert _tree(user.desk.controls.log)[-1].label == "dexter: Hello."
+        assert _tree(user.series.controls.log)[-1].label == "dexter: Hello."
 
 
 @check
@@ -143,12 +143,12 @@ async def confirm_destructive(start, server):
     async with start() as user:
         await chat(user, server)
         user.answers, first = [False, "No", True], user.session.id
-        for leave in (user.desk.start_new, partial(user.desk.fork, None)):
+        for leave in (user.series.start_new, partial(user.series.fork, None)):
             with pytest.raises(Stayed):
                 await leave()
         assert user.session.id == first
-        await user.desk.start_new()
-        assert (await user.desk.open()).session.id != first
+        await user.series.start_new()
+        assert (await user.series.open()).session.id != first
 
 
 @check
@@ -176,7 +176,7 @@ async def dirty_repo_guard(start, server):
         Path("a.txt").write_text("changed")
         user.answers = ["No"]
         with pytest.raises(Stayed):
-            await user.desk.start_new()
+            await user.series.start_new()
         assert "1 uncommitted" in user.asked[0]
 
 
@@ -376,7 +376,7 @@ async def rpc_demo(start, server):
         assert "Blocked by user" in await call(user, server, "bash", command="rm -r absent")
         assert user.statuses["rpc-demo"] == "Turn 2 done"
         with pytest.raises(Stayed):
-            await user.desk.start_new()
+            await user.series.start_new()
 
 
 @check
@@ -392,7 +392,7 @@ async def send_user_message(start, server):
 async def session_name(start, server):
     async with start() as user:
         await user.say("/session-name Parser")
-        assert user.desk.controls.name == "Parser"
+        assert user.series.controls.name == "Parser"
 
 
 @check
@@ -413,7 +413,7 @@ async def ssh(start, server):
     async with start(flags={"ssh": f"box:{far}"}, permissions="unrestricted") as user:
         assert await call(user, server, "read", path="a.txt") == "far away"
         assert str(far) in await call(user, server, "bash", command="pwd")
-        assert (await user.desk.controls.run_in_shell("cat a.txt", True)).output == "far away"
+        assert (await user.series.controls.run_in_shell("cat a.txt", True)).output == "far away"
 
 
 @check
@@ -462,11 +462,11 @@ async def titlebar_spinner(start, server):
 async def todo(start, server):
     async with start() as user:
         await call(user, server, "todo", action="add", text="Parse")
-        leaf = user.desk.controls.log.leaf
+        leaf = user.series.controls.log.leaf
         await call(user, server, "todo", action="add", text="Print")
     async with start(continue_latest=True) as user:
         assert await call(user, server, "todo", action="list") == "[ ] #1: Parse\n[ ] #2: Print"
-        await user.desk.controls.move(leaf)
+        await user.series.controls.move(leaf)
         assert await call(user, server, "todo", action="list") == "[ ] #1: Parse"
 
 

@@ -11,8 +11,8 @@ from dexter.autonomy.build import report as build_reports
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline.promoting import Request, promote
 from dexter.autonomy.trail.folder import Part
-from dexter.frontends import build_report
-from dexter.frontends.loop_voice import LoopVoice
+from dexter.frontends.loops import build_report
+from dexter.frontends.loops.voice import LoopVoice
 from dexter.frontends.web.api.report import Overview, overview
 from dexter.frontends.web.routing import Missing, Where
 from dexter.frontends.web.runs.fanouts import MAX_TASKS

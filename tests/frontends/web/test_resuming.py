@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from dexter.autonomy.memo import Memo
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.trail import reading
 from dexter.autonomy.trail.activity import place
 from dexter.autonomy.trail.folder import Part
@@ -46,7 +46,7 @@ async def test_an_older_versions_command_sets_no_cap_back(where, server):
     commit(".", {"loose.txt": "On no branch"})
 
     trail = await resumed(where, shown.id, shown.branch)
-    caps, policy = trail.placed.caps, Memo(where.repository, shown.run).facts.policy
+    caps, policy = trail.placed.caps, RunState(where.repository, shown.run).facts.policy
     assert (caps.max_cost, caps.max_time, caps.max_turns) == (shown.max_cost, 3600, 10)
     assert policy == {"maxCycles": 1}
     assert "were on no branch are now on" in str(reading.entries(trail.id).entries)

@@ -12,7 +12,7 @@ from tests.support.repos import write
         ("proc/sys/kernel/unprivileged_userns_clone", "0\n", "unprivileged_userns_clone=1"),
         ("proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n", "a profile"),
         (".dockerenv", "", "--security-opt"),
-        ("other", "", "bubblewrap failed"),
+        ("other", "", "reinstall your system's bubblewrap"),
     ],
 )
 def test_the_remedy_fits_the_system(project, file, content, remedy):

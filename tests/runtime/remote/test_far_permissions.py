@@ -9,8 +9,8 @@ import pytest
 from dexter import Options
 from dexter.guard.effects import Script
 from dexter.guard.places import Places
-from dexter.runtime.far import Far, linked
 from dexter.runtime.guards import permissions_for
+from dexter.runtime.remote_side import RemoteSide, linked
 from dexter.runtime.settings import Settings
 from dexter.system.remote.link import Link
 from dexter.testing import Call
@@ -57,7 +57,7 @@ async def test_the_tables_of_commands_get_the_verdicts_that_they_get_here(
         return re.sub(r"/proc/\d+", "/proc/self", said)
 
     with linked(remote := f"{HOST}:code/project") as machine:
-        far = await Far.open(
+        far = await RemoteSide.open(
             Options(remote=remote), Settings(), None, machine, lambda: machine.variables
         )
         trips.clear()

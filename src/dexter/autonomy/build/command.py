@@ -15,12 +15,13 @@ from dexter.autonomy.build.position import Position
 from dexter.autonomy.build.report import Report
 from dexter.autonomy.build.run import Run
 from dexter.autonomy.goal import Goal
-from dexter.autonomy.memo import Memo
+from dexter.autonomy.loop_context import LoopContext, WorkLocation
 from dexter.autonomy.pause import check_not_paused, how_it_stopped
 from dexter.autonomy.records import new_run
 from dexter.autonomy.repository import Repository
-from dexter.autonomy.site import Site, Spot, in_time
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.terms import Terms
+from dexter.autonomy.time_limit import in_time
 from dexter.autonomy.voice import Voice
 from dexter.guard.limits import Limits
 from dexter.runtime.options import Options
@@ -60,62 +61,73 @@ async def build(
             repository = Repository.at(cwd)
         else:
             raise InputError(_NO_GOAL)
-        site = await stack.enter_async_context(Site.open(repository, request.options, forks, voice))
-        found = None if request.new else await _resumable(site, goal)
+        context = await stack.enter_async_context(
+            LoopContext.open(repository, request.options, forks, voice)
+        )
+        found = None if request.new else await _resumable(context, goal)
         if not (found or goal):
             raise InputError(_NO_GOAL)
         id = found.started.run if found else new_run()
-        memo, models = Memo(repository, id), map(site.settings.build.models.get, events.STAGES)
+        run_state, models = (
+            RunState(repository, id),
+            map(context.settings.build.models.get, events.STAGES),
+        )
         if request.max_cycles is not None:
-            memo.facts.policy[_MAX_CYCLES] = request.max_cycles
-        budget = stack.enter_context(closing(await site.budget(memo, request.share, models)))
+            run_state.facts.policy[_MAX_CYCLES] = request.max_cycles
+        budget = stack.enter_context(
+            closing(await context.budget(run_state, request.share, models))
+        )
         if not found:
             assert goal
             if not request.auto:
                 voice.require_answers()
             check_not_paused(repository)
-            first = starting.new_build(site, id, goal, request.worktree)
+            first = starting.new_build(context, id, goal, request.worktree)
             found = await stack.enter_async_context(first)
         for line in news:
             voice.tell(line)
-        spot = await _spot(site, found, goal, request.worktree)
+        location = await _location(context, found, goal, request.worktree)
         before = git.current_branch(repository.checkout)
-        async with site.supervise(events.LOOP, id, spot, memo, budget) as supervisor:
+        async with context.supervise(events.LOOP, id, location, run_state, budget) as supervisor:
             workspace = supervisor.workspace
             position = Position(await finding.history(workspace.git, found.started, workspace.tip))
-            run = Run(supervisor, position, site.settings.build, site.options)
+            run = Run(supervisor, position, context.settings.build, context.options)
             if not run.next_step and before != git.current_branch(repository.checkout):
                 voice.tell(
                     f"This goal's build is finished, so the checkout moves from {before} to "
                     f"{found.branch} to report on it. To start another, add --new."
                 )
             _greet(run, found, goal)
-            await _go_on(run, request, site.folder, show)
+            await _go_on(run, request, context.folder, show)
 
 
-async def _resumable(site: Site, goal: Goal | None) -> Found | None:
-    current = (await site.checkout.status()).branch
-    return await finding.resumable(site.repository, site.checkout.git, current, site.folder, goal)
+async def _resumable(context: LoopContext, goal: Goal | None) -> Found | None:
+    current = (await context.checkout.status()).branch
+    return await finding.resumable(
+        context.repository, context.checkout.git, current, context.folder, goal
+    )
 
 
-async def _spot(site: Site, found: Found, goal: Goal | None, worktree: bool) -> Spot:
+async def _location(
+    context: LoopContext, found: Found, goal: Goal | None, worktree: bool
+) -> WorkLocation:
     started = found.started.event
     assert isinstance(started, events.Started)
-    return Spot(
+    return WorkLocation(
         branch=found.branch,
         start=found.started.commit,
         folder=started.folder,
-        worktree=worktree and (await site.checkout.status()).branch != found.branch,
+        worktree=worktree and (await context.checkout.status()).branch != found.branch,
         may_be_dirty=lambda path: (
             found.is_new
-            or (goal is not None and site.checkout.top / path == goal.path)
+            or (goal is not None and context.checkout.top / path == goal.path)
             or layout.is_document(path.removeprefix(started.folder))
         ),
     )
 
 
 async def _go_on(run: Run, request: Request, folder: str, show: Callable[[Report], None]) -> None:
-    kept = run.supervisor.memo.facts.policy
+    kept = run.supervisor.run_state.facts.policy
     try:
         async with in_time(run.supervisor.budget):
             await _prepare(run, request, folder)

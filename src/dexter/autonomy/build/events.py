@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from dexter.autonomy.failure import Signature
 from dexter.autonomy.terms import Terms
-from dexter.runtime.build_settings import Stage
+from dexter.runtime.feature_settings import Stage
 
 LOOP = "build"
 Decision = Literal[

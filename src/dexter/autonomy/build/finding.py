@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from dexter.autonomy import records
 from dexter.autonomy.build.events import LOOP, Event, Started
-from dexter.autonomy.flight import Flight
 from dexter.autonomy.goal import Goal
 from dexter.autonomy.records import Record
+from dexter.autonomy.recovery_note import RecoveryNote
 from dexter.autonomy.repository import Repository
 from dexter.system.git_command import Git
 
@@ -47,7 +47,7 @@ async def resumable(
     )
     branches = [current or "", *(await git.text(*words)).split("\n")]
     for branch in filter(RESUMABLE.fullmatch, branches):
-        tip = await Flight(repository, branch).trusted() or f"refs/heads/{branch}"
+        tip = await RecoveryNote(repository, branch).trusted() or f"refs/heads/{branch}"
         if started := await start_of(git, tip):
             event = started.event
             assert isinstance(event, Started)

@@ -10,7 +10,7 @@ from dexter.autonomy.build.events import ONCE, STAGES, Acceptance, Event, Failed
 from dexter.autonomy.build.manifest import Feature
 from dexter.autonomy.records import Record
 from dexter.autonomy.terms import Terms
-from dexter.runtime.build_settings import Stage
+from dexter.runtime.feature_settings import Stage
 
 MAX_FIXES = 3
 """In one cycle."""

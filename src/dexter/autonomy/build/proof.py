@@ -24,7 +24,7 @@ async def proven(run: Run) -> Report:
             return verdict
         if failure := outcomes[verdict.id]:
             run.keep_output(failure)
-            output = output_of(run.supervisor.memo, failure.signature)
+            output = output_of(run.supervisor.run_state, failure.signature)
             return replace(verdict, status="broken", reason=failure.reason, output=output)
         if verdict.command:
             return replace(verdict, status="proven")
@@ -37,8 +37,8 @@ async def proven(run: Run) -> Report:
 
 async def as_it_stands(run: Run) -> Report:
     """With nothing run."""
-    workspace, memo, budget = run.workspace, run.supervisor.memo, run.supervisor.budget
-    recorded = Recorded(workspace.git, run.position, run.features, workspace.tree, memo)
+    workspace, run_state, budget = run.workspace, run.supervisor.run_state, run.supervisor.budget
+    recorded = Recorded(workspace.git, run.position, run.features, workspace.tree, run_state)
     return replace(
         await recorded.report(workspace.branch, workspace.tip, run.checks.terms),
         flaky=tuple(run.position.flaky | dict.fromkeys(run.checks.flaky)),

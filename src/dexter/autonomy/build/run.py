@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.agent.result import Result
-from dexter.autonomy.agents import Brief, Item
+from dexter.autonomy.agents import Brief, BudgetItem
 from dexter.autonomy.build import documents, events, layout, manifest, prompts
 from dexter.autonomy.build.events import Event
 from dexter.autonomy.build.manifest import Feature
@@ -15,7 +15,7 @@ from dexter.autonomy.build.position import Effort, Position, Step
 from dexter.autonomy.failure import Failure
 from dexter.autonomy.supervisor import Attempt, Supervisor
 from dexter.autonomy.workspace import Work
-from dexter.runtime.build_settings import BuildSettings, Stage
+from dexter.runtime.feature_settings import BuildSettings, Stage
 from dexter.runtime.options import Options
 from dexter.system import trees
 from dexter.system.errors import InputError
@@ -88,7 +88,7 @@ class Run:
     async def attempt(self, job: Assignment) -> Attempt:
         """Raises `Setback` unless the agent has finished, and written what it owes."""
         supervisor, effort = self.supervisor, self.position.current
-        item = Item(effort.start, len(self.features)) if effort else Item("opening")
+        item = BudgetItem(effort.start, len(self.features)) if effort else BudgetItem("opening")
         model, about = self._models.get(job.stage), effort.feature if effort else ""
         brief = Brief(self._prompt(job), item, job.schema, model, stage=job.stage, about=about)
 
@@ -174,12 +174,12 @@ class Run:
 
     def keep_output(self, failure: Failure) -> None:
         if failure.detail.strip():
-            self.supervisor.memo.keep_detail(failure.signature, failure.detail)
+            self.supervisor.run_state.keep_detail(failure.signature, failure.detail)
 
     def explained(self, event: events.Failed | events.Rejected | None) -> str:
         if not event:
             return ""
-        detail = self.supervisor.memo.detail(event.signature).strip()
+        detail = self.supervisor.run_state.detail(event.signature).strip()
         return f"{event.reason}." + (f"\n<output>\n{detail}\n</output>" if detail else "")
 
     def _unwritten(self, owed: Sequence[str]) -> Failure | None:

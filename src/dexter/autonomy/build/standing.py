@@ -10,7 +10,7 @@ from dexter.autonomy.build.manifest import Feature
 from dexter.autonomy.build.position import Position
 from dexter.autonomy.build.report import Report, Verdict
 from dexter.autonomy.checking_files import touched_tests
-from dexter.autonomy.memo import Memo
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.terms import Terms
 from dexter.system import trees
 from dexter.system.git_command import Git
@@ -22,7 +22,7 @@ class Recorded(Struct, frozen=True):
     position: Position
     features: Sequence[Feature]
     tree: str
-    memo: Memo
+    run_state: RunState
 
     async def report(self, branch: str, tip: str, terms: Terms) -> Report:
         """As if paused, with nothing spent."""
@@ -60,7 +60,7 @@ class Recorded(Struct, frozen=True):
             if isinstance(effort.trouble, events.Failed) and effort.trouble.share_spent:
                 notes.append("--max-item-cost or --max-item-tokens names a larger share.")
             verdict = replace(verdict, reason=aside.reason, branch=aside.branch, notes=tuple(notes))
-            output = output_of(self.memo, effort.trouble.signature) if effort.trouble else None
+            output = output_of(self.run_state, effort.trouble.signature) if effort.trouble else None
             return replace(verdict, status="set aside", output=output)
         notes = ["A replan replaced its first acceptance tests."] * effort.tests_replaced
         if edited := await controls.edited_tests(self.git, effort, self.tree):
@@ -73,6 +73,6 @@ class Recorded(Struct, frozen=True):
         )
 
 
-def output_of(memo: Memo, signature: str) -> str | None:
-    path = memo.detail_path(signature)
+def output_of(run_state: RunState, signature: str) -> str | None:
+    path = run_state.detail_path(signature)
     return well_formed(str(path)) if path.exists() else None

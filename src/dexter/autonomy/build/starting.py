@@ -13,9 +13,9 @@ from dexter.autonomy.build.finding import Found
 from dexter.autonomy.checking_files import is_test
 from dexter.autonomy.checkout import Snapshot
 from dexter.autonomy.goal import Goal
+from dexter.autonomy.loop_context import LoopContext
 from dexter.autonomy.records import Record
 from dexter.autonomy.repository import Busy, Repository
-from dexter.autonomy.site import Site
 from dexter.autonomy.workspace import require_clean
 from dexter.guard.places import Places
 from dexter.system import trees
@@ -44,44 +44,46 @@ async def repository_at(cwd: Path, tell: Callable[[str], None]) -> AsyncIterator
 
 
 @asynccontextmanager
-async def new_build(site: Site, run: str, goal: Goal, worktree: bool) -> AsyncIterator[Found]:
+async def new_build(
+    context: LoopContext, run: str, goal: Goal, worktree: bool
+) -> AsyncIterator[Found]:
     """Its first record, on no branch yet. Bad input before a second one undoes the first."""
-    git, top, status = site.checkout.git, site.checkout.top, await site.checkout.status()
+    git, top, status = context.checkout.git, context.checkout.top, await context.checkout.status()
     own = str(goal.path.relative_to(top)) if goal.path.is_relative_to(top) else None
-    layout.require_room(site.cwd)
+    layout.require_room(context.cwd)
     if not status.head and worktree:
         raise InputError(f"{top} has no commit to make a worktree from; leave out --worktree.")
     if not status.head:
         _require_fit_for_a_first_commit(status.changed, top)
     elif not worktree:
-        site.checkout.require_no_operation()
+        context.checkout.require_no_operation()
         require_clean(status, lambda path: path == own)
-    seen = None if worktree else await site.checkout.snapshot()
+    seen = None if worktree else await context.checkout.snapshot()
     tree = seen.tree if seen else await trees.tree_of(git, "HEAD")
     names = await git.names("ls-tree", "-r", "-z", "--name-only", tree)
-    inside = [name for name in names if name.startswith(site.folder) and name != own]
+    inside = [name for name in names if name.startswith(context.folder) and name != own]
     event = events.Started(
         goal=goal.digest,
-        folder=site.folder,
+        folder=context.folder,
         main=status.branch and well_formed(status.branch),
         new_project=all(_NOT_CODE.search(name) or is_test(name) for name in inside),
     )
     subject, marker = events.heading(event)
     message = records.message(subject, events.LOOP, run, event, marker)
-    entry = {site.folder + layout.GOAL: await trees.file_entry(git, goal.text.encode())}
+    entry = {context.folder + layout.GOAL: await trees.file_entry(git, goal.text.encode())}
     commit = await trees.commit(git, await trees.edited(git, tree, entry), message, status.head)
     found = Found(f"dex/{run}", Record(commit, run, event), is_new=True)
     try:
         yield found
     except InputError:
         if await git.commit_of(f"refs/heads/{found.branch}") in (None, commit):
-            await _withdraw(site, found, seen)
+            await _withdraw(context, found, seen)
         raise
 
 
-async def _withdraw(site: Site, found: Found, before: Snapshot | None) -> None:
-    git = await site.checkout.confinement.unfiltered()
-    if before and (await site.checkout.status()).branch == found.branch:
+async def _withdraw(context: LoopContext, found: Found, before: Snapshot | None) -> None:
+    git = await context.checkout.confinement.unfiltered()
+    if before and (await context.checkout.status()).branch == found.branch:
         await git.run("read-tree", "-m", "-u", found.started.commit, before.tree)
         if before.status.branch:
             await git.run("symbolic-ref", "HEAD", f"refs/heads/{before.status.branch}")

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy import records
-from dexter.autonomy.agents import Brief, Item
+from dexter.autonomy.agents import Brief, BudgetItem
 from dexter.autonomy.checking_files import touched_tests
 from dexter.autonomy.cron.jobs import Job, Run
 from dexter.autonomy.failure import Signature
@@ -88,7 +88,7 @@ async def _settled(supervisor: Supervisor, job: Job) -> Terms:
 async def _attempt(supervisor: Supervisor, id: str, job: Job, run: Run, tried: list[Tried]) -> str:
     """Adds itself to `tried`, and gives the agent's answer."""
     checks = supervisor.checks
-    attempt = await supervisor.attempt(Brief(_prompt(supervisor, job, tried), Item(LOOP)))
+    attempt = await supervisor.attempt(Brief(_prompt(supervisor, job, tried), BudgetItem(LOOP)))
     if attempt.share_spent:
         raise CapReached
     attempt = await supervisor.protected(attempt, supervisor.protects)
@@ -97,7 +97,7 @@ async def _attempt(supervisor: Supervisor, id: str, job: Job, run: Run, tried: l
     failure = attempt.failure or await checks.failure_of("The check", job.check, attempt.work)
     event = Tried(terms=checks.terms, main=run.main, folder=job.folder, restored=attempt.restored)
     if failure:
-        supervisor.memo.keep_detail(failure.signature, failure.detail)
+        supervisor.run_state.keep_detail(failure.signature, failure.detail)
         stuck = not attempt.changed and bool(tried) and tried[-1].signature == failure.signature
         event = replace(event, reason=failure.reason, signature=failure.signature, stuck=stuck)
     tried.append(event)
@@ -127,5 +127,7 @@ def _prompt(supervisor: Supervisor, job: Job, tried: list[Tried]) -> str:
 
 def _last_output(supervisor: Supervisor, tried: list[Tried]) -> str:
     """An attempt can fail before it comes to the check."""
-    details = (supervisor.memo.detail(t.signature).strip() for t in reversed(tried) if t.signature)
+    details = (
+        supervisor.run_state.detail(t.signature).strip() for t in reversed(tried) if t.signature
+    )
     return next(filter(None, details), "")

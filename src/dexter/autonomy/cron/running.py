@@ -14,10 +14,10 @@ from dexter.autonomy.cron import attempts, purse
 from dexter.autonomy.cron.attempts import LOOP, CapReached, Outcome
 from dexter.autonomy.cron.jobs import Ending, Job, Jobs, Run
 from dexter.autonomy.cron.news import News
-from dexter.autonomy.memo import Memo
+from dexter.autonomy.loop_context import LoopContext, WorkLocation
 from dexter.autonomy.pause import check_not_paused
 from dexter.autonomy.repository import Repository
-from dexter.autonomy.site import Site, Spot
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.timeline.branches import HEADS, Branches
 from dexter.autonomy.voice import Voice
 from dexter.guard.ledger import Ledger
@@ -49,26 +49,28 @@ async def run_if_due(jobs: Jobs, id: str, host: Host) -> Ending | None:
     check_not_paused(repository)
     caps = Limits(max_cost=job.max_cost, max_tokens=job.max_tokens)
     options = replace(host.options, limits=caps)
-    async with Site.open(repository, options, Forks(CHILD_MODULE), host.voice) as site:
+    async with LoopContext.open(repository, options, Forks(CHILD_MODULE), host.voice) as context:
         job = jobs.get(id)  # only under the lock is it certain that nobody else runs it
         if not job.active or job.due > time.time():
             return None
-        run = job.run or await _new_run(site, id, job)
-        job, memo = jobs.change(id, run=run), Memo(repository, _name(run))
-        news = News(diary := site.diary(LOOP, run.id), jobs, id)
+        run = job.run or await _new_run(context, id, job)
+        job, run_state = jobs.change(id, run=run), RunState(repository, _name(run))
+        news = News(status_log := context.status_log(LOOP, run.id), jobs, id)
         news.note("started", f"On {run.branch}: {job.prompt}")
 
         def on_attempt(number: int) -> None:
             host.on_attempt(number)
-            diary.beat(f"job {id}, attempt {number} of {job.attempts}")
+            status_log.beat(f"job {id}, attempt {number} of {job.attempts}")
 
         try:
             with news.of_any_stop():
-                outcome = await _supervised(site, jobs, id, run, memo, host.ledger, on_attempt)
+                outcome = await _supervised(
+                    context, jobs, id, run, run_state, host.ledger, on_attempt
+                )
         finally:
             if id not in jobs.all():  # another session may have removed it
                 forget(repository, run)
-        kept = await site.checkout.git.commit_of(HEADS + run.branch)
+        kept = await context.checkout.git.commit_of(HEADS + run.branch)
         ending = _ending(outcome, run.branch if kept else None)
         # Times that passed meanwhile are not owed, and what failed so often would only fail again.
         paused = jobs.get(id).paused or not ending.passed
@@ -88,22 +90,22 @@ def _name(run: Run) -> str:
 
 
 async def _supervised(
-    site: Site,
+    context: LoopContext,
     jobs: Jobs,
     id: str,
     run: Run,
-    memo: Memo,
+    run_state: RunState,
     ledger: Ledger,
     on_attempt: Callable[[int], None],
 ) -> Outcome:
     job = jobs.get(id)
-    spot = Spot(branch=run.branch, start=run.base, folder=job.folder, worktree=True)
+    location = WorkLocation(branch=run.branch, start=run.base, folder=job.folder, worktree=True)
     with (
-        closing(await site.budget(memo, Limits())) as budget,
+        closing(await context.budget(run_state, Limits())) as budget,
         purse.opened(jobs, id, budget.caps, ledger) as budget.lender,
     ):
         try:
-            async with site.supervise(LOOP, run.id, spot, memo, budget) as supervisor:
+            async with context.supervise(LOOP, run.id, location, run_state, budget) as supervisor:
                 return await attempts.work_through(supervisor, id, job, run, on_attempt)
         except CapReached:
             flag = "--max-tokens N" if budget.caps.max_cost is None else "--max-cost USD"
@@ -113,15 +115,15 @@ async def _supervised(
             ) from None
 
 
-async def _new_run(site: Site, id: str, job: Job) -> Run:
+async def _new_run(context: LoopContext, id: str, job: Job) -> Run:
     """On top of the last run's work, if that still waits to be merged and lacks no commit of the
     user's. Otherwise each run would pay for the same work again."""
-    branches, name = await Branches.of(site.repository), os.urandom(3).hex()
+    branches, name = await Branches.of(context.repository), os.urandom(3).hex()
     if not (head := branches.head):
-        raise InputError(f"{site.repository.checkout} has no commit to start from; make one.")
+        raise InputError(f"{context.repository.checkout} has no commit to start from; make one.")
     main = branches.current and well_formed(branches.current)
     last = job.last.branch if job.last and job.last.passed else None
-    git, tip = site.checkout.git, branches.tips.get(last or "", head)
+    git, tip = context.checkout.git, branches.tips.get(last or "", head)
     waiting = tip != head and last not in branches.places
     if last and waiting and await git.succeeds("merge-base", "--is-ancestor", head, tip):
         return Run(name, last, tip, main)

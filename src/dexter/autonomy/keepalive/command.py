@@ -9,9 +9,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.budget import Budget
-from dexter.autonomy.flight import Flight
 from dexter.autonomy.keepalive import finding, parallel, report, setbacks, trying
 from dexter.autonomy.keepalive.events import LOOP
 from dexter.autonomy.keepalive.finding import Found
@@ -21,10 +20,12 @@ from dexter.autonomy.keepalive.news import News
 from dexter.autonomy.keepalive.pacing import Pacing, windows_of
 from dexter.autonomy.keepalive.report import Report
 from dexter.autonomy.keepalive.run import History, Run, require_checks
+from dexter.autonomy.loop_context import LoopContext, WorkLocation
 from dexter.autonomy.pause import check_not_paused, how_it_stopped, is_cap
+from dexter.autonomy.recovery_note import RecoveryNote
 from dexter.autonomy.repository import Repository
-from dexter.autonomy.site import Site, Spot, in_time
 from dexter.autonomy.terms import Terms
+from dexter.autonomy.time_limit import in_time
 from dexter.autonomy.voice import Voice
 from dexter.guard.limits import Limits
 from dexter.runtime.options import Options
@@ -51,23 +52,23 @@ async def keepalive(
 ) -> None:
     """Once it has begun to work, it shows a report however it ends, even if it then raises."""
     repository = Repository.at(Path(request.options.cwd or ".").resolve())
-    async with Site.open(repository, request.options, forks, voice) as site:
+    async with LoopContext.open(repository, request.options, forks, voice) as context:
         if request.try_only:
-            await _Start(site, request, await finding.find(site, worktree=True)).try_out()
+            await _Start(context, request, await finding.find(context, worktree=True)).try_out()
             return
         start = None
         try:
             check_not_paused(repository)
-            start = _Start(site, request, await finding.find(site, request.worktree))
+            start = _Start(context, request, await finding.find(context, request.worktree))
             await start.go(show)
         except (DexterError, OSError, asyncio.CancelledError) as error:
             with suppress(DexterError, OSError):  # the disk may be full
-                await _note_ending(site, start, error)
+                await _note_ending(context, start, error)
             raise
 
 
-async def _note_ending(site: Site, start: "_Start | None", error: BaseException) -> None:
-    news = (start and start.news) or News(site, "", None)
+async def _note_ending(context: LoopContext, start: "_Start | None", error: BaseException) -> None:
+    news = (start and start.news) or News(context, "", None)
     status, reason = how_it_stopped(error)
     if not (start and is_cap(error)):
         news.note("paused" if status == "paused" else "ended", reason)
@@ -80,26 +81,28 @@ async def _note_ending(site: Site, start: "_Start | None", error: BaseException)
 
 
 class _Start:
-    def __init__(self, site: Site, request: Request, found: Found) -> None:
+    def __init__(self, context: LoopContext, request: Request, found: Found) -> None:
         """Raises `InputError`."""
-        self._site, self._request, self._found = site, request, found
-        self.memory = memory = Memory(site.repository, found.folder)
-        self._chosen = chosen = memory.chosen(site.settings.keepalive, request.named)
+        self._context, self._request, self._found = context, request, found
+        self.memory = memory = Memory(context.repository, found.folder)
+        self._chosen = chosen = memory.chosen(context.settings.keepalive, request.named)
         earlier = memory.kept.terms or Terms(check=(chosen.check or "").strip() or None)
-        self._terms = earlier.under(request.terms.anchored(site.folder))
+        self._terms = earlier.under(request.terms.anchored(context.folder))
         self.news: News | None = None
         if not found.roadmap.items:
             raise InputError(f"{found.path} has no item; add lines such as `- [ ] Add a flag`.")
-        require_checks(found.roadmap, self._terms, site)
+        require_checks(found.roadmap, self._terms, context)
 
     async def try_out(self) -> None:
         """In a worktree, as a schedule works."""
-        site, found, memo = self._site, self._found, self.memory.memo
-        memo.passing = True
-        tip = await finding.trusted_tip(site.repository, site.checkout.git, found.users)
-        spot = replace(parallel.new_spot("trial", tip or found.tip, found.folder), trial=True)
+        context, found, run_state = self._context, self._found, self.memory.run_state
+        run_state.passing = True
+        tip = await finding.trusted_tip(context.repository, context.checkout.git, found.users)
+        location = replace(
+            parallel.new_location("trial", tip or found.tip, found.folder), trial=True
+        )
         with closing(await self._budget()) as budget:
-            async with site.supervise(LOOP, "", spot, memo, budget) as supervisor:
+            async with context.supervise(LOOP, "", location, run_state, budget) as supervisor:
                 work = supervisor.workspace.unchanged
                 terms = await supervisor.checks.settle(self._terms, work, new_project=False)
                 for item in itertools.islice(found.roadmap.ready(), _TRIED_ITEMS):
@@ -107,16 +110,16 @@ class _Start:
                         where = f"{found.path}, line {item.line}"
                         raise InputError(f"{where}: {failure.reason}; correct it.")
         if terms.red:
-            site.voice.tell(f"The check `{terms.check}` runs, but fails already.")
+            context.voice.tell(f"The check `{terms.check}` runs, but fails already.")
 
     async def go(self, show: Callable[[Report], None]) -> None:
-        site, found, memory = self._site, self._found, self.memory
-        news = self.news = News(site, memory.run, self._chosen.notify)
-        await parallel.clear_up(site)
-        history = await History.of(site.checkout.git, found.tip, found.folder)
+        context, found, memory = self._context, self._found, self.memory
+        news = self.news = News(context, memory.run, self._chosen.notify)
+        await parallel.clear_up(context)
+        history = await History.of(context.checkout.git, found.tip, found.folder)
         ticked = (i for i in found.roadmap.items if i.done and i.key in history.latest)
-        await setbacks.put_away(site.checkout, found.folder, ticked)  # a kill may have left some
-        if next(found.roadmap.ready(), None) or Flight(site.repository, found.branch).open:
+        await setbacks.put_away(context.checkout, found.folder, ticked)  # a kill may have left some
+        if next(found.roadmap.ready(), None) or RecoveryNote(context.repository, found.branch).open:
             with closing(await self._budget()) as news.budget:
                 outcome = await self._work(news, news.budget, history, show)
                 self._finish(news, outcome, show)
@@ -131,14 +134,14 @@ class _Start:
         done = sum(item.status == "done" for item in outcome.items)
         text = f"{done} of {len(outcome.items)} done, and no other can be worked on"
         # A schedule's idle starts would push what happened out of `status`.
-        if [entry.text for entry in diary.entries(self._site.repository, 1)] != [text]:
+        if [entry.text for entry in status_log.entries(self._context.repository, 1)] != [text]:
             news.note("ended", text)
 
     async def _work(
         self, news: News, budget: Budget, history: History, show: Callable[[Report], None]
     ) -> Report:
-        site, found, memory, chosen = self._site, self._found, self.memory, self._chosen
-        spot = Spot(
+        context, found, memory, chosen = self._context, self._found, self.memory, self._chosen
+        location = WorkLocation(
             branch=found.branch,
             start=found.tip,
             folder=found.folder,
@@ -146,9 +149,13 @@ class _Start:
             may_be_dirty=lambda path: path == found.path,
         )
         memory.save()  # with the caps that were named
-        async with site.supervise(LOOP, memory.run, spot, memory.memo, budget) as supervisor:
-            pacing = Pacing(site.repository, chosen, news)
-            run = Run(site, supervisor, found, memory, history, news, pacing, chosen.heal_retries)
+        async with context.supervise(
+            LOOP, memory.run, location, memory.run_state, budget
+        ) as supervisor:
+            pacing = Pacing(context.repository, chosen, news)
+            run = Run(
+                context, supervisor, found, memory, history, news, pacing, chosen.heal_retries
+            )
             try:
                 async with in_time(budget):
                     await run.begin(self._terms)
@@ -164,23 +171,23 @@ class _Start:
             return await self._report(history, run)
 
     async def _budget(self) -> Budget:
-        chosen, site = self._chosen, self._site
+        chosen, context = self._chosen, self._context
         share = Limits(max_cost=chosen.max_item_cost, max_tokens=chosen.max_item_tokens)
-        budget = await site.budget(self.memory.memo, share)
+        budget = await context.budget(self.memory.run_state, share)
         if windows := windows_of(chosen):
-            budget.roll(windows, diary.charges(site.repository, but=budget.path))
+            budget.roll(windows, status_log.charges(context.repository, but=budget.path))
         return budget
 
     def _greet(self, run: Run, budget: Budget) -> None:
-        repository, check = self._site.repository, run.terms.check
+        repository, check = self._context.repository, run.terms.check
         brakes = replace(
-            diary.brakes(repository),
+            status_log.brakes(repository),
             caps=rolling_part(self._chosen),
             run_cap=budget.describe(),
             check=check and well_formed(check),
-            sandbox=bool(self._site.options.sandbox),
+            sandbox=bool(self._context.options.sandbox),
         )
-        diary.keep_brakes(repository, brakes)
+        status_log.keep_brakes(repository, brakes)
         left = sum(not item.done and item.blocked is None for item in run.roadmap.items)
         text = (
             f"{'Starting' if self.memory.is_new else 'Resuming'} on {self._found.branch} with "
@@ -191,7 +198,7 @@ class _Start:
         run.news.note("started", text)
 
     async def _report(self, history: History, run: Run | None) -> Report:
-        found, git = self._found, self._site.checkout.git
+        found, git = self._found, self._context.checkout.git
         tip, users = run.workspace.tip if run else found.tip, f"refs/heads/{found.users}"
         merged = await git.attempt("merge-base", "--is-ancestor", tip, users)
         outcome = Report(

@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from dexter.autonomy import records
 from dexter.autonomy.checkout import Status
-from dexter.autonomy.flight import OURS, Flight
 from dexter.autonomy.keepalive import marks
 from dexter.autonomy.keepalive.events import LOOP, Event
 from dexter.autonomy.keepalive.roadmap import MAX_BYTES, NAME, Roadmap, is_roadmap
+from dexter.autonomy.loop_context import LoopContext
 from dexter.autonomy.records import Record
+from dexter.autonomy.recovery_note import OURS, RecoveryNote
 from dexter.autonomy.repository import Repository
-from dexter.autonomy.site import Site
 from dexter.system import trees
 from dexter.system.errors import DexterError, InputError
 from dexter.system.files import read_user_bytes
@@ -44,11 +44,13 @@ class Found(Struct, frozen=True, kw_only=True):
         return self.branch != self.users
 
 
-async def find(site: Site, worktree: bool) -> Found:
+async def find(context: LoopContext, worktree: bool) -> Found:
     """It changes nothing. Raises `InputError`."""
-    git, status = site.checkout.git, await site.checkout.status()
+    git, status = context.checkout.git, await context.checkout.status()
     if not status.head:
-        raise InputError(f"{site.checkout.top} has no commit yet; commit {NAME} and the project.")
+        raise InputError(
+            f"{context.checkout.top} has no commit yet; commit {NAME} and the project."
+        )
     lasting, users = await git.commit_of(f"refs/heads/{LASTING}"), status.branch
     if worktree and lasting:
         if users == LASTING:
@@ -59,13 +61,13 @@ async def find(site: Site, worktree: bool) -> Found:
     if not users or users.startswith((ITEM_BRANCHES, WORK_BRANCHES)):
         where = f"on {users}, which holds an item's attempts" if users else "on no branch"
         raise InputError(f"The checkout is {where}; switch to the branch that is to get the work.")
-    theirs = await trusted_tip(site.repository, git, users)
+    theirs = await trusted_tip(context.repository, git, users)
     assert theirs
     if worktree:
-        return await _on_the_lasting_branch(site, status, users, theirs)
-    found = await _on_the_users_branch(site, status, users, theirs)
+        return await _on_the_lasting_branch(context, status, users, theirs)
+    found = await _on_the_users_branch(context, status, users, theirs)
     if lasting and not await git.succeeds("merge-base", "--is-ancestor", lasting, theirs):
-        site.voice.tell(f"{LASTING} has work that {users} lacks, which may now be done twice.")
+        context.voice.tell(f"{LASTING} has work that {users} lacks, which may now be done twice.")
     return found
 
 
@@ -76,26 +78,30 @@ async def _followed_by(git: Git, lasting: str) -> str | None:
     return main if main and await git.commit_of(f"refs/heads/{main}") else None
 
 
-async def _on_the_lasting_branch(site: Site, status: Status, users: str, theirs: str) -> Found:
-    git = site.checkout.git
-    tip = await trusted_tip(site.repository, git, LASTING) or theirs
+async def _on_the_lasting_branch(
+    context: LoopContext, status: Status, users: str, theirs: str
+) -> Found:
+    git = context.checkout.git
+    tip = await trusted_tip(context.repository, git, LASTING) or theirs
     tree = await merged(git, tip, theirs, users) or tip
-    path = await committed(git, tree, site.folder, users)
+    path = await committed(git, tree, context.folder, users)
     if users != status.branch:
-        site.voice.tell(f"{LASTING} follows {users}; promote and delete it to follow another.")
+        context.voice.tell(f"{LASTING} follows {users}; promote and delete it to follow another.")
     elif path in status.changed:
-        site.voice.tell(f"Your uncommitted edits to {path} are not seen; commit them.")
+        context.voice.tell(f"Your uncommitted edits to {path} are not seen; commit them.")
     roadmap = await read(git, tree, path)
     return Found(branch=LASTING, tip=tip, users=users, path=path, roadmap=roadmap)
 
 
-async def _on_the_users_branch(site: Site, status: Status, users: str, tip: str) -> Found:
-    git, top = site.checkout.git, site.checkout.top
-    if await Flight(site.repository, users).left_behind():  # its working files are not trusted
-        path = await committed(git, tip, site.folder, users)
+async def _on_the_users_branch(context: LoopContext, status: Status, users: str, tip: str) -> Found:
+    git, top = context.checkout.git, context.checkout.top
+    if await RecoveryNote(
+        context.repository, users
+    ).left_behind():  # its working files are not trusted
+        path = await committed(git, tip, context.folder, users)
         roadmap = await read(git, tip, path)
     else:
-        file = _in_the_checkout(site.cwd, top)
+        file = _in_the_checkout(context.cwd, top)
         if (path := str(file.relative_to(top))) in status.ignored:
             raise InputError(f"Git ignores {path}, in which ticks are committed; `git add -f` it.")
         roadmap = Roadmap(read_user_bytes(file, MAX_BYTES), path)
@@ -104,7 +110,7 @@ async def _on_the_users_branch(site: Site, status: Status, users: str, tip: str)
 
 async def trusted_tip(repository: Repository, git: Git, branch: str) -> str | None:
     """Without the step that a killed run has left on it."""
-    left = await Flight(repository, branch).trusted()
+    left = await RecoveryNote(repository, branch).trusted()
     return left or await git.commit_of(f"refs/heads/{branch}")
 
 

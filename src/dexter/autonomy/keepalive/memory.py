@@ -9,11 +9,11 @@ from msgspec import Struct, structs
 from msgspec.structs import replace
 
 from dexter.autonomy.keepalive.events import LOOP
-from dexter.autonomy.memo import Memo
 from dexter.autonomy.records import new_run
 from dexter.autonomy.repository import Repository
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.terms import Terms
-from dexter.runtime.keepalive_settings import KeepaliveSettings, RollingCaps
+from dexter.runtime.feature_settings import KeepaliveSettings, RollingCaps
 from dexter.system.errors import InputError
 from dexter.system.text import well_formed
 
@@ -37,18 +37,20 @@ class Memory:
         """Of the run that is under way on that folder's roadmap, or else of a new one."""
         known = sorted(path.name for path in repository.state.glob(f"{LOOP}-*"))
         for run in filter(_RUN.fullmatch, reversed(known)):
-            self.run, self.memo = run, Memo(repository, run)
+            self.run, self.run_state = run, RunState(repository, run)
             try:
-                self.kept = msgspec.convert(self.memo.facts.policy, Kept)
+                self.kept = msgspec.convert(self.run_state.facts.policy, Kept)
             except msgspec.ValidationError as error:
-                raise InputError(f"{self.memo.folder} is damaged ({error}); delete it.") from None
+                raise InputError(
+                    f"{self.run_state.folder} is damaged ({error}); delete it."
+                ) from None
             if not self.kept.finished and self.kept.folder == well_formed(folder):
                 self.is_new = False
                 return
         self.run = f"{LOOP}-{new_run()}"
-        self.memo, self.is_new = Memo(repository, self.run), True
+        self.run_state, self.is_new = RunState(repository, self.run), True
         self.kept = Kept(well_formed(folder))
-        self.memo.facts.policy = msgspec.to_builtins(self.kept)
+        self.run_state.facts.policy = msgspec.to_builtins(self.kept)
 
     def chosen(self, settings: KeepaliveSettings, named: Mapping[str, object]) -> KeepaliveSettings:
         """A flag wins over the same cap's flag at an earlier start, and that over the settings."""
@@ -62,12 +64,12 @@ class Memory:
 
     def detail_path(self, run: str, signature: str) -> Path | None:
         """Of a failure in this run or an earlier one, whose name comes from a commit."""
-        path = self.memo.folder.parent / run / self.memo.detail_path(signature).name
+        path = self.run_state.folder.parent / run / self.run_state.detail_path(signature).name
         return path if _RUN.fullmatch(run) and path.exists() else None
 
     def save(self) -> None:
-        self.memo.facts.policy = self.memo.facts.policy | msgspec.to_builtins(self.kept)
-        self.memo.save()
+        self.run_state.facts.policy = self.run_state.facts.policy | msgspec.to_builtins(self.kept)
+        self.run_state.save()
 
 
 def rolling_part(chosen: KeepaliveSettings) -> RollingCaps:

@@ -1,11 +1,11 @@
-"""Telling the user, now and later: on stderr, in the diary, and by their notify command."""
+"""Telling the user, now and later: on stderr, in the status log, and by their notify command."""
 
 from pathlib import Path
 
 from dexter.autonomy.budget import Budget
-from dexter.autonomy.diary import Event
 from dexter.autonomy.keepalive.events import LOOP
-from dexter.autonomy.site import Site
+from dexter.autonomy.loop_context import LoopContext
+from dexter.autonomy.status_log import Event
 from dexter.guard.spend import Spend
 from dexter.system import processes
 from dexter.system.errors import sentence
@@ -17,14 +17,14 @@ _MESSAGE_CHARS = 600
 
 
 class News:
-    def __init__(self, site: Site, run: str, command: str | None) -> None:
-        self._site, self._command = site, command
-        self.diary, self.tell = site.diary(LOOP, run), site.voice.tell
+    def __init__(self, context: LoopContext, run: str, command: str | None) -> None:
+        self._context, self._command = context, command
+        self.status_log, self.tell = context.status_log(LOOP, run), context.voice.tell
         self.budget: Budget | None = None
 
     def note(self, event: Event, text: str, item: str | None = None) -> None:
         spend = self.budget.spend if self.budget else Spend()
-        self.diary.note(event, text, item, spend.cost, spend.tokens)
+        self.status_log.note(event, text, item, spend.cost, spend.tokens)
 
     async def announce(self, event: Event, text: str, item: str | None = None) -> None:
         self.tell(f"  {sentence(text)}" if item else sentence(text))
@@ -35,7 +35,7 @@ class News:
         """The command is outside the sandbox, so it is kept away from what agents write."""
         if not self._command:
             return
-        top, environment = self._site.repository.checkout, self._site.environment()
+        top, environment = self._context.repository.checkout, self._context.environment()
         environment |= {
             "PATH": path_outside(top, environment),
             "DEXTER_EVENT": event,

@@ -7,13 +7,13 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.keepalive.news import News
 from dexter.autonomy.pause import check_not_paused
 from dexter.autonomy.repository import Repository
 from dexter.guard import rolling
 from dexter.guard.rolling import Charge, Window
-from dexter.runtime.keepalive_settings import RollingCaps
+from dexter.runtime.feature_settings import RollingCaps
 from dexter.system.clock import epoch_ms
 
 _POLL_SECONDS = 0.5
@@ -50,25 +50,25 @@ class Pacing:
     async def admit(self) -> None:
         """Count a worker that is about to start."""
         await self.wait()
-        brakes, now = diary.brakes(self._repository), epoch_ms()
+        brakes, now = status_log.brakes(self._repository), epoch_ms()
         since = now - rolling.SECONDS["hour"] * 1000
         workers = (*(started for started in brakes.workers if started >= since), now)
-        diary.keep_brakes(self._repository, replace(brakes, workers=workers))
+        status_log.keep_brakes(self._repository, replace(brakes, workers=workers))
 
     async def announce(self, cap: str, until: int) -> None:
         """Once, however many wait."""
         if epoch_ms() >= self._told_until:
             self._told_until = until
             when = time.strftime("%a %H:%M:%S", time.localtime(until / 1000))
-            self._news.diary.beat(f"waiting until {when} for {cap}")
+            self._news.status_log.beat(f"waiting until {when} for {cap}")
             await self._news.announce("capped", f"Waiting until {when}, so as not to pass {cap}")
 
     def _longest(self) -> tuple[int, str]:
         most = self._caps.max_workers_per_hour
-        starts = [Charge(started, 1, 0) for started in diary.brakes(self._repository).workers]
+        starts = [Charge(started, 1, 0) for started in status_log.brakes(self._repository).workers]
         workers = Window("tokens", "hour", rolling.SECONDS["hour"], most)
         waits = [(workers.free_at(starts, 1), f"--max-workers-per-hour {most}")]
         if windows := windows_of(self._caps):
-            charges = diary.charges(self._repository)
+            charges = status_log.charges(self._repository)
             waits += ((w.free_at(charges, w.most * _HEADROOM), w.flag) for w in windows)
         return max(waits)

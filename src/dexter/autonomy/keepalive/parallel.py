@@ -4,7 +4,6 @@ import os
 
 from msgspec.structs import replace
 
-from dexter.autonomy.flight import Flight
 from dexter.autonomy.keepalive import setbacks, trying, verdicts
 from dexter.autonomy.keepalive.events import LOOP
 from dexter.autonomy.keepalive.finding import WORK_BRANCHES
@@ -12,7 +11,8 @@ from dexter.autonomy.keepalive.roadmap import Item
 from dexter.autonomy.keepalive.run import Run
 from dexter.autonomy.keepalive.setbacks import Setback
 from dexter.autonomy.keepalive.trying import Tried
-from dexter.autonomy.site import Site, Spot
+from dexter.autonomy.loop_context import LoopContext, WorkLocation
+from dexter.autonomy.recovery_note import RecoveryNote
 from dexter.autonomy.workspace import Work
 from dexter.swarm.worktrees import recover
 from dexter.system import trees
@@ -20,17 +20,19 @@ from dexter.system.text import listed
 from dexter.system.tree_merge import MergeConflict, merge_trees
 
 
-def new_spot(name: str, start: str, folder: str) -> Spot:
+def new_location(name: str, start: str, folder: str) -> WorkLocation:
     """Its branch never moves, and so goes with its worktree."""
     branch = f"{WORK_BRANCHES}{name}-{os.urandom(3).hex()}"
-    return Spot(branch=branch, start=start, folder=folder, worktree=True)
+    return WorkLocation(branch=branch, start=start, folder=folder, worktree=True)
 
 
 async def attempt(run: Run, item: Item, earlier: Setback | None) -> bool:
     """False if its work conflicts with what has landed meanwhile. That is saved, and no failure."""
     main, folder = run.supervisor, run.found.folder
-    spot = new_spot(setbacks.slug_of(item, folder), run.workspace.tip, folder)
-    async with run.site.supervise(LOOP, main.run, spot, main.memo, main.budget) as beside:
+    location = new_location(setbacks.slug_of(item, folder), run.workspace.tip, folder)
+    async with run.context.supervise(
+        LOOP, main.run, location, main.run_state, main.budget
+    ) as beside:
         own = await trying.attempt(run, beside, item, earlier)
         async with run.turn:
             if not (current := run.roadmap.find(item.key)) or current not in run.roadmap.ready():
@@ -50,15 +52,15 @@ async def attempt(run: Run, item: Item, earlier: Setback | None) -> bool:
     return True
 
 
-async def clear_up(site: Site) -> None:
+async def clear_up(context: LoopContext) -> None:
     """After a kill, what their worktrees held becomes saved refs."""
-    checkout, git = site.checkout, site.checkout.git
+    checkout, git = context.checkout, context.checkout.git
     listing = ("for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{WORK_BRANCHES}*")
     for branch in (await git.text(*listing)).split():
-        base = await (flight := Flight(site.repository, branch)).left_behind()
-        closed = await recover(site.repository.shared, branch)
+        base = await (recovery_note := RecoveryNote(context.repository, branch)).left_behind()
+        closed = await recover(context.repository.shared, branch)
         for note in closed.notes:
-            site.voice.tell(note)
+            context.voice.tell(note)
         ref = f"refs/heads/{branch}"
         if (tip := await git.commit_of(ref)) and not closed.notes:
             if base and tip != base:
@@ -66,7 +68,7 @@ async def clear_up(site: Site) -> None:
             if base or len((await git.text("for-each-ref", "--contains", tip)).split("\n")) > 1:
                 await checkout.unlock(branch)
                 await git.run("update-ref", "-d", ref, tip)
-        flight.close()
+        recovery_note.close()
 
 
 async def _merged(run: Run, item: Item, tried: Tried) -> Tried:

@@ -33,6 +33,6 @@ def _explained(run: Run, failed: Failed, carried: bool) -> str:
         lines.append("Go on from its changes, which `git show HEAD` shows.")
     if failed.restored:
         lines.append(f"It changed {listed(failed.restored)}, which the harness put back.")
-    if detail := run.memory.memo.detail(failed.signatures[-1]).strip():
+    if detail := run.memory.run_state.detail(failed.signatures[-1]).strip():
         lines.append(f"<output>\n{detail}\n</output>")
     return "\n".join(lines)

@@ -7,7 +7,6 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from dexter.autonomy import records
-from dexter.autonomy.flight import OURS
 from dexter.autonomy.keepalive import events, finding
 from dexter.autonomy.keepalive.events import Blocked, Event, Ticked
 from dexter.autonomy.keepalive.finding import Found
@@ -16,8 +15,9 @@ from dexter.autonomy.keepalive.news import News
 from dexter.autonomy.keepalive.pacing import Pacing
 from dexter.autonomy.keepalive.roadmap import Roadmap
 from dexter.autonomy.keepalive.suggestion import likely_check
+from dexter.autonomy.loop_context import LoopContext
 from dexter.autonomy.records import Record
-from dexter.autonomy.site import Site
+from dexter.autonomy.recovery_note import OURS
 from dexter.autonomy.supervisor import Supervisor
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.workspace import Work
@@ -54,7 +54,7 @@ class History:
 class Run:
     def __init__(
         self,
-        site: Site,
+        context: LoopContext,
         supervisor: Supervisor,
         found: Found,
         memory: Memory,
@@ -63,7 +63,7 @@ class Run:
         pacing: Pacing,
         retries: int,
     ) -> None:
-        self.site, self.supervisor, self.found, self.memory = site, supervisor, found, memory
+        self.context, self.supervisor, self.found, self.memory = context, supervisor, found, memory
         self.history, self.news, self.pacing, self.retries = history, news, pacing, retries
         self.workspace, self.git = supervisor.workspace, supervisor.workspace.git
         self.roadmap, self.terms = found.roadmap, Terms()
@@ -85,9 +85,9 @@ class Run:
         """Try the check, unless that was done on this commit."""
         kept, checks, wanted = self.memory.kept, self.supervisor.checks, self.terms
         self.roadmap = await finding.read(self.git, self.workspace.tree, self.found.path)
-        require_checks(self.roadmap, wanted, self.site)
+        require_checks(self.roadmap, wanted, self.context)
         if (wanted, self.workspace.tip) != (kept.terms, kept.settled_at):
-            self.news.diary.beat("trying the check")
+            self.news.status_log.beat("trying the check")
             wanted = await checks.settle(wanted, self.workspace.unchanged, new_project=False)
             await self.workspace.recover()
         self.terms = wanted
@@ -100,7 +100,7 @@ class Run:
         users, tip, kept = self.found.users, self.workspace.tip, self.memory.kept
         if not self.found.apart:
             return False
-        theirs = await finding.trusted_tip(self.site.repository, self.git, users)
+        theirs = await finding.trusted_tip(self.context.repository, self.git, users)
         if not theirs or not (tree := await finding.merged(self.git, tip, theirs, users)):
             return False
         changed = await trees.differences(self.git, self.workspace.tree, tree)
@@ -142,11 +142,11 @@ class Run:
         self.memory.save()
 
 
-def require_checks(roadmap: Roadmap, terms: Terms, site: Site) -> None:
+def require_checks(roadmap: Roadmap, terms: Terms, context: LoopContext) -> None:
     open_items = (item for item in roadmap.items if not item.done and item.blocked is None)
     if terms.check or not (bare := [item for item in open_items if not item.checks]):
         return
-    likely = likely_check(site.cwd) or likely_check(site.checkout.top)
+    likely = likely_check(context.cwd) or likely_check(context.checkout.top)
     flag = f"--check '{likely}', which suits this project" if likely else "--check CMD"
     raise InputError(
         f"Nothing would check {listed(f'{item.name} (line {item.line})' for item in bare)}; add "

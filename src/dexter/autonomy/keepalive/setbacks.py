@@ -52,7 +52,7 @@ async def latest(run: Run, item: Item) -> Setback | None:
 
 async def keep(run: Run, item: Item, event: Failed, tree: str) -> Setback:
     """What the branch held before stays in its history."""
-    run.site.repository.require_room()  # a full disk fails workers and checks, through no fault
+    run.context.repository.require_room()  # a full disk fails workers and checks, through no fault
     ref = f"refs/heads/{(branch := branch_of(run, item))}"
     if before := await run.git.commit_of(ref):
         await run.workspace.checkout.require_free(branch)

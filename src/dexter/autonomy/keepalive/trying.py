@@ -47,7 +47,7 @@ async def attempt(run: Run, supervisor: Supervisor, item: Item, setback: Setback
         with suppress(MergeConflict):  # the branch has moved on, so it starts afresh
             start = await merge_trees(workspace.git, setback.event.base, start, setback.commit)
     await run.pacing.admit()
-    run.news.diary.beat(f"working on {item.name}")
+    run.news.status_log.beat(f"working on {item.name}")
     # As a commit, or the worker could not delete a file of it. What the checks left goes, too.
     await workspace.stage(Work(start, workspace.tip), experiment=True)
     text = prompt.for_worker(run, item, setback.event if setback else None, start != workspace.tree)
@@ -97,7 +97,9 @@ async def _worked(run: Run, supervisor: Supervisor, item: Item, text: str) -> At
     def capped(cap: str, until: int) -> None:
         announcements.append(asyncio.create_task(run.pacing.announce(cap, until)))
 
-    account = agents.Item(f"{item.key}/{run.history.rounds[item.key]}", len(run.roadmap.items))
+    account = agents.BudgetItem(
+        f"{item.key}/{run.history.rounds[item.key]}", len(run.roadmap.items)
+    )
     brief = agents.Brief(text, account, capped=capped, stage="item", about=item.title)
     try:
         return await supervisor.attempt(brief)

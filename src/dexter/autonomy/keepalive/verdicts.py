@@ -23,7 +23,7 @@ async def conclude(run: Run, item: Item, tried: Tried, earlier: Setback | None) 
         return
     run.supervisor.checks.flaky.clear()
     if failure.detail.strip():
-        run.memory.memo.keep_detail(failure.signature, failure.detail)
+        run.memory.run_state.keep_detail(failure.signature, failure.detail)
     event = events.Failed(
         item=item.key,
         round=run.history.rounds[item.key],

@@ -5,8 +5,8 @@ import os
 import signal
 import tempfile
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
 from dexter.autonomy.schedule import environment
@@ -25,7 +25,7 @@ from dexter.autonomy.schedule.scheduler import Scheduler
 from dexter.autonomy.schedule.systemd import Systemd
 from dexter.system import processes
 from dexter.system.errors import DexterError, InputError, LimitReached
-from dexter.system.locks import wait_for_lock
+from dexter.system.locks import holding
 from dexter.system.paths import Place
 
 SCHEDULERS: dict[SchedulerName, Scheduler] = {
@@ -139,13 +139,8 @@ async def _end_run(state: Path) -> None:
                 await asyncio.sleep(_POLL_SECONDS)
 
 
-@asynccontextmanager
-async def _in_turn() -> AsyncIterator[None]:
+def _in_turn() -> AbstractAsyncContextManager[None]:
     """A crontab is read, changed and written whole."""
     path = Place.LOCKS.path / "schedules"
-    if (lock := await wait_for_lock(path, _LOCK_SECONDS)) is None:
-        raise DexterError(f"Another Dexter has held {path} for {_LOCK_SECONDS} s; end it.")
-    try:
-        yield
-    finally:
-        os.close(lock)
+    busy = DexterError(f"Another Dexter has held {path} for {_LOCK_SECONDS} s; end it.")
+    return holding(path, _LOCK_SECONDS, busy)

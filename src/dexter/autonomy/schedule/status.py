@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.pause import pause_file
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.schedule.installing import SCHEDULERS
@@ -44,11 +44,11 @@ class Status(Struct, frozen=True, kw_only=True, rename="camel"):
     schedule: Schedule | None
     paused_by: list[str]
     locked: bool
-    heartbeat: diary.Heartbeat | None
-    guards: diary.Brakes | None
+    heartbeat: status_log.Heartbeat | None
+    guards: status_log.Brakes | None
     """Those of the latest keepalive run."""
-    spend: diary.Recent
-    records: list[diary.Entry]
+    spend: status_log.Recent
+    records: list[status_log.Entry]
 
 
 class Unreadable(Struct, frozen=True):
@@ -59,16 +59,16 @@ class Unreadable(Struct, frozen=True):
 
 
 async def status_of(repository: Repository) -> Status:
-    brakes = diary.brakes(repository)
+    brakes = status_log.brakes(repository)
     return Status(
         repository=str(repository.checkout),
         schedule=await schedule_in(repository.state),
         paused_by=[str(path) for path in (pause_file(), pause_file(repository)) if path.exists()],
         locked=is_held(repository.sign),
-        heartbeat=diary.heartbeat(repository),
+        heartbeat=status_log.heartbeat(repository),
         guards=brakes if brakes.caps else None,
-        spend=diary.recent(repository),
-        records=diary.entries(repository, LAST_RECORDS),
+        spend=status_log.recent(repository),
+        records=status_log.entries(repository, LAST_RECORDS),
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.autonomy.flight import OURS
+from dexter.autonomy.recovery_note import OURS
 from dexter.autonomy.repository import Repository
 from dexter.system.errors import InputError
 from dexter.system.git_command import Git

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from dexter.autonomy.checkout import Checkout, covered
-from dexter.autonomy.flight import Flight
+from dexter.autonomy.recovery_note import RecoveryNote
 from dexter.autonomy.shelf import Shelf
 from dexter.autonomy.timeline.branches import HEADS, Branches
 from dexter.autonomy.workspace import Workspace
@@ -31,7 +31,7 @@ async def settle(checkout: Checkout, branch: str | None) -> None:
         return
     for note in (await worktrees.recover(repository.shared, branch)).notes:
         checkout.tell(note)
-    if not (trusted := await (flight := Flight(repository, branch)).trusted()):
+    if not (trusted := await (recovery_note := RecoveryNote(repository, branch)).trusted()):
         return
     branches = await Branches.of(repository)
     branches.require_not_elsewhere(branch, repository)
@@ -43,7 +43,7 @@ async def settle(checkout: Checkout, branch: str | None) -> None:
     if (tip := branches.tips.get(branch, trusted)) != trusted:
         checkout.tell(f"Saved that step in {await checkout.keep(tip)}.")
         await git.run("update-ref", "-m", "dexter", HEADS + branch, trusted)
-    flight.close()
+    recovery_note.close()
 
 
 async def to_the_end(git: Git, *words: str) -> None:

@@ -15,8 +15,8 @@ from dexter.autonomy.build.events import Acceptance
 from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.checks import Checks
 from dexter.autonomy.commands import Commands
-from dexter.autonomy.flight import Flight
 from dexter.autonomy.keepalive.finding import ITEM_BRANCHES, WORK_BRANCHES
+from dexter.autonomy.recovery_note import RecoveryNote
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.timeline import demands, landing, merging, resolving, trial
@@ -108,7 +108,7 @@ async def plan_of(here: Checkout, request: Request) -> Plan:
     """It changes nothing."""
     repository, branches = here.repository, await Branches.of(here.repository)
     branch = _default(branches) if request.branch is None else branches.named(request.branch)
-    tip = await Flight(repository, branch).trusted() or branches.every[branch]
+    tip = await RecoveryNote(repository, branch).trusted() or branches.every[branch]
     if tip != branches.every[branch]:
         here.tell(f"A run on {branch} was cut short, so its unfinished step is left out.")
     inside = Path(request.options.cwd or ".").resolve().relative_to(here.top)
@@ -121,7 +121,7 @@ async def plan_of(here: Checkout, request: Request) -> Plan:
         raise InputError("It is not clear which branch is the main line; name it with --into.")
     if into == branch:
         raise InputError(f"{into} cannot be merged into itself; name another branch, or --into.")
-    if await Flight(repository, into).trusted():
+    if await RecoveryNote(repository, into).trusted():
         raise InputError(
             f"A run on {into} was cut short; resume it, or run `dexter timeline jump {into}`."
         )

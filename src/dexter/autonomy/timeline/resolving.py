@@ -5,10 +5,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dexter.autonomy.agents import Agents, Brief, Item
+from dexter.autonomy.agents import Agents, Brief, BudgetItem
 from dexter.autonomy.budget import Budget, with_default_cap
-from dexter.autonomy.memo import Memo
 from dexter.autonomy.pause import Paused
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.timeline import merging
 from dexter.autonomy.timeline.merging import Merged
 from dexter.autonomy.voice import Voice
@@ -54,10 +54,10 @@ async def resolve(
     lineage = Lineage(rights=rights, origin=cwd, keys=preflight.credentials.keys())
     files = "\n".join(f"- {well_formed(path)}" for path in merged.conflicts)
     prompt = f"{_INSTRUCTIONS.read_text()}\n## Conflicted files\n{files}"
-    brief = Brief(prompt, Item(_NAME), stage="resolve")
+    brief = Brief(prompt, BudgetItem(_NAME), stage="resolve")
     await workspace.stage(Work(merged.tree, workspace.tip))
-    memo, forks = Memo(trial.repository, _NAME), Forks(CHILD_MODULE)
-    with closing(Budget(memo, caps, Limits(), models, settings.subagents, cwd)) as budget:
+    run_state, forks = RunState(trial.repository, _NAME), Forks(CHILD_MODULE)
+    with closing(Budget(run_state, caps, Limits(), models, settings.subagents, cwd)) as budget:
         voice.tell(f"An agent resolves them, within {turns} turns and {budget.describe()}.")
         chosen = replace(options, tools=TOOLS)
         try:

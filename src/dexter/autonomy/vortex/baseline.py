@@ -32,7 +32,7 @@ async def _outdated(run: Run) -> str | None:
     if not await finding.undisturbed(workspace.git, workspace.tip, found.run):
         return "the branch has new commits"
     over = isinstance(position.lines[-1], Ended) and position.ending
-    if not over and not (output and run.supervisor.memo.detail_path(output).exists()):
+    if not over and not (output and run.supervisor.run_state.detail_path(output).exists()):
         return "it was measured in another place"
     return None
 
@@ -47,7 +47,9 @@ async def _measure(run: Run) -> None:
         if why := run.checks.obstacle(outcome):
             remedy = "raise --check-timeout" if outcome.code is None else "correct it"
             raise InputError(f"The eval `{one_line(aim.eval)}` cannot run, since {why}; {remedy}.")
-    empty = Baseline(run=found.run, aim=aim, terms=terms, folder=found.spot.folder, main=found.main)
+    empty = Baseline(
+        run=found.run, aim=aim, terms=terms, folder=found.location.folder, main=found.main
+    )
     line = _read(empty, outcomes)
     worst = max(outcomes, key=lambda outcome: outcome.code != 0)
     line = replace(line, output=run.keep_output(worst.output))
@@ -59,8 +61,8 @@ async def _measure(run: Run) -> None:
         run.position.lines.append(line)  # nothing is to be done, so nothing is committed
         return
     _announce(run, terms)
-    run.supervisor.memo.passing = False
-    run.supervisor.memo.save()
+    run.supervisor.run_state.passing = False
+    run.supervisor.run_state.save()
     subject = f"dex: vortex baseline, {alone.said(line)}"
     await run.record(subject, line, files={log.GOAL: found.goal})
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dexter.autonomy.memo import Memo
+from dexter.autonomy.loop_context import LoopContext
 from dexter.autonomy.pause import check_not_paused, how_it_stopped
 from dexter.autonomy.repository import Repository
-from dexter.autonomy.site import Site, in_time
+from dexter.autonomy.run_state import RunState
+from dexter.autonomy.time_limit import in_time
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.vortex import baseline, log, postmortem, report
 from dexter.autonomy.vortex.finding import Request, find
@@ -33,15 +34,17 @@ async def vortex(
     """Once it has a baseline, it shows a report however it ends, even if it then raises. `patron`
     is the ledger of the session whose model asked for the run."""
     repository = Repository.at(Path(request.options.cwd or ".").resolve())
-    async with Site.open(repository, request.options, forks, voice) as site:
-        found = await find(site, request)
-        memo = Memo(repository, found.run)
-        memo.passing = not found.lines  # until it has a baseline to record
+    async with LoopContext.open(repository, request.options, forks, voice) as context:
+        found = await find(context, request)
+        run_state = RunState(repository, found.run)
+        run_state.passing = not found.lines  # until it has a baseline to record
         with (
-            closing(await site.budget(memo, request.share)) as budget,
+            closing(await context.budget(run_state, request.share)) as budget,
             budget.paid_by(patron) if patron else nullcontext(),
         ):
-            async with site.supervise(log.LOOP, found.run, found.spot, memo, budget) as supervisor:
+            async with context.supervise(
+                log.LOOP, found.run, found.location, run_state, budget
+            ) as supervisor:
                 await _reported(Run(supervisor, found, request.scorer), show)
 
 
@@ -72,7 +75,7 @@ async def _work(run: Run) -> Ended:
     run.note("started", f"{doing} on {run.workspace.branch}")
     while not (ended := position.ending):
         check_not_paused(repository)
-        run.diary.beat(f"iteration {len(position.iterations) + 1}")
+        run.status_log.beat(f"iteration {len(position.iterations) + 1}")
         await iterate(run)
         line = position.iterations[-1]
         run.note(

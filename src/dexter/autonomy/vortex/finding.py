@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from dexter.autonomy import records
 from dexter.autonomy.commands import Outcome
-from dexter.autonomy.flight import Flight
 from dexter.autonomy.goal import Goal
+from dexter.autonomy.loop_context import LoopContext, WorkLocation
+from dexter.autonomy.recovery_note import RecoveryNote
 from dexter.autonomy.repository import Repository
-from dexter.autonomy.site import Site, Spot
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.vortex import log
 from dexter.autonomy.vortex.log import Aim, Ended, Line
@@ -49,7 +49,7 @@ class Request(Struct, frozen=True, kw_only=True):
 
 class Found(Struct, frozen=True, kw_only=True):
     run: str
-    spot: Spot
+    location: WorkLocation
     main: str | None
     goal: str
     aim: Aim
@@ -59,30 +59,30 @@ class Found(Struct, frozen=True, kw_only=True):
     """Empty for a new run."""
 
 
-async def find(site: Site, request: Request) -> Found:
-    git, status = site.checkout.git, await site.checkout.status()
+async def find(context: LoopContext, request: Request) -> Found:
+    git, status = context.checkout.git, await context.checkout.status()
     if not status.head:
-        raise InputError(f"{site.checkout.top} has no commit; commit the code and its eval.")
+        raise InputError(f"{context.checkout.top} has no commit; commit the code and its eval.")
     if not (status.branch or request.worktree):
         raise InputError("HEAD is on no branch; check one out, or use --worktree.")
     tip, lines = await latest(
-        site.repository, git, site.folder, status.branch, status.head, request.worktree
+        context.repository, git, context.folder, status.branch, status.head, request.worktree
     )
     before = Position(lines).baseline if lines and not request.new else None
     goal = Goal.read(request.goal) if isinstance(request.goal, Path) else None
     text = request.goal if isinstance(request.goal, str) else ""
     if not request.goal and (not before or before.aim.goal_file):
-        goal = Goal.in_folder(site.cwd)
+        goal = Goal.in_folder(context.cwd)
     if before and not (goal or text):
-        text = as_text(await log.committed(git, tip, site.folder + log.GOAL), log.GOAL)
+        text = as_text(await log.committed(git, tip, context.folder + log.GOAL), log.GOAL)
     if not (text := well_formed(goal.text if goal else text).strip()):
         raise InputError("There is no goal; give it as an argument, or write it in GOAL.md.")
     fresh = Aim(
-        goal=Goal(site.cwd, text + "\n").digest,
+        goal=Goal(context.cwd, text + "\n").digest,
         goal_file=well_formed(goal.path.name) if goal else None,
         eval=well_formed(request.eval),
     )
-    named = request.terms.anchored(site.folder)
+    named = request.terms.anchored(context.folder)
     aim, terms = _over(fresh, request), named
     if before:
         same = {"goal": fresh.goal, "goal_file": fresh.goal_file, "eval": fresh.eval}
@@ -100,12 +100,12 @@ async def find(site: Site, request: Request) -> Found:
     assert branch
     return Found(
         run=run,
-        spot=Spot(
+        location=WorkLocation(
             branch=branch,
             start=status.head,
-            folder=site.folder,
+            folder=context.folder,
             worktree=branch != status.branch,
-            may_be_dirty=lambda path: goal is not None and site.checkout.top / path == goal.path,
+            may_be_dirty=lambda path: goal is not None and context.checkout.top / path == goal.path,
         ),
         main=before.main if before else status.branch and well_formed(status.branch),
         goal=text + "\n",
@@ -137,8 +137,7 @@ async def latest(
     """The last commit that counts, and the latest run in its log."""
 
     async def on(branch: str | None, otherwise: str) -> tuple[str, list[Line]]:
-        trusted = branch and await Flight(repository, branch).left_behind()
-        tip = (trusted and await git.commit_of(trusted)) or otherwise
+        tip = (branch and await RecoveryNote(repository, branch).trusted()) or otherwise
         return tip, log.latest_run(await log.committed(git, tip, folder + log.LOG))
 
     if worktree:

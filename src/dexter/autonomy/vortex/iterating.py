@@ -4,7 +4,7 @@ import hashlib
 
 from msgspec.structs import replace
 
-from dexter.autonomy.agents import Brief, Item
+from dexter.autonomy.agents import Brief, BudgetItem
 from dexter.autonomy.checking_files import is_test
 from dexter.autonomy.checkout import SAVED
 from dexter.autonomy.failure import Failure
@@ -24,7 +24,7 @@ async def iterate(run: Run) -> None:
     supervisor, position, most = run.supervisor, run.position, run.found.aim.iterations
     number = len(position.iterations) + 1
     run.tell(f"Iteration {number} of {most} ({supervisor.budget.standing()})")
-    item = Item(f"i{number}", most)
+    item = BudgetItem(f"i{number}", most)
     brief = Brief(prompt.compose(run), item, prompt.SCHEMA, stage="iteration", about=str(number))
     attempt = await supervisor.protected(await supervisor.attempt(brief), run.protects)
     # The eval decides, so what an agent left unfinished is measured too.
@@ -113,6 +113,6 @@ async def _saved(run: Run, work: Work, line: Iteration) -> str:
     """Each dead end has a ref of its own, which the log names and a later agent can read."""
     git, message = run.workspace.git, f"Reverted: {line.change}\n".encode()
     commit = await trees.commit(git, work.tree, message, work.parent)
-    await git.run("update-ref", ref := f"{SAVED}vortex-i{line.iteration}-{commit[:7]}", commit)
+    ref = await run.workspace.checkout.keep(commit, f"{SAVED}vortex-i{line.iteration}-{commit[:7]}")
     await run.workspace.stage(work, experiment=True)  # so that it is not saved a second time
     return ref

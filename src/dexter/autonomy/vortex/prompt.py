@@ -54,5 +54,5 @@ def _dead_end(line: Iteration) -> str:
 
 
 def _output(run: Run, signature: str | None) -> str:
-    text = run.supervisor.memo.detail(signature).strip() if signature else ""
+    text = run.supervisor.run_state.detail(signature).strip() if signature else ""
     return text and f"<output>\n{text}\n</output>"

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dexter.autonomy import records
-from dexter.autonomy.memo import Memo
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.vortex import log
 from dexter.autonomy.vortex.log import Baseline, Ended, Ending, Iteration, Verdict
 from dexter.autonomy.vortex.noise import mean, noise
@@ -82,11 +82,11 @@ class Report(Struct, frozen=True, kw_only=True, rename="camel"):
 async def of(run: Run, status: Status, reason: str) -> Report:
     workspace, budget = run.workspace, run.supervisor.budget
     report = await recorded(
-        workspace.git, run.position, workspace.branch, workspace.tip, run.supervisor.memo
+        workspace.git, run.position, workspace.branch, workspace.tip, run.supervisor.run_state
     )
     return replace(
         report,
-        worktree=run.found.spot.worktree,
+        worktree=run.found.location.worktree,
         status=status,
         reason=reason,
         cost=budget.spend.cost,
@@ -95,15 +95,17 @@ async def of(run: Run, status: Status, reason: str) -> Report:
     )
 
 
-async def recorded(git: Git, position: Position, branch: str, tip: str, memo: Memo) -> Report:
+async def recorded(
+    git: Git, position: Position, branch: str, tip: str, run_state: RunState
+) -> Report:
     """By the log alone, as if paused in the user's checkout with nothing spent."""
     baseline, best, last = position.baseline, position.best, position.lines[-1]
-    own = ("--all-match", f'--grep="run":"{memo.folder.name}"', tip)
+    own = ("--all-match", f'--grep="run":"{run_state.folder.name}"', tip)
     found: list[records.Record[log.Line]]
     found = await records.read(git, log.LOOP, log.Line, *own)
-    output = memo.detail_path(best.output) if best.output else None
+    output = run_state.detail_path(best.output) if best.output else None
     return Report(
-        run=memo.folder.name,
+        run=run_state.folder.name,
         branch=well_formed(branch),
         worktree=False,
         commit=tip,

@@ -8,8 +8,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from dexter.autonomy.commands import Outcome
-from dexter.autonomy.diary import Event
 from dexter.autonomy.failure import Failure
+from dexter.autonomy.status_log import Event
 from dexter.autonomy.supervisor import Supervisor
 from dexter.autonomy.vortex import log
 from dexter.autonomy.vortex.finding import Found, Scorer
@@ -24,7 +24,7 @@ class Run:
         self.supervisor, self.found, self.position = supervisor, found, Position(list(found.lines))
         self.workspace, self.checks = supervisor.workspace, supervisor.checks
         self.tell = supervisor.voice.tell
-        self.diary, self._scorer = supervisor.diary, scorer
+        self.status_log, self._scorer = supervisor.status_log, scorer
 
     async def measure(self, work: Work) -> Outcome:
         """Run the eval once."""
@@ -36,7 +36,7 @@ class Run:
     def note(self, event: Event, text: str, item: str | None = None) -> None:
         """For `dexter keepalive status`."""
         spend = self.supervisor.budget.spend
-        self.diary.note(event, text, item, spend.cost, spend.tokens)
+        self.status_log.note(event, text, item, spend.cost, spend.tokens)
 
     async def record(
         self, subject: str, line: Line, work: Work | None = None, files: Mapping[str, str] = {}
@@ -66,8 +66,8 @@ class Run:
         return [path for path in paths if (await log.committed(git, tip, path)).startswith(title)]
 
     def keep_output(self, output: str) -> str:
-        """Gives the name by which the memo has it."""
-        self.supervisor.memo.keep_detail(signature := Failure("", output).signature, output)
+        """Gives the name by which the run's state has it."""
+        self.supervisor.run_state.keep_detail(signature := Failure("", output).signature, output)
         return signature
 
     def protects(self, path: str) -> bool:

@@ -1,4 +1,4 @@
-"""`/cron`: jobs that run on a schedule while the terminal UI is open."""
+"""`/cron`: jobs that run on a schedule while an interactive session is open."""
 
 from functools import cache
 from typing import TYPE_CHECKING

@@ -16,7 +16,9 @@ from dexter.system.text import one_line, well_formed
 from dexter.system.units import short_count
 
 _ON_ONE = ("run", "pause", "resume", "remove")
-_ELSEWHERE = "Jobs run only while the terminal UI is open in this checkout."
+_ELSEWHERE = (
+    "Jobs run only while the terminal UI, an editor or RPC mode has a session in this checkout."
+)
 
 
 async def answer(runner: Runner, text: str) -> str:

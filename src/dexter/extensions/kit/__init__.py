@@ -30,10 +30,11 @@ def setup(api: ExtensionAPI) -> None:
         return made(family)
 
     async def command(rest: str) -> str:
-        from dexter.extensions.kit.readiness import lines
+        from dexter.extensions.kit.readiness import of_all_tools
 
         off = [f"Off with --remote: {', '.join(_LOCAL_ONLY)}."] * api._host.remote
-        return "\n".join([*lines(api.session._parts.setup.settings), *off])
+        lines = [one.line for one in of_all_tools(api.session._parts.setup.settings)]
+        return "\n".join([*lines, *off])
 
     for prefix, family in FAMILIES.items():
         if not (api._host.remote and family in _LOCAL_ONLY):

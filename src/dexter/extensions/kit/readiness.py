@@ -14,14 +14,19 @@ class Readiness(Struct, frozen=True):
     text: str
     """What they will use, or else what is missing and how to get it."""
 
+    @property
+    def verdict(self) -> str:
+        return f"{self.tools}: {'ready' if self.ready else 'not ready'}."
 
-def lines(settings: Settings) -> list[str]:
-    """It starts no program and opens no connection. Tools that lack the same share a line."""
+    @property
+    def line(self) -> str:
+        return f"{self.verdict} {self.text}".rstrip()
+
+
+def of_all_tools(settings: Settings) -> list[Readiness]:
+    """It starts no program and opens no connection. Tools that lack the same share an entry."""
     alike: dict[tuple[bool, str], list[str]] = {}
     for family in FAMILIES.values():
         for one in import_module(f"{__package__}.{family}").readiness(settings):
             alike.setdefault((one.ready, one.text), []).append(one.tools)
-    return [
-        f"{', '.join(names)}: {'ready' if ready else 'not ready'}. {text}".rstrip()
-        for (ready, text), names in alike.items()
-    ]
+    return [Readiness(", ".join(names), ready, text) for (ready, text), names in alike.items()]

@@ -14,7 +14,7 @@ from dexter.runtime.mcp_servers import McpServers
 from dexter.system.text import listed
 
 if TYPE_CHECKING:
-    from dexter.extensions.mcp.roster import Roster
+    from dexter.extensions.mcp.server_set import ServerSet
 
 _MAX_NAMED = 20
 
@@ -23,24 +23,24 @@ def setup(api: ExtensionAPI) -> None:
     found = api._host.lineage.mcp or McpServers()
 
     @cache
-    def roster() -> "Roster":
-        from dexter.extensions.mcp.roster import of_session
+    def server_set() -> "ServerSet":
+        from dexter.extensions.mcp.server_set import of_session
 
         return of_session(api, found)
 
     async def command(rest: str) -> str:
         from dexter.extensions.mcp.command import run
 
-        return await run(roster(), rest)
+        return await run(server_set(), rest)
 
     async def start(hook: hooks.SessionStart) -> None:
         from dexter.extensions.mcp.trust import settle
 
         if await settle(found, api.ui, api.session._parts.bus.warn):
-            api.session._parts.briefing.provide_anew()
+            api.session._parts.system_prompt.provide_anew()
 
     async def tools(prefix: str) -> Sequence[Tool]:
-        return await roster().tools(prefix)
+        return await server_set().tools(prefix)
 
     def section(lean: bool) -> str:
         within_reach = api.session._parts.toolbox.heritable
@@ -55,7 +55,7 @@ def setup(api: ExtensionAPI) -> None:
         return f"tool_search also finds the tools of these MCP servers: {servers}."
 
     async def fetch(name: str, rest: str) -> str | None:
-        return await roster().prompt(name, rest) if name.lower().startswith(PREFIX) else None
+        return await server_set().prompt(name, rest) if name.lower().startswith(PREFIX) else None
 
     if not api.is_child:  # a child's prompt may be a model's, which gets none of the commands
         api.register_command("mcp", command, "See MCP servers, turn them on and off, or sign in")
@@ -65,5 +65,5 @@ def setup(api: ExtensionAPI) -> None:
         api._register_tool_source(prefix, partial(tools, prefix))
     api.register_section("mcp", section)
     if not api.is_child:
-        api._register_prompts("mcp", Prompts(lambda: roster().prompts(), fetch=fetch))
+        api._register_prompts("mcp", Prompts(lambda: server_set().prompts(), fetch=fetch))
         api.on(hooks.SessionStart, start)

@@ -131,7 +131,7 @@ class Bridge:
             skills, prompts, themes = ([session.cwd / p for p in got.get(k, ())] for k in kinds)
             library_of(session).add(skills)
             session._parts.setup.prompt_templates.extend(prompts)
-            session._parts.briefing.provide_anew()
+            session._parts.system_prompt.provide_anew()
             if themes:
                 self.services.ignored(path, "themePaths")
 

@@ -32,7 +32,7 @@ def setup(api: ExtensionAPI) -> None:
 
     async def start(hook: hooks.SessionStart) -> None:
         if await library().settle_trust():
-            api.session._parts.briefing.provide_anew()
+            api.session._parts.system_prompt.provide_anew()
 
     async def load(args: Arguments, context: ToolContext) -> str:
         from dexter.extensions.skills.loading import for_model

@@ -16,10 +16,10 @@ from dexter.frontends.acp import choices, history
 from dexter.frontends.acp.content import Block
 from dexter.frontends.acp.session import EditorSession
 from dexter.frontends.acp.transport import Link
-from dexter.runtime.desk import Desk
-from dexter.runtime.footing import SharedCaps
 from dexter.runtime.loading import load
 from dexter.runtime.options import Options
+from dexter.runtime.session_series import SessionSeries
+from dexter.runtime.session_state import SharedCaps
 from dexter.system.errors import InputError, sentence
 from dexter.system.failures import explained
 from dexter.system.jsontext import JsonObject
@@ -168,20 +168,20 @@ class Agent:
         """A session keeps the `id` by which it was loaded, even if it goes on in a copy."""
         entries = {server.name: _entry(server) for server in servers}
         options = replace(options, _mcp_servers={n: e for n, e in entries.items() if e})
-        desk = Desk(options, *load(options), self._caps.footing)
+        series = SessionSeries(options, *load(options), self._caps.state)
         try:
             if not id:
-                self._link.hold(id := desk.footing.log.header.id)
-            session = EditorSession(id, desk, self._link, self._editor, self._can)
+                self._link.hold(id := series.state.log.header.id)
+            session = EditorSession(id, series, self._link, self._editor, self._can)
             for name in (name for name, entry in entries.items() if not entry):
                 session.updates.warn(
                     f"The MCP server {name} is left out; use stdio or HTTP for it."
                 )
             await session.controls()
         except BaseException as error:
-            await desk.close()
-            if isinstance(error, InputError) and desk.project.notice:  # it may name the model
-                raise type(error)(f"{sentence(str(error))} {desk.project.notice}") from error
+            await series.close()
+            if isinstance(error, InputError) and series.project.notice:  # it may name the model
+                raise type(error)(f"{sentence(str(error))} {series.project.notice}") from error
             raise
         self._sessions[id] = session
         return session

@@ -26,8 +26,8 @@ from dexter.frontends.tool_lines import ToolLines
 from dexter.guard.settings import Mode
 from dexter.runtime.commands import expanded, split_command
 from dexter.runtime.controls import Controls
-from dexter.runtime.desk import Desk
 from dexter.runtime.parent import Parent
+from dexter.runtime.session_series import SessionSeries
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.text import one_line
 
@@ -43,15 +43,15 @@ class EditorSession:
     def __init__(
         self,
         id: str,
-        desk: Desk,
+        series: SessionSeries,
         link: Link,
         editor: AgentSideConnection,
         can: schema.ClientCapabilities,
     ) -> None:
-        self.id, self.desk = id, desk
+        self.id, self.series = id, series
         has_notices = bool(can.session and can.session.notices)
         has_forms = bool(can.elicitation and can.elicitation.form)
-        self.updates = Updates(partial(link.update, id), desk.footing.cwd, has_notices)
+        self.updates = Updates(partial(link.update, id), series.state.cwd, has_notices)
         self._dialogs = Dialogs(editor, id, self.updates, has_forms, self._tell_choices)
         self._models: Sequence[Model] = ()
         self._told_choices: tuple[str, str, str] | None = None
@@ -60,17 +60,17 @@ class EditorSession:
         self._one_turn, self._opening = asyncio.Lock(), asyncio.Lock()
         self._replies: list[AssistantMessage] = []
         """Of the turn under way."""
-        desk.attach(self._on_event, self._dialogs)
+        series.attach(self._on_event, self._dialogs)
 
     async def controls(self) -> Controls:
         """Opens the session, if a change of trust has put it away."""
         async with self._opening:
-            if self.desk.controls:
-                return self.desk.controls
+            if self.series.controls:
+                return self.series.controls
             self._dialogs.statuses.clear()
-            renderers, cwd = self.desk.extensions.all.renderers, self.desk.footing.cwd
+            renderers, cwd = self.series.extensions.all.renderers, self.series.state.cwd
             self.updates.lines = ToolLines(renderers, self.updates.warn, cwd)
-            controls = await self.desk.open()
+            controls = await self.series.open()
             self.updates.mask = Parent(controls.session).mask
             self._models = await controls.usable_models()
             controls.rest()
@@ -92,7 +92,7 @@ class EditorSession:
 
     async def replay(self) -> None:
         async with self._one_turn:
-            self.updates.replay(self.desk.footing.log.branch())
+            self.updates.replay(self.series.state.log.branch())
 
     async def choose(self, picker: str, value: str) -> Controls:
         controls = await self.controls()
@@ -129,18 +129,18 @@ class EditorSession:
             if not turn.cancelling():
                 turn.cancel()
         if not self._turns:
-            self.desk.abort()  # an extension may have started a prompt
+            self.series.abort()  # an extension may have started a prompt
 
     async def close(self) -> None:
         self.cancel()
         if self._turns:
             await asyncio.wait(self._turns)
         async with self._opening:
-            await self.desk.close()
+            await self.series.close()
 
     @property
     def _modes(self) -> dict[str, str]:
-        owner = self.desk.extensions.owners.get(("commands", choices.PLAN))
+        owner = self.series.extensions.owners.get(("commands", choices.PLAN))
         return choices.modes(can_plan=owner == "builtin:plan-mode")
 
     async def _set_mode(self, controls: Controls, mode: str) -> None:
@@ -149,9 +149,9 @@ class EditorSession:
             raise InputError(f"There is no mode {one_line(mode)!r}; choose from {known}.")
         if mode != choices.PLAN:
             controls.session.set_permissions(cast(Mode, mode))
-            self.desk.options = replace(self.desk.options, permissions=cast(Mode, mode))
+            self.series.options = replace(self.series.options, permissions=cast(Mode, mode))
         if (mode == choices.PLAN) != (plan_mode.KEY in self._dialogs.statuses):
-            await self.desk.extensions.all.commands[choices.PLAN].run("")
+            await self.series.extensions.all.commands[choices.PLAN].run("")
 
     async def _turn(self, blocks: Sequence[Block]) -> schema.StopReason:
         said = said_in(blocks)
@@ -163,7 +163,7 @@ class EditorSession:
                 return await self._ending(await self._run(await self.controls(), said))
             finally:
                 self.updates.release()
-                if opened := self.desk.controls:
+                if opened := self.series.controls:
                     self._tell_commands(opened)
                     self._tell_choices()
                     self._tell_usage()
@@ -171,14 +171,14 @@ class EditorSession:
 
     async def _ask_what_waited(self) -> None:
         """Trust, and whatever extensions asked as the session opened, which they now ask again."""
-        dialogs, project = self._dialogs, self.desk.project
+        dialogs, project = self._dialogs, self.series.project
         dialogs.heard = True
         if project.notice:
             if project.trust:
                 dialogs.missed |= bool(await settle_trust(dialogs, project.trust))
             else:
                 self.updates.warn(project.notice)
-            self.desk.project = replace(project, notice="")
+            self.series.project = replace(project, notice="")
         if dialogs.missed:
             self.updates.held = []  # they come again
             await self._put_away()
@@ -187,12 +187,12 @@ class EditorSession:
 
     async def _put_away(self) -> None:
         async with self._opening:
-            await self.desk.put_away()
-            self.desk.project = replace(self.desk.project, notice="")
+            await self.series.put_away()
+            self.series.project = replace(self.series.project, notice="")
 
     async def _run(self, controls: Controls, said: Said) -> Result:
         session, (name, rest) = controls.session, split_command(said.text)
-        is_command = name in self.desk.extensions.all.commands
+        is_command = name in self.series.extensions.all.commands
         if name in _OWN_COMMANDS and not is_command:
             await (self._compact(controls, rest) if name == "compact" else self._review_trust())
             return Result(status="done")
@@ -215,7 +215,7 @@ class EditorSession:
         try:
             await controls.idle()
         except asyncio.CancelledError:
-            self.desk.abort()
+            self.series.abort()
             raise
         self._replies = []
 
@@ -225,7 +225,7 @@ class EditorSession:
             self.updates.say("Nothing was compacted.")
 
     async def _review_trust(self) -> None:
-        if await review_trust(self.desk):
+        if await review_trust(self.series):
             await self._put_away()
             await self.controls()
 
@@ -256,7 +256,9 @@ class EditorSession:
             case events.MessageEnd(message=AssistantMessage() as reply):
                 self._replies.append(reply)
                 self._tell_usage()
-            case events.MessageEnd(message=UserMessage() as said) if controls := self.desk.controls:
+            case events.MessageEnd(message=UserMessage() as said) if (
+                controls := self.series.controls
+            ):
                 messages = controls.log.view.messages
                 if not any(isinstance(message, AssistantMessage) for message in messages):
                     self.updates.send(schema.SessionInfoUpdate(title=title_of(said)))
@@ -269,7 +271,7 @@ class EditorSession:
 
     def _tell_choices(self) -> None:
         """Commands and extensions change them too."""
-        if not (controls := self.desk.controls) or not (told := self._told_choices):
+        if not (controls := self.series.controls) or not (told := self._told_choices):
             return
         now = self._told_choices = self._chosen(controls)
         if now[0] != told[0]:
@@ -278,7 +280,7 @@ class EditorSession:
             self.updates.send(schema.ConfigOptionUpdate(config_options=[*self.pickers(controls)]))
 
     def _tell_commands(self, controls: Controls) -> None:
-        added = {name: c.description for name, c in self.desk.extensions.all.commands.items()}
+        added = {name: c.description for name, c in self.series.extensions.all.commands.items()}
         if (commands := controls.prompts() | _OWN_COMMANDS | added) == self._told_commands:
             return
         self._told_commands = commands
@@ -291,8 +293,8 @@ class EditorSession:
 
     def _tell_usage(self) -> None:
         """An unknown cost is left out, and never sent as zero."""
-        if controls := self.desk.controls:
-            spend = self.desk.spend
+        if controls := self.series.controls:
+            spend = self.series.spend
             known = spend.requests and spend.cost is not None
             cost = schema.Cost(amount=spend.known_cost, currency="USD") if known else None
             used, size = controls.context_tokens, controls.window

@@ -23,9 +23,10 @@ from dexter.runtime.ui import UI
 from dexter.swarm.batch import Batch, Row
 from dexter.swarm.fanout.casting import directory_of
 from dexter.swarm.fanout.entries import Entry, blamed
-from dexter.swarm.fanout.run import Warn, make_room
+from dexter.swarm.fanout.run import Warn
 from dexter.swarm.fanout.saved import SavedRun
 from dexter.swarm.fanout.vetting import Vetting
+from dexter.swarm.open_files import allow_open_files
 from dexter.swarm.scheduler import Swarm
 from dexter.system.errors import InputError, LimitReached
 from dexter.system.forks import Forks
@@ -44,7 +45,7 @@ class Fanouts:
         settings = load_settings(find_project(self.cwd, flags.approve).folder).subagents
         self._caps = settings.bounded(flags.limits)
         self._concurrency = concurrency or settings.concurrency
-        make_room(self._concurrency + MAX_UNDER_WAY)
+        allow_open_files(self._concurrency + MAX_UNDER_WAY)
         self.runs: dict[str, ServedRun] = {}
         self._starting = asyncio.Lock()
 

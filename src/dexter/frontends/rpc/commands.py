@@ -19,7 +19,7 @@ from dexter.frontends.rpc.records import Request, present
 from dexter.frontends.rpc.runs import Runs
 from dexter.guard.spend import Spend
 from dexter.runtime.controls import Controls
-from dexter.runtime.desk import Desk, Stayed
+from dexter.runtime.session_series import SessionSeries, Stayed
 from dexter.system.errors import DexterError, InputError
 from dexter.system.jsontext import JsonObject
 from dexter.system.text import one_line
@@ -30,9 +30,9 @@ _NEED_NO_SESSION = ("new_session", "switch_session", "abort")
 
 
 class Commands:
-    def __init__(self, desk: Desk, runs: Runs, dialogs: Dialogs) -> None:
-        self._desk, self._runs, self._dialogs = desk, runs, dialogs
-        desk.stop_work = runs.stop
+    def __init__(self, series: SessionSeries, runs: Runs, dialogs: Dialogs) -> None:
+        self._series, self._runs, self._dialogs = series, runs, dialogs
+        series.stop_work = runs.stop
         self.leaving = False
         self._switches: dict[Callable[[Controls, bool], None], bool] = {}
         """What the client has turned on or off, for every session of this process."""
@@ -40,12 +40,12 @@ class Commands:
         """Added to the ledger's total, it gives the open session's."""
 
     async def open(self) -> Controls:
-        if self._desk.controls:
-            return self._desk.controls
+        if self._series.controls:
+            return self._series.controls
         with self._dialogs.opening():
-            await ask_trust(self._desk)
-            self._spend_offset = views.recorded_spend(self._desk.footing.log) - self._desk.spend
-            controls = await self._desk.open()
+            await ask_trust(self._series)
+            self._spend_offset = views.recorded_spend(self._series.state.log) - self._series.spend
+            controls = await self._series.open()
         controls.steer_from(self._runs.steering)
         for switch, enabled in self._switches.items():
             switch(controls, enabled)
@@ -62,9 +62,9 @@ class Commands:
 
     @property
     def _controls(self) -> Controls:
-        if not self._desk.controls:
+        if not self._series.controls:
             raise DexterError("The session has closed; send the command again")
-        return self._desk.controls
+        return self._series.controls
 
     async def _do_prompt(self, request: Request) -> None:
         behaviour = request.take("streamingBehavior", Literal["steer", "followUp"], None)
@@ -109,7 +109,7 @@ class Commands:
         return {"messages": views.messages(self._controls.log)}
 
     async def _do_get_commands(self, request: Request) -> object:
-        return {"commands": views.commands(self._desk, self._controls)}
+        return {"commands": views.commands(self._series, self._controls)}
 
     async def _do_get_available_models(self, request: Request) -> object:
         return {"models": list(map(views.model, await self._controls.usable_models()))}
@@ -172,7 +172,7 @@ class Commands:
         await self._runs.abort_bash()
 
     async def _do_get_session_stats(self, request: Request) -> object:
-        return views.stats(self._controls, self._desk.spend + self._spend_offset)
+        return views.stats(self._controls, self._series.spend + self._spend_offset)
 
     async def _do_export_html(self, request: Request) -> object:
         from dexter.frontends import export
@@ -203,25 +203,25 @@ class Commands:
 
     async def _do_new_session(self, request: Request) -> object:
         parent = request.take("parentSession", str, "")
-        return await self._leave(partial(self._desk.start_new, Path(parent) if parent else None))
+        return await self._leave(partial(self._series.start_new, Path(parent) if parent else None))
 
     async def _do_switch_session(self, request: Request) -> object:
         path = Path(request.take("sessionPath", str)).expanduser()
-        if self._desk.is_open(path) and self._desk.controls:
+        if self._series.is_open(path) and self._series.controls:
             await self._runs.stop()
             return {"cancelled": False}
-        return await self._leave(partial(self._desk.switch, path))
+        return await self._leave(partial(self._series.switch, path))
 
     async def _do_fork(self, request: Request) -> object:
         entry = self._entry(request.take("entryId", str))
         if (text := _prompt_of(entry)) is None:
             raise InputError("That entry is no prompt; take an id from `get_fork_messages`")
-        outcome = await self._leave(partial(self._desk.branch_off, entry.parent_id))
+        outcome = await self._leave(partial(self._series.branch_off, entry.parent_id))
         return outcome if outcome["cancelled"] else {"text": text, **outcome}
 
     async def _do_clone(self, request: Request) -> object:
         await self._runs.stop()  # which settles the leaf
-        return await self._leave(partial(self._desk.branch_off, self._controls.log.leaf))
+        return await self._leave(partial(self._series.branch_off, self._controls.log.leaf))
 
     async def _leave(self, change: Callable[[], Awaitable[None]]) -> JsonObject:
         self.leaving = True

@@ -19,7 +19,7 @@ from dexter.frontends.rpc.queues import Kind, Queues
 from dexter.frontends.rpc.records import Output, Request, present
 from dexter.runtime.commands import split_command
 from dexter.runtime.controls import Controls, Ran
-from dexter.runtime.desk import Desk
+from dexter.runtime.session_series import SessionSeries
 from dexter.system.errors import DexterError, InputError
 from dexter.system.failures import explained
 from dexter.system.jsontext import JsonObject
@@ -31,8 +31,8 @@ _Task = asyncio.Task[Any]
 
 
 class Runs:
-    def __init__(self, desk: Desk, output: Output, dialogs: Dialogs) -> None:
-        self._desk, self._output, self._dialogs = desk, output, dialogs
+    def __init__(self, series: SessionSeries, output: Output, dialogs: Dialogs) -> None:
+        self._series, self._output, self._dialogs = series, output, dialogs
         self.queues = Queues(output)
         self.compacting = self.retrying = False
         self._jobs: dict[_Task | None, Request] = {}
@@ -169,8 +169,8 @@ class Runs:
         """Returns once the session is idle. What is queued stays so."""
         self._stopping = True
         try:
-            while self._run or self._jobs or (self._desk.controls and self._controls.busy):
-                self._desk.abort()
+            while self._run or self._jobs or (self._series.controls and self._controls.busy):
+                self._series.abort()
                 await asyncio.sleep(_ABORT_AGAIN_SECONDS)
         finally:
             self._stopping = False
@@ -189,21 +189,23 @@ class Runs:
 
     def rest(self) -> None:
         """Without work, nothing should wake the process."""
-        if self._desk.controls and not (self._run or self._jobs or self._controls.busy):
+        if self._series.controls and not (self._run or self._jobs or self._controls.busy):
             self._controls.rest()
 
     @property
     def _controls(self) -> Controls:
-        assert self._desk.controls, "work starts only in an open session, and ends before it closes"
-        return self._desk.controls
+        assert self._series.controls, (
+            "work starts only in an open session, and ends before it closes"
+        )
+        return self._series.controls
 
     async def _compose(self, text: str, images: Sequence[Image]) -> UserMessage | None:
         """Within reach of `abort`, since an extension's handler may never return."""
-        async with self._desk.footing.brake.applied():
+        async with self._series.state.brake.applied():
             return await self._controls.compose(text, images)
 
     def _is_command(self, text: str) -> bool:
-        return split_command(text)[0] in self._desk.extensions.all.commands
+        return split_command(text)[0] in self._series.extensions.all.commands
 
     async def _see_to(self, request: Request, prompt: Awaitable[Result]) -> None:
         self._jobs[task := asyncio.current_task()] = request
@@ -228,7 +230,7 @@ class Runs:
         """Without a `job`, an extension has started the run."""
         await (asyncio.wait([job]) if job else self._ended.wait())
         try:
-            while self._desk.controls:  # a SessionStart handler may run a prompt before that
+            while self._series.controls:  # a SessionStart handler may run a prompt before that
                 await self._controls.idle()
                 self._record_shells()
                 went_well = self._ending and self._ending.status == "done" and not self._stopping

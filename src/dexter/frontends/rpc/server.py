@@ -11,7 +11,7 @@ from dexter.frontends.rpc.dialogs import Dialogs
 from dexter.frontends.rpc.records import Output, Request, present
 from dexter.frontends.rpc.runs import Runs
 from dexter.frontends.stdio import Stdout, take_stdin
-from dexter.runtime.desk import Desk
+from dexter.runtime.session_series import SessionSeries
 from dexter.system.errors import InputError
 from dexter.system.failures import explained
 from dexter.system.text import listed
@@ -20,12 +20,12 @@ PATIENCE_AT_END_SECONDS = 20
 
 
 class Server:
-    def __init__(self, desk: Desk, stdout: Stdout) -> None:
-        self._desk = desk
+    def __init__(self, series: SessionSeries, stdout: Stdout) -> None:
+        self._series = series
         self._output = Output(stdout, self.quit)  # nobody reads the work, so stop paying for it
         self._dialogs = Dialogs(self._output, self._on_question)
-        self._runs = Runs(desk, self._output, self._dialogs)
-        self._commands = Commands(desk, self._runs, self._dialogs)
+        self._runs = Runs(series, self._output, self._dialogs)
+        self._commands = Commands(series, self._runs, self._dialogs)
         self._waiting: asyncio.Queue[Request | None] = asyncio.Queue()
         self._in_turn: Request | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -36,7 +36,7 @@ class Server:
     async def run(self) -> None:
         """Raises `InputError` if the flags name nothing that can open."""
         self._serving = asyncio.create_task(self._serve())
-        self._desk.attach(self._on_event, self._dialogs)
+        self._series.attach(self._on_event, self._dialogs)
         take_stdin(self._on_line, self._on_end)
         try:
             with suppress(asyncio.CancelledError):
@@ -47,19 +47,19 @@ class Server:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
-            await self._desk.close()
+            await self._series.close()
         if self._output.failure:
             raise self._output.failure
 
     def quit(self) -> None:
         """Without starting the commands that wait."""
-        self._desk.abort()
+        self._series.abort()
         if self._serving and not self._serving.cancelling():
             self._serving.cancel()
 
     @property
     def _is_open(self) -> bool:
-        return self._desk.controls is not None and not self._commands.leaving
+        return self._series.controls is not None and not self._commands.leaving
 
     def _on_line(self, line: bytes | None) -> None:
         request = Request(line, self._output)
@@ -70,7 +70,7 @@ class Server:
                 request.refuse(explained(error))
             return
         if request.type == "abort":  # also now, since an earlier command may be stuck
-            (self._desk.abort if self._is_open else self._dialogs.dismiss)()
+            (self._series.abort if self._is_open else self._dialogs.dismiss)()
         self._waiting.put_nowait(request)
 
     def _on_end(self) -> None:
@@ -81,7 +81,7 @@ class Server:
     def _abort_later(self) -> None:
         """No `abort` can come any more, so a handler that is stuck would keep us for ever."""
         loop = asyncio.get_running_loop()
-        for act in (self._desk.abort, self._abort_later):
+        for act in (self._series.abort, self._abort_later):
             loop.call_later(PATIENCE_AT_END_SECONDS, act)
 
     def _on_question(self) -> None:
@@ -113,7 +113,7 @@ class Server:
             if request.unread:
                 self._dialogs.notify(f"`{request.type}` has no field {listed(request.unread)}.")
             if not request.answered:
-                controls, ready = self._desk.controls, data is UNSET or isinstance(data, Raw)
+                controls, ready = self._series.controls, data is UNSET or isinstance(data, Raw)
                 request.answer(controls.masked(data) if controls and not ready else data)
         except Exception as error:
             if request.answered:
@@ -127,7 +127,7 @@ class Server:
 
     def _tell_changes(self) -> None:
         """Whether a command or an extension made them."""
-        if not (controls := self._desk.controls):
+        if not (controls := self._series.controls):
             return
         before, session = self._told, controls.session
         self._told = id, name, level = session.id, controls.name, session.thinking

@@ -26,8 +26,8 @@ from dexter.ai.model import Model, Price
 from dexter.frontends.rpc.records import present
 from dexter.guard.spend import Spend, as_spend
 from dexter.runtime.controls import Controls
-from dexter.runtime.desk import Desk
 from dexter.runtime.resources import KINDS, package_paths
+from dexter.runtime.session_series import SessionSeries
 from dexter.system import jsontext
 from dexter.system.jsontext import JsonObject
 from dexter.system.paths import agent_dir
@@ -172,9 +172,9 @@ def _all_messages(log: SessionLog) -> Iterator[object]:
     return (entry.message for entry in log.entries.values() if isinstance(entry, MessageEntry))
 
 
-def commands(desk: Desk, controls: Controls) -> list[JsonObject]:
+def commands(series: SessionSeries, controls: Controls) -> list[JsonObject]:
     """What `prompt` takes after a slash."""
-    added, files, options = desk.extensions.all.commands, controls.prompt_files(), desk.options
+    added, files, options = series.extensions.all.commands, controls.prompt_files(), series.options
     rows = [(name, one.description, "extension", one.owner) for name, one in added.items()]
     for name, about in controls.prompts().items():
         if name not in added:
@@ -182,8 +182,8 @@ def commands(desk: Desk, controls: Controls) -> list[JsonObject]:
             rows.append((name, about, kind, files.get(name, "")))
     flagged = (*options.extensions, *options.skills, *options.prompt_templates)
     given = [_real(source) for source in flagged if not callable(source)]
-    folder = desk.project.folder
-    packaged = {_real(p) for kind in KINDS for p in package_paths(kind, desk.settings, folder)}
+    folder = series.project.folder
+    packaged = {_real(p) for kind in KINDS for p in package_paths(kind, series.settings, folder)}
     project = folder.parent if folder else controls.session.cwd
 
     def source_info(path: str) -> JsonObject:

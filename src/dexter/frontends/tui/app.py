@@ -31,7 +31,7 @@ from dexter.frontends.tui.transcript.items import Drawn
 from dexter.frontends.tui.transcript.transcript import Transcript
 from dexter.frontends.tui.work import Work
 from dexter.runtime.controls import Controls
-from dexter.runtime.desk import Desk
+from dexter.runtime.session_series import SessionSeries
 from dexter.system.errors import InputError
 
 _FOOTER_EVENTS = (
@@ -46,21 +46,21 @@ _SETTLING_SECONDS = 1
 
 
 class App:
-    def __init__(self, terminal: Terminal, desk: Desk) -> None:
-        self.desk = desk
+    def __init__(self, terminal: Terminal, series: SessionSeries) -> None:
+        self.series = series
         self.scene = Scene(self)
         plain = os.environ.get("TERM", "dumb") == "dumb"
         self.display = (PlainDisplay if plain else Display)(terminal, self.scene)
         redraw = self.display.redraw
         self.transcript = Transcript(redraw)
         self.editor, self.bell = Editor(redraw, self.transcript.note), Bell(self.display.signal)
-        self.editor.keeps_history = desk.options.save
+        self.editor.keeps_history = series.options.save
         self.sender = Sender(self)
         self.dialogs = Dialogs(
             redraw, self.editor, self.transcript, self.bell, self.sender.queue_command
         )
         self.keymap = load_keymap(self.transcript.warn)
-        self.work = Work(self.editor, self.transcript, self._on_job_end, desk.abort)
+        self.work = Work(self.editor, self.transcript, self._on_job_end, series.abort)
         self.appearance = Appearance(self.display, self.transcript.warn)
         self.shortcuts: dict[str, Callable[[], None]] = {
             action: partial(self.work.aside, partial(command.run, self, ""))
@@ -69,7 +69,7 @@ class App:
         self._ended: asyncio.Future[InputError | None] = asyncio.get_running_loop().create_future()
         self._fold_setting = False
         self._shown: SessionLog | None = None
-        desk.attach(self._on_event, self.dialogs)
+        series.attach(self._on_event, self.dialogs)
 
     async def run(self, prompts: Sequence[str], files: Sequence[Path], pick_session: bool) -> None:
         """Until the user quits. Raises `InputError` if the flags name nothing that can open."""
@@ -84,45 +84,45 @@ class App:
             finally:
                 await self.work.stop()
                 self.editor.remember(self.editor.take())  # so that Up brings it back next time
-                await self.desk.close()  # while extensions can still be heard
+                await self.series.close()  # while extensions can still be heard
 
     def quit(self, error: InputError | None = None) -> None:
         if not self._ended.done():
             self._ended.set_result(error)
 
     def apply_settings(self) -> None:
-        self.appearance.follow(self.desk.settings, self.desk.project.folder)
+        self.appearance.follow(self.series.settings, self.series.project.folder)
         # Unless the setting has changed, what was chosen with the key stands.
-        if (fold := self.desk.settings.hide_thinking_block) != self._fold_setting:
+        if (fold := self.series.settings.hide_thinking_block) != self._fold_setting:
             self.transcript.look.fold_thinking = self._fold_setting = fold
-        self.bell.after_seconds = self.desk.settings.notify_after_seconds
-        self.editor.completer.commands = commands.descriptions(self.desk.extensions.all.commands)
+        self.bell.after_seconds = self.series.settings.notify_after_seconds
+        self.editor.completer.commands = commands.descriptions(self.series.extensions.all.commands)
 
     async def controls(self, model: str | None = None) -> Controls:
         """Of the open session. Without one, this opens it, with the first-run guide if need be."""
-        if self.desk.controls:
-            return self.desk.controls
-        await ask_trust(self.desk)
+        if self.series.controls:
+            return self.series.controls
+        await ask_trust(self.series)
         self.dialogs.statuses.clear()
         self.dialogs.widgets.clear()
         self.apply_settings()
-        renderers = self.desk.extensions.all.renderers
-        self.transcript.words = ToolLines(renderers, self.transcript.warn, self.desk.footing.cwd)
-        if (log := self.desk.footing.log) is not self._shown:
+        renderers = self.series.extensions.all.renderers
+        self.transcript.words = ToolLines(renderers, self.transcript.warn, self.series.state.cwd)
+        if (log := self.series.state.log) is not self._shown:
             self._shown = log
             self.transcript.replay(log.branch())
         try:
-            await self.desk.open(model)
+            await self.series.open(model)
         except NoModel:
             await commands.FIRST_RUN.run(self, "")
-        controls = await self.desk.open()
+        controls = await self.series.open()
         controls.steer_from(partial(self.sender.steering, controls))
         completer = self.editor.completer
-        if far := controls.far:
+        if remote_side := controls.remote_side:
             from dexter.frontends.tui.editor.far_paths import FarPaths
 
-            completer.offer_from(FarPaths(far.machine, far.cwd, completer.refresh))
-            self.transcript.words = ToolLines(renderers, self.transcript.warn, far.cwd)
+            completer.offer_from(FarPaths(remote_side.machine, remote_side.cwd, completer.refresh))
+            self.transcript.words = ToolLines(renderers, self.transcript.warn, remote_side.cwd)
         else:
             completer.offer_from(LocalPaths(controls.local_folder))
         completer.prompts = controls.prompts
@@ -130,7 +130,7 @@ class App:
         return controls
 
     def refresh(self) -> None:
-        if controls := self.desk.controls:
+        if controls := self.series.controls:
             self.scene.footer = footer.facts(controls)
             if not self.work.busy:
                 controls.rest()
@@ -156,7 +156,7 @@ class App:
         self.work.activity.on_event(event)
         if isinstance(event, events.MessageEnd) and isinstance(event.message, UserMessage):
             self.work.recorded(event.message)
-        started = self.desk.controls if isinstance(event, events.MessageStart) else None
+        started = self.series.controls if isinstance(event, events.MessageStart) else None
         stale = isinstance(event, _FOOTER_EVENTS) or (started and started.lane)
         (self.refresh if stale else self.display.redraw)()
 

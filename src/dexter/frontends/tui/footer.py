@@ -19,8 +19,13 @@ _MAX_FOLDER_CHARS = 32
 def facts(controls: Controls) -> list[Span]:
     """Read when something has changed, never on a timer."""
     session, model = controls.session, controls.model
-    if far := controls.far:
-        found = [(f"{far.remote.host}:{_folder(far.cwd, far.machine.home)}", "accent")]
+    if remote_side := controls.remote_side:
+        found = [
+            (
+                f"{remote_side.remote.host}:{_folder(remote_side.cwd, remote_side.machine.home)}",
+                "accent",
+            )
+        ]
     else:
         branch, folder = current_branch(session.cwd), _folder(session.cwd, os.path.expanduser("~"))
         found = [(folder + (f" ({branch})" if branch else ""), "muted")]

@@ -55,7 +55,7 @@ class Sender:
         app.bell.attended()
         if typed.startswith("!") and looks_like_command(typed):
             app.work.submit(Waiting(typed, self._run_in_shell))
-        elif name in app.desk.extensions.all.commands:
+        elif name in app.series.extensions.all.commands:
             app.work.submit(Waiting(typed, self._prompt))
         elif command := commands.BY_NAME.get(name):
             if rest and not command.takes_text:
@@ -63,7 +63,7 @@ class Sender:
             else:
                 self._start_command(command, typed, app.editor.pastes.expand(rest))
         elif self._is_unknown(name):
-            if not app.desk.controls:
+            if not app.series.controls:
                 app.work.submit(Waiting(typed, self._once_open))
             else:
                 self._refuse_unknown(typed)
@@ -87,7 +87,7 @@ class Sender:
         """It looks like a command, and is no skill, template or path."""
         if not re.fullmatch(r"[\w:-]+", name) or os.path.exists(f"/{name}"):
             return False
-        controls = self._app.desk.controls
+        controls = self._app.series.controls
         return not controls or name.lower() not in controls.prompts()
 
     def _refuse(self, typed: str, why: str) -> None:
@@ -104,7 +104,7 @@ class Sender:
         """The name may be a skill's or a template's, or one of the project's own commands."""
         await self._app.controls()
         name = split_command(waiting.text)[0]
-        if name in self._app.desk.extensions.all.commands or not self._is_unknown(name):
+        if name in self._app.series.extensions.all.commands or not self._is_unknown(name):
             await self._prompt(waiting)
         else:
             self._refuse_unknown(waiting.text)
@@ -116,15 +116,15 @@ class Sender:
     def _start_command(self, command: commands.Command, typed: str, rest: str) -> None:
         app = self._app
         run = partial(command.run, app, rest)
-        if command is commands.QUIT or (command.at_once and app.work.busy and app.desk.controls):
+        if command is commands.QUIT or (command.at_once and app.work.busy and app.series.controls):
             app.work.aside(run, holds_queue=True)
         else:
             app.work.submit(Waiting(typed, lambda _: run()))
 
     def _content(self, waiting: Waiting, controls: Controls) -> tuple[str, list[Path]]:
         typed = self._app.editor.pastes.without_mentions(waiting.text)
-        named = mentioned_files(typed, None if controls.far else controls.session.cwd)
-        if controls.far and not self._told_of_far_mentions and mentions_far_path(typed):
+        named = mentioned_files(typed, None if controls.remote_side else controls.session.cwd)
+        if controls.remote_side and not self._told_of_far_mentions and mentions_far_path(typed):
             self._told_of_far_mentions = True
             self._app.transcript.warn(
                 "With --remote, @path attaches no file; the model gets the path and can read it."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.repository import Repository
 from dexter.system.errors import InputError
 
@@ -24,6 +24,6 @@ def projects(here: Path) -> list[Project]:
     own = None
     with suppress(InputError):
         own = Repository.at(here).shared
-    others = (r for r in diary.repositories() if r.shared != own and os.path.isdir(r.checkout))
+    others = (r for r in status_log.repositories() if r.shared != own and os.path.isdir(r.checkout))
     found = (Project(repository.state.name, repository.checkout) for repository in others)
     return [Project(HERE, here), *sorted(found, key=lambda project: project.folder)]

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.guard.effects import Deletes, Effect, Reads, Visits, Writes
-from dexter.guard.places import Places, real, within
+from dexter.guard.places import Places, real, real_entry, within
 from dexter.guard.sandbox import caches, repository, sockets
 from dexter.guard.settings import SandboxSettings
 from dexter.system.paths import NEEDING_TRUST, PROJECT_DIR, Place, agent_dir
@@ -126,9 +126,7 @@ class Policy:
             case Writes(path) if real(path) != Path(os.devnull):
                 return self._against_change("writes", real(path))
             case Deletes(path):
-                follows = path.name in ("", "..")
-                path = real(path) if follows else real(path.parent) / path.name
-                return self._against_change("deletes", path)
+                return self._against_change("deletes", real_entry(path))
             case Visits(origin) if not self.network:
                 return f"It reaches {origin}, and the sandbox has the network off"
             case _:

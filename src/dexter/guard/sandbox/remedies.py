@@ -41,4 +41,5 @@ def bubblewrap_failure(output: str, root: Path = Path("/")) -> InputError:
         if setting(name := "kernel.apparmor_restrict_unprivileged_userns") == "1":
             remedy = f"give bwrap a profile that allows `userns`, or run `sudo sysctl {name}=0`"
             return unavailable(f"AppArmor restricts user namespaces {said}", remedy)
-    return unavailable(f"bubblewrap failed {said}", "correct that")
+    remedy = "upgrade or reinstall your system's bubblewrap package"
+    return unavailable(f"bubblewrap failed {said}", remedy)

@@ -1,7 +1,6 @@
 """One sitting of a run: on this machine, or by the agent whose command this is."""
 
 import os
-import resource
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,14 +20,11 @@ from dexter.swarm.fanout.casting import directory_of, task_of
 from dexter.swarm.fanout.entries import blamed
 from dexter.swarm.fanout.saved import SavedRun
 from dexter.swarm.fanout.vetting import Vetting
+from dexter.swarm.open_files import allow_open_files
 from dexter.swarm.roles import Roles
 from dexter.swarm.scheduler import Swarm
 from dexter.system.errors import DexterError, InputError
 from dexter.system.forks import Forks
-
-_SPARE_DESCRIPTORS = 64
-_DESCRIPTORS_A_TASK = 2
-"""One for the child at work, and one for the last, which may still be shutting down."""
 
 Warn = Callable[[str], None]
 
@@ -80,7 +76,7 @@ class Here:
     async def _make_way(self, rows: list[Row]) -> int:
         """Returns how many may run at once."""
         wanted = self._saved.concurrency or self.settings.subagents.concurrency
-        make_room(min(wanted, len(rows) - len(self._saved.done)))
+        allow_open_files(min(wanted, len(rows) - len(self._saved.done)))
         return wanted
 
 
@@ -150,16 +146,3 @@ def _less(caps: Limits, spent: Spend) -> Limits:
         max_cost=caps.max_cost and max(caps.max_cost - spent.known_cost, 0),
         max_tokens=caps.max_tokens and max(caps.max_tokens - spent.tokens, 0),
     )
-
-
-def make_room(at_once: int) -> None:
-    needed = _SPARE_DESCRIPTORS + _DESCRIPTORS_A_TASK * at_once
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft != resource.RLIM_INFINITY and soft < needed:
-        try:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
-        except (ValueError, OSError):
-            raise InputError(
-                f"{at_once} tasks at once need {needed} open files, which is more than this "
-                "process may have; lower --concurrency, or raise `ulimit -Hn`."
-            ) from None

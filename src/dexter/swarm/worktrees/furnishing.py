@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.guard.places import Places, real
-from dexter.runtime.swarm_settings import WorktreeSettings
+from dexter.runtime.feature_settings import WorktreeSettings
 from dexter.swarm.worktrees.copying import copy_files
 from dexter.swarm.worktrees.moving import Move
 from dexter.swarm.worktrees.record import fingerprint

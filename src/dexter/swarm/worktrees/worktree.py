@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from dexter.system import git_filters
 from dexter.system.deleting import delete_folder
 from dexter.system.errors import DexterError, InputError, sentence
 from dexter.system.git_command import Git
-from dexter.system.locks import wait_for_lock
+from dexter.system.locks import holding, wait_for_lock
 from dexter.system.paths import PROJECT_DIR, Place
 
 LOCK_SECONDS = 120
@@ -204,16 +204,11 @@ def _git_in(repository: Path) -> Git:
     return Git(repository, variables={"GIT_DIR": str(repository)})
 
 
-@asynccontextmanager
-async def _in_turn() -> AsyncIterator[None]:
+def _in_turn() -> AbstractAsyncContextManager[None]:
     """Git stops at another worktree that is half made or half removed."""
     path = Place.LOCKS.path / "worktrees"
-    if (lock := await wait_for_lock(path, LOCK_SECONDS)) is None:
-        raise DexterError(f"Another Dexter has held {path} for {LOCK_SECONDS} s; end or resume it.")
-    try:
-        yield
-    finally:
-        os.close(lock)
+    busy = DexterError(f"Another Dexter has held {path} for {LOCK_SECONDS} s; end or resume it.")
+    return holding(path, LOCK_SECONDS, busy)
 
 
 async def _delete(folder: Path) -> None:

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from dexter.extensions.kit.web import readiness
-from dexter.runtime.search_settings import SearchSettings
+from dexter.runtime.feature_settings import SearchSettings
 from dexter.runtime.settings import Settings, load_settings
 from tests.support.fenced_web import answer, redirect
 from tests.support.tool_calls import calling

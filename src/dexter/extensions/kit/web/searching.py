@@ -17,7 +17,7 @@ from dexter.extensions.kit.web.client import Client
 from dexter.extensions.kit.web.reading import status_of
 from dexter.extensions.kit.web.sending import Reply, Request
 from dexter.extensions.kit.web.services import Service
-from dexter.runtime.search_settings import SearchSettings
+from dexter.runtime.feature_settings import SearchSettings
 from dexter.system.errors import InputError
 from dexter.system.text import one_line, well_formed
 

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from dexter.agent.tool import ToolError
 from dexter.extensions.kit import addresses
-from dexter.runtime.search_settings import SearchSettings
+from dexter.runtime.feature_settings import SearchSettings
 from dexter.system.paths import Place
 
 

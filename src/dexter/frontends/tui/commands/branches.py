@@ -43,7 +43,7 @@ async def fork(app: App, rest: str) -> None:
     if log.path is None:
         raise DexterError("With --no-session there is no file to fork; use /tree to go back")
     if entry := await _pick(app, "Fork from before a prompt", log, prompt_choices(log), None):
-        await app.desk.fork(entry.parent_id)
+        await app.series.fork(entry.parent_id)
         app.transcript.note("Forked into a new session. Files are as they were.", "accent")
         app.editor.put_back(*filter(None, [prompt_of(entry)]))
         await app.controls()

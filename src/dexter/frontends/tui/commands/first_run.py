@@ -34,7 +34,7 @@ async def set_up(app: App, rest: str) -> None:
     while way := await app.dialogs.pick(_WELCOME, ways):
         try:
             if model := await way(app):
-                controls = await app.desk.open(model)
+                controls = await app.series.open(model)
                 if way is not _start_starter:  # which is not always running
                     update_settings(defaultModel=controls.session.model, defaultProvider=None)
                 app.transcript.note(f"Ready, with {controls.session.model}.", "success")
@@ -43,13 +43,13 @@ async def set_up(app: App, rest: str) -> None:
                 return
         except DexterError as error:
             app.transcript.note(sentence(str(error)), "error")
-            if app.desk.controls:
+            if app.series.controls:
                 return
     raise DexterError("There is no model yet; send a prompt or /model to see the guide again")
 
 
 async def _pick_server(app: App) -> str | None:
-    if not (found := await app.desk.usable_models()):
+    if not (found := await app.series.usable_models()):
         title = "The server's port or address\nStart it first. LM Studio uses port 1234, vLLM 8000."
         if not (address := (await app.dialogs.input(title) or "").strip()):
             return None
@@ -58,7 +58,7 @@ async def _pick_server(app: App) -> str | None:
             "api": "openai-completions",
             "baseUrl": f"{url.removesuffix('/v1')}/v1",
         }
-        if not (found := await app.desk.usable_models({_OWN_SERVER: row})):
+        if not (found := await app.series.usable_models({_OWN_SERVER: row})):
             raise NoModel(
                 f"No model server answers at {bare_urls(url)}; start it and load a model."
             )
@@ -93,5 +93,5 @@ async def _start_starter(app: App) -> str | None:
         code = await foreground.run(command, Path.cwd(), app.display.terminal.fds)
     if code:
         return None
-    app.desk.reload()  # the provider is registered only while its server runs
+    app.series.reload()  # the provider is registered only while its server runs
     return "local"

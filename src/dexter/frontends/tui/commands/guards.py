@@ -17,11 +17,11 @@ async def choose_mode(app: App, rest: str) -> None:
     chosen = rest.lower() or await app.dialogs.pick("Permissions", choices, session.permissions)
     if chosen:
         session.set_permissions(mode := cast(Mode, chosen))
-        app.desk.options = replace(app.desk.options, permissions=mode)
+        app.series.options = replace(app.series.options, permissions=mode)
         app.transcript.note(f"Permissions: {mode} ({MODE_MEANINGS[mode]}).")
 
 
 async def review_trust(app: App, rest: str) -> None:
-    if await guard_dialogs.review_trust(app.desk):
-        await app.desk.put_away()
+    if await guard_dialogs.review_trust(app.series):
+        await app.series.put_away()
         await app.controls()

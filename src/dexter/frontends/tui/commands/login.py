@@ -40,7 +40,7 @@ async def log_in(app: App, rest: str) -> None:
         raise DexterError("Write /login or /login PROVIDER; a key is asked for afterwards")
     if not (provider := await ask_login(app, "".join(words), "--file" in rest.split())):
         return
-    if not (controls := app.desk.controls):
+    if not (controls := app.series.controls):
         await app.controls(provider)
     elif controls.model.provider != provider:
         app.transcript.note(f"Use it with /model {provider}.")
@@ -48,7 +48,7 @@ async def log_in(app: App, rest: str) -> None:
 
 async def ask_login(app: App, typed: str = "", in_file: bool = False) -> str | None:
     """Store a login, and return its provider if that has models to chat with."""
-    providers = Providers(app.desk.extensions.all.providers)
+    providers = Providers(app.series.extensions.all.providers)
     if typed:
         name: str | None = flow.provider_named(providers, typed)
     else:
@@ -61,7 +61,7 @@ async def ask_login(app: App, typed: str = "", in_file: bool = False) -> str | N
         name = await app.dialogs.pick("Provider", choices)
     if not (name and await flow.log_in(providers, name, _User(app), in_file=in_file)):
         return None
-    app.desk.follow_login(name)
+    app.series.follow_login(name)
     return name if flow.has_chat(providers, name) else None
 
 
@@ -69,6 +69,6 @@ async def log_out(app: App, rest: str) -> None:
     if not (choices := [Choice(name, name) for name in stored.read()]):
         raise DexterError("No login is stored")
     if typed := rest or await app.dialogs.pick("Log out of", choices):
-        await flow.log_out(Providers(app.desk.extensions.all.providers), typed, _User(app))
-        if app.desk.controls:
-            app.desk.controls.read_keys()
+        await flow.log_out(Providers(app.series.extensions.all.providers), typed, _User(app))
+        if app.series.controls:
+            app.series.controls.read_keys()

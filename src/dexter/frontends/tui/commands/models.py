@@ -12,10 +12,10 @@ _ADD = ""
 
 async def choose_model(app: App, rest: str) -> None:
     if not (name := rest):
-        if not (choices := await model_choices(app)) and not app.desk.controls:
+        if not (choices := await model_choices(app)) and not app.series.controls:
             await app.controls()  # the first-run guide
             return
-        present = app.desk.controls.session.model if app.desk.controls else None
+        present = app.series.controls.session.model if app.series.controls else None
         picked = await app.dialogs.pick(
             "Model", [*choices, Choice(_ADD, "Add a provider's key…")], present
         )
@@ -34,7 +34,7 @@ async def choose_model(app: App, rest: str) -> None:
 
 async def model_choices(app: App) -> list[Choice[str]]:
     """Those that can be used now."""
-    usable = await (app.desk.controls or app.desk).usable_models()
+    usable = await (app.series.controls or app.series).usable_models()
     return [Choice(str(model), str(model), _about(model)) for model in usable]
 
 
@@ -51,7 +51,7 @@ async def choose_thinking(app: App, rest: str) -> None:
 
 
 async def next_thinking(app: App, rest: str) -> None:
-    if controls := app.desk.controls:
+    if controls := app.series.controls:
         _levels(controls)
         await controls.cycle_thinking()
 

@@ -13,7 +13,7 @@ async def describe_or_switch(app: App, rest: str) -> None:
         if rest.lower() not in _SWITCH:
             raise InputError("/tmux takes on, off or nothing.")
         PANES.choice = _SWITCH[rest.lower()]
-    if not PANES.enabled(app.desk.settings.subagents.tmux):
+    if not PANES.enabled(app.series.settings.subagents.tmux):
         await PANES.close(running_too=True)
         lines = ["Panes for subagents are off; /tmux on turns them on."]
     else:

@@ -40,9 +40,9 @@ async def paste_image(app: App, rest: str) -> None:
 
 
 async def _edited(app: App, text: str) -> str:
-    chosen = app.desk.settings.external_editor
+    chosen = app.series.settings.external_editor
     editor = chosen or os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    cwd = app.desk.controls.local_folder if app.desk.controls else Path()
+    cwd = app.series.controls.local_folder if app.series.controls else Path()
     with tempfile.TemporaryDirectory(prefix="dexter-") as folder:
         path = Path(folder, "prompt.md")
         path.write_text(text, "utf-8", "replace")

@@ -119,8 +119,9 @@ def _preview(plan: Plan, controls: Controls) -> Iterator[str]:
         yield f"The changes of {plural(plan.failed, 'prompt')} stay: a snapshot was not taken."
     if plan.expired:
         yield "Some changes stay: their snapshots are no longer stored."
-    if controls.far:
-        yield f"Files on {controls.far.remote.host} have no snapshots, and stay as they are."
+    if controls.remote_side:
+        host = controls.remote_side.remote.host
+        yield f"Files on {host} have no snapshots, and stay as they are."
         return
     if not controls.checkpoints.enabled:
         yield "Snapshots are off; the setting `checkpoints` turns them on."

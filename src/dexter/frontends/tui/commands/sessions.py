@@ -23,21 +23,21 @@ from dexter.system.units import age, plural
 
 
 async def new(app: App, rest: str) -> None:
-    await app.desk.start_new()
+    await app.series.start_new()
     app.transcript.note("A new session has started.", "accent")
     await app.controls()
 
 
 async def resume(app: App, rest: str) -> None:
     if chosen := rest or await _pick(app):
-        await app.desk.switch(chosen)
+        await app.series.switch(chosen)
         app.transcript.note("Resumed.", "accent")
         await app.controls()
 
 
 async def pick_first(app: App, rest: str) -> None:
     if chosen := await _pick(app):
-        await app.desk.switch(chosen)
+        await app.series.switch(chosen)
     else:
         app.transcript.note("This is a new session.")
         app.work.take_back()  # a prompt on the command line was meant for an earlier one
@@ -100,7 +100,7 @@ async def compact(app: App, rest: str) -> None:
 
 
 async def _pick(app: App) -> Path | None:
-    found = await asyncio.to_thread(summaries, *app.desk.session_place())
+    found = await asyncio.to_thread(summaries, *app.series.session_place())
     choices = [
         Choice(
             summary.path,
@@ -109,7 +109,7 @@ async def _pick(app: App) -> Path | None:
             "fork · " * summary.forked + age(time.time() - summary.modified),
         )
         for summary in found
-        if summary.path != app.desk.path
+        if summary.path != app.series.path
     ]
     if not choices:
         app.transcript.note("This directory has no other session.")

@@ -41,7 +41,7 @@ async def change(app: App, rest: str) -> None:
     update_settings(
         **{field: value}, **({"defaultProvider": None} if field == "defaultModel" else {})
     )
-    app.desk.settings = load_settings(app.desk.project.folder)
+    app.series.settings = load_settings(app.series.project.folder)
     app.apply_settings()
     app.transcript.note(f"{label}: {_shown(value, options)}.")
 
@@ -54,7 +54,7 @@ async def fold_thinking(app: App, rest: str) -> None:
 
 
 async def reload(app: App, rest: str) -> None:
-    await app.desk.put_away()
+    await app.series.put_away()
     app.keymap = load_keymap(app.transcript.warn)
     await app.controls()
     app.transcript.note("Reloaded.")

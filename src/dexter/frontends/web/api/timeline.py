@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, structs
 
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.repository import Repository
 from dexter.autonomy.timeline import changes, graph, jumping, removing
 from dexter.autonomy.trail import reading
@@ -76,7 +76,7 @@ def _cleaned(node: graph.Node, mask: Mask) -> graph.Node:
 def _at_work(repository: Repository) -> dict[str, object] | None:
     if trail := at_work(repository.checkout):
         return {"run": trail.run, "trail": trail.id, "promoting": trail.opened.loop == "promote"}
-    return {} if (beat := diary.heartbeat(repository)) and beat.running else None
+    return {} if (beat := status_log.heartbeat(repository)) and beat.running else None
 
 
 async def step(where: Where, arguments: Commit) -> dict[str, object]:

@@ -10,7 +10,7 @@ from dexter.autonomy.build import report as build
 from dexter.autonomy.keepalive import report as keepalive
 from dexter.autonomy.trail.words import cap_named
 from dexter.autonomy.vortex import report as vortex
-from dexter.frontends import build_report, keepalive_report, vortex_report
+from dexter.frontends.loops import build_report, keepalive_report, vortex_report
 from dexter.frontends.web.runs.run import Decision, Item, Kind, Outcome, Run, Scores, Status
 from dexter.system.errors import sentence
 from dexter.system.text import listed, one_line, printable

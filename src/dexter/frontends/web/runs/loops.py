@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from dexter.autonomy import budget
 from dexter.autonomy.build import report as build
-from dexter.autonomy.flight import Flight
 from dexter.autonomy.keepalive import report as keepalive
-from dexter.autonomy.memo import Memo
+from dexter.autonomy.recovery_note import RecoveryNote
 from dexter.autonomy.repository import Repository
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.trail.folder import Part, folder_of
 from dexter.autonomy.trail.state import Summary
 from dexter.autonomy.trail.words import cap_named
 from dexter.autonomy.vortex import report as vortex
-from dexter.frontends.loop_report import higher_cap
+from dexter.frontends.loops.report import higher_cap
 from dexter.frontends.web.runs import from_reports, recorded
 from dexter.frontends.web.runs.from_reports import Report
 from dexter.frontends.web.runs.run import Decision, Run, Status
@@ -67,7 +67,9 @@ async def run_of(version: Version, found: Survey, current: bool) -> Run:
     running, tip = bool(last and last.running), found.tips.get(version.branch)
     reported = bool(last and last.closed and last.closed.report)
     if tip and not reported:
-        tip = Flight(version.repository, version.branch).marked or tip  # the rest is an agent's
+        tip = (
+            RecoveryNote(version.repository, version.branch).marked or tip
+        )  # the rest is an agent's
 
     def stamp(run: Run) -> object:
         fates = (found.fate(version.branch, commit) for commit in (run.commit, None))
@@ -204,7 +206,7 @@ def with_spend(run: Run, version: Version, siblings: Sequence[Summary]) -> Run:
         ledger, caps = placed.ledger, placed.caps
     elif (version.repository.state / version.run).is_dir():
         with suppress(InputError):
-            facts = Memo(version.repository, version.run).facts
+            facts = RunState(version.repository, version.run).facts
             ledger, caps = str(Place.LEDGERS.path / facts.ledger), facts.caps
     spend: Spend | None = spent(ledger) if ledger else None
     if lent := [trail.usage for trail in siblings if trail.opened.hosted]:

@@ -12,9 +12,9 @@ from dexter.autonomy.keepalive import finding as roadmaps
 from dexter.autonomy.keepalive import report as keepalive
 from dexter.autonomy.keepalive.memory import Memory
 from dexter.autonomy.keepalive.run import History
-from dexter.autonomy.memo import Memo
 from dexter.autonomy.records import Record
 from dexter.autonomy.repository import Repository
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.timeline.branches import git_of
 from dexter.autonomy.vortex import log
@@ -78,8 +78,8 @@ async def _build(version: Version, tip: str) -> Report | None:
         return None
     records, features = await build_at(git, started, tip)
     position = Position(records)
-    memo, tree = Memo(version.repository, version.run), await trees.tree_of(git, tip)
-    recorded = standing.Recorded(git, position, features, tree, memo)
+    run_state, tree = RunState(version.repository, version.run), await trees.tree_of(git, tip)
+    recorded = standing.Recorded(git, position, features, tree, run_state)
     return await recorded.report(version.branch, tip, position.terms or Terms())
 
 
@@ -106,5 +106,5 @@ async def _vortex(version: Version, tip: str) -> Report | None:
     lines = log.latest_run(await log.committed(git, tip, version.folder + log.LOG))
     if not lines or lines[0].run != version.run:
         return None
-    memo = Memo(version.repository, version.run)
-    return await vortex.recorded(git, Scored(lines), version.branch, tip, memo)
+    run_state = RunState(version.repository, version.run)
+    return await vortex.recorded(git, Scored(lines), version.branch, tip, run_state)

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from dexter.autonomy.build import finding, layout
 from dexter.autonomy.build.position import Position
 from dexter.autonomy.goal import Goal
-from dexter.autonomy.memo import Memo
 from dexter.autonomy.repository import Repository
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.terms import Terms
 from dexter.autonomy.timeline.branches import Branches, git_of
 from dexter.autonomy.trail import reading
@@ -49,7 +49,7 @@ async def earlier(folder: Path, goal: Goal | None) -> Earlier | None:
         return None
     run = found.started.run
     records, features = await recorded.build_at(git, found.started, f"refs/heads/{found.branch}")
-    position, facts = Position(records), Memo(repository, run).facts
+    position, facts = Position(records), RunState(repository, run).facts
     trail, terms = last_start(repository, run, found.branch), position.terms or Terms()
     choices, flags = chosen_in(to_resume(trail) if trail else ["build"])
     path = position.started.folder + layout.GOAL

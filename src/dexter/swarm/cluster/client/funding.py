@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from dexter.guard.holding import Holding
+from dexter.guard.cluster_funds import ClusterFunds
 from dexter.guard.room import Cap
 from dexter.swarm.cluster.handle import Run
 from dexter.swarm.cluster.messages import Standing
@@ -12,8 +12,8 @@ _RETRY_SECONDS = 0.2
 
 
 class Funder:
-    def __init__(self, run: Run, holding: Holding) -> None:
-        self._run, self._holding = run, holding
+    def __init__(self, run: Run, cluster_funds: ClusterFunds) -> None:
+        self._run, self._cluster_funds = run, cluster_funds
         self._standing, self._news = Standing(), asyncio.Event()
         self.tight: Cap | None = None
         """The cap that has made the funds final."""
@@ -32,16 +32,18 @@ class Funder:
                     await self._news.wait()
 
     async def _answer(self, standing: Standing) -> None:
-        holding, needed = self._holding, standing.needed
-        holding.note_standing(standing.spent)
-        if self.tight or (needed is not None and needed.fits(holding.bounded(holding.funded))):
+        cluster_funds, needed = self._cluster_funds, standing.needed
+        cluster_funds.note_standing(standing.spent)
+        if self.tight or (
+            needed is not None and needed.fits(cluster_funds.bounded(cluster_funds.funded))
+        ):
             return
         if needed is not None:
             bare = needed - (standing.charged - standing.spent)
-            if offer := holding.offer(needed, standing.wanted or needed, bare):
+            if offer := cluster_funds.offer(needed, standing.wanted or needed, bare):
                 self.tight = offer.tight
-                await self._run.fund(holding.bounded(offer.total), final=bool(offer.tight))
+                await self._run.fund(cluster_funds.bounded(offer.total), final=bool(offer.tight))
                 return
         # Two runs that kept what they do not use could wait for each other for ever.
-        if not holding.funded.fits(standing.charged):
-            holding.note_standing(standing.spent, await self._run.reclaim())
+        if not cluster_funds.funded.fits(standing.charged):
+            cluster_funds.note_standing(standing.spent, await self._run.reclaim())

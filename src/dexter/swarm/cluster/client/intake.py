@@ -9,7 +9,7 @@ from dexter.agent.brake import Aborted
 from dexter.agent.events import Status
 from dexter.agent.result import Result
 from dexter.guard.books import ROOT
-from dexter.guard.holding import Bill, Holding
+from dexter.guard.cluster_funds import Bill, ClusterFunds
 from dexter.swarm.batch import NOT_STARTED, Batch, Row, left_on
 from dexter.swarm.cluster.client.funding import Funder
 from dexter.swarm.cluster.messages import Outcome, Shipment
@@ -25,10 +25,16 @@ ABORTED: Cut = "aborted", str(Aborted())
 
 class Intake:
     def __init__(
-        self, batch: Batch, courier: Courier, holding: Holding, funder: Funder, *, earlier: bool
+        self,
+        batch: Batch,
+        courier: Courier,
+        cluster_funds: ClusterFunds,
+        funder: Funder,
+        *,
+        earlier: bool,
     ) -> None:
         """What an `earlier` sitting's run has not done gets no result, since it is run again."""
-        self._batch, self._courier, self._holding = batch, courier, holding
+        self._batch, self._courier, self._cluster_funds = batch, courier, cluster_funds
         self._funder, self._earlier = funder, earlier
         self._done = {row for row in batch.rows if row.result}
         self.cut: Cut | None = None
@@ -40,10 +46,10 @@ class Intake:
         delivery = await self._received(shipment, row, outcome)
         result = delivery.result
         bill = Bill(outcome.spend, outcome.charged, outcome.lost, result.model, delivery.ledger)
-        self._holding.book(outcome.number, bill)
+        self._cluster_funds.book(outcome.number, bill)
         if row in self._done:
             return
-        result = replace(result, usage=outcome.spend + self._holding.estimate(outcome.lost))
+        result = replace(result, usage=outcome.spend + self._cluster_funds.estimate(outcome.lost))
         exhausted = None
         if result.status == "aborted":
             status, why = self.cut or ABORTED
@@ -71,7 +77,7 @@ class Intake:
     async def _received(self, shipment: Shipment, row: Row, outcome: Outcome) -> Delivery:
         if not outcome.parcel:
             return Delivery(Result(status=outcome.status, error=outcome.error or None), [])
-        folder = Path(row.task.session_dir or Place.SUBAGENTS.path / self._holding.path.stem)
+        folder = Path(row.task.session_dir or Place.SUBAGENTS.path / self._cluster_funds.path.stem)
         try:
             return await self._courier.receive(shipment, row.task, outcome.parcel, folder)
         except DexterError as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dexter.guard.holding import Holding
+from dexter.guard.cluster_funds import ClusterFunds
 from dexter.guard.lease import Amount
 from dexter.guard.ledger import Ledger
 from dexter.runtime.lineage import ALONE, Lineage, Rights
@@ -114,18 +114,18 @@ class ClusterRunner:
         held.callback(ledger.close_account, account)
         if ticket := earlier:
             rows = [batch.rows[number - 1] for number in ticket.facts.numbers]
-            holding = Holding(ledger, account, ticket.run, ticket.facts.began)
-            holding.recall()
+            cluster_funds = ClusterFunds(ledger, account, ticket.run, ticket.facts.began)
+            cluster_funds.recall()
         elif rows := list(self._admitted(batch, account, lineage)):
             run, began = tickets.new_run(self._owner), epoch_ms()
-            holding = Holding(ledger, account, run, began)
+            cluster_funds = ClusterFunds(ledger, account, run, began)
             facts = Facts(
                 address=gateway.address,
                 url=gateway.url,
                 numbers=[row.number for row in rows],
                 began=began,
                 seconds_used=batch.seconds_used,
-                capped=holding.units,
+                capped=cluster_funds.units,
                 resumable=self._owner is not None,
             )
             ticket = Ticket.new(run, facts)
@@ -135,7 +135,7 @@ class ClusterRunner:
             gateway=gateway,
             courier=courier,
             ticket=ticket,
-            holding=holding,
+            cluster_funds=cluster_funds,
             batch=batch,
             rows=rows,
             tell=self._tell,
@@ -144,11 +144,13 @@ class ClusterRunner:
         return Sitting(setup, None if earlier else partial(self._ship, setup, lineage, held))
 
     async def _ship(self, setup: Setup, lineage: Lineage, held: ExitStack) -> Plan:
-        ledger, holding, rows = self._ledger, setup.holding, setup.rows
+        ledger, cluster_funds, rows = self._ledger, setup.cluster_funds, setup.rows
         depth, deepest = ledger.depth + (lineage.rights is not None), ledger.max_depth
-        limits = replace(holding.caps, max_depth=None if math.isinf(deepest) else int(deepest))
+        limits = replace(
+            cluster_funds.caps, max_depth=None if math.isinf(deepest) else int(deepest)
+        )
         tasks = [row.task for row in rows]
-        if depth < deepest and (left := holding.agents_left) is not None:
+        if depth < deepest and (left := cluster_funds.agents_left) is not None:
             each, more = divmod(held.enter_context(self._promise(left)), len(rows))
             tasks = [_with_agents(task, each + (n < more)) for n, task in enumerate(tasks)]
         rights = lineage.rights or self._rights
@@ -157,7 +159,7 @@ class ClusterRunner:
             await setup.courier.ship(setup.ticket.run, tasks, terms),
             len(tasks),
             setup.batch.concurrency,
-            Amount() if holding.caps_spend else None,
+            Amount() if cluster_funds.caps_spend else None,
             tethered=self._owner is None,
             seconds=_seconds_left(setup.batch),
             funded_later=True,

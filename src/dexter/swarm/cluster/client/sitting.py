@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 
 from msgspec import Struct
 
-from dexter.guard.holding import Holding
+from dexter.guard.cluster_funds import ClusterFunds
 from dexter.swarm.batch import Batch, Row
 from dexter.swarm.cluster.client.funding import Funder
 from dexter.swarm.cluster.client.gateway import Gateway
@@ -35,7 +35,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     gateway: Gateway
     courier: Courier
     ticket: Ticket
-    holding: Holding
+    cluster_funds: ClusterFunds
     batch: Batch
     rows: list[Row]
     """In the order of the shipment."""
@@ -48,12 +48,14 @@ class Sitting:
     def __init__(self, setup: Setup, launch: Callable[[], Awaitable[Plan]] | None) -> None:
         """`launch` pushes the shipment. Without it, this attaches to the ticket's run."""
         self._setup, self._launch = setup, launch
-        self._ticket, self._holding, batch = setup.ticket, setup.holding, setup.batch
+        self._ticket, self._cluster_funds, batch = setup.ticket, setup.cluster_funds, setup.batch
         self._tethered = not self._ticket.facts.resumable
         self._run = Run(setup.gateway.client, self._ticket.run)
         self._watcher = Watcher(self._run, batch, setup.rows)
-        self._funder = Funder(self._run, self._holding)
-        self._intake = Intake(batch, setup.courier, self._holding, self._funder, earlier=not launch)
+        self._funder = Funder(self._run, self._cluster_funds)
+        self._intake = Intake(
+            batch, setup.courier, self._cluster_funds, self._funder, earlier=not launch
+        )
         self._stopping, self._standing = asyncio.Event(), Standing()
         self._opened = self._heard_out = False
 
@@ -80,7 +82,7 @@ class Sitting:
         """Do not cancel it; `stop` ends it within a bounded time."""
         work = asyncio.create_task(self._work())
         stopping = asyncio.create_task(self._stopping.wait())
-        with closing(self._ticket), closing(self._holding):
+        with closing(self._ticket), closing(self._cluster_funds):
             try:
                 await asyncio.wait([work, stopping], return_when=asyncio.FIRST_COMPLETED)
                 if self._ticket.facts.shipment and not self._heard_out:
@@ -114,27 +116,29 @@ class Sitting:
         except ExceptionGroup as failures:
             if not isinstance(error := failures.exceptions[0], Gone):
                 raise error from None
-            self._heard_out, self._standing = True, Standing(charged=self._holding.funded)
+            self._heard_out, self._standing = True, Standing(charged=self._cluster_funds.funded)
             self._intake.cut = self._intake.cut or ("failed", str(error))
-            funds = ", so what it was allowed to spend counts as spent" * bool(self._holding.funded)
+            funds = ", so what it was allowed to spend counts as spent" * bool(
+                self._cluster_funds.funded
+            )
             if funds or plan:
                 setup.tell(f"Temporal no longer has the run{funds}.")
 
     async def _provide(self) -> list[Coroutine[None, None, None]]:
         """Fund it, and give what must go on beside it."""
-        holding, run = self._holding, self._run
+        cluster_funds, run = self._cluster_funds, self._run
         key = self._setup.courier.key_of(run.name)
         if self._stopping.is_set():  # the first word of that may have come before the start
             await run.stop()
         elif not self._launch and (await run.standing()).halt:
             pass
         elif self._tethered:
-            funding = [self._funder.serve()] if holding.caps_spend else []
+            funding = [self._funder.serve()] if cluster_funds.caps_spend else []
             return [*funding, run.tether(), self._watcher.watch_tasks(key)]
-        elif holding.caps_spend:
-            same = self._ticket.facts.capped == holding.units
-            if same and (room := holding.take_all()) is not None:
-                await run.fund(holding.bounded(room), final=True)
+        elif cluster_funds.caps_spend:
+            same = self._ticket.facts.capped == cluster_funds.units
+            if same and (room := cluster_funds.take_all()) is not None:
+                await run.fund(cluster_funds.bounded(room), final=True)
             else:  # it cannot be held to a lower cap, so its tasks go to a new run
                 self.stop(ABORTED)
         return [self._watcher.watch_tasks(key)]
@@ -146,7 +150,7 @@ class Sitting:
 
     async def _read(self, outcomes: asyncio.Queue[Outcome | None]) -> None:
         rows = enumerate(self._setup.rows)
-        known = {n for n, row in rows if _is_done(row) and self._holding.has_booked(n)}
+        known = {n for n, row in rows if _is_done(row) and self._cluster_funds.has_booked(n)}
         async for news in self._run.follow(known):
             if isinstance(news, Opened):
                 self._opened = True
@@ -189,7 +193,7 @@ class Sitting:
         stopped = standing is not None and standing.halt not in (None, "cap")
         # Just after the stop, a lease may still be on its way into the standing.
         known = standing if stopped and not work.done() else None
-        self._standing = known or Standing(charged=self._holding.funded)
+        self._standing = known or Standing(charged=self._cluster_funds.funded)
         if known and self._launch and not self._opened:
             self._heard_out = True
             return
@@ -205,8 +209,8 @@ class Sitting:
     async def _clear_up(self) -> None:
         """A run that can be resumed keeps its refs until all its parcels have been taken in."""
         ticket, setup, shipped = self._ticket, self._setup, self._ticket.facts.shipment
-        if shipped and self._holding.funded:
-            self._holding.wind_up(self._standing.charged)
+        if shipped and self._cluster_funds.funded:
+            self._cluster_funds.wind_up(self._standing.charged)
         if shipped and not (self._heard_out or self._tethered):
             return
         ticket.note(resumable=False, shipment=None)

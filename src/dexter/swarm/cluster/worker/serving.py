@@ -27,7 +27,7 @@ from dexter.swarm.cluster.transfer.depot import Depot
 from dexter.swarm.cluster.worker.attempt import Attempt, Shared
 from dexter.swarm.cluster.worker.hosting import new_worker
 from dexter.swarm.cluster.worker.ledgers import Ledgers
-from dexter.swarm.fanout.run import make_room
+from dexter.swarm.open_files import allow_open_files
 from dexter.system import debuglog
 from dexter.system.errors import DexterError
 from dexter.system.failures import explained
@@ -50,7 +50,7 @@ async def serve(
     """Until it is cancelled, at which it hands its tasks back."""
     settings, flags = load_settings(), replace(flags, sandbox=flags.sandbox is not False)
     concurrency = concurrency or settings.subagents.concurrency
-    make_room(_DESCRIPTORS_FACTOR * concurrency)
+    allow_open_files(_DESCRIPTORS_FACTOR * concurrency)
     find_git(Path("/"))
 
     def tell(text: str) -> None:

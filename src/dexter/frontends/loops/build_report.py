@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from dexter.autonomy.build.report import Report, Verdict
-from dexter.frontends.loop_report import Again, cost, findings, to_go_on, to_merge
+from dexter.frontends.loops.report import Again, cost, findings, to_go_on, to_merge
 from dexter.system.errors import sentence
 from dexter.system.text import listed, printable
 

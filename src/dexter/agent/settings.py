@@ -9,7 +9,7 @@ from dexter.ai.wire import CacheRetention
 Count = Annotated[int, Meta(ge=0)]
 
 
-class RetryPolicy(Struct, frozen=True, rename="camel"):
+class RetrySettings(Struct, frozen=True, rename="camel"):
     enabled: bool = True
     """Whether a request is repeated after an outage or a rate limit."""
     max_retries: Count = 3
@@ -22,7 +22,7 @@ class RetryPolicy(Struct, frozen=True, rename="camel"):
     """Whether an outage, a rate limit or a quota that resets is retried for as long as it lasts."""
 
 
-class CompactionPolicy(Struct, frozen=True, rename="camel"):
+class CompactionSettings(Struct, frozen=True, rename="camel"):
     enabled: bool = True
     """Whether room is made as the window fills. If not, a full window ends the run."""
     reserve_tokens: Count = 16_384
@@ -31,10 +31,10 @@ class CompactionPolicy(Struct, frozen=True, rename="camel"):
     """How much of the latest conversation stays whole, up to a quarter of the window."""
 
 
-class Policy(Struct, frozen=True, kw_only=True, rename="camel"):
-    retry: RetryPolicy = RetryPolicy()
+class AgentSettings(Struct, frozen=True, kw_only=True, rename="camel"):
+    retry: RetrySettings = RetrySettings()
     """How failed requests are retried."""
-    compaction: CompactionPolicy = CompactionPolicy()
+    compaction: CompactionSettings = CompactionSettings()
     """How a conversation is kept within the model's window."""
     http_idle_timeout_ms: Count | Literal["disabled"] | None = None
     """The longest silence of a model: by default 5 minutes, on loopback 30. 0 means no limit."""

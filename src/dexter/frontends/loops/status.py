@@ -4,7 +4,7 @@ import shlex
 import time
 from collections.abc import Iterator
 
-from dexter.autonomy import diary
+from dexter.autonomy import status_log
 from dexter.autonomy.schedule import times
 from dexter.autonomy.schedule.status import LastRun, Schedule, Status, Unreadable
 from dexter.system.clock import epoch_ms
@@ -62,7 +62,7 @@ def _last_run(run: LastRun | None) -> str:
     return f"started {_ago(run.started)}, {'running' if run.running else ending}"
 
 
-def _heartbeat(beat: diary.Heartbeat | None) -> str:
+def _heartbeat(beat: status_log.Heartbeat | None) -> str:
     if not beat:
         return "none"
     if beat.running:
@@ -71,7 +71,7 @@ def _heartbeat(beat: diary.Heartbeat | None) -> str:
     return f"{_ago(beat.time)}, from {beat.loop}, which {ending}"
 
 
-def _guards(brakes: diary.Brakes | None) -> Iterator[str]:
+def _guards(brakes: status_log.Brakes | None) -> Iterator[str]:
     if not brakes or not (caps := brakes.caps):
         yield "no run yet, so the flags and settings will decide"
         return
@@ -86,11 +86,11 @@ def _guards(brakes: diary.Brakes | None) -> Iterator[str]:
     yield f"sandbox {'on' if brakes.sandbox else 'OFF'}, check: {brakes.check or 'per item'}"
 
 
-def _used(used: diary.Used) -> str:
+def _used(used: status_log.Used) -> str:
     return f"${used.cost:.2f}, {short_count(used.tokens)} tokens"
 
 
-def _record(entry: diary.Entry) -> str:
+def _record(entry: status_log.Entry) -> str:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time / 1000))
     item = None if entry.text.startswith(f"{entry.item} ") else entry.item
     head = " ".join(filter(None, (when, entry.loop, entry.event, item)))

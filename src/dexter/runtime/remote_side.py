@@ -34,7 +34,7 @@ def linked(remote: str, connection: str | None = None) -> closing[RemoteMachine]
     return closing(RemoteMachine(Remote.parse(remote).host, connection))
 
 
-class Far:
+class RemoteSide:
     def __init__(self, remote: Remote, permissions: Permissions, extensions: Extensions) -> None:
         self.remote, self.permissions = remote, permissions
         self.machine, self.cwd = permissions.places.machine, permissions.places.cwd
@@ -49,7 +49,7 @@ class Far:
         extensions: Extensions,
         machine: Machine,
         variables: Callable[[], Mapping[str, str]],
-    ) -> "Far":
+    ) -> "RemoteSide":
         remote = Remote.parse(options.remote or "")
 
         def judge() -> Permissions:

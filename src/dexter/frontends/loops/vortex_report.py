@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from dexter.autonomy.vortex.position import number
 from dexter.autonomy.vortex.report import Point, Report
-from dexter.frontends.loop_report import Again, cost, findings, to_go_on, to_merge
-from dexter.frontends.score_plot import plot
+from dexter.frontends.loops.report import Again, cost, findings, to_go_on, to_merge
+from dexter.frontends.loops.score_plot import plot
 from dexter.system.errors import sentence
 from dexter.system.text import one_line, printable
 

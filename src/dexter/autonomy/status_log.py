@@ -10,11 +10,11 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from dexter.autonomy.memo import ledgers_of
 from dexter.autonomy.repository import Repository
+from dexter.autonomy.run_state import ledgers_of
 from dexter.guard import rolling
 from dexter.guard.rolling import Charge
-from dexter.runtime.keepalive_settings import RollingCaps
+from dexter.runtime.feature_settings import RollingCaps
 from dexter.system import jsontext, pids, stored
 from dexter.system.clock import epoch_ms
 from dexter.system.errors import InputError
@@ -96,7 +96,7 @@ class _Where(Struct, frozen=True, kw_only=True):
     shared: str
 
 
-class Diary:
+class StatusLog:
     """For the holder of the repository."""
 
     def __init__(self, repository: Repository, loop: str, run: str) -> None:

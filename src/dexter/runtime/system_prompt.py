@@ -27,7 +27,7 @@ class Section(Struct, frozen=True):
     provide: Callable[[bool], str]
 
 
-class Briefing:
+class SystemPrompt:
     def __init__(
         self,
         options: Options,

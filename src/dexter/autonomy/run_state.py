@@ -42,7 +42,7 @@ def ledgers_of(repository: Repository) -> list[Path]:
     return [Place.LEDGERS.path / name for name in names if name]
 
 
-class Memo:
+class RunState:
     def __init__(self, repository: Repository, run: str) -> None:
         """`run` is safe as a file's name."""
         self.folder = repository.state / run

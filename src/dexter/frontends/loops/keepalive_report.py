@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dexter.autonomy.keepalive.report import Report, Verdict
-from dexter.frontends.loop_report import Again, cost, findings, to_go_on, to_merge
+from dexter.frontends.loops.report import Again, cost, findings, to_go_on, to_merge
 from dexter.system.errors import sentence
 from dexter.system.text import listed, one_line, printable
 from dexter.system.units import plural

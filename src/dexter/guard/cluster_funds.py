@@ -57,7 +57,7 @@ class Offer(Struct, frozen=True):
     """The cap that will never allow more."""
 
 
-class Holding(Ledger):
+class ClusterFunds(Ledger):
     def __init__(self, ledger: Ledger, account: str, run: str, began: int) -> None:
         """`account` is open in `ledger`. `began` is in epoch milliseconds."""
         super().__init__(ledger._books)

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from dexter.demo import model, playing, project
-from dexter.demo.performing import Performer
+from dexter.demo import model, project, scratch_folder
+from dexter.demo.page_model import Performer
 from dexter.frontends.web.starting.choices import Choices
 from dexter.frontends.web.starting.demo import Demo
 from dexter.system import services, watcher
@@ -21,8 +21,8 @@ _LOOK_SECONDS = 0.2
 
 @asynccontextmanager
 async def hosted(folder: Path, tell: Callable[[str], None]) -> AsyncIterator[Demo]:
-    """After `playing.enter_scratch`, so every service is the demo's."""
-    confined = await playing.lay_out(folder, tell)
+    """After `scratch_folder.enter_scratch`, so every service is the demo's."""
+    confined = await scratch_folder.lay_out(folder, tell)
     with ScriptedServer(otherwise=Performer()) as server:
         server.install(agent_dir(), cost=MADE_UP_PRICE)
         # The page lists the models of local servers, and those would be the user's.
@@ -31,7 +31,7 @@ async def hosted(folder: Path, tell: Callable[[str], None]) -> AsyncIterator[Dem
         try:
             choices = Choices(
                 check=project.CHECK,
-                model=playing.MODEL,
+                model=scratch_folder.MODEL,
                 max_cost=_CAP_DOLLARS,
                 no_sandbox=not confined,
             )

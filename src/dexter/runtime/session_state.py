@@ -1,4 +1,4 @@
-"""What a session stands on. It can outlast the session, as when extensions are reloaded."""
+"""A session's log, ledger and brake. They can outlast it, as when extensions are reloaded."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -13,7 +13,7 @@ from dexter.guard.ledger import Ledger, new_ledger_path
 from dexter.guard.limits import Limits, caps_spend
 
 
-class Footing(Struct, frozen=True):
+class SessionState(Struct, frozen=True):
     log: SessionLog
     cwd: Path
     ledger: Ledger
@@ -22,7 +22,7 @@ class Footing(Struct, frozen=True):
     @classmethod
     def new(
         cls, log: SessionLog, cwd: Path, limits: Limits, books: Books | None = None
-    ) -> "Footing":
+    ) -> "SessionState":
         """With `books`, on the ledger of the agent above."""
         ledger = Ledger(books) if books else Ledger.at(new_ledger_path(), limits, cwd)
         return cls(log, cwd, ledger, Brake(limits))
@@ -32,7 +32,7 @@ class Footing(Struct, frozen=True):
         self.ledger.close()
 
 
-NewFooting = Callable[[SessionLog, Path, Limits], Footing]
+NewState = Callable[[SessionLog, Path, Limits], SessionState]
 
 
 class SharedCaps:
@@ -41,12 +41,12 @@ class SharedCaps:
     def __init__(self, caps: Limits) -> None:
         self._caps, self._brake, self._path = caps, Brake(caps), new_ledger_path()
 
-    def footing(self, log: SessionLog, cwd: Path, own: Limits) -> Footing:
+    def state(self, log: SessionLog, cwd: Path, own: Limits) -> SessionState:
         """The ledger is shared only if a cap needs that."""
         brake = self._brake.for_background()
         if not caps_spend(self._caps) and self._caps.max_agents is None:
-            return Footing(log, cwd, Ledger.at(new_ledger_path(), own, cwd), brake)
+            return SessionState(log, cwd, Ledger.at(new_ledger_path(), own, cwd), brake)
         with closing(Ledger.at(self._path, self._caps, cwd)) as top:
             books = top.hand_over(top.open_account(own), delegated=False)
         (ledger := Ledger(books)).work_in(cwd)
-        return Footing(log, cwd, ledger, brake)
+        return SessionState(log, cwd, ledger, brake)

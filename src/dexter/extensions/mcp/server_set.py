@@ -16,16 +16,16 @@ from dexter.system.errors import InputError
 from dexter.system.text import listed, one_line
 
 
-def of_session(api: ExtensionAPI, found: McpServers) -> "Roster":
+def of_session(api: ExtensionAPI, found: McpServers) -> "ServerSet":
     parts, shell = api.session._parts, api.session._parts.shell
     told = api.ui, api.notify, parts.bus.warn
     host = Host(api.session.cwd, shell.environment, parts.secrets, *told, shell.confine)
-    roster = Roster(found, host)
-    parts.setup.children.push_async_callback(roster.aclose)
-    return roster
+    server_set = ServerSet(found, host)
+    parts.setup.children.push_async_callback(server_set.aclose)
+    return server_set
 
 
-class Roster:
+class ServerSet:
     def __init__(self, found: McpServers, host: Host) -> None:
         self.found, self.host = found, host
         self.servers: dict[str, Server] = {}

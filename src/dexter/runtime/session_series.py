@@ -21,10 +21,10 @@ from dexter.guard.spend import Spend
 from dexter.runtime.assembly import assemble
 from dexter.runtime.controls import Controls
 from dexter.runtime.extensions import Extensions
-from dexter.runtime.footing import Footing, NewFooting
 from dexter.runtime.loading import Project, find_project, load
 from dexter.runtime.opening import open_log, session_place
 from dexter.runtime.options import Options
+from dexter.runtime.session_state import NewState, SessionState
 from dexter.runtime.settings import Settings, load_settings
 from dexter.runtime.ui import UI
 from dexter.system.errors import DexterError, InputError
@@ -38,24 +38,24 @@ class Stayed(DexterError):
         super().__init__("An extension has kept this session open")
 
 
-class Desk:
+class SessionSeries:
     def __init__(
         self,
         options: Options,
         settings: Settings,
         extensions: Extensions,
         project: Project,
-        new_footing: NewFooting = Footing.new,
+        new_state: NewState = SessionState.new,
         name: str = "",
         machine: Machine | None = None,
     ) -> None:
-        self._new_footing, self._machine = new_footing, machine
+        self._new_state, self._machine = new_state, machine
         self.options, self.settings, self.extensions = options, settings, extensions
         self.project = project
         self._limits = settings.subagents.bounded(options.limits)
         self.controls: Controls | None = None
         """Of the session that is open."""
-        self._footing: Footing | None = None
+        self._state: SessionState | None = None
         self._closing = AsyncExitStack()
         self.stop_work: Callable[[], Awaitable[None]] | None = None
         """Awaited once the next session's file is open, and no extension keeps the present one."""
@@ -67,21 +67,21 @@ class Desk:
         """The one that --api-key is for. No other may get that key."""
 
     @property
-    def footing(self) -> Footing:
+    def state(self) -> SessionState:
         """Of the session that is open, or that `open` will open."""
-        if self._footing is None:
+        if self._state is None:
             opened = open_log(self.options, self.settings, self.extensions.bus.warn)
-            self._footing = self._new_footing(*opened, self._limits)
-        return self._footing
+            self._state = self._new_state(*opened, self._limits)
+        return self._state
 
     @property
     def path(self) -> Path | None:
         """The present session's file, once it has one."""
-        return self._footing.log.path if self._footing and self._footing.log.saved else None
+        return self._state.log.path if self._state and self._state.log.saved else None
 
     @property
     def spend(self) -> Spend:
-        return self._footing.ledger.spend if self._footing else Spend()
+        return self._state.ledger.spend if self._state else Spend()
 
     def is_open(self, path: Path) -> bool:
         return bool(self.path and path.exists() and path.samefile(self.path))
@@ -93,7 +93,7 @@ class Desk:
 
     def session_place(self) -> tuple[Path, Path | None]:
         """The working directory, and the folder that was chosen for its sessions."""
-        cwd = self._footing.cwd if self._footing else self.options.cwd
+        cwd = self._state.cwd if self._state else self.options.cwd
         return session_place(replace(self.options, cwd=cwd), self.settings)
 
     async def open(self, model: str | None = None) -> Controls:
@@ -105,7 +105,7 @@ class Desk:
         except InputError:
             if model or not self._in_use:
                 raise
-            own, present = self.footing.log.view.last_model(), self._in_use[0]
+            own, present = self.state.log.view.last_model(), self._in_use[0]
             if own in (None, (present.provider, present.model_id)):
                 raise
         self._carry_over()
@@ -116,13 +116,13 @@ class Desk:
         return controls
 
     def abort(self) -> None:
-        if self._footing:
-            self._footing.brake.abort()
+        if self._state:
+            self._state.brake.abort()
 
     async def put_away(self, cwd: Path | None = None) -> None:
         """End the session's jobs, and read settings and extensions anew, for `cwd` if the next
         session works there. If a file is broken, the session stays as it is."""
-        load_settings(find_project(cwd or self.footing.cwd, self.options.approve).folder)
+        load_settings(find_project(cwd or self.state.cwd, self.options.approve).folder)
         Credentials(Providers(self.extensions.all.providers))
         if controls := self.controls:
             model, thinking = controls.model, controls.session.thinking
@@ -132,7 +132,7 @@ class Desk:
         self.reload(cwd)
 
     def reload(self, cwd: Path | None = None) -> None:
-        ui, options = self.extensions.ui, replace(self.options, cwd=cwd or self.footing.cwd)
+        ui, options = self.extensions.ui, replace(self.options, cwd=cwd or self.state.cwd)
         with self.extensions.closing.pop_all():  # they may never have had a session
             self.settings, self.extensions, self.project = load(options)
         self.attach(self._listener, ui)
@@ -152,23 +152,23 @@ class Desk:
             raise DexterError("That session is the one that is open")
         await self._may_leave(hooks.BeforeLeaving("resume", str(path)))
         await self._change(*self._open_log(None, session=path))
-        if not self.footing.log.view.last_model():
+        if not self.state.log.view.last_model():
             self._carry_over()
 
     async def fork(self, leaf: str | None) -> None:
         """Go on from `leaf` in a copy of the whole session."""
         await self._may_leave(hooks.BeforeLeaving("fork", leaf))
-        await self._change(*self._open_log(self.footing.cwd, fork=self.footing.log.path))
-        self.footing.log.move(leaf)
+        await self._change(*self._open_log(self.state.cwd, fork=self.state.log.path))
+        self.state.log.move(leaf)
         self._carry_over()
 
     async def branch_off(self, leaf: str | None) -> None:
         """Go on in a session that holds only what led to `leaf`."""
         await self._may_leave(hooks.BeforeLeaving("fork", leaf))
-        cwd = self.footing.cwd
-        await self._change(branched(self.footing.log, leaf, cwd), cwd)
+        cwd = self.state.cwd
+        await self._change(branched(self.state.log, leaf, cwd), cwd)
         if leaf:
-            self.footing.log.move(leaf)  # which writes the file
+            self.state.log.move(leaf)  # which writes the file
         self._carry_over()
 
     def follow_login(self, provider: str) -> None:
@@ -194,8 +194,8 @@ class Desk:
         self.controls = None
         await self._closing.aclose()
         self.extensions.closing.close()
-        if self._footing:
-            self._footing.close()
+        if self._state:
+            self._state.close()
 
     async def _may_leave(self, hook: hooks.BeforeLeaving) -> None:
         if self.controls and (await self.extensions.hooks.run(hook)).cancelled:
@@ -209,8 +209,8 @@ class Desk:
 
     async def _change(self, log: SessionLog, cwd: Path) -> None:
         """The next file is opened first, so that an error leaves the present session as it is."""
-        if not (before := self._footing):
-            self._footing = self._new_footing(log, cwd, self._limits)
+        if not (before := self._state):
+            self._state = self._new_state(log, cwd, self._limits)
             if project_folder(cwd) != project_folder(Path.cwd()):
                 self.reload()
             return
@@ -224,16 +224,16 @@ class Desk:
         before.log.close()
         if cwd != before.cwd:
             before.ledger.work_in(cwd)
-        self._footing = replace(before, log=log, cwd=cwd)
+        self._state = replace(before, log=log, cwd=cwd)
 
     def _carry_over(self) -> None:
         if self._in_use:
-            self.footing.log.append(*self._in_use)
+            self.state.log.append(*self._in_use)
 
     async def _assemble(self, model: str | None) -> Controls:
         options, key = self.options, self.options.api_key
         if model or self._in_use:
-            used = self.footing.log.view.last_model()
+            used = self.state.log.view.last_model()
             if not model and used and self._is_keyed(used[0]):
                 model = "/".join(used)  # its server may want the key before it lists its models
             keyed = model and self._is_keyed(model.partition("/")[0])
@@ -241,7 +241,7 @@ class Desk:
         if self._in_use:
             options = replace(options, thinking=None)
         given = options, self.settings, self.extensions
-        opening = assemble(*given, None, self.footing, self._machine)
+        opening = assemble(*given, None, self.state, self._machine)
         controls = self.controls = Controls(await self._closing.enter_async_context(opening))
         if self._name:
             controls.rename(self._name)

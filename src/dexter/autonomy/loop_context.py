@@ -16,15 +16,13 @@ from dexter.autonomy.budget import Budget
 from dexter.autonomy.checkout import Checkout
 from dexter.autonomy.checks import Checks
 from dexter.autonomy.commands import Commands
-from dexter.autonomy.diary import Diary
-from dexter.autonomy.flight import TOUCH_SECONDS
-from dexter.autonomy.memo import Memo
-from dexter.autonomy.pause import Capped
+from dexter.autonomy.recovery_note import TOUCH_SECONDS
 from dexter.autonomy.repository import Repository
+from dexter.autonomy.run_state import RunState
 from dexter.autonomy.shelf import Shelf
+from dexter.autonomy.status_log import StatusLog
 from dexter.autonomy.supervisor import Supervisor
 from dexter.autonomy.trail.activity import place, require_meant
-from dexter.autonomy.trail.asking import work_clock
 from dexter.autonomy.voice import Voice
 from dexter.autonomy.workspace import Workspace
 from dexter.guard.environment import command_environment
@@ -40,10 +38,8 @@ from dexter.swarm.worktrees import Source, Worktree, furnish, recover, suggestio
 from dexter.system.errors import InputError
 from dexter.system.forks import Forks
 
-_LEAST_SLEEP_SECONDS = 0.05
 
-
-class Spot(Struct, frozen=True, kw_only=True):
+class WorkLocation(Struct, frozen=True, kw_only=True):
     """Where some work is to be done."""
 
     branch: str
@@ -56,7 +52,7 @@ class Spot(Struct, frozen=True, kw_only=True):
     """No agent will work there, and nothing is to be left of it."""
 
 
-class Site:
+class LoopContext:
     """What a loop needs before it has a branch. Get one from `open`."""
 
     def __init__(
@@ -75,7 +71,7 @@ class Site:
         inside = self.cwd.relative_to(repository.checkout)
         self.folder = f"{inside}/" if inside.parts else ""
         self._secrets = Secrets(preflight.credentials, voice.tell)
-        self._diary: Diary | None = None
+        self._status_log: StatusLog | None = None
         self._on_cluster: NewClusterRunner | None = None
         self._beating, self._advised = ExitStack(), False
 
@@ -83,7 +79,7 @@ class Site:
     @asynccontextmanager
     async def open(
         cls, repository: Repository, options: Options, forks: Forks, voice: Voice
-    ) -> AsyncIterator["Site"]:
+    ) -> AsyncIterator["LoopContext"]:
         """It holds the repository's lock. The sandbox is on unless `options` turn it off."""
         options = replace(options, sandbox=options.sandbox is not False)
         async with AsyncExitStack() as closing:
@@ -92,21 +88,23 @@ class Site:
             closing.enter_context(repository.held())
             closing.enter_context(repository.tidied())
             closing.push_async_callback((transport := Transport()).close)
-            site = cls(repository, options, Preflight(options, transport, voice.tell), forks, voice)
-            closing.enter_context(site._beating)
-            Shelf(repository.checkout, site.checkout.git_folder).put_back()
-            if (options.permissions or site.settings.permissions.mode) == "read-only":
+            context = cls(
+                repository, options, Preflight(options, transport, voice.tell), forks, voice
+            )
+            closing.enter_context(context._beating)
+            Shelf(repository.checkout, context.checkout.git_folder).put_back()
+            if (options.permissions or context.settings.permissions.mode) == "read-only":
                 raise InputError(
                     "In the mode read-only no agent could work; use --permissions auto."
                 )
-            site._preflight.check_tools(options)
+            context._preflight.check_tools(options)
             async with AsyncExitStack() as trial:
-                await start_sandbox(options, site.settings, Places(site.cwd), trial)
-            await site._secrets.load()
+                await start_sandbox(options, context.settings, Places(context.cwd), trial)
+            await context._secrets.load()
             if options._cluster:
-                await site._connect(options._cluster)
-            await closing.enter_async_context(awake(site.cwd))
-            yield site
+                await context._connect(options._cluster)
+            await closing.enter_async_context(awake(context.cwd))
+            yield context
 
     async def _connect(self, cluster: Cluster) -> None:
         require_portable(self.options)
@@ -118,22 +116,22 @@ class Site:
         rights = rights_of(self.options, self.settings)
         self._on_cluster = partial(ClusterRunner, gateway, tell=self.voice.tell, rights=rights)
 
-    def diary(self, loop: str, run: str) -> Diary:
+    def status_log(self, loop: str, run: str) -> StatusLog:
         """From the first call on, its heart beats."""
-        if not self._diary:
-            self._diary = Diary(self.repository, loop, run)
-            self._beating.enter_context(self._diary.beating())
-        return self._diary
+        if not self._status_log:
+            self._status_log = StatusLog(self.repository, loop, run)
+            self._beating.enter_context(self._status_log.beating())
+        return self._status_log
 
     def environment(self) -> dict[str, str]:
         """For a command in the user's checkout."""
         return command_environment(self._preflight.credentials, self.cwd)
 
     async def budget(
-        self, memo: Memo, share: Limits, models: Iterable[str | None] = (None,)
+        self, run_state: RunState, share: Limits, models: Iterable[str | None] = (None,)
     ) -> Budget:
         """For a run that will use these models, where None is the usual one. Close it."""
-        require_meant(memo.folder.name)
+        require_meant(run_state.folder.name)
         options, found = self.options, []
         for name in dict.fromkeys(models):
             key = None if name else options.api_key
@@ -142,22 +140,24 @@ class Site:
             ):  # workers have the keys
                 found += await self._preflight.billed(name or options.model, key)
         agents, fallbacks = self.settings.subagents, self._preflight.fallbacks
-        return Budget(memo, options.limits, share, found, agents, self.cwd, fallbacks)
+        return Budget(run_state, options.limits, share, found, agents, self.cwd, fallbacks)
 
     @asynccontextmanager
     async def supervise(
-        self, loop: str, run: str, spot: Spot, memo: Memo, budget: Budget
+        self, loop: str, run: str, location: WorkLocation, run_state: RunState, budget: Budget
     ) -> AsyncIterator[Supervisor]:
         """However the block ends, the branch is left at its last record with a clean checkout."""
-        if not spot.trial:
-            require_meant(run, spot.branch)
+        if not location.trial:
+            require_meant(run, location.branch)
             self.repository.exclude_clutter()
-            memo.save()  # the caps hold from here on, however soon it ends
-            place(self.repository, spot.branch, run, budget.path, budget.caps)
-        diary = Diary(self.repository, loop, run) if spot.trial else self.diary(loop, run)
+            run_state.save()  # the caps hold from here on, however soon it ends
+            place(self.repository, location.branch, run, budget.path, budget.caps)
+        status_log = (
+            StatusLog(self.repository, loop, run) if location.trial else self.status_log(loop, run)
+        )
         async with AsyncExitStack() as closing:
-            workspace, variables = await self._workspace(spot, memo, closing)
-            cwd, options = workspace.top / spot.folder, self.options
+            workspace, variables = await self._workspace(location, run_state, closing)
+            cwd, options = workspace.top / location.folder, self.options
             cwd.mkdir(parents=True, exist_ok=True)
             sandbox = await start_sandbox(options, self.settings, Places(cwd), closing)
             environment = command_environment(self._preflight.credentials, cwd, variables)
@@ -170,7 +170,7 @@ class Site:
                 loop=loop,
                 run=run,
                 workspace=workspace,
-                folder=spot.folder,
+                folder=location.folder,
                 variables=variables,
                 agents=Agents(
                     *(self.repository, options, lineage, budget, self._forks, self.voice),
@@ -179,45 +179,51 @@ class Site:
                 ),
                 checks=Checks(workspace, commands, self.voice),
                 budget=budget,
-                memo=memo,
-                diary=diary,
+                run_state=run_state,
+                status_log=status_log,
                 voice=self.voice,
             )
             yield supervisor
 
     async def _workspace(
-        self, spot: Spot, memo: Memo, closing: AsyncExitStack
+        self, location: WorkLocation, run_state: RunState, closing: AsyncExitStack
     ) -> tuple[Workspace, dict[str, str | None]]:
-        for note in (await recover(self.repository.shared, spot.branch)).notes:
+        for note in (await recover(self.repository.shared, location.branch)).notes:
             self.voice.tell(note)
-        if not spot.worktree:
-            return await self._in_the_checkout(spot, memo, closing), {}
+        if not location.worktree:
+            return await self._in_the_checkout(location, run_state, closing), {}
         for news in await sweep():  # a run killed before it had a branch is never resumed
             self.voice.tell(news)
-        source, base = Source.at(self.cwd), spot.start or "HEAD"
-        tree = await Worktree.open(source, spot.branch, base=base, sandbox=self._sandbox)
+        source, base = Source.at(self.cwd), location.start or "HEAD"
+        tree = await Worktree.open(source, location.branch, base=base, sandbox=self._sandbox)
         closing.push_async_callback(self._close, tree)
         checkout = Checkout(self.repository, tree.path, self.voice.tell, self._sandbox)
-        checkout.disposable = spot.trial
+        checkout.disposable = location.trial
         Shelf(tree.path, checkout.git_folder).put_back()
-        workspace = await Workspace.enter(checkout, spot.branch, spot.start, spot.may_be_dirty)
+        workspace = await Workspace.enter(
+            checkout, location.branch, location.start, location.may_be_dirty
+        )
         variables = await self._furnish(tree, checkout)
         closing.push_async_callback(workspace.recover)
         return workspace, variables
 
-    async def _in_the_checkout(self, spot: Spot, memo: Memo, closing: AsyncExitStack) -> Workspace:
-        checkout, facts = self.checkout, memo.facts
+    async def _in_the_checkout(
+        self, location: WorkLocation, run_state: RunState, closing: AsyncExitStack
+    ) -> Workspace:
+        checkout, facts = self.checkout, run_state.facts
         if facts.ignored is None or facts.ignored_at_pause is not None:
             own = (await checkout.ignored_now()).difference(facts.ignored_at_pause or ())
             facts.ignored = sorted(own.union(facts.ignored or ()))
         checkout.ignored = set(facts.ignored)
-        workspace = await Workspace.enter(checkout, spot.branch, spot.start, spot.may_be_dirty)
+        workspace = await Workspace.enter(
+            checkout, location.branch, location.start, location.may_be_dirty
+        )
         facts.ignored_at_pause = None
 
         async def leave() -> None:
             await workspace.recover()
             facts.ignored_at_pause = sorted(await checkout.ignored_now())
-            memo.save()
+            run_state.save()
 
         async def keep_touching() -> None:
             while True:
@@ -245,24 +251,3 @@ class Site:
     async def _close(self, tree: Worktree) -> None:
         for note in (await tree.close()).notes:
             self.voice.tell(note)
-
-
-@asynccontextmanager
-async def in_time(budget: Budget) -> AsyncIterator[None]:
-    """Raises `Capped` when the run's time is up."""
-    timer, loop = asyncio.timeout(None), asyncio.get_running_loop()
-
-    async def expire(deadline: float) -> None:
-        while (rest := deadline - work_clock()) > 0:
-            await asyncio.sleep(max(rest, _LEAST_SLEEP_SECONDS))
-        timer.reschedule(loop.time())
-
-    try:
-        async with timer, AsyncExitStack() as stack:
-            if (left := budget.seconds_left) is not None:
-                stack.callback(asyncio.create_task(expire(work_clock() + left)).cancel)
-            yield
-    except TimeoutError:
-        if not timer.expired():
-            raise
-        raise Capped(f"The run reached --max-time {budget.caps.max_time:g}s") from None

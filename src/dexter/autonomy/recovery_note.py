@@ -26,7 +26,7 @@ _CLEAR_UP_SECONDS = 10
 _POLL_SECONDS = 0.02
 
 
-class Note(Struct, frozen=True):
+class _Stored(Struct, frozen=True):
     commit: str
     watcher: int
     """With `birth`, the process that ends the writer's commands after a kill."""
@@ -34,36 +34,36 @@ class Note(Struct, frozen=True):
     version: Literal[1]
 
 
-class Flight:
+class RecoveryNote:
     def __init__(self, repository: Repository, branch: str) -> None:
         self._repository, self._branch = repository, branch
         name = hashlib.sha256(os.fsencode(branch)).hexdigest()[:12]
-        self._note = repository.state / f"flight-{name}.json"
-        self._index = self._note.with_suffix(".index")
-        self.copies_folder = self._note.with_suffix(".files")
+        self._path = repository.state / f"flight-{name}.json"
+        self._index = self._path.with_suffix(".index")
+        self.copies_folder = self._path.with_suffix(".files")
 
     @property
     def open(self) -> bool:
-        return self._note.exists()
+        return self._path.exists()
 
     @property
     def marked(self) -> str | None:
         """For an onlooker, who does not wait for the run to end."""
         try:
-            return stored.read(self._note, Note).commit
+            return stored.read(self._path, _Stored).commit
         except InputError:  # also if it is not open
             return None
 
     def mark(self, commit: str) -> None:
         pid = watcher.pid()
-        stored.write(self._note, Note(commit, pid, pids.birth(pid), 1))
+        stored.write(self._path, _Stored(commit, pid, pids.birth(pid), 1))
 
     def touch(self) -> None:
         with suppress(OSError):  # it is not open
-            os.utime(self._note)
+            os.utime(self._path)
 
     def close(self) -> None:
-        self._note.unlink(missing_ok=True)
+        self._path.unlink(missing_ok=True)
         self.forget_index()
 
     def forget_index(self) -> None:
@@ -75,7 +75,7 @@ class Flight:
         None also if the user has since gone on, on a branch of their own."""
         if not self.open:
             return None
-        note, deadline = stored.read(self._note, Note), time.monotonic() + _CLEAR_UP_SECONDS
+        note, deadline = stored.read(self._path, _Stored), time.monotonic() + _CLEAR_UP_SECONDS
         while (
             note.birth and pids.birth(note.watcher) == note.birth and note.watcher != watcher.pid()
         ):
@@ -94,7 +94,7 @@ class Flight:
             return False
         words = ("for-each-ref", "--format=%(committerdate:unix)", f"refs/heads/{self._branch}")
         committed = int(await Git(self._repository.checkout).text(*words) or 0)
-        dead_by = self._note.stat().st_mtime + TOUCH_SECONDS + _CLEAR_UP_SECONDS
+        dead_by = self._path.stat().st_mtime + TOUCH_SECONDS + _CLEAR_UP_SECONDS
         return dead_by < committed <= time.time()
 
     def keep_index(self, git_folder: Path) -> None:

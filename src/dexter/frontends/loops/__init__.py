@@ -1,0 +1,1 @@
+"""What the unattended loops print: their progress, their status and their reports."""
