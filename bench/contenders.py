@@ -75,9 +75,7 @@ def install_dexter(folder: Path) -> Contender:
     """From this checkout, with pip and every extra, into a new environment."""
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     pip = [str(folder / "bin" / "pip"), "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run(
-        [*pip, "-c", peers.ROOT / "requirements.lock", f"{peers.ROOT}[all]"], check=True
-    )
+    subprocess.run([*pip, "-c", peers.ROOT / "requirements.lock", f"{peers.ROOT}[all]"], check=True)
     return Contender("Dexter", folder / "bin" / "dexter", ".dexter/agent")
 
 
