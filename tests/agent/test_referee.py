@@ -122,7 +122,7 @@ def writes(count):
 async def test_a_reply_that_repeats_its_calls_is_cut_off(server, model, period):
     server.script(Reply(calls=writes(period) * 50), "done")
     assert (await dexter.run(Task("work", model=model))).status == "done"
-    assert len(Path("log").read_text().split()) == period + 8
+    assert len(Path("log").read_text().split()) == period
     assert "your reply was cut off" in user_texts(server.requests[1])[-1]
 
 

@@ -48,6 +48,11 @@ async def test_c11_it_is_the_bash_on_path_whatever_the_login_shell(tools, tmp_pa
     )
 
 
+async def test_a_missing_python_points_to_python3(tools):
+    said = await tools.error("bash", command="PATH=/nowhere; python a.py")
+    assert said.endswith("python: command not found\n[exit code 127]\n[Try python3.]")
+
+
 async def test_c11_without_bash_the_model_is_told(tools, setenv):
     setenv("PATH", "/nowhere")
     assert (await tools.ok("bash", command="echo hi")).endswith("/bin/sh]\nhi\n[exit code 0]")

@@ -95,7 +95,7 @@ async def test_any_tools_output_is_capped_and_kept_in_a_file(server, text):
 async def test_the_results_of_a_reply_share_a_part_of_the_window(server, agent_dir, window, calls):
     server.install(agent_dir, contextWindow=window)
     async with calling_here(server, doing(lambda _: "word " * 20_000)) as tools:
-        outcomes = await tools.batch(*[Call("mine")] * calls)
+        outcomes = await tools.batch(*(Call("mine", "{" + " " * n + "}") for n in range(calls)))
     budget = min(window, MAX_BATCH_BYTES)
     assert budget <= sum(len(outcome.text) for outcome in outcomes) <= budget + calls * NOTE_BYTES
 

@@ -129,3 +129,11 @@ async def test_b4_half_a_surrogate_pair_does_not_empty_the_file(tools, project):
     await tools.ok("write", path="a", content="old")
     await tools.batch(Call("write", r'{"path": "a", "content": "x\ud83d"}'))
     assert (project / "a").read_text() == "x\ufffd"
+
+
+async def test_an_error_names_its_file_from_the_working_folder(tools, project):
+    (project / "a").write_text("old")
+    said = await tools.error("write", path=str(project / "a"), content="x")
+    assert said.startswith("Not written: a exists")
+    assert (await tools.error("read", path=".")).startswith(". is not a regular file")
+    assert (await tools.error("read", path=f"{project}2/a")).startswith(f"{project}2/a does not")

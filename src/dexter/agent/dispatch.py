@@ -188,6 +188,7 @@ class Dispatch:
             if _stops_the_run(error):
                 raise
             output = outputs.of_failure(call.name, error)
+            output = replace(output, text=outputs.from_folder(output.text, self._cwd))
         output = await self._reviewed(call, given, output, origin.for_program)
         if origin.for_program:
             return outputs.for_program(output)

@@ -1,7 +1,9 @@
 """Making what a tool returned or raised into an output that a model or a program can take."""
 
 import base64
+import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -24,6 +26,12 @@ def checked(output: object) -> ToolOutput:
     if not all(isinstance(image, Image) for image in output.images):
         raise TypeError("a tool's images must be dexter.messages.Image values")
     return replace(output, details=as_json(output.details))
+
+
+def from_folder(error: str, cwd: Path) -> str:
+    """With a short name for the file that it opens with, since models copy paths from errors."""
+    opening = rf"\A(Not \w+: )?{re.escape(str(cwd))}(?:/|( ))"
+    return re.sub(opening, lambda found: (found[1] or "") + (". " if found[2] else ""), error)
 
 
 def of_failure(name: str, error: BaseException) -> ToolOutput:

@@ -78,7 +78,7 @@ class Reply:
         self._ids: set[str] = set()
         self._started = epoch_ms()
         self._calls: set[tuple[str, str]] = set()
-        self._repeats = 0
+        self._repeats: list[Part] = []
         self._prose: Part | None = None
 
     def open(self, kind: Kind, id: str = "", name: str = "") -> Part:
@@ -192,9 +192,11 @@ class Reply:
     def _count_repeat(self, part: Part) -> None:
         call = part.name, "".join(part.pieces)
         again = call in self._calls and parse_arguments(call[1]) is not None
-        self._repeats = self._repeats + 1 if again else 0
+        self._repeats = [*self._repeats, part] if again else []
         self._calls.add(call)
-        if self._repeats >= MAX_REPEATED_CALLS:
+        if len(self._repeats) >= MAX_REPEATED_CALLS:
+            # They must not run, and in the history they would teach the model to go on so.
+            self.parts = [kept for kept in self.parts if kept not in self._repeats]
             raise Circling
 
     def _block(self, part: Part) -> Text | Thinking | ToolCall:

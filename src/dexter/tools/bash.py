@@ -67,6 +67,8 @@ def tool(shell: Shell) -> Tool:
         failed = code != 0 or bool(job.stopped_because or job.process.lost)
         if failed and shell.sandbox and (hint := shell.sandbox.hint(text)):
             text += f"\n{hint}"
+        if failed and "python: command not found" in text:  # as on macOS and Debian
+            text += "\n[Try python3.]"
         if context.for_program and job.output.total_bytes > context.max_bytes:
             raise ToolError(too_large("The command ran, but its output", context.max_bytes))
         if context.for_program and not failed:
