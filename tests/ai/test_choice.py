@@ -169,7 +169,8 @@ async def test_the_user_s_fields_beat_the_catalog_s(server, agent_dir):
 @pytest.mark.parametrize(
     ("fields", "complaint"),
     [
-        ({"api": ""}, "needs an `api`"),
+        ({"api": ""}, "needs an `api`;"),
+        ({"baseUrl": ""}, r"needs an http\(s\) `baseUrl`;"),
         ({"api": "openai"}, "set `api` to one of openai-completions, "),
         *(({"baseUrl": url}, "baseUrl") for url in ("x/v1", "http://[", "http://", "http://a:b")),
         ({"baseUrl": "http://127.0.0.1:1/\n"}, "baseUrl"),

@@ -76,3 +76,36 @@ def test_a_word_that_may_become_a_command_is_a_scripts_prompt_only_after_a_flag(
     assert dexter("-p", "build", "--", "login").stdout == "ok\n"
     assert user_texts(server.requests[-1]) == ["build", "login"]
     assert all(map(commands.could_be_one, commands.subcommands("")))
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["help"], "write `dexter --help`"),
+        (["version"], "write `dexter --version`"),
+        (["biuld", "--auto"], "write `dexter build`"),
+        (["--max-cost", "2", "build"], "`build` must come first"),
+        (["web", "--prot=1"], "Unknown flag --prot (the nearest is --port)"),
+    ],
+)
+def test_a_slip_in_a_terminal_gets_advice_and_starts_no_session(words, advice, run, monkeypatch):
+    monkeypatch.setattr(entry.os, "isatty", lambda fd: True)
+    code, _, errors = run(*words)
+    assert (code, advice in errors) == (2, True)
+
+
+def test_a_prompts_usual_first_word_is_no_slip():
+    usual = ("review", "fix", "test", "explain", "refactor", "write", "plan", "commit", "work")
+    assert [word for word in usual if commands.meant_by(word)] == []
+
+
+def test_a_script_is_warned_of_a_command_that_follows_a_flag(server):
+    server.script("ok")
+    done = dexter("--max-turns", "2", "build")
+    assert (done.stdout, "`build` must come first" in done.stderr) == ("ok\n", True)
+
+
+@pytest.mark.parametrize(("name", "content"), [("build", "the goal"), ("fanout", "a list")])
+def test_text_in_the_place_of_a_file_is_told_where_it_belongs(name, content):
+    done = dexter(name, "Count the words")
+    assert (done.returncode, f"'Count the words'; write {content} " in done.stderr) == (2, True)

@@ -12,7 +12,8 @@ import pytest
 
 from dexter.cli import completion
 from dexter.cli.parsing import Parser
-from tests.support.command import dexter
+from scripts.peers import ROOT
+from tests.support.command import DEXTER, dexter
 from tests.support.command_lines import parsers
 from tests.support.peers import program
 from tests.support.repos import write
@@ -117,3 +118,18 @@ def test_the_command_prints_the_script_of_a_shell_that_it_knows():
     assert dexter("completion", "zsh").stdout.startswith("#compdef dexter\n")
     done = dexter("completion", "csh")
     assert (done.returncode, "Say bash, zsh or fish" in done.stderr) == (2, True)
+
+
+@pytest.mark.long
+def test_the_lines_in_the_docs_install_it_in_a_new_home():
+    section = (ROOT / "docs/command-line.md").read_text().partition("## Completion")[2]
+    lines = section.partition("```sh\n")[2].partition("```")[0]
+    env = os.environ | {"PATH": f"{Path(DEXTER).parent}:{os.environ['PATH']}"}
+    subprocess.run(["bash", "-ec", lines], env=env, check=True)
+    asked = {
+        "_dexter": [program("zsh"), "-fc", ". ~/.zshrc; echo $_comps[dexter]"],
+        "promote": [program("fish"), "-c", "complete -C 'dexter timeline '"],
+        "-F _dexter": ["bash", "-c", ". ~/.bashrc; complete -p dexter"],
+    }
+    for expected, argv in asked.items():
+        assert expected in subprocess.check_output(argv, env=env, text=True)

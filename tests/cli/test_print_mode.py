@@ -78,7 +78,7 @@ def test_a_cap_exits_with_3_and_the_hint_resumes_the_session(server):
         (["--session", "abcdef"], "No session id starts with 'abcdef'"),
         (["--schema", "none.json"], "none.json is missing or empty"),
         (["-e", "none.py"], "There is no extension at none.py"),
-        (["@none.txt"], "none.txt: No such file"),
+        (["@none.txt"], "none.txt (No such file"),
         (["@~nobody-at-all/x"], "No such file"),
     ],
 )

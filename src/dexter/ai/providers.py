@@ -113,9 +113,8 @@ class Providers:
         what = f"The model {name}/{row['id']}"
         model = converted({**row, "provider": name}, Model, what)
         if not model.api or not is_http(model.base_url):
-            raise InputError(
-                f"{what} needs an `api` and an http(s) `baseUrl`; set them in {Place.MODELS.path}."
-            )
+            lacking = "an http(s) `baseUrl`" if model.api else "an `api`"
+            raise InputError(f"{what} needs {lacking}; set it in {Place.MODELS.path}.")
         written = {field: value for field, value in row["compat"].items() if value != "auto"}
         compat = known_differences(name, model.base_url, model.id) | written
         return converted({**row, "provider": name, "compat": compat}, Model, what)

@@ -44,9 +44,8 @@ def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
         return 0
     printing = args.print or args.mode in ("json", "rpc") or "-" in args.words
     in_ui = not printing and os.isatty(0) and os.isatty(stdout.fd)
-    if not in_ui and arguments and commands.could_be_one(arguments[0]):
-        # Refused today, so that a release that adds this command breaks no script.
-        parser.error(f"there is no command `{arguments[0]}`, and as a prompt it must follow -p")
+    if arguments and commands.could_be_one(arguments[0]):
+        _check_first_word(parser, arguments[0], in_ui)
     if (address := agent_above()) and not args.help and args.list_models is None:
         return _hand_over(address, flags.parse(parser, arguments, strict=True), stdout)
     if args.mode == "rpc":
@@ -56,6 +55,12 @@ def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
     if args.help:
         stdout.print(parser.format_help())
         return 0
+    if not printing and args.words and args.words[0] in commands.subcommands(""):
+        late = f"`{args.words[0]}` must come first as a command, or follow -- as a prompt"
+        if in_ui:
+            parser.error(late)
+        # Not refused, or a release that adds a command could break a script.
+        extensions.bus.warn(f"{late}; it is taken as a prompt.")
     if args.list_models is not None:
         from dexter.cli.list_models import list_models
 
@@ -88,6 +93,15 @@ def _run(arguments: list[str], stdout: Stdout, closing: ExitStack) -> int:
     if project.notice:
         extensions.bus.warn(project.notice)
     return _print(parser, args, options, settings, extensions, machine, stdout)
+
+
+def _check_first_word(parser: Parser, word: str, in_ui: bool) -> None:
+    """A script's is always refused, so that a release that adds this command breaks none."""
+    missing = f"there is no command `{word}`"
+    if meant := commands.meant_by(word):
+        parser.error(f"{missing}, so write `dexter {meant}`, or put -- before a prompt")
+    if not in_ui:
+        parser.error(f"{missing}, and as a prompt it must follow -p")
 
 
 def _with_extension_flags(

@@ -2,14 +2,13 @@
 
 import argparse
 from functools import partial
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from dexter.autonomy.build.command import Request, build
 from dexter.autonomy.build.report import Report
 from dexter.cli import loop_flags
-from dexter.cli.parsing import Parser, command, count
+from dexter.cli.parsing import Parser, command, count, file_of
 from dexter.cli.trailing import trailed
 from dexter.frontends.loops.build_report import in_words
 from dexter.frontends.stdio import Stdout
@@ -62,7 +61,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
 def _request(args: argparse.Namespace) -> Request:
     return Request(
         options=loop_flags.options_from(args),
-        goal=None if args.word is None else Path(args.word).expanduser(),
+        goal=None if args.word is None else file_of(args.word, "the goal"),
         terms=replace(loop_flags.terms_from(args), quick_check=args.quick_check),
         share=loop_flags.share_from(args),
         auto=args.auto,

@@ -66,6 +66,8 @@ COMMANDS = {
     "doctor": "check this installation, and say what is wrong",
     "completion": "print a script that completes commands in bash, zsh or fish",
 }
+NEAR = 0.8
+"""How alike a word and a name must be, by difflib's ratio, for the word to count as a slip."""
 _ALIASES = {"uninstall": "remove"}
 _PACKAGE_COMMANDS = ("install", "remove", "update", "list")
 _MODULES = {"import": "importing"}
@@ -80,6 +82,16 @@ def subcommands(name: str) -> dict[str, str]:
 def could_be_one(word: str) -> bool:
     """Whether a later release may take it as a command's name."""
     return bool(re.fullmatch(r"[a-z][a-z0-9-]*", word))
+
+
+def meant_by(word: str) -> str | None:
+    """The command or flag of which a word in a command's place is probably a slip."""
+    import difflib
+
+    if word in ("help", "version"):
+        return f"--{word}"
+    names = [name for name in subcommands("") if abs(len(name) - len(word)) <= 1]
+    return next(iter(difflib.get_close_matches(word, names, 1, NEAR)), None)
 
 
 def route(arguments: list[str]) -> tuple[ModuleType, list[str]]:

@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from dexter.cli import flags
-from dexter.cli.parsing import Parser, positive
+from dexter.cli.parsing import Parser, file_of, positive
 from dexter.cli.signals import interruptible
 from dexter.cli.stdin import piped_text
 from dexter.frontends.progress import ProgressBar
@@ -127,7 +127,8 @@ def _saved_run(args: argparse.Namespace) -> SavedRun:
 def _list(files: list[str]) -> tuple[str, str]:
     """Its text, and what to call it."""
     if files and files != ["-"]:
-        return read_user_text(Path(os.path.expanduser(files[0])), MAX_DOCUMENT_BYTES), files[0]
+        path = file_of(files[0], 'a list such as [{"task": "…"}]')
+        return read_user_text(path, MAX_DOCUMENT_BYTES), files[0]
     if not files and os.isatty(0):
         raise InputError("There are no tasks; name a JSON file, or pipe one in.")
     return piped_text(required=True), "Stdin"

@@ -1,7 +1,9 @@
 """How every command reads its arguments, gives help and reports a mistake."""
 
 import argparse
+import os
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Literal, NoReturn
 
 from dexter.cli import commands
@@ -102,7 +104,11 @@ class Parser(argparse.ArgumentParser):
         if name != "dexter" and (late := [word for word in unknown if word in self.subcommands]):
             return f"`{late[0]}` must come right after `{name}`"
         if unknown[0].startswith("-"):
-            return f"unknown flag {unknown[0].partition('=')[0]}"
+            import difflib
+
+            flag = unknown[0].partition("=")[0]
+            near = difflib.get_close_matches(flag, self._option_string_actions, 1, commands.NEAR)
+            return f"unknown flag {flag}" + (f" (the nearest is {near[0]})" if near else "")
         if self.subcommands:
             return f"the subcommand is not {either(self.subcommands)}"
         return f"{name} takes no arguments, only options"
@@ -140,6 +146,14 @@ def read_subcommand(
 def either(words: Iterable[str]) -> str:
     *others, last = words
     return f"{', '.join(others)} or {last}" if others else last
+
+
+def file_of(word: str, content: str) -> Path:
+    """For an argument that names a file, where people are apt to write the content itself."""
+    path = Path(os.path.expanduser(word))
+    if " " in word and not os.path.lexists(path):
+        raise InputError(f"There is no file {word!r}; write {content} in a file, and name that.")
+    return path
 
 
 def command(text: str) -> str:

@@ -90,7 +90,7 @@ def test_a_local_server_is_saved_only_once_it_answers(guide, new_server, agent_d
         "data": [{"id": n, "max_model_len": 50_000} for n in ("a", "qwen")]
     }
     pane = guide()
-    for address, said in [(dead_url, "No model server answers at"), ("a:b:c", "not an address")]:
+    for address, said in [(dead_url, "No server lists a model at"), ("a:b:c", "not an address")]:
         choose(pane, GUIDE, "local")
         choose(pane, "port or address", address)
         pane.wait_for(said)

@@ -60,7 +60,8 @@ async def _pick_server(app: App) -> str | None:
         }
         if not (found := await app.series.usable_models({_OWN_SERVER: row})):
             raise NoModel(
-                f"No model server answers at {bare_urls(url)}; start it and load a model."
+                f"No server lists a model at {bare_urls(url)}; start it and load one, "
+                f"or name its model in {Place.MODELS.path}."
             )
         costs = [
             Choice(True, "Free", "it runs the model itself"),

@@ -104,7 +104,7 @@ function figuresOf({ runs, counts, failedRuns, spend, unmetered, days }) {
       figure("Cost", known ? spent(spend) : "unknown",
         unmetered ? `without ${plural(unmetered, "run")} from elsewhere` : `${compact(tokensOf(spend))} tokens`)),
     h("p.small.muted", runs
-      ? `Totals of the ${plural(runs, "run")} at work ${when} in all projects, each from its start.`
+      ? `Totals of the ${plural(runs, "run")} at work ${when} in all projects, each from its start. A build's versions count as one.`
       : `No run was at work ${when}.`),
   ];
 }
