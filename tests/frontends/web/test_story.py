@@ -159,6 +159,7 @@ class Story:
         assert f"Finished on {second}: 1 of 1 proven" in said and "1 of 1 proven" in row
         proof = "sh tests/alpha.sh failed before it was built, and passes now."
         assert proof in verdict and proof in said.replace("`", "")
+        self.see("A build's versions count as one.")
 
     def promote_through_a_conflict(self, second):
         git("switch", "-q", "main")
