@@ -62,7 +62,8 @@ class Seating:
         asked = Options(model=name, thinking=level or options.thinking)
         model, level = await first_model(asked, self.settings, View(), models, self.credentials)
         if not model.routed:
-            seats = [Seat(_in_a_protocol_of(harness, model), model.supported_level(level))]
+            level = model.supported_level(level)
+            seats = [Seat(_in_a_protocol_of(harness, model), level)]
         elif harness.package or str(model) != _AUTO:
             raise InputError(f"{contestant.harness} cannot use {model}; name one model.")
         else:
