@@ -35,8 +35,12 @@ async def take(closing: AsyncExitStack) -> Path:
     Place.BROWSER.path.mkdir(mode=0o700, exist_ok=True)
     folder = Place.BROWSER.path / name
     if name != LASTING:
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
-        closing.push_async_callback(asyncio.to_thread, shutil.rmtree, folder, ignore_errors=True)
+
+        async def empty() -> None:
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+        await empty()
+        closing.push_async_callback(empty)
     _set_preferences(folder / "Default" / "Preferences")
     return folder
 
