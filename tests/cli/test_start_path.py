@@ -30,7 +30,8 @@ def test_a_run_loads_only_msgspec_and_the_http_client(server):
     modules = imported("-p", "hi")
     assert not modules & {f"dexter.cli.{name}" for name in COMMANDS}
     added = {name.partition(".")[0] for name in modules - imported("--version")}
-    libraries = {name for name in added - sys.stdlib_module_names if "sysconfigdata" not in name}
+    generated = ("_sysconfigdata", "_missing_stdlib_info")  # Python's own, but not in its list
+    libraries = {name for name in added - sys.stdlib_module_names if not name.startswith(generated)}
     optional = {"typing_extensions"}  # msgspec uses it if something else has installed it
     assert {"msgspec", "curl_cffi"} <= libraries <= ALLOWED_LIBRARIES | optional
 

@@ -80,7 +80,7 @@ def test_a_huge_window_is_cut_to_the_default_unless_asked_for(tmp_path):
     dexter("local", "start", model)
     assert window() == 32_768
     port = services.stop(SERVICE).details["url"].removesuffix("/v1").rpartition(":")[2]
-    done = dexter("local", "--context", "64k", "start", model, "--port", port)
+    done = dexter("local", "start", "--context", "64k", model, "--port", port)
     assert f"http://127.0.0.1:{port}/v1" in done.stdout
     assert window() == 64_000
 
