@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from dexter.testing import Call
-from tests.support.tool_calls import edits
+from tests.support.tool_calls import calling, edits
 
 CHANGES = [("write", {"path": "a", "content": "new\n"}), ("edit", edits("a", "old", "new"))]
 each_change = pytest.mark.parametrize(("tool", "arguments"), CHANGES, ids=["write", "edit"])
@@ -131,9 +131,10 @@ async def test_b4_half_a_surrogate_pair_does_not_empty_the_file(tools, project):
     assert (project / "a").read_text() == "x\ufffd"
 
 
-async def test_an_error_names_its_file_from_the_working_folder(tools, project):
+async def test_an_error_names_a_local_file_from_the_working_folder(server, project):
     (project / "a").write_text("old")
-    said = await tools.error("write", path=str(project / "a"), content="x")
-    assert said.startswith("Not written: a exists")
-    assert (await tools.error("read", path=".")).startswith(". is not a regular file")
-    assert (await tools.error("read", path=f"{project}2/a")).startswith(f"{project}2/a does not")
+    async with calling(server) as tools:
+        said = await tools.error("write", path=str(project / "a"), content="x")
+        assert said.startswith("Not written: a exists")
+        assert (await tools.error("read", path=".")).startswith(". is not a regular file")
+        assert (await tools.error("read", path=f"{project}2/a")).startswith(f"{project}2/a does")

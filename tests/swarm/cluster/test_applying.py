@@ -8,6 +8,7 @@ import pytest
 
 from dexter.swarm.cluster.transfer import applying
 from dexter.swarm.cluster.transfer.courier import Courier
+from dexter.system import stored
 from tests.support.couriers import LINES
 from tests.support.couriers import route as route
 from tests.support.repos import commit, git, write
@@ -106,8 +107,8 @@ async def test_changes_are_applied_once_wherever_the_client_dies(route, monkeypa
 
         return call
 
-    for name in ("replace_file", "_take"):
-        monkeypatch.setattr(applying, name, dying(getattr(applying, name)))
+    for module, name in ((stored, "write"), (applying, "replace_file"), (applying, "_take")):
+        monkeypatch.setattr(module, name, dying(getattr(module, name)))
     outcome = await asyncio.gather(route.receive(parcel), return_exceptions=True)
     assert isinstance(outcome[0], Killed) == (calls < 5)
     left.append(-1)
