@@ -115,11 +115,7 @@ class Budget:
         if self.lender:
             return self.lender()
         if patron := self._patron:
-            share = patron.open_account(self._share_of(items), self.account)
-            try:
-                return Ledger(patron.hand_over(share, delegated=True))
-            finally:
-                patron.close_account(share)
+            return patron.below(self._share_of(items), self.account, delegated=True)
         name = f"{hashlib.sha256(item.encode(errors='replace')).hexdigest()[:8]}/"
         root = Account.after(self._lent, ROOT, self._root)
         accounts = {ROOT: root, name: Account(name, self._share_of(items))}

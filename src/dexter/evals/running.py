@@ -71,7 +71,7 @@ async def evaluate(
             await _prove(tasks, request, seating, tell)
             saved = stack.enter_context(closing(SavedEval.new(plan, tasks)))
         own = (
-            _account(patron, plan.caps)
+            patron.below(plan.caps, delegated=False)
             if patron
             else Ledger.at(saved.ledger_path, plan.caps, request.cwd)
         )
@@ -130,7 +130,7 @@ class _Sitting:
     async def _try(self, task: EvalTask, seated: Seated, repeat: int) -> Trial:
         saved, seating = self._saved, self._seating
         box = Box(saved.new_box(task, seated.contestant), task, self._walls)
-        with closing(_account(self._ledger, saved.plan.share)) as ledger:
+        with closing(self._ledger.below(saved.plan.share, delegated=False)) as ledger:
             relay = Relay(self._transport, seating.credentials, seating.secrets.mask, ledger)
             return await run_trial(task, seated, repeat, box, relay, ledger)
 
@@ -174,14 +174,6 @@ async def _each(items: Iterable[T], at_once: int, work: Callable[[T], Awaitable[
         raise several.exceptions[0] from None
     if failures:
         raise failures[0]
-
-
-def _account(ledger: Ledger, caps: Limits) -> Ledger:
-    name = ledger.open_account(caps)
-    try:
-        return Ledger(ledger.hand_over(name, delegated=False))
-    finally:
-        ledger.close_account(name)
 
 
 def _require_prices(caps: Limits, share: Limits, seated: list[Seated]) -> None:

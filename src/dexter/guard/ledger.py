@@ -214,6 +214,14 @@ class Ledger(LedgerFile):
                 self._write(Admitted(account, self.depth + 1))
             return self._books.copy_for(account, self.depth + delegated)
 
+    def below(self, limits: Limits, within: str | None = None, *, delegated: bool) -> "Ledger":
+        """On a new account that this ledger need not keep. Close it."""
+        account = self.open_account(limits, within)
+        try:
+            return Ledger(self.hand_over(account, delegated=delegated))
+        finally:
+            self.close_account(account)
+
     def check_depth(self) -> None:
         if self.depth >= self.max_depth:
             raise LimitReached(f"A subagent here would pass --max-depth {self.max_depth}")
