@@ -321,3 +321,12 @@ def test_print_mode_shows_the_program_and_what_it_changed(server):
     done = command.dexter("-p", "Go.")
     assert "> codemode await write('a', '1')" in done.stderr
     assert "1 call: 1 write done. write a: done ok" in done.stderr
+
+
+async def test_a_program_does_not_write_a_part_back_as_the_whole(server, project):
+    (project / "a").write_text("1\n2\n")
+    code = "await write('a', (await read('a', limit={})).upper() + '3')"
+    async with calling(server) as tools:
+        assert "read offset=2." in await tools.error("codemode", code=code.format(1))
+        await tools.ok("codemode", code=code.format(2))
+    assert (project / "a").read_text() == "1\n2\n3"

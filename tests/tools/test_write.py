@@ -111,6 +111,48 @@ async def test_b6_what_was_read_survives_a_resume(server, project, calling):
         assert "changed since" in await tools.error("write", path="b", content="new")
 
 
+async def test_a_file_is_replaced_only_once_its_pages_add_up(tools, project):
+    (project / "a").write_text("1\n2\n3\n4\n")
+    for offset, limit, unseen in [(4, 9, 1), (1, 2, 3), (1, 1, 3), (3, 1, 4)]:
+        await tools.ok("read", path="a", offset=offset, limit=limit)
+        assert f"read offset={unseen}." in await tools.error("write", path="a", content="x")
+    await tools.ok("read", path="a", offset=4, limit=1)
+    await tools.ok("read", path="a", limit=1)
+    await tools.ok("write", path="a", content="x")
+
+
+async def test_a_page_that_was_cut_short_is_not_the_whole_file(tools, project):
+    (project / "a").write_text("line\n" * 2001)
+    await tools.ok("read", path="a")
+    assert "read offset=2001." in await tools.error("write", path="a", content="x")
+
+
+async def test_pages_of_two_versions_do_not_add_up(tools, project):
+    (project / "a").write_text("1\n2\n")
+    await tools.ok("read", path="a", limit=1)
+    (project / "a").write_text("mine\n2\n")
+    await tools.ok("read", path="a", offset=2)
+    assert "read offset=1." in await tools.error("write", path="a", content="x")
+
+
+async def test_neither_an_edit_nor_a_resume_makes_a_part_whole(server, project, calling):
+    (project / "a").write_text("1\n2\n3\n4\n")
+    async with calling(server) as tools:
+        await tools.ok("read", path="a", limit=3)
+        await tools.ok("edit", **edits("a", "2\n3\n", ""))
+    async with calling(server, continue_latest=True) as tools:
+        assert "read offset=2." in await tools.error("write", path="a", content="x")
+
+
+@pytest.mark.parametrize("between", [[], [Call("edit", edits("a", "mine", "ours"))]])
+async def test_a_read_does_not_count_for_a_write_of_the_same_reply(tools, project, between):
+    (project / "a").write_text("mine")
+    read, write = Call("read", {"path": "a"}), Call("write", {"path": "a", "content": "x"})
+    assert "this same reply" in (await tools.batch(read, *between, write))[-1].text
+    assert (project / "a").read_text() != "x"
+    assert not (await tools.batch(read, write))[-1].is_error
+
+
 async def test_b7_b8_the_bom_and_line_endings_are_kept(tools, project):
     (project / "a").write_bytes(b"\xef\xbb\xbfone\r\n")
     await tools.ok("read", path="a")

@@ -58,6 +58,7 @@ class _Origin(Struct, frozen=True):
     depth: int = 0
     read_only: bool = False
     for_program: bool = False
+    reply: object = None
 
 
 class Dispatch:
@@ -86,7 +87,7 @@ class Dispatch:
         """
         room = truncation.result_room(window_tokens, len(calls))
         results: dict[int, ToolOutput] = {}
-        recorded = 0
+        recorded, origin = 0, _Origin(reply=object())
 
         def record_up_to(end: int) -> None:
             nonlocal recorded
@@ -101,7 +102,7 @@ class Dispatch:
 
         try:
             for group in self._groups(calls):
-                runs = [self._announced(calls[n], room, results, n) for n in group]
+                runs = [self._announced(calls[n], room, results, n, origin) for n in group]
                 await (runs[0] if len(runs) == 1 else _together(runs))
                 record_up_to(group[-1] + 1)
         finally:
@@ -117,7 +118,7 @@ class Dispatch:
         return (list(group) for _, group in itertools.groupby(range(len(calls)), key))
 
     async def _announced(
-        self, call: ToolCall, room: int, results: dict[int, ToolOutput], slot: int
+        self, call: ToolCall, room: int, results: dict[int, ToolOutput], slot: int, origin: _Origin
     ) -> None:
         so_far, data = "", None
 
@@ -132,7 +133,7 @@ class Dispatch:
         self._emit(events.ToolExecutionStart(call.id, call.name, call.arguments))
         started = time.monotonic()
         try:
-            results[slot] = await self._call(call, room, update, _Origin())
+            results[slot] = await self._call(call, room, update, origin)
         finally:
             if slot not in results:
                 budget = min(room, truncation.MAX_RESULT_BYTES)
@@ -181,6 +182,7 @@ class Dispatch:
                     _call=nested,
                     _read_only=read_only,
                     _room_bytes=room,
+                    _reply=origin.reply,
                 )
                 output = outputs.checked(await tool.run(parsed, context))
                 output, ignored = replace(output, text=await screen.result(output.text)), unknown

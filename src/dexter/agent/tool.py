@@ -55,6 +55,9 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     """A hook has allowed this call only to read, as in plan mode."""
     _room_bytes: int
     """What the model's window can spare for an output of several `_parts`."""
+    _reply: object
+    """The same for calls that the model made together, none knowing another's result. None if a
+    tool made the call."""
 
     async def call(self, name: str, arguments: JsonObject) -> ToolOutput:
         """Call another tool by name, through the same hooks and caps."""

@@ -11,8 +11,8 @@ from dexter.ai.messages import Message, ToolSpec
 from dexter.runtime.tool_choice import JOB_CONTROL, ToolChoice
 from dexter.system.errors import InputError
 from dexter.tools import bash, bash_output, edit, find, grep, kill_shell, ls, read, write
+from dexter.tools.seen import SeenFiles
 from dexter.tools.shell import Shell
-from dexter.tools.workspace import SeenFiles
 
 MAX_LISTED_TOOLS = 128
 """Groq and OpenAI refuse more."""

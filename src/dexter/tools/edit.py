@@ -11,7 +11,8 @@ from dexter.system.machine import Machine
 from dexter.tools import diff, disk
 from dexter.tools.disk import BOM, digest, shown
 from dexter.tools.replacement import UNDECODED, changes_for, spliced
-from dexter.tools.workspace import SeenFiles, resolve
+from dexter.tools.seen import SeenFiles, Sight
+from dexter.tools.workspace import resolve
 
 
 class Edit(Struct, rename="camel"):
@@ -43,8 +44,9 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
         line = diff.first_changed_line(before, changes)
         details = {"diff": diff.unified(before, changes), "firstChangedLine": line}
         # An edit does not show the model what someone else changed meanwhile.
-        if (known := seen.by(context)).current(real, loaded):
-            details |= known.note(real, digest(data))
+        if sight := (known := seen.by(context)).current(real, loaded):
+            unseen = sight.unseen_from and min(sight.unseen_from, line)  # later lines have moved
+            details |= known.note(real, Sight(digest(data), unseen))
         text = f"Edited {shown(context.cwd, path)} at line {line}."
         if not all(edit.new_text.isascii() for edit in args.edits) and UNDECODED.search(before):
             text += " The file is not UTF-8, but the new text was written as UTF-8."

@@ -26,9 +26,10 @@ _PACKED_DOCUMENTS = (".docx", ".xlsx", ".pptx", ".epub")
 
 async def read(
     cwd: Path, given: str, first: int, limit: int, max_bytes: int, uncut: bool
-) -> tuple[str | bytes | None, str, str | None]:
+) -> tuple[str | bytes | None, str, str | None, int | None]:
     """An image, or `limit` lines, or None if they must stay `uncut` and do not fit. Then the real
-    path, and the digest of a text that is small enough to be changed."""
+    path, and, of a text that is small enough to be changed, its digest and the line that
+    follows."""
     path, real = locate(cwd, given, may_be_new=False)
     size = require_file(path).st_size
     with path.open("rb") as file:
@@ -37,17 +38,19 @@ async def read(
         if looks_like_image(head):
             if size > MAX_SOURCE_BYTES:
                 raise ToolError(f"{path} is an image of {size} bytes; make a smaller copy.")
-            return head + file.read(MAX_SOURCE_BYTES), real, None
+            return head + file.read(MAX_SOURCE_BYTES), real, None, None
         _refuse_document(path, head)
         require_text(path, head, size)
         file.seek(0)
         source = io.BytesIO(head) if whole else file
+        count = _line_count(head)
         if uncut:
             text = await _uncut(source, first, limit, max_bytes)
+            following = first + limit if limit and first + limit <= count else None
         else:
-            extent = f"{_line_count(head)} lines" if whole else f"{size} bytes"
-            text = await _page(source, first, limit, max_bytes, extent)
-    return text, real, digest(head) if whole else None
+            extent = f"{count} lines" if whole else f"{size} bytes"
+            text, following = await _page(source, first, limit, max_bytes, extent)
+    return text, real, digest(head) if whole else None, following
 
 
 def _refuse_document(path: Path, head: bytes) -> None:
@@ -72,11 +75,13 @@ async def _uncut(file: BinaryIO, first: int, limit: int, max_bytes: int) -> str 
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
-async def _page(file: BinaryIO, first: int, limit: int, max_bytes: int, extent: str) -> str:
+async def _page(
+    file: BinaryIO, first: int, limit: int, max_bytes: int, extent: str
+) -> tuple[str, int | None]:
     await _skip_lines(file, first - 1)
     lines: list[str] = []
     line_bytes = min(MAX_LINE_BYTES, max_bytes // 3)  # an invalid byte decodes to three
-    more = ""
+    more, following = "", None
     while line := await _next_line(file, line_bytes):
         max_bytes -= len(line.encode())
         if len(lines) == limit or (lines and max_bytes < 0):
@@ -89,7 +94,7 @@ async def _page(file: BinaryIO, first: int, limit: int, max_bytes: int, extent: 
     if not lines and first > 1:
         raise ToolError(f"offset {first} is past the end; the file has {extent}.")
     text = "".join(lines).replace("\r\n", "\n")
-    return (without(text, BOM) if first == 1 else text) + more or "(The file is empty.)"
+    return (without(text, BOM) if first == 1 else text) + more or "(The file is empty.)", following
 
 
 async def _next_line(file: BinaryIO, max_bytes: int) -> str:

@@ -11,7 +11,8 @@ from dexter.agent.truncation import MAX_RESULT_LINES, too_large
 from dexter.ai.messages import Image
 from dexter.system.machine import Machine
 from dexter.tools import paging
-from dexter.tools.workspace import SeenFiles, reads_path
+from dexter.tools.seen import SeenFiles
+from dexter.tools.workspace import reads_path
 
 
 class Arguments(Struct):
@@ -27,8 +28,9 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
         limit, max_bytes, uncut = args.limit or 0, context.max_bytes, context.for_program
         if not uncut:
             limit = min(limit or MAX_RESULT_LINES, MAX_RESULT_LINES)
-        content, real, digest = await machine.holder(context.cwd / args.path).follow(
-            paging.read, context.cwd, args.path, args.offset or 1, limit, max_bytes, uncut
+        first = args.offset or 1
+        content, real, digest, following = await machine.holder(context.cwd / args.path).follow(
+            paging.read, context.cwd, args.path, first, limit, max_bytes, uncut
         )
         if content is None:
             raise ToolError(f"{too_large('The text', max_bytes)} Give offset and limit.")
@@ -36,7 +38,8 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
             # The dispatch checks and shrinks it, and finds its type.
             image = Image(base64.b64encode(content).decode(), "")
             return ToolOutput(f"An image of {len(content)} bytes.", images=(image,))
-        return ToolOutput(content, details=seen.by(context).note(real, digest) if digest else None)
+        details = seen.by(context).note_page(real, digest, first, following) if digest else None
+        return ToolOutput(content, details=details)
 
     description = "Read a text file or an image. Long files come in pages."
     effects = partial(reads_path, machine=machine)

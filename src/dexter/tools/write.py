@@ -10,7 +10,8 @@ from dexter.system.machine import Machine
 from dexter.tools import disk
 from dexter.tools.disk import BOM, digest, shown
 from dexter.tools.replacement import require_no_lost_bytes
-from dexter.tools.workspace import SeenFiles, resolve
+from dexter.tools.seen import SeenFiles, Sight
+from dexter.tools.workspace import resolve
 
 
 class Arguments(Struct):
@@ -27,13 +28,11 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
         async with machine.locked(real):
             before = await machine.call(disk.load, path, True)
             data, loaded = _in_style_of(before, args.content).encode(), digest(before)
-            if before and data != before and not known.current(real, loaded):
-                ever = known.ever(real)
-                why = "changed since you read it" if ever else "exists and you have not read it"
-                raise ToolError(f"Not written: {path} {why}. Read it first.")
+            if before and data != before and (why := known.objection(real, loaded)):
+                raise ToolError(f"Not written: {path} {why}")
             await machine.change(disk.save, path, data, machine.host and loaded)
         text = f"Wrote {len(data)} bytes to {shown(context.cwd, path)}."
-        return ToolOutput(text, details=known.note(real, digest(data)))
+        return ToolOutput(text, details=known.note(real, Sight(digest(data))))
 
     def effects(args: Arguments, cwd: Path) -> list[Writes]:
         return [Writes(resolve(cwd, args.path, may_be_new=True, machine=machine))]
