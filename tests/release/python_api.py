@@ -15,8 +15,10 @@ import dexter.testing
 
 _SPECIAL = re.compile("__(a?enter|a?exit|a?iter|call|add|sub|len|bool|getitem)__")
 _CATCHABLE = (*dexter.__all__, "Exception")
-_HANDED_OUT = ("ExtensionAPI", "Session", "ToolContext")
-"""Only Dexter makes these, from private parts."""
+_CONSTRUCTED = re.compile(
+    r"dexter\.(Task|Options|Limits|Tool|ToolOutput|(effects|messages|testing)\.(?!Request)\w+)"
+)
+"""With the errors, what docs/sdk.md lets a program construct."""
 
 
 def facts():
@@ -43,7 +45,7 @@ def _class(subject, kind):
     bases = (base.__name__ for base in kind.__mro__[1:] if issubclass(base, Exception))
     yield subject, "class", *(f"is={name}" for name in bases if name in _CATCHABLE)
     has_constructor = issubclass(kind, Struct) or any("__init__" in vars(owner) for owner in ours)
-    if has_constructor and kind.__name__ not in _HANDED_OUT:
+    if has_constructor and (_CONSTRUCTED.fullmatch(subject) or issubclass(kind, Exception)):
         yield from _parameters(subject, inspect.signature(kind).parameters.values())
     for name in {name for owner in ours for name in _members(owner)}:
         if name.startswith("_") and not _SPECIAL.fullmatch(name):
