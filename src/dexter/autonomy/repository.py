@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dexter.system import git, pids
-from dexter.system.errors import DexterError, InputError, LimitReached
+from dexter.system.errors import DexterError, InputError, LimitReached, sentence
 from dexter.system.files import replace_file
 from dexter.system.git_command import Git, find_git
 from dexter.system.locks import is_held, showing, try_lock
@@ -21,6 +21,9 @@ from dexter.system.paths import Place, project_root
 BUSY_GIT_SECONDS = 30
 _POLL_SECONDS = 0.05
 _LEAST_FREE_BYTES = 1 << 20
+_FULL = "is full; make room, and start again."
+_NO_SPACE = ("No space left on device", "Out of diskspace")
+"""In the words of the system, and of git."""
 _HALF_WRITTEN = ".dexter-*.tmp"
 _DEBRIS = (
     *("objects/??/tmp_obj_*", "refs/dexter/saved/*.lock", "refs/heads/dex/*.lock"),
@@ -123,7 +126,7 @@ class Repository(Struct, frozen=True):
     def require_room(self) -> None:
         for place in filter(Path.exists, (self.checkout, self.shared, self.state)):
             if shutil.disk_usage(place).free < _LEAST_FREE_BYTES:
-                raise DexterError(f"The disk of {place} is full; make room, and start again.")
+                raise DexterError(f"The disk of {place} {_FULL}")
 
     @contextmanager
     def blaming_a_full_disk(self) -> Iterator[None]:
@@ -132,8 +135,10 @@ class Repository(Struct, frozen=True):
             yield
         except LimitReached:
             raise
-        except (DexterError, OSError):
+        except (DexterError, OSError) as error:
             self.require_room()
+            if any(words in str(error) for words in _NO_SPACE):  # tidying up has since made some
+                raise DexterError(f"{sentence(str(error))} A disk {_FULL}") from error
             raise
 
     def exclude_clutter(self) -> None:
