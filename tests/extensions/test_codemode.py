@@ -327,6 +327,13 @@ async def test_a_program_does_not_write_a_part_back_as_the_whole(server, project
     (project / "a").write_text("1\n2\n")
     code = "await write('a', (await read('a', limit={})).upper() + '3')"
     async with calling(server) as tools:
-        assert "read offset=2." in await tools.error("codemode", code=code.format(1))
+        assert "from line 2." in await tools.error("codemode", code=code.format(1))
         await tools.ok("codemode", code=code.format(2))
     assert (project / "a").read_text() == "1\n2\n3"
+
+
+async def test_a_read_of_the_same_reply_does_not_count_for_a_program(server, project):
+    (project / "a").write_text("mine")
+    calls = Call("read", {"path": "a"}), Call("codemode", {"code": "await write('a', '')"})
+    async with calling(server) as tools:
+        assert "this same reply" in (await tools.batch(*calls))[-1].text

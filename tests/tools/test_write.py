@@ -113,10 +113,10 @@ async def test_b6_what_was_read_survives_a_resume(server, project, calling):
 
 async def test_a_file_is_replaced_only_once_its_pages_add_up(tools, project):
     (project / "a").write_text("1\n2\n3\n4\n")
-    for offset, limit, unseen in [(4, 9, 1), (1, 2, 3), (1, 1, 3), (3, 1, 4)]:
+    for offset, limit, unseen in [(4, 9, 1), (1, 2, 3), (1, 1, 3)]:
         await tools.ok("read", path="a", offset=offset, limit=limit)
-        assert f"read offset={unseen}." in await tools.error("write", path="a", content="x")
-    await tools.ok("read", path="a", offset=4, limit=1)
+        assert f"from line {unseen}." in await tools.error("write", path="a", content="x")
+    await tools.ok("read", path="a", offset=3, limit=1)
     await tools.ok("read", path="a", limit=1)
     await tools.ok("write", path="a", content="x")
 
@@ -124,7 +124,20 @@ async def test_a_file_is_replaced_only_once_its_pages_add_up(tools, project):
 async def test_a_page_that_was_cut_short_is_not_the_whole_file(tools, project):
     (project / "a").write_text("line\n" * 2001)
     await tools.ok("read", path="a")
-    assert "read offset=2001." in await tools.error("write", path="a", content="x")
+    assert "from line 2001." in await tools.error("write", path="a", content="x")
+
+
+async def test_a_line_that_was_cut_is_not_read(tools, project):
+    (project / "a").write_text(f"1\n{'x' * 9000}\n3\n")
+    await tools.ok("read", path="a")
+    assert "from line 2." in await tools.error("write", path="a", content="x")
+
+
+async def test_an_edit_within_what_was_read_moves_the_first_unread_line(tools, project):
+    (project / "a").write_text("1\n2\n3\n4\n")
+    await tools.ok("read", path="a", limit=3)
+    await tools.ok("edit", **edits("a", "1", "one\nmore"))
+    assert "from line 5." in await tools.error("write", path="a", content="x")
 
 
 async def test_pages_of_two_versions_do_not_add_up(tools, project):
@@ -132,7 +145,7 @@ async def test_pages_of_two_versions_do_not_add_up(tools, project):
     await tools.ok("read", path="a", limit=1)
     (project / "a").write_text("mine\n2\n")
     await tools.ok("read", path="a", offset=2)
-    assert "read offset=1." in await tools.error("write", path="a", content="x")
+    assert "from line 1." in await tools.error("write", path="a", content="x")
 
 
 async def test_neither_an_edit_nor_a_resume_makes_a_part_whole(server, project, calling):
@@ -141,10 +154,17 @@ async def test_neither_an_edit_nor_a_resume_makes_a_part_whole(server, project, 
         await tools.ok("read", path="a", limit=3)
         await tools.ok("edit", **edits("a", "2\n3\n", ""))
     async with calling(server, continue_latest=True) as tools:
-        assert "read offset=2." in await tools.error("write", path="a", content="x")
+        assert "from line 2." in await tools.error("write", path="a", content="x")
 
 
-@pytest.mark.parametrize("between", [[], [Call("edit", edits("a", "mine", "ours"))]])
+@pytest.mark.parametrize(
+    "between",
+    [
+        [],
+        [Call("edit", edits("a", "mine", "ours"))],
+        [Call("use_tool", {"name": "read", "arguments": {"path": "a"}})],
+    ],
+)
 async def test_a_read_does_not_count_for_a_write_of_the_same_reply(tools, project, between):
     (project / "a").write_text("mine")
     read, write = Call("read", {"path": "a"}), Call("write", {"path": "a", "content": "x"})

@@ -55,10 +55,10 @@ class Tools(Protocol):
 class _Origin(Struct, frozen=True):
     """What a call takes from the one that made it."""
 
+    reply: object
     depth: int = 0
     read_only: bool = False
     for_program: bool = False
-    reply: object = None
 
 
 class Dispatch:
@@ -149,7 +149,8 @@ class Dispatch:
         async def nested(name: str, given: JsonObject, program: Update | None) -> ToolOutput:
             if origin.depth >= _MAX_NESTING:
                 raise ToolError(f"Tools call tools more than {_MAX_NESTING} deep.")
-            below = _Origin(origin.depth + 1, read_only, origin.for_program or bool(program))
+            for_program = origin.for_program or bool(program)
+            below = _Origin(origin.reply, origin.depth + 1, read_only, for_program)
             return await self._call(ToolCall(call.id, name, given), room, program or update, below)
 
         given, ignored, budget = call.arguments, [], min(room, truncation.MAX_RESULT_BYTES)

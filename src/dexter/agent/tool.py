@@ -56,8 +56,7 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     _room_bytes: int
     """What the model's window can spare for an output of several `_parts`."""
     _reply: object
-    """The same for calls that the model made together, none knowing another's result. None if a
-    tool made the call."""
+    """The same for calls that the model made together, none knowing another's result."""
 
     async def call(self, name: str, arguments: JsonObject) -> ToolOutput:
         """Call another tool by name, through the same hooks and caps."""

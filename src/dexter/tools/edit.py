@@ -11,7 +11,7 @@ from dexter.system.machine import Machine
 from dexter.tools import diff, disk
 from dexter.tools.disk import BOM, digest, shown
 from dexter.tools.replacement import UNDECODED, changes_for, spliced
-from dexter.tools.seen import SeenFiles, Sight
+from dexter.tools.seen import SeenFiles
 from dexter.tools.workspace import resolve
 
 
@@ -45,8 +45,9 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
         details = {"diff": diff.unified(before, changes), "firstChangedLine": line}
         # An edit does not show the model what someone else changed meanwhile.
         if sight := (known := seen.by(context)).current(real, loaded):
-            unseen = sight.unseen_from and min(sight.unseen_from, line)  # later lines have moved
-            details |= known.note(real, Sight(digest(data), unseen))
+            last = before.count("\n", 0, changes[-1].end) + 1
+            added = after.count("\n") - before.count("\n")
+            details |= known.note(real, sight.edited(digest(data), line, last, added))
         text = f"Edited {shown(context.cwd, path)} at line {line}."
         if not all(edit.new_text.isascii() for edit in args.edits) and UNDECODED.search(before):
             text += " The file is not UTF-8, but the new text was written as UTF-8."

@@ -28,8 +28,8 @@ async def read(
     cwd: Path, given: str, first: int, limit: int, max_bytes: int, uncut: bool
 ) -> tuple[str | bytes | None, str, str | None, int | None]:
     """An image, or `limit` lines, or None if they must stay `uncut` and do not fit. Then the real
-    path, and, of a text that is small enough to be changed, its digest and the line that
-    follows."""
+    path, and, of a text that is small enough to be changed, its digest and the first line
+    from `first` on that is not given whole."""
     path, real = locate(cwd, given, may_be_new=False)
     size = require_file(path).st_size
     with path.open("rb") as file:
@@ -81,30 +81,37 @@ async def _page(
     await _skip_lines(file, first - 1)
     lines: list[str] = []
     line_bytes = min(MAX_LINE_BYTES, max_bytes // 3)  # an invalid byte decodes to three
-    more, following = "", None
-    while line := await _next_line(file, line_bytes):
+    more, unseen = "", None
+    while True:
+        line, cut = await _next_line(file, line_bytes)
+        if not line:
+            break
         max_bytes -= len(line.encode())
         if len(lines) == limit or (lines and max_bytes < 0):
             following = first + len(lines)
+            unseen = unseen or following
             more = (
                 f"[Lines {first}-{following - 1} of a file of {extent}. Next: offset={following}]"
             )
             break
+        if cut:
+            unseen = unseen or first + len(lines)
         lines.append(line)
     if not lines and first > 1:
         raise ToolError(f"offset {first} is past the end; the file has {extent}.")
     text = "".join(lines).replace("\r\n", "\n")
-    return (without(text, BOM) if first == 1 else text) + more or "(The file is empty.)", following
+    return (without(text, BOM) if first == 1 else text) + more or "(The file is empty.)", unseen
 
 
-async def _next_line(file: BinaryIO, max_bytes: int) -> str:
+async def _next_line(file: BinaryIO, max_bytes: int) -> tuple[str, bool]:
+    """With whether it was cut."""
     raw = file.readline(max_bytes + len(b"\r\n"))
     if len(raw.rstrip(b"\r\n")) <= max_bytes and (raw.endswith(b"\n") or len(raw) <= max_bytes):
-        return raw.decode(errors="replace")
+        return raw.decode(errors="replace"), False
     text, kept = codecs.utf_8_decode(raw[:max_bytes], "replace", False)  # whole characters
     start = file.seek(kept - len(raw), io.SEEK_CUR)
     await _skip_lines(file, 1)
-    return f"{text}[… {file.tell() - start} more bytes on this line]\n"
+    return f"{text}[… {file.tell() - start} more bytes on this line]\n", True
 
 
 async def _skip_lines(file: BinaryIO, count: int) -> None:

@@ -37,7 +37,7 @@ def tool(seen: SeenFiles, machine: Machine) -> Tool:
     def effects(args: Arguments, cwd: Path) -> list[Writes]:
         return [Writes(resolve(cwd, args.path, may_be_new=True, machine=machine))]
 
-    description = "Create a file, or replace one that you have read. Makes missing folders."
+    description = "Create a file, or replace one that you read whole. Makes missing folders."
     return Tool("write", description, Arguments, run, listed=True, effects=effects)
 
 
