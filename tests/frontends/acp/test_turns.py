@@ -59,10 +59,10 @@ async def test_calls_have_kinds_locations_diffs_and_ids_of_their_own(server, pro
     rewrite = Call("write", {"path": "a.txt", "content": "all new\n"}, id="same")
     create = Call("write", {"path": "b.txt", "content": "b"})
     shell = Call("bash", {"command": "echo '``` ![x](y)'; exit 3"})
-    server.script(read, EDIT, rewrite, create, shell, "Done")
+    server.script(Call("read", {"path": "a.txt"}), read, EDIT, rewrite, create, shell, "Done")
     async with editor() as zed:
         await zed.say(await zed.new(project), "Go")
-    started, ended = zed.of("tool_call"), zed.ended_calls()
+    started, ended = zed.of("tool_call")[1:], zed.ended_calls()[1:]
     assert [call.kind for call in started] == ["read", "edit", "edit", "edit", "execute"]
     assert len({call.tool_call_id for call in started}) == 5
     assert [call.tool_call_id for call in started] == [call.tool_call_id for call in ended]
