@@ -3,7 +3,7 @@
 import http.client
 import json
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 from scripts.peers import CHROMIUM_FLAGS
@@ -89,6 +89,10 @@ def page_of(browser, web, fragment="", **options):
     try:
         page.goto(web.address + fragment)
         yield page
+    except Exception as failure:
+        with suppress(Exception):
+            failure.add_note(f"The page said:\n{page.inner_text('body', timeout=2000)}")
+        raise
     finally:
         context.close()
         assert not faults, faults

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +15,7 @@ from dexter.autonomy.trail import activity, asking, lifetime, reading, steering,
 from dexter.autonomy.trail.entries import Told
 from dexter.autonomy.trail.folder import Part, folder_of, new_id
 from dexter.autonomy.trail.lifetime import trailing
-from dexter.autonomy.trail.writing import opening
+from dexter.autonomy.trail.writing import Trail, opening
 from dexter.guard.limits import Limits
 from dexter.swarm.questions import Approver
 from dexter.system.errors import InputError, LimitReached
@@ -130,3 +131,13 @@ def test_the_words_that_resume_have_no_key_start_nothing_new_and_take_higher_cap
     for caps in ({"check": 1}, {"maxCost": float("nan")}, {"maxCost": -1}):
         with pytest.raises(InputError):
             words.to_resume(trail, caps)
+
+
+def test_a_loop_that_ends_after_it_was_read_is_not_taken_for_killed():
+    child = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+    (trail := Trail()).begin(id := new_id(), opening("build", [], Path.cwd(), child.pid))
+    seen = reading.summary(id)
+    trail.close(0, None)
+    child.communicate()
+    assert seen.running and not seen.closed
+    assert not reading.summary(id).running

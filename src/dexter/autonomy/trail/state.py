@@ -1,6 +1,6 @@
 """What a trail amounts to, and what its process is doing at this moment."""
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from dexter.autonomy.trail.entries import (
@@ -14,6 +14,7 @@ from dexter.autonomy.trail.entries import (
     Placed,
     Recorded,
 )
+from dexter.autonomy.trail.folder import Part, folder_of
 from dexter.guard.spend import Spend
 from dexter.system import pids
 
@@ -32,8 +33,18 @@ class Summary(Struct, frozen=True, kw_only=True, rename="camel"):
 
     @property
     def running(self) -> bool:
-        """If it is neither this nor closed, it was killed."""
-        return not self.closed and pids.birth(self.opened.pid) == self.opened.birth
+        """If it is neither this nor closed, it was killed. So one that has closed since this was
+        read still counts as running."""
+        if self.closed:
+            return False
+        return pids.birth(self.opened.pid) == self.opened.birth or self._has_closed_since()
+
+    def _has_closed_since(self) -> bool:
+        try:
+            stored = (folder_of(self.id) / Part.SUMMARY).read_bytes()
+            return json.decode(stored, type=Summary).closed is not None
+        except (OSError, ValueError, RecursionError):
+            return False
 
     @property
     def run(self) -> str | None:

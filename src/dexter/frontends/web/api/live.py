@@ -37,11 +37,9 @@ class Look(Struct, frozen=True):
 
 async def trail(where: Where, wanted: Look) -> object:
     """It is asked whether it runs before its entries are read, so an ending comes with them all."""
-    first = reading.summary(wanted.id)
-    running = bool(first and first.running)
-    if not (found := first if running else reading.summary(wanted.id)):
+    if not (found := reading.summary(wanted.id)):
         raise Missing("There is no such process; its trail may have been deleted.")
-    page, closed = reading.Page([], 0), found.closed
+    page, closed, running = reading.Page([], 0), found.closed, found.running
     if wanted.offset is not None:
         page = await asyncio.to_thread(reading.entries, found.id, wanted.offset)
     error = cleaned(closed.error, await masker()) if closed else None
