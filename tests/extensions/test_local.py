@@ -116,6 +116,30 @@ def test_an_interrupt_during_loading_leaves_nothing_running(tiny, tmp_path, numb
     assert (process.returncode, service.alive) == (128 + number, False)
 
 
+LOSING_A_SIGNAL = """
+import signal, sys
+from dexter.cli import main
+from dexter.extensions.local import launch
+
+class Reply:
+    def __del__(self):
+        signal.raise_signal(number)
+
+number = int(sys.argv.pop())
+signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
+first = [Reply]
+launch.answers = lambda service: not (first and first.pop()())
+main()
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_that_lands_in_a_finalizer_is_not_lost(tiny, number):
+    words = [sys.executable, "-c", LOSING_A_SIGNAL, "local", "start", tiny, str(int(number))]
+    done = subprocess.run(words, capture_output=True, check=False)
+    assert (done.returncode, services.find(SERVICE)) == (128 + number, None)
+
+
 def test_a_port_in_use_is_refused_before_any_download(hub):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = dexter("local", "start", "--port", taken.getsockname()[1])

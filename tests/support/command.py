@@ -18,10 +18,18 @@ def dexter(*arguments, stdin=None, **options):
     return done
 
 
+class Started(subprocess.Popen):
+    def __exit__(self, kind, *rest):
+        """A test that has failed or timed out must not wait for it for ever."""
+        if kind:
+            self.kill()
+        super().__exit__(kind, *rest)
+
+
 def start(*arguments, **options):
     """Start it and return the process, for a `with` block."""
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([DEXTER, *map(str, arguments)], **streams | options)
+    return Started([DEXTER, *map(str, arguments)], **streams | options)
 
 
 def json_lines(text):

@@ -2,6 +2,7 @@
 
 import argparse
 import signal
+from collections.abc import Callable
 from types import FrameType
 
 from dexter.cli import parsing
@@ -55,10 +56,10 @@ def build_parser(subcommand: str = "") -> Parser:
 def main(arguments: list[str], stdout: Stdout) -> int:
     subcommand, args = read_subcommand(build_parser, arguments, required=True)
     if subcommand == "start":
-        _unwind_on_signals()
+        heed = _unwind_on_signals()
         try:
             model = source.STARTER if args.word is None else args.word
-            service = _start(model, args.port or None, args.context)
+            service = _start(model, args.port or None, args.context, heed)
         except _Signalled as signalled:
             return SIGNAL_EXIT + int(signalled.args[0])
         stdout.print(_described(service))
@@ -72,7 +73,7 @@ def main(arguments: list[str], stdout: Stdout) -> int:
     return 0 if running else DexterError.exit_code
 
 
-def _start(wanted: str, port: int | None, window: int | None) -> Service:
+def _start(wanted: str, port: int | None, window: int | None, heed: Callable[[], None]) -> Service:
     if running := services.find(SERVICE):
         raise DexterError(f"{_model(running)} is already running; run `dexter local stop` first.")
     require_extra()
@@ -85,7 +86,7 @@ def _start(wanted: str, port: int | None, window: int | None) -> Service:
         raise InputError(f"{name} has a window of {trained} tokens at most; lower --context.")
     tell(f"Loading {name}…")
     window = window or min(trained, DEFAULT_WINDOW_TOKENS)
-    service = launch.launch(file, name, launch.free_port(port), window)
+    service = launch.launch(file, name, launch.free_port(port), window, heed)
     tell(f'Use it with `dexter --model {_model(service)} -p "PROMPT"`.')
     return service
 
@@ -106,16 +107,24 @@ def _model(service: Service) -> str:
     return f"local/{service.details['model']}"
 
 
-def _unwind_on_signals() -> None:
-    """So that, as with Ctrl-C, a half-made download or server is cleared away."""
+def _unwind_on_signals() -> Callable[[], None]:
+    """So that a half-made download or server is cleared away. Python drops what is raised in a
+    finalizer, such as an HTTP reply's, so whoever waits calls the result to raise it again."""
+    heard: list[int] = []
+
+    def heed() -> None:
+        if heard:
+            raise _Signalled(heard[0])
 
     def unwind(number: int, frame: FrameType | None) -> None:
         signal.signal(number, signal.SIG_DFL)
-        raise _Signalled(number)
+        heard.append(number)
+        heed()
 
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, unwind)
+    return heed
 
 
 def _window(text: str) -> int:

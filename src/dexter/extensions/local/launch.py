@@ -5,6 +5,7 @@ import re
 import socket
 import sys
 import time
+from collections.abc import Callable
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -42,8 +43,9 @@ def free_port(wanted: int | None) -> int:
         return int(probe.getsockname()[1])
 
 
-def launch(file: Path, name: str, port: int, window: int) -> Service:
-    """Return once the model is loaded. On any other ending, nothing is left running."""
+def launch(file: Path, name: str, port: int, window: int, heed: Callable[[], None]) -> Service:
+    """Return once the model is loaded. On any other ending, nothing is left running. `heed` is
+    called while it loads, and may raise."""
     script = str(Path(__file__).with_name("serve.py"))
     argv = [sys.executable, "-P", script, str(file), name, str(port), str(window)]
     env = {key: value for key, value in os.environ.items() if _PASSED_VARIABLES.fullmatch(key)}
@@ -51,6 +53,7 @@ def launch(file: Path, name: str, port: int, window: int) -> Service:
     details = {"url": url, "model": name, "file": str(file), "window": str(window)}
     with services.starting(SERVICE, argv, env, details) as service:
         while not answers(service):
+            heed()
             if not service.alive:
                 raise DexterError(_failure(file))
             time.sleep(_POLL_SECONDS)
