@@ -15,7 +15,6 @@ from tests.support.wire import write_providers
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
 WINDOW = 3000
-TRIES = 6
 APIS = ("openai-completions", "openai-responses", "anthropic-messages")
 THINKS = {"reasoning": True, "maxTokens": 2100}  # Anthropic's least budget needs this room
 MODELS = {"calls": {}, "sees": {"input": ["text", "image"]}, "thinks": THINKS}
@@ -45,11 +44,6 @@ def check(agent_dir, url, api, name):
     return set(re.findall(r"^\| (\w+) +\| ok ", done.stdout, re.MULTILINE))
 
 
-def prove(rows, *target):
-    """A small model may ignore a tool's result. That is a random number, so no try can guess it."""
-    assert any(check(*target) >= rows for _ in range(TRIES))
-
-
 def thinking_template():
     """The starter model never thinks, so its template opens a thought for it."""
     role = "'<|im_start|>' + message.role + '\\n' + "
@@ -76,7 +70,7 @@ def llama_cpp(request, tmp_path_factory):
 @pytest.mark.parametrize("api", APIS)
 def test_llama_cpp(llama_cpp, agent_dir, api):
     url, name = llama_cpp
-    prove(PROVEN[name] | {"caching"}, agent_dir, url, api, name)
+    assert check(agent_dir, url, api, name) >= PROVEN[name] | {"caching"}
 
 
 @pytest.fixture(scope="module")
@@ -100,4 +94,6 @@ def ollama(tmp_path_factory):
 @pytest.mark.parametrize("api", ["ollama-chat", *APIS])
 @pytest.mark.parametrize("name", MODELS)
 def test_ollama(ollama, agent_dir, api, name):
-    prove(PROVEN[name], agent_dir, ollama, api, name)
+    # The model may ignore a tool's result. That is a random number, so no try can guess it.
+    tries = 6 if name == "calls" else 1
+    assert any(check(agent_dir, ollama, api, name) >= PROVEN[name] for _ in range(tries))
